@@ -1,0 +1,61 @@
+#include "base/loop.h"
+
+#include <stddef.h>
+
+#include <utlist.h>
+
+void timer_init(struct timer *timer, struct loop *loop, callback *fire, void *context)
+{
+    *timer = (struct timer){.loop = loop, .fire = fire, .context = context};
+}
+
+bool timer_running(const struct timer *timer)
+{
+    return timer->prev != NULL;
+}
+
+void timer_stop(struct timer *timer)
+{
+    if (!timer_running(timer))
+        return;
+    DL_DELETE(timer->loop->timers, timer);
+    timer->prev = timer->next = NULL;
+}
+
+static int goes_first(const struct timer *queued, const struct timer *added)
+{
+    return queued->due <= added->due ? -1 : 1;
+}
+
+void timer_start(struct timer *timer, millis delay)
+{
+    struct loop *loop = timer->loop;
+
+    timer_stop(timer);
+    timer->due = loop_now(loop) + delay;
+    timer->round = loop->round;
+    DL_INSERT_INORDER(loop->timers, timer, goes_first);
+    if (loop->timers == timer)
+        loop->ops->wake_at(loop, timer->due);
+}
+
+void timer_start_within(struct timer *timer, millis delay)
+{
+    if (!timer_running(timer) || loop_now(timer->loop) + delay < timer->due)
+        timer_start(timer, delay);
+}
+
+void loop_fire_timers(struct loop *loop)
+{
+    millis now = loop_now(loop);
+
+    loop->round++;
+    while (loop->timers && loop->timers->due <= now && loop->timers->round != loop->round) {
+        struct timer *timer = loop->timers;
+
+        timer_stop(timer);
+        timer->fire(timer->context);
+    }
+    if (loop->timers)
+        loop->ops->wake_at(loop, loop->timers->due);
+}

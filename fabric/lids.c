@@ -1,0 +1,161 @@
+#include "fabric/lids.h"
+
+#include <sys/param.h>
+
+struct assignment {
+    struct topology *topology;
+    VECTOR(struct port *) ports;
+    struct guid_map booked_lid;
+    const struct port **owner; /* by LID */
+    bool *booked;              /* by LID */
+    unsigned limit;
+};
+
+static unsigned forwarding_limit(const struct topology *topology)
+{
+    unsigned limit = MAX_UNICAST_LID;
+
+    EACH_NODE(node, topology) {
+        unsigned capacity = field(node->switch_info, IB_SW_LINEAR_FDB_CAP_F);
+
+        if (node_is_switch(node) && capacity)
+            limit = MIN(limit, capacity - 1);
+    }
+    return limit;
+}
+
+/* Hosts come switch by switch, so that a repair near one switch touches few table blocks. */
+static void list_ports(struct assignment *work)
+{
+    struct topology *topology = work->topology;
+
+    EACH_PORT(port, topology) {
+        struct port *peer = port_peer(topology, port);
+
+        if (peer && port_is_end(peer))
+            PUSH(work->ports, peer);
+    }
+    EACH_PORT(port, topology)
+        if (port_is_end(port) && port->peer == NONE)
+            PUSH(work->ports, port);
+}
+
+static bool take(struct assignment *work, struct port *port, unsigned lid, bool even_if_booked)
+{
+    unsigned span = 1U << port->lmc;
+
+    if (port->lid || !lid || lid % span || lid + span - 1 > work->limit)
+        return false;
+    for (unsigned at = lid; at < lid + span; at++)
+        if (work->owner[at] || (work->booked[at] && !even_if_booked))
+            return false;
+    for (unsigned at = lid; at < lid + span; at++)
+        work->owner[at] = port;
+    port->lid = (uint16_t)lid;
+    return true;
+}
+
+static unsigned found_lid(const struct port *port)
+{
+    return field(port->info, IB_PORT_LID_F);
+}
+
+static unsigned booked_lid(const struct assignment *work, const struct port *port)
+{
+    uint32_t lid = guid_map_get(&work->booked_lid, port->guid);
+
+    return lid == NONE ? 0 : lid;
+}
+
+/* A switch's port 0 may call itself Active from power-on, so its links are asked instead. */
+static bool carries_traffic(const struct topology *topology, const struct port *end)
+{
+    return end->number ? end->state == PORT_ACTIVE
+                       : node_has_active_link(topology, port_node(topology, end));
+}
+
+static void keep_known_lids(struct assignment *work)
+{
+    EACH(port, work->ports)
+        if (found_lid(*port) == booked_lid(work, *port))
+            take(work, *port, found_lid(*port), true);
+    EACH(port, work->ports)
+        if (!(*port)->lid && carries_traffic(work->topology, *port))
+            take(work, *port, found_lid(*port), true);
+    EACH(port, work->ports)
+        take(work, *port, booked_lid(work, *port), true);
+    EACH(port, work->ports)
+        take(work, *port, found_lid(*port), false);
+}
+
+static void give_free_lids(struct assignment *work, bool even_if_booked)
+{
+    unsigned next_by_lmc[8] = {0};
+
+    EACH(port, work->ports) {
+        unsigned *next = &next_by_lmc[(*port)->lmc];
+
+        while (!(*port)->lid && *next <= work->limit && !take(work, *port, *next, even_if_booked))
+            *next += 1U << (*port)->lmc;
+    }
+}
+
+static struct lid_outcome describe(const struct assignment *work)
+{
+    struct lid_outcome outcome = {.limit = work->limit};
+
+    EACH(port, work->ports) {
+        unsigned found = found_lid(*port);
+
+        if (!(*port)->lid)
+            outcome.unaddressed++;
+        else if (found && found <= MAX_UNICAST_LID && found != (*port)->lid)
+            PUSH(outcome.moves,
+                 (struct lid_move){*port, (uint16_t)found,
+                                   work->owner[found] == *port ? NULL : work->owner[found]});
+    }
+    return outcome;
+}
+
+struct lid_outcome lids_assign(struct topology *topology, const lid_book *book, unsigned lmc)
+{
+    struct assignment work = {
+        .topology = topology,
+        .owner = NEW_ARRAY(const struct port *, MAX_UNICAST_LID + 1),
+        .booked = NEW_ARRAY(bool, MAX_UNICAST_LID + 1),
+        .limit = forwarding_limit(topology),
+    };
+
+    EACH(claim, *book) {
+        unsigned end = MIN(claim->lid + (1U << claim->lmc), MAX_UNICAST_LID + 1U);
+
+        guid_map_put(&work.booked_lid, claim->port_guid, claim->lid);
+        for (unsigned lid = claim->lid; lid < end; lid++)
+            work.booked[lid] = true;
+    }
+    list_ports(&work);
+    EACH(port, work.ports) {
+        (*port)->lid = 0;
+        (*port)->lmc = (*port)->number ? (uint8_t)lmc : 0;
+    }
+    keep_known_lids(&work);
+    give_free_lids(&work, false);
+    give_free_lids(&work, true);
+
+    struct lid_outcome outcome = describe(&work);
+    guid_map_clear(&work.booked_lid);
+    free(work.ports.items);
+    free(work.owner);
+    free(work.booked);
+    return outcome;
+}
+
+unsigned lids_top(const struct topology *topology)
+{
+    unsigned top = 0;
+
+    EACH_PORT(port, topology)
+        if (port->lid)
+            top = MAX(top, port->lid + (1U << port->lmc) - 1);
+    return top;
+}

@@ -1,0 +1,34 @@
+/* Giving each end port its LIDs, and moving as few as possible. */
+#pragma once
+
+#include "fabric/topology.h"
+
+struct lid_claim {
+    uint64_t port_guid;
+    uint16_t lid;
+    uint8_t lmc;
+};
+
+/* Who held which LIDs before, absent ports included. Its owner frees `items`. */
+typedef VECTOR(struct lid_claim) lid_book;
+
+struct lid_move {
+    const struct port *port;
+    uint16_t from;
+    const struct port *clashed_with; /* NULL if the old LID could not be used for another reason */
+};
+
+/* The caller frees `moves.items`, which point into the topology. */
+struct lid_outcome {
+    VECTOR(struct lid_move) moves; /* ports that had a LID, and now get another */
+    size_t unaddressed;            /* ports left with LID 0, because none was free */
+    unsigned limit;                /* the highest LID that every switch can forward */
+};
+
+/* Sets `lid` and `lmc` on every end port. In order of right: a port that holds the LID in the book;
+ * an Active port's own; the book's; an idle port's own; a free one; an absent port's. Switches get
+ * LMC 0. */
+struct lid_outcome lids_assign(struct topology *topology, const lid_book *book, unsigned lmc);
+
+/* The highest LID assigned, or 0. */
+unsigned lids_top(const struct topology *topology);

@@ -1,0 +1,79 @@
+#include "fabric/pkeys.h"
+
+#include <infiniband/umad_sm.h>
+
+unsigned pkey_capacity(const struct topology *topology, const struct port *port)
+{
+    const struct node *node = port_node(topology, port);
+
+    return node_is_switch(node) && port->number
+               ? field(node->switch_info, IB_SW_PARTITION_ENFORCE_CAP_F)
+               : field(node->info, IB_NODE_PARTITION_CAP_F);
+}
+
+struct block_key pkey_block_key(const struct topology *topology, const struct port *port,
+                                unsigned block)
+{
+    if (node_is_switch(port_node(topology, port)))
+        return (struct block_key){UMAD_SM_ATTR_PKEY_TABLE, 0, (uint32_t)port->number << 16 | block};
+    return (struct block_key){UMAD_SM_ATTR_PKEY_TABLE, port->number, block};
+}
+
+uint16_t pkey_in_block(const uint8_t *block, unsigned slot)
+{
+    block += (size_t)2 * slot;
+    return (uint16_t)(block[0] << 8 | block[1]);
+}
+
+void pkey_put_in_block(uint8_t *block, unsigned slot, uint16_t pkey)
+{
+    block += (size_t)2 * slot;
+    block[0] = (uint8_t)(pkey >> 8);
+    block[1] = (uint8_t)pkey;
+}
+
+static const uint8_t *known_block(const struct topology *topology, const struct port *port,
+                                  unsigned block)
+{
+    return node_block(port_node(topology, port), pkey_block_key(topology, port, block));
+}
+
+enum membership port_membership(const struct topology *topology, const struct port *port,
+                                uint16_t pkey)
+{
+    enum membership found = NOT_A_MEMBER;
+    const uint8_t *block;
+
+    pkey &= ~PKEY_FULL;
+    for (unsigned number = 0; pkey && (block = known_block(topology, port, number)); number++)
+        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++) {
+            uint16_t held = pkey_in_block(block, slot);
+
+            if (held == (pkey | PKEY_FULL))
+                return FULL_MEMBER;
+            if (held == pkey)
+                found = LIMITED_MEMBER;
+        }
+    return found;
+}
+
+bool ports_share_pkey(const struct topology *topology, const struct port *a, const struct port *b,
+                      uint16_t pkey)
+{
+    enum membership first = port_membership(topology, a, pkey);
+    enum membership second = first ? port_membership(topology, b, pkey) : NOT_A_MEMBER;
+
+    return second && (a == b || first == FULL_MEMBER || second == FULL_MEMBER);
+}
+
+uint16_t ports_first_shared_pkey(const struct topology *topology, const struct port *a,
+                                 const struct port *b)
+{
+    const uint8_t *block;
+
+    for (unsigned number = 0; (block = known_block(topology, a, number)); number++)
+        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
+            if (ports_share_pkey(topology, a, b, pkey_in_block(block, slot)))
+                return pkey_in_block(block, slot);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* A configured fabric, as the master publishes it. It is immutable and reference-counted: hold a
+ * reference to keep reading it across callbacks, or from a worker. */
+#pragma once
+
+#include "fabric/topology.h"
+
+#define LINK_LOCAL_PREFIX 0xfe80000000000000U
+
+/* How the installed tables were made. Planning takes it back, so that a repair stays a repair. */
+struct routing_memo {
+    char chain[128];     /* the engines that were asked for */
+    char engine[32];     /* the one that routed; empty if nothing has been routed */
+    char declined[1024]; /* why each earlier one did not */
+    struct blob *notes;  /* the engine's own, such as its order of switches; owned */
+};
+
+struct subnet {
+    atomic_size_t references;
+    struct topology *topology;
+    struct routing_memo routing;
+    uint64_t sm_guid;
+    uint64_t prefix;
+    uint8_t timeout; /* SubnetTimeOut */
+    unsigned top_lid;
+    uint32_t *port_by_lid;
+};
+
+/* Takes over the finished topology, and copies the memo. The caller owns one reference, and sets
+ * `sm_guid`, `prefix` and `timeout` before sharing it. */
+struct subnet *subnet_new(struct topology *topology, const struct routing_memo *routing);
+/* Both accept NULL. */
+const struct subnet *subnet_ref(const struct subnet *subnet);
+void subnet_unref(const struct subnet *subnet);
+
+/* NULL if no port has that LID. */
+const struct port *subnet_port_by_lid(const struct subnet *subnet, unsigned lid);
+
+/* `to` must be zeroed or hold an earlier memo. */
+void routing_memo_copy(struct routing_memo *to, const struct routing_memo *from);
+void routing_memo_clear(struct routing_memo *memo);

@@ -1,0 +1,266 @@
+#include "fabric/topology.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+struct topology *topology_new(void)
+{
+    return NEW(struct topology);
+}
+
+struct topology *topology_copy(const struct topology *topology)
+{
+    struct topology *copy = xmemdup(topology, sizeof(*topology));
+
+    copy->nodes.items = xmemdup(copy->nodes.items, copy->nodes.count * sizeof(struct node));
+    copy->ports.items = xmemdup(copy->ports.items, copy->ports.count * sizeof(struct port));
+    copy->nodes.capacity = copy->nodes.count;
+    copy->ports.capacity = copy->ports.count;
+    copy->node_by_guid = guid_map_copy(&topology->node_by_guid);
+    copy->port_by_guid = guid_map_copy(&topology->port_by_guid);
+    EACH_NODE(node, copy) {
+        blob_ref(node->lft);
+        blob_ref(node->blocks);
+    }
+    return copy;
+}
+
+static void release(struct topology *topology)
+{
+    EACH_NODE(node, topology) {
+        blob_unref(node->lft);
+        blob_unref(node->blocks);
+    }
+    free(topology->nodes.items);
+    free(topology->ports.items);
+    guid_map_clear(&topology->node_by_guid);
+    guid_map_clear(&topology->port_by_guid);
+}
+
+void topology_free(struct topology *topology)
+{
+    if (topology)
+        release(topology);
+    free(topology);
+}
+
+uint32_t topology_add_node(struct topology *topology, uint64_t guid, enum node_type type,
+                           unsigned last_port)
+{
+    uint32_t index = (uint32_t)topology->nodes.count;
+
+    PUSH(topology->nodes, (struct node){.guid = guid,
+                                        .first_port = (uint32_t)topology->ports.count,
+                                        .type = type,
+                                        .last_port = (uint8_t)last_port});
+    for (unsigned number = 0; number <= last_port; number++)
+        PUSH(topology->ports, (struct port){.node = index, .peer = NONE, .number = number});
+    guid_map_put(&topology->node_by_guid, guid, index);
+    return index;
+}
+
+void topology_name_port(struct topology *topology, struct port *port, uint64_t guid)
+{
+    port->guid = guid;
+    guid_map_put(&topology->port_by_guid, guid, port_index(topology, port));
+}
+
+void topology_disconnect(struct topology *topology, struct port *port)
+{
+    struct port *peer = port_peer(topology, port);
+
+    if (peer)
+        peer->peer = NONE;
+    port->peer = NONE;
+}
+
+void topology_connect(struct topology *topology, struct port *a, struct port *b)
+{
+    topology_disconnect(topology, a);
+    topology_disconnect(topology, b);
+    a->peer = port_index(topology, b);
+    b->peer = port_index(topology, a);
+}
+
+/* Marks the ports that can be reached: all of a switch's, but only the cabled one of an adapter. */
+static bool *find_reachable(const struct topology *topology, uint64_t origin_guid)
+{
+    bool *reached = NEW_ARRAY(bool, topology->ports.count);
+    const struct port *origin = topology_find_port(topology, origin_guid);
+    VECTOR(const struct port *) queue = {0};
+
+    if (!origin_guid)
+        return memset(reached, true, topology->ports.count);
+    if (origin)
+        PUSH(queue, origin);
+    for (size_t next = 0; next < queue.count; next++) {
+        const struct port *entry = queue.items[next];
+        const struct node *node = port_node(topology, entry);
+
+        if (reached[port_index(topology, entry)])
+            continue;
+        EACH_PORT_OF(port, topology, node) {
+            if (port != entry && !node_is_switch(node))
+                continue;
+            reached[port_index(topology, port)] = true;
+            if (port->peer != NONE && !reached[port->peer])
+                PUSH(queue, port_peer(topology, port));
+        }
+    }
+    free(queue.items);
+    return reached;
+}
+
+static int by_guid(const void *a, const void *b)
+{
+    return COMPARE((*(const struct node *const *)a)->guid, (*(const struct node *const *)b)->guid);
+}
+
+/* Copies a node's reachable ports, and notes in `moved` where each went. */
+static void move_node(struct topology *to, const struct topology *from, const struct node *node,
+                      const bool *reached, uint32_t *moved)
+{
+    uint32_t index = topology_add_node(to, node->guid, node->type, node->last_port);
+    struct node *copy = &to->nodes.items[index];
+    uint32_t first_port = copy->first_port;
+
+    *copy = *node;
+    copy->first_port = first_port;
+    blob_ref(copy->lft);
+    blob_ref(copy->blocks);
+    EACH_PORT_OF(port, from, node) {
+        struct port *target = node_port(to, copy, port->number);
+
+        if (!reached[port_index(from, port)])
+            continue;
+        moved[port_index(from, port)] = port_index(to, target);
+        *target = *port;
+        target->node = index;
+        topology_name_port(to, target, port->guid);
+        target->mbps = port_info_lanes(port->info) *
+                       port_info_lane_mbps(port->info, port_end(from, port)->info);
+    }
+}
+
+void topology_finish(struct topology *topology, uint64_t origin_guid)
+{
+    bool *reached = find_reachable(topology, origin_guid);
+    uint32_t *moved = NEW_ARRAY(uint32_t, topology->ports.count);
+    VECTOR(const struct node *) kept = {0};
+    struct topology sorted = {0};
+
+    EACH_NODE(node, topology)
+        if (memchr(&reached[node->first_port], true, node->last_port + 1U))
+            PUSH(kept, node);
+    SORT(kept, by_guid);
+    sorted.ports.capacity = topology->ports.count;
+    sorted.ports.items = xrealloc(NULL, sorted.ports.capacity, sizeof(struct port));
+    EACH(node, kept)
+        move_node(&sorted, topology, *node, reached, moved);
+    EACH_PORT(port, &sorted)
+        if (port->peer != NONE)
+            port->peer = moved[port->peer];
+    release(topology);
+    *topology = sorted;
+    free(kept.items);
+    free(moved);
+    free(reached);
+}
+
+bool topology_same_cabling(const struct topology *a, const struct topology *b)
+{
+    if (a->nodes.count != b->nodes.count || a->ports.count != b->ports.count)
+        return false;
+    for (size_t i = 0; i < a->nodes.count; i++)
+        if (a->nodes.items[i].guid != b->nodes.items[i].guid)
+            return false;
+    for (size_t i = 0; i < a->ports.count; i++)
+        if (a->ports.items[i].peer != b->ports.items[i].peer ||
+            a->ports.items[i].node != b->ports.items[i].node ||
+            a->ports.items[i].guid != b->ports.items[i].guid)
+            return false;
+    return true;
+}
+
+struct node *topology_find_node(const struct topology *topology, uint64_t guid)
+{
+    uint32_t index = guid_map_get(&topology->node_by_guid, guid);
+
+    return index == NONE ? NULL : &topology->nodes.items[index];
+}
+
+struct port *topology_find_port(const struct topology *topology, uint64_t port_guid)
+{
+    uint32_t index = guid_map_get(&topology->port_by_guid, port_guid);
+
+    return index == NONE ? NULL : &topology->ports.items[index];
+}
+
+void node_set_info(struct node *node, const uint8_t *node_info)
+{
+    memcpy(node->info, node_info, sizeof(node->info));
+    set_field64(node->info, IB_NODE_PORT_GUID_F, 0);
+    set_field(node->info, IB_NODE_LOCAL_PORT_F, 0);
+}
+
+void port_set_info(struct port *port, const uint8_t *port_info)
+{
+    memmove(port->info, port_info, sizeof(port->info));
+    /* It names the port that the SMP came in by, so it would change with the route. */
+    set_field(port->info, IB_PORT_LOCAL_PORT_F, port->number);
+    port->state = (uint8_t)field(port->info, IB_PORT_STATE_F);
+    port->mtu = (uint8_t)field(port->info, IB_PORT_NEIGHBOR_MTU_F);
+    port->flags |= PORT_READ;
+}
+
+struct port *port_end(const struct topology *topology, const struct port *port)
+{
+    const struct node *node = port_node(topology, port);
+
+    return node_port(topology, node, node_is_switch(node) ? 0 : port->number);
+}
+
+uint32_t port_capabilities(const struct topology *topology, const struct port *port)
+{
+    return field(port_end(topology, port)->info, IB_PORT_CAPMASK_F);
+}
+
+bool node_has_enhanced_port0(const struct node *node)
+{
+    return node_is_switch(node) && field(node->switch_info, IB_SW_ENHANCED_PORT0_F);
+}
+
+bool node_has_active_link(const struct topology *topology, const struct node *node)
+{
+    EACH_PORT_OF(port, topology, node)
+        if (port->number && port->state == PORT_ACTIVE)
+            return true;
+    return false;
+}
+
+bool node_is_aggregator(const struct node *node)
+{
+    return !node_is_switch(node) && strstr(node->description, "Aggregation Node");
+}
+
+struct label node_label(const struct node *node)
+{
+    struct label label;
+
+    if (node->description[0])
+        text_copy(label.text, sizeof(label.text), node->description);
+    else
+        snprintf(label.text, sizeof(label.text), "0x%016" PRIx64, node->guid);
+    return label;
+}
+
+struct label port_label(const struct topology *topology, const struct port *port)
+{
+    struct label label = node_label(port_node(topology, port));
+    size_t length = strlen(label.text);
+
+    snprintf(label.text + length, sizeof(label.text) - length, "[%u]", port->number);
+    return label;
+}

@@ -1,0 +1,152 @@
+/* Nodes, their ports and cables, and what is known to be installed in them.
+ *
+ * Nodes and ports are indexes into flat arrays. A node's ports lie together, from number 0, which
+ * only a switch uses. A topology owns its arrays and one reference to each blob. */
+#pragma once
+
+#include "base/alloc.h"
+#include "base/blob.h"
+#include "base/guid_map.h"
+#include "fabric/attributes.h"
+
+enum node_type { NODE_ADAPTER = 1, NODE_SWITCH = 2, NODE_ROUTER = 3 };
+
+enum { MAX_UNICAST_LID = 0xbfff, BLOCK_SIZE = 64, NO_ROUTE = 255 };
+
+/* What may have changed in a node since it was read. These values are mirrored. */
+enum doubt {
+    DOUBT_PORTS = 1,  /* its PortInfo, and where its cables lead */
+    DOUBT_LFT = 2,    /* its unicast forwarding table */
+    DOUBT_BLOCKS = 4, /* its other tables */
+    DOUBT_ALL = 7,
+};
+
+struct node {
+    uint64_t guid;
+    uint32_t first_port;
+    uint8_t type;
+    uint8_t last_port;
+    uint8_t doubts;
+    uint8_t info[NODE_INFO_SIZE]; /* without the fields that depend on the arrival port */
+    uint8_t switch_info[SWITCH_INFO_SIZE];
+    char description[DESCRIPTION_SIZE + 1]; /* as the node sent it: any bytes */
+    struct blob *lft;                       /* whole blocks, by LID; NULL if unknown */
+    struct blob *blocks;                    /* see blocks.h */
+};
+
+/* These values are mirrored. */
+enum port_flag {
+    PORT_READ = 1,       /* `info` came from the port */
+    PORT_CONFIGURED = 2, /* it has taken this SM's parameters, whether or not they read back */
+    PORT_SILENT = 4,     /* its link is up, but nothing answers beyond it */
+    PORT_DUPLICATE = 8,  /* beyond it is a second node with a GUID already seen */
+};
+
+struct port {
+    uint64_t guid; /* end ports only */
+    uint32_t node;
+    uint32_t peer; /* NONE without a cable */
+    uint32_t mbps; /* set by topology_finish */
+    uint16_t lid;  /* the one assigned, which `info` may not show yet; end ports only */
+    uint8_t lmc;
+    uint8_t number;
+    uint8_t flags;
+    uint8_t state, mtu; /* copied from `info` by port_set_info */
+    uint8_t info[PORT_INFO_SIZE];
+};
+
+struct topology {
+    VECTOR(struct node) nodes;
+    VECTOR(struct port) ports;
+    struct guid_map node_by_guid, port_by_guid;
+};
+
+#define EACH_NODE(node, topology) EACH(node, (topology)->nodes)
+#define EACH_PORT(port, topology) EACH(port, (topology)->ports)
+#define EACH_PORT_OF(each, topology, node)                                                         \
+    for (struct port *each = node_port(topology, node, 0);                                         \
+         each <= node_port(topology, node, (node)->last_port); each++)
+
+struct topology *topology_new(void);
+struct topology *topology_copy(const struct topology *topology);
+void topology_free(struct topology *topology);
+
+/* Returns the new node's index. Pointers to nodes and ports do not survive this call. */
+uint32_t topology_add_node(struct topology *topology, uint64_t guid, enum node_type type,
+                           unsigned last_port);
+void topology_name_port(struct topology *topology, struct port *port, uint64_t guid);
+/* Any cable that either port had is taken out first. */
+void topology_connect(struct topology *topology, struct port *a, struct port *b);
+void topology_disconnect(struct topology *topology, struct port *port);
+
+/* Orders nodes by GUID, so that nothing depends on the order of discovery, and works out link
+ * rates. Unless `origin_guid` is 0, drops whatever that end port cannot reach. */
+void topology_finish(struct topology *topology, uint64_t origin_guid);
+
+/* Whether two finished topologies have the same nodes and cables, and so the same indexes. */
+bool topology_same_cabling(const struct topology *a, const struct topology *b);
+
+/* NULL if absent. */
+struct node *topology_find_node(const struct topology *topology, uint64_t guid);
+struct port *topology_find_port(const struct topology *topology, uint64_t port_guid);
+
+void node_set_info(struct node *node, const uint8_t *node_info);
+void port_set_info(struct port *port, const uint8_t *port_info);
+
+static inline struct port *node_port(const struct topology *topology, const struct node *node,
+                                     unsigned number)
+{
+    return &topology->ports.items[node->first_port + number];
+}
+
+static inline struct node *port_node(const struct topology *topology, const struct port *port)
+{
+    return &topology->nodes.items[port->node];
+}
+
+static inline struct port *port_peer(const struct topology *topology, const struct port *port)
+{
+    return port->peer == NONE ? NULL : &topology->ports.items[port->peer];
+}
+
+static inline uint32_t node_index(const struct topology *topology, const struct node *node)
+{
+    return (uint32_t)(node - topology->nodes.items);
+}
+
+static inline uint32_t port_index(const struct topology *topology, const struct port *port)
+{
+    return (uint32_t)(port - topology->ports.items);
+}
+
+static inline bool node_is_switch(const struct node *node)
+{
+    return node->type == NODE_SWITCH;
+}
+
+/* The ports that have a GUID and take a LID: those of adapters and routers, and a switch's 0. */
+static inline bool port_is_end(const struct port *port)
+{
+    return port->guid != 0;
+}
+
+/* The exit port that a switch has for a LID, or NO_ROUTE. */
+static inline unsigned lft_lookup(const struct blob *lft, unsigned lid)
+{
+    return lft && lid < lft->size ? lft->bytes[lid] : NO_ROUTE;
+}
+
+/* The port that speaks for this one: itself, or on a switch port 0. */
+struct port *port_end(const struct topology *topology, const struct port *port);
+uint32_t port_capabilities(const struct topology *topology, const struct port *port);
+bool node_has_enhanced_port0(const struct node *node);
+bool node_has_active_link(const struct topology *topology, const struct node *node);
+/* A SHARP aggregation node sits inside a switch, and carries no host's traffic. */
+bool node_is_aggregator(const struct node *node);
+
+/* For messages: "leaf3[12]", printable, with the GUID where there is no description. */
+struct label {
+    char text[96];
+};
+struct label node_label(const struct node *node);
+struct label port_label(const struct topology *topology, const struct port *port);

@@ -1,0 +1,158 @@
+#include "routing/order.h"
+
+#include <endian.h>
+
+/* Starts from the switch with the least `preference`, and keeps adding the least of those that
+ * have a neighbour already placed. Ties go to the one that has waited longest. */
+static uint32_t *grow_order(const struct graph *graph, const uint64_t *preference)
+{
+    uint32_t count = (uint32_t)graph->switches.count;
+    uint32_t *rank = NEW_ARRAY(uint32_t, count);
+    uint32_t *waiting_since = NEW_ARRAY(uint32_t, count);
+
+    memset(rank, 0xff, count * sizeof(*rank));
+    memset(waiting_since, 0xff, count * sizeof(*waiting_since));
+    for (uint32_t placed = 0; placed < count; placed++) {
+        uint32_t best = NONE;
+
+        for (uint32_t at = 0; at < count; at++) {
+            if (rank[at] != NONE)
+                continue;
+            int order =
+                best == NONE ? -1 : (waiting_since[at] == NONE) - (waiting_since[best] == NONE);
+            order = order ? order : COMPARE(preference[at], preference[best]);
+            if (order < 0 || (order == 0 && waiting_since[at] < waiting_since[best]))
+                best = at;
+        }
+        rank[best] = placed;
+        const struct vertex *vertex = &graph->switches.items[best];
+        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++)
+            if (waiting_since[graph->links.items[link].to] == NONE)
+                waiting_since[graph->links.items[link].to] = placed;
+    }
+    free(waiting_since);
+    return rank;
+}
+
+static int by_most_hosts(const void *a, const void *b, void *switches)
+{
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    const struct vertex *vertices = switches;
+    int order = COMPARE(vertices[right].hosts, vertices[left].hosts);
+
+    return order ? order : COMPARE(left, right);
+}
+
+/* The distance from the nearest leaf. Hosts also hang off spines, so a switch next to a better
+ * leaf is not one itself. */
+static uint16_t *find_heights(const struct graph *graph)
+{
+    uint32_t count = (uint32_t)graph->switches.count;
+    uint16_t *height = NEW_ARRAY(uint16_t, count);
+    uint32_t *candidates = NEW_ARRAY(uint32_t, count);
+
+    memset(height, 0xff, count * sizeof(*height));
+    for (uint32_t at = 0; at < count; at++)
+        candidates[at] = at;
+    qsort_r(candidates, count, sizeof(*candidates), by_most_hosts, graph->switches.items);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct vertex *vertex = &graph->switches.items[candidates[i]];
+        bool is_leaf = vertex->hosts || i == 0;
+
+        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++)
+            is_leaf &= height[graph->links.items[link].to] != 0;
+        if (is_leaf)
+            height[candidates[i]] = 0;
+    }
+    graph_spread(graph, height);
+    free(candidates);
+    return height;
+}
+
+static uint32_t best_connected_leaf(const struct graph *graph, const uint16_t *height)
+{
+    uint32_t *last_seen_from = NEW_ARRAY(uint32_t, graph->switches.count);
+    uint32_t best = NONE, most = 0;
+
+    for (uint32_t at = 0; at < graph->switches.count; at++) {
+        const struct vertex *vertex = &graph->switches.items[at];
+        uint32_t neighbours = 0;
+
+        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++) {
+            neighbours += last_seen_from[graph->links.items[link].to] != at + 1;
+            last_seen_from[graph->links.items[link].to] = at + 1;
+        }
+        if (height[at] == 0 && (best == NONE || neighbours > most)) {
+            best = at;
+            most = neighbours;
+        }
+    }
+    free(last_seen_from);
+    return best;
+}
+
+/* First one leaf and all that it reaches by climbing, nearest first; then the rest, from the top.
+ */
+uint32_t *order_by_height(const struct graph *graph)
+{
+    size_t count = graph->switches.count;
+    uint16_t *height = find_heights(graph);
+    uint64_t *preference = NEW_ARRAY(uint64_t, count);
+    uint32_t *climb = NEW_ARRAY(uint32_t, count);
+    size_t climbed = 0;
+
+    for (size_t at = 0; at < count; at++)
+        preference[at] = UINT32_MAX - height[at];
+    if (count) {
+        climb[climbed++] = best_connected_leaf(graph, height);
+        preference[climb[0]] = 0;
+    }
+    for (size_t next = 0; next < climbed; next++) {
+        const struct vertex *vertex = &graph->switches.items[climb[next]];
+
+        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++) {
+            uint32_t to = graph->links.items[link].to;
+
+            if (height[to] > height[climb[next]] && preference[to] >= count) {
+                preference[to] = climbed;
+                climb[climbed++] = to;
+            }
+        }
+    }
+    uint32_t *rank = grow_order(graph, preference);
+    free(climb);
+    free(preference);
+    free(height);
+    return rank;
+}
+
+uint32_t *order_restore(const struct graph *graph, const struct blob *saved)
+{
+    uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
+    struct guid_map old_rank = {0};
+
+    for (uint32_t rank = 0; rank < saved->size / sizeof(uint64_t); rank++) {
+        uint64_t guid;
+
+        memcpy(&guid, saved->bytes + rank * sizeof(guid), sizeof(guid));
+        guid_map_put(&old_rank, be64toh(guid), rank);
+    }
+    for (size_t at = 0; at < graph->switches.count; at++)
+        preference[at] = guid_map_get(&old_rank, graph->switches.items[at].node->guid);
+    uint32_t *rank = grow_order(graph, preference);
+    guid_map_clear(&old_rank);
+    free(preference);
+    return rank;
+}
+
+struct blob *order_save(const struct graph *graph, const uint32_t *rank)
+{
+    struct blob *saved = blob_filled(graph->switches.count * sizeof(uint64_t), 0);
+
+    for (size_t at = 0; at < graph->switches.count; at++) {
+        uint64_t guid = htobe64(graph->switches.items[at].node->guid);
+
+        memcpy(saved->bytes + rank[at] * sizeof(guid), &guid, sizeof(guid));
+    }
+    return saved;
+}
