@@ -1,0 +1,117 @@
+/* What the parts of a replica share: replica.c (records and log), peers.c (channels), feed.c (the
+ * leader's side of the stream) and follow.c (the follower's). Private to sync/. */
+#pragma once
+
+#include "proto/sync.pb-c.h"
+#include "sync/keeper.h"
+#include "sync/peers.h"
+
+struct channel {
+    struct replica *replica;
+    const struct channel_ops *ops;
+    void *connection;
+    struct peer *peer; /* NULL until its Hello */
+    bool closing, has_spoken;
+    millis heard_at, sent_at;
+    struct channel *prev, *next;
+};
+
+/* What the leader is sending to one follower. */
+struct feed {
+    struct channel *channel; /* NULL if it has not subscribed */
+    uint64_t subscription;
+    struct batch *sending;
+    bool is_snapshot;
+    size_t next_change;
+    struct stamp sent;
+    bool has_acked;
+    uint64_t acked;
+    millis complete_at; /* when it last had everything; 0 if never */
+    millis promised_until;
+};
+
+struct peer {
+    uint64_t id;
+    struct blob *presence;
+    struct feed feed;
+};
+
+struct follow {
+    struct channel *channel;
+    uint64_t subscription;
+    struct batch *arriving;
+    uint64_t promised_by;
+    millis vouched_at, current_until;
+};
+
+struct barrier {
+    uint64_t sequence, stored;
+    millis deadline;
+    barrier_callback *done;
+    void *context;
+    struct barrier *prev, *next;
+};
+
+struct watcher {
+    const char *prefix;
+    record_visitor *visit;
+    void *context;
+};
+
+struct note_route {
+    const char *topic;
+    const ProtobufCMessageDescriptor *type;
+    note_handler *handle;
+    void *context;
+};
+
+struct replica {
+    struct loop *loop;
+    struct replica_options options;
+    uint64_t instance;
+    uint64_t leader;
+
+    struct records records, local;
+    struct stamp stamp;
+    bool whole; /* false while it holds only what was stored, which no stamp describes */
+    struct batch *open;
+    VECTOR(struct batch *) log; /* recent batches, oldest first */
+    size_t log_size;
+    struct keeper *keeper;
+    VECTOR(struct watcher) watchers;
+    struct barrier *barriers;
+    struct timer commit, heartbeat;
+
+    struct channel *channels;
+    VECTOR(struct peer *) peers;
+    struct blob *presence;
+    void (*peer_changed)(void *context, uint64_t id);
+    void *peer_context;
+    VECTOR(struct note_route) note_routes;
+    struct follow follow;
+};
+
+/* replica.c */
+void replica_commit(struct replica *replica);
+void replica_apply(struct replica *replica, struct batch *batch, bool is_snapshot);
+void replica_review_barriers(struct replica *replica);
+
+/* peers.c */
+void channel_send(struct channel *channel, const Smd__Frame *frame);
+struct channel *channel_to(const struct replica *replica, uint64_t id);
+void peers_heartbeat(struct replica *replica);
+Smd__Stamp stamp_to_wire(struct stamp stamp);
+struct stamp stamp_from_wire(const Smd__Stamp *stamp);
+
+/* feed.c */
+void feed_on_ack(struct channel *channel, const Smd__Ack *ack);
+void feed_pump(struct replica *replica, struct feed *feed);
+/* Stops sending, but keeps the promise already made. */
+void feed_stop(struct feed *feed);
+void feed_describe(const struct replica *replica, const struct feed *feed, struct peer_view *view);
+
+/* follow.c */
+void follow_restart(struct replica *replica);
+void follow_send_ack(struct replica *replica);
+void follow_on_part(struct channel *channel, const Smd__Part *part);
+void follow_on_echo(struct channel *channel, const Smd__Echo *echo);

@@ -1,0 +1,111 @@
+#include "sync/records.h"
+
+bool stamp_equal(struct stamp a, struct stamp b)
+{
+    return a.epoch == b.epoch && a.leader == b.leader && a.sequence == b.sequence &&
+           a.began == b.began;
+}
+
+struct batch *batch_new(void)
+{
+    return batch_ref(NEW(struct batch));
+}
+
+struct batch *batch_ref(struct batch *batch)
+{
+    batch->references++;
+    return batch;
+}
+
+void batch_unref(struct batch *batch)
+{
+    if (!batch || --batch->references)
+        return;
+    EACH(change, batch->changes) {
+        free(change->key);
+        blob_unref(change->value);
+    }
+    free(batch->changes.items);
+    free(batch);
+}
+
+void batch_add(struct batch *batch, const char *key, struct blob *value, bool stored)
+{
+    PUSH(batch->changes, (struct change){xstrdup(key), blob_ref(value), stored});
+    batch->size += sizeof(struct change) + strlen(key) + (value ? value->size : 0);
+}
+
+const struct record *records_find(const struct records *records, const char *key)
+{
+    struct record *record;
+
+    HASH_FIND_STR(records->head, key, record);
+    return record;
+}
+
+static void remove_record(struct records *records, struct record *record)
+{
+    HASH_DEL(records->head, record);
+    blob_unref(record->value);
+    free(record);
+}
+
+bool records_apply(struct records *records, const struct change *change)
+{
+    struct record *record = (struct record *)records_find(records, change->key);
+
+    if (!change->value) {
+        if (record)
+            remove_record(records, record);
+        return record != NULL;
+    }
+    if (record && record->stored == change->stored && blob_equal(record->value, change->value))
+        return false;
+    if (!record) {
+        size_t length = strlen(change->key);
+
+        record = xcalloc(1, sizeof(*record) + length + 1);
+        memcpy(record->key, change->key, length + 1);
+        HASH_ADD_KEYPTR(hh, records->head, record->key, length, record);
+    }
+    blob_replace(&record->value, blob_ref(change->value));
+    record->stored = change->stored;
+    return true;
+}
+
+void records_clear(struct records *records)
+{
+    struct record *record = records->head;
+
+    HASH_CLEAR(hh, records->head);
+    for (struct record *next; record; record = next) {
+        next = record->hh.next;
+        blob_unref(record->value);
+        free(record);
+    }
+}
+
+struct batch *records_snapshot(const struct records *records)
+{
+    struct batch *snapshot = batch_new();
+
+    for (const struct record *record = records->head; record; record = record->hh.next)
+        batch_add(snapshot, record->key, record->value, record->stored);
+    return snapshot;
+}
+
+struct batch *records_difference(const struct records *records, const struct batch *snapshot)
+{
+    struct batch *difference = batch_new();
+    struct records wanted = {0};
+
+    EACH(change, snapshot->changes) {
+        records_apply(&wanted, change);
+        batch_add(difference, change->key, change->value, change->stored);
+    }
+    for (const struct record *record = records->head; record; record = record->hh.next)
+        if (!records_find(&wanted, record->key))
+            batch_add(difference, record->key, NULL, record->stored);
+    records_clear(&wanted);
+    return difference;
+}

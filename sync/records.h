@@ -1,0 +1,56 @@
+/* Values under keys, and batches of changes to them. Values are opaque here. */
+#pragma once
+
+#include <uthash.h>
+
+#include "base/alloc.h"
+#include "base/blob.h"
+
+struct stamp {
+    uint64_t epoch, leader, sequence, began;
+};
+
+bool stamp_equal(struct stamp a, struct stamp b);
+
+struct change {
+    char *key;
+    struct blob *value; /* NULL deletes */
+    bool stored;
+};
+
+/* Reference-counted on the loop's thread, and unchanged once shared. It owns its changes. */
+struct batch {
+    unsigned references;
+    struct stamp after, stamp;
+    uint64_t made_at;
+    size_t size;
+    VECTOR(struct change) changes;
+};
+
+struct batch *batch_new(void);
+struct batch *batch_ref(struct batch *batch);
+void batch_unref(struct batch *batch);
+/* Copies the key, and takes a reference of its own to the value. */
+void batch_add(struct batch *batch, const char *key, struct blob *value, bool stored);
+
+struct record {
+    struct blob *value;
+    bool stored;
+    UT_hash_handle hh;
+    char key[];
+};
+
+/* Empty when zeroed. */
+struct records {
+    struct record *head;
+};
+
+const struct record *records_find(const struct records *records, const char *key);
+/* Takes a reference of its own to the value. Returns whether anything changed. */
+bool records_apply(struct records *records, const struct change *change);
+void records_clear(struct records *records);
+
+/* Every record, as one batch that the caller owns. */
+struct batch *records_snapshot(const struct records *records);
+/* The changes that turn `records` into `snapshot`. The caller owns the result. */
+struct batch *records_difference(const struct records *records, const struct batch *snapshot);

@@ -1,0 +1,363 @@
+#include <sys/param.h>
+
+#include <utlist.h>
+
+#include "sync/internal.h"
+
+/* A follower that falls further behind than the log reaches gets a snapshot. */
+enum { LOG_BYTES = 16 << 20, LOG_BATCHES = 1024 };
+
+static const char epoch_key[] = "local/epoch";
+
+static bool has_prefix(const char *key, const char *prefix)
+{
+    return strncmp(key, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_local(const char *key)
+{
+    return has_prefix(key, "local/");
+}
+
+static bool apply_change(struct replica *replica, const struct change *change)
+{
+    struct records *records = is_local(change->key) ? &replica->local : &replica->records;
+    const struct record *old = records_find(records, change->key);
+    bool was_stored = old && old->stored;
+
+    if (!records_apply(records, change))
+        return false;
+    if (was_stored || change->stored)
+        keeper_queue(replica->keeper, change->key, change->stored ? change->value : NULL);
+    return true;
+}
+
+static void set_stamp(struct replica *replica, struct stamp stamp)
+{
+    Smd__Stamp epoch = stamp_to_wire((struct stamp){.epoch = stamp.epoch});
+
+    replica->stamp = stamp;
+    replica_put(replica, epoch_key, &epoch.base, STORED);
+}
+
+static void trim_log(struct replica *replica, size_t keep)
+{
+    size_t dropped = 0, count = replica->log.count;
+
+    while (dropped < count &&
+           (count - dropped > keep || (replica->log_size > LOG_BYTES && count - dropped > 1))) {
+        replica->log_size -= replica->log.items[dropped]->size;
+        batch_unref(replica->log.items[dropped++]);
+    }
+    replica->log.count -= dropped;
+    for (size_t i = 0; dropped && i < replica->log.count; i++)
+        replica->log.items[i] = replica->log.items[i + dropped];
+}
+
+static void append_to_log(struct replica *replica, struct batch *batch)
+{
+    batch->made_at = loop_now(replica->loop);
+    PUSH(replica->log, batch_ref(batch));
+    replica->log_size += batch->size;
+    trim_log(replica, LOG_BATCHES);
+}
+
+static void seal(struct replica *replica, struct stamp stamp)
+{
+    struct batch *batch = replica->open ? replica->open : batch_new();
+
+    replica->open = NULL;
+    batch->after = replica->whole ? replica->stamp : (struct stamp){0};
+    batch->stamp = stamp;
+    replica->whole = true;
+    set_stamp(replica, stamp);
+    append_to_log(replica, batch);
+    batch_unref(batch);
+    EACH(peer, replica->peers)
+        feed_pump(replica, &(*peer)->feed);
+}
+
+void replica_commit(struct replica *replica)
+{
+    struct stamp next = replica->stamp;
+
+    next.sequence++;
+    if (replica->open)
+        seal(replica, next);
+}
+
+void replica_apply(struct replica *replica, struct batch *batch, bool is_snapshot)
+{
+    struct batch *changes =
+        is_snapshot ? records_difference(&replica->records, batch) : batch_ref(batch);
+    VECTOR(const struct change *) effective = {0};
+
+    EACH(change, changes->changes)
+        if (!is_local(change->key) && apply_change(replica, change))
+            PUSH(effective, change);
+    if (is_snapshot)
+        trim_log(replica, 0);
+    else
+        append_to_log(replica, batch);
+    replica->whole = true;
+    set_stamp(replica, batch->stamp);
+    EACH(change, effective)
+        EACH(watcher, replica->watchers)
+            if (has_prefix((*change)->key, watcher->prefix))
+                watcher->visit(watcher->context, (*change)->key, (*change)->value);
+    free(effective.items);
+    batch_unref(changes);
+}
+
+/* When a barrier may pass if nothing more is heard: now or earlier if it may pass already. */
+static millis passes_at(const struct replica *replica, const struct barrier *barrier)
+{
+    millis at = 0;
+
+    if (keeper_written(replica->keeper) < barrier->stored && !keeper_fault(replica->keeper))
+        return barrier->deadline;
+    EACH(peer, replica->peers) {
+        const struct feed *feed = &(*peer)->feed;
+
+        if (!feed->has_acked || feed->acked < barrier->sequence)
+            at = MAX(at, MIN(feed->promised_until, barrier->deadline));
+    }
+    return at;
+}
+
+static void release_barrier(struct replica *replica, struct barrier *barrier, bool passed)
+{
+    struct barrier released = *barrier;
+
+    DL_DELETE(replica->barriers, barrier);
+    free(barrier);
+    released.done(released.context, passed);
+}
+
+static void on_commit_timer(void *context)
+{
+    struct replica *replica = context;
+    millis now = loop_now(replica->loop);
+
+    replica_commit(replica);
+    while (replica->barriers && replica->barriers->sequence <= replica->stamp.sequence) {
+        millis at = passes_at(replica, replica->barriers);
+
+        if (at > now && replica_leads(replica)) {
+            timer_start_within(&replica->commit, at - now);
+            break;
+        }
+        release_barrier(replica, replica->barriers, replica_leads(replica));
+    }
+}
+
+void replica_review_barriers(struct replica *replica)
+{
+    if (replica->barriers)
+        timer_start_within(&replica->commit, 0);
+}
+
+void replica_barrier(struct replica *replica, enum keeping keeping, barrier_callback *done,
+                     void *context)
+{
+    struct barrier *barrier = NEW(struct barrier);
+
+    *barrier = (struct barrier){
+        .sequence = replica_leads(replica) ? replica->stamp.sequence + (replica->open != NULL) : 0,
+        .stored = keeping == STORED ? keeper_queued(replica->keeper) : 0,
+        .deadline = loop_now(replica->loop) + replica->options.lease,
+        .done = done,
+        .context = context,
+    };
+    DL_APPEND(replica->barriers, barrier);
+    replica_review_barriers(replica);
+}
+
+void replica_cancel_barriers(struct replica *replica, const void *context)
+{
+    struct barrier *barrier, *next;
+
+    DL_FOREACH_SAFE(replica->barriers, barrier, next)
+        if (barrier->context == context) {
+            DL_DELETE(replica->barriers, barrier);
+            free(barrier);
+        }
+}
+
+static void on_stored(void *context)
+{
+    replica_review_barriers(context);
+}
+
+static void on_heartbeat(void *context)
+{
+    struct replica *replica = context;
+
+    timer_start(&replica->heartbeat, replica->options.heartbeat);
+    follow_send_ack(replica);
+    peers_heartbeat(replica);
+}
+
+struct replica *replica_new(struct loop *loop, struct store *store,
+                            const struct replica_options *options, struct error *error)
+{
+    struct batch *stored = store_load(store, error);
+
+    if (!stored)
+        return NULL;
+    struct replica *replica = NEW(struct replica);
+    replica->loop = loop;
+    replica->options = *options;
+    replica->instance = loop_wall_clock(loop);
+    replica->keeper = keeper_new(loop, store, on_stored, replica);
+    EACH(change, stored->changes)
+        records_apply(is_local(change->key) ? &replica->local : &replica->records, change);
+    batch_unref(stored);
+
+    Smd__Stamp *epoch = replica_read(replica, epoch_key, &smd__stamp__descriptor);
+    replica->stamp = stamp_from_wire(epoch);
+    message_free(epoch);
+    timer_init(&replica->commit, loop, on_commit_timer, replica);
+    timer_init(&replica->heartbeat, loop, on_heartbeat, replica);
+    timer_start(&replica->heartbeat, options->heartbeat);
+    return replica;
+}
+
+void replica_free(struct replica *replica)
+{
+    if (!replica)
+        return;
+    replica_follow(replica, 0);
+    while (replica->barriers)
+        release_barrier(replica, replica->barriers, false);
+    timer_stop(&replica->commit);
+    timer_stop(&replica->heartbeat);
+    keeper_free(replica->keeper);
+    trim_log(replica, 0);
+    EACH(peer, replica->peers) {
+        blob_unref((*peer)->presence);
+        free(*peer);
+    }
+    records_clear(&replica->records);
+    records_clear(&replica->local);
+    blob_unref(replica->presence);
+    free(replica->log.items);
+    free(replica->peers.items);
+    free(replica->watchers.items);
+    free(replica->note_routes.items);
+    free(replica);
+}
+
+void replica_follow(struct replica *replica, uint64_t leader)
+{
+    if (replica->leader == leader)
+        return;
+    replica_commit(replica);
+    replica->leader = leader;
+    EACH(peer, replica->peers) {
+        feed_stop(&(*peer)->feed);
+        (*peer)->feed = (struct feed){0};
+    }
+    follow_restart(replica);
+    while (replica->barriers && replica->barriers->sequence)
+        release_barrier(replica, replica->barriers, false);
+}
+
+void replica_lead(struct replica *replica, uint64_t after_epoch)
+{
+    replica_follow(replica, replica->options.id);
+    seal(replica, (struct stamp){MAX(after_epoch, replica->stamp.epoch) + 1, replica->options.id,
+                                 replica->stamp.sequence + 1, loop_wall_clock(replica->loop)});
+}
+
+bool replica_leads(const struct replica *replica)
+{
+    return replica->leader == replica->options.id;
+}
+
+uint64_t replica_leader(const struct replica *replica)
+{
+    return replica->leader;
+}
+
+struct stamp replica_stamp(const struct replica *replica)
+{
+    return replica->stamp;
+}
+
+const char *replica_store_fault(const struct replica *replica)
+{
+    return keeper_fault(replica->keeper);
+}
+
+const struct blob *replica_get(const struct replica *replica, const char *key)
+{
+    const struct record *record =
+        records_find(is_local(key) ? &replica->local : &replica->records, key);
+
+    return record ? record->value : NULL;
+}
+
+void *replica_read(const struct replica *replica, const char *key,
+                   const ProtobufCMessageDescriptor *type)
+{
+    return message_unpack(type, replica_get(replica, key));
+}
+
+void replica_each(const struct replica *replica, const char *prefix, record_visitor *visit,
+                  void *context)
+{
+    struct record *record, *next;
+
+    HASH_ITER(hh, replica->records.head, record, next)
+        if (has_prefix(record->key, prefix))
+            visit(context, record->key, record->value);
+}
+
+void replica_watch(struct replica *replica, const char *prefix, record_visitor *visit,
+                   void *context)
+{
+    PUSH(replica->watchers, (struct watcher){prefix, visit, context});
+}
+
+void replica_put_bytes(struct replica *replica, const char *key, struct blob *value,
+                       enum keeping keeping)
+{
+    /* `key` may belong to the record that this deletes. */
+    struct change change = {xstrdup(key), value, keeping == STORED};
+
+    if (is_local(key)) {
+        apply_change(replica, &change);
+    } else if (replica_leads(replica) && apply_change(replica, &change)) {
+        if (!replica->open)
+            replica->open = batch_new();
+        batch_add(replica->open, change.key, value, change.stored);
+        timer_start_within(&replica->commit, 0);
+    }
+    free(change.key);
+}
+
+void replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
+                 enum keeping keeping)
+{
+    struct blob *packed = message_pack(value);
+
+    replica_put_bytes(replica, key, packed, keeping);
+    blob_unref(packed);
+}
+
+void replica_delete(struct replica *replica, const char *key)
+{
+    replica_put_bytes(replica, key, NULL, MIRRORED);
+}
+
+struct batch *replica_export(const struct replica *replica)
+{
+    struct batch *batch = batch_new();
+
+    batch->stamp = replica->stamp;
+    for (const struct record *record = replica->records.head; record; record = record->hh.next)
+        if (record->stored)
+            batch_add(batch, record->key, record->value, true);
+    return batch;
+}
