@@ -1,0 +1,174 @@
+#include "election/rivals.h"
+
+#include <sys/param.h>
+
+enum {
+    /* Time alone is not proof, since this member may be the one that stalled. */
+    MISSES_TO_GIVE_UP = 8,
+    MISSES_TO_CONFIRM = 2,
+    /* A frozen process queues what it is sent, so it is asked less and less often. */
+    SLOWEST_POLL_MS = 10000,
+};
+
+struct rival *election_rival(const struct election *election, uint64_t guid)
+{
+    EACH(rival, election->rivals)
+        if (rival->guid == guid)
+            return rival;
+    return NULL;
+}
+
+static void start_asking(struct election *election, struct rival *rival, unsigned misses_allowed)
+{
+    rival->contact = CONTACT_UNKNOWN;
+    rival->misses = 0;
+    rival->misses_allowed = misses_allowed;
+    rival->heard_at = election->now;
+    rival->next_poll = 0;
+}
+
+static struct rival *find_or_add(struct election *election, uint64_t guid)
+{
+    if (!election_rival(election, guid))
+        PUSH(election->rivals, (struct rival){.guid = guid, .contact = CONTACT_GONE});
+    return election_rival(election, guid);
+}
+
+static void mark_answering(struct election *election, struct rival *rival, millis as_of)
+{
+    if (rival->contact != CONTACT_ANSWERING) {
+        rival->found_at = election->now;
+        rival->next_poll = MIN(rival->next_poll, election->now + election->timing.poll);
+    }
+    rival->contact = CONTACT_ANSWERING;
+    rival->heard_at = as_of;
+    rival->misses = 0;
+    rival->missed_since = 0;
+}
+
+void rivals_assume(struct election *election, uint64_t guid, enum sm_state state)
+{
+    struct rival *rival = find_or_add(election, guid);
+
+    mark_answering(election, rival, election->now + 1);
+    rival->state = state;
+    rival->wrong_key = false;
+}
+
+static void on_miss(struct election *election, struct rival *rival, millis sent_at)
+{
+    if (!rival->missed_since || sent_at < rival->missed_since)
+        rival->missed_since = sent_at;
+    rival->misses++;
+    if (rival->contact == CONTACT_UNKNOWN && rival->misses >= rival->misses_allowed)
+        rival->contact = CONTACT_SILENT;
+}
+
+static void give_up_if_silent(const struct election *election, struct rival *rival)
+{
+    if (rival->contact == CONTACT_ANSWERING && rival->misses >= MISSES_TO_GIVE_UP &&
+        election->now >= rival->missed_since + election->timing.takeover)
+        rival->contact = CONTACT_SILENT;
+}
+
+static void on_sighting(struct election *election, struct rival *rival, bool ask_again)
+{
+    if (rival->contact == CONTACT_GONE)
+        start_asking(election, rival, MISSES_TO_GIVE_UP);
+    else if (rival->contact == CONTACT_SILENT && ask_again)
+        start_asking(election, rival, MISSES_TO_CONFIRM);
+}
+
+void rivals_observe(struct election *election, const struct election_event *event)
+{
+    struct rival *rival =
+        event->guid && event->guid != election->guid ? find_or_add(election, event->guid) : NULL;
+    bool is_news = rival && event->sent_at >= rival->heard_at;
+
+    switch (rival ? event->kind : EVENT_TICK) {
+    case EVENT_SM_SEEN:
+        on_sighting(election, rival, event->good);
+        break;
+    case EVENT_SM_UNSEEN:
+        /* If it comes back, it may have been master of the other side. */
+        if (rival->contact != CONTACT_ANSWERING)
+            rival->contact = CONTACT_GONE;
+        break;
+    case EVENT_SM_GONE:
+        if (is_news) {
+            on_miss(election, rival, event->sent_at);
+            rival->contact = CONTACT_GONE;
+        }
+        break;
+    case EVENT_STANDING:
+        rival->standing = event->standing;
+        break;
+    case EVENT_HINT:
+        rival->next_poll = 0;
+        break;
+    case EVENT_ANSWER:
+        if (is_news) {
+            mark_answering(election, rival, event->sent_at);
+            rival->priority = event->priority;
+            rival->state = event->state;
+            rival->wrong_key = !event->good;
+        }
+        break;
+    case EVENT_MISS:
+        if (is_news)
+            on_miss(election, rival, event->sent_at);
+        break;
+    default:
+        break;
+    }
+    EACH(other, election->rivals)
+        give_up_if_silent(election, other);
+}
+
+void rivals_poll_soon(struct election *election)
+{
+    EACH(rival, election->rivals)
+        if (rival->contact == CONTACT_ANSWERING)
+            rival->next_poll = 0;
+}
+
+static millis poll_interval(const struct election *election, const struct rival *rival)
+{
+    millis quiet = election->now - MIN(rival->heard_at, election->now);
+
+    if (rival->contact == CONTACT_GONE)
+        return NEVER - election->now;
+    if (rival->contact == CONTACT_SILENT)
+        return MIN(MAX(quiet / 2, election->timing.takeover), SLOWEST_POLL_MS);
+    /* More tries before the deadline, so that lost packets do not add up to a false death. */
+    if (rival->contact == CONTACT_UNKNOWN || quiet >= 2 * election->timing.poll)
+        return election->timing.poll / 2;
+    return election->timing.poll;
+}
+
+void rivals_poll_due(struct election *election, election_actions *actions)
+{
+    EACH(rival, election->rivals) {
+        if (election->now < rival->next_poll)
+            continue;
+        rival->next_poll = election->now + poll_interval(election, rival);
+        PUSH(*actions,
+             (struct election_action){ACTION_POLL, .guid = rival->guid, .misses = rival->misses});
+    }
+}
+
+bool rivals_any_unknown(const struct election *election)
+{
+    EACH(rival, election->rivals)
+        if (rival->contact == CONTACT_UNKNOWN)
+            return true;
+    return false;
+}
+
+bool rivals_all_heard(const struct election *election, millis since)
+{
+    EACH(rival, election->rivals)
+        if (rival_counts(rival) && rival->heard_at < since)
+            return false;
+    return !rivals_any_unknown(election);
+}
