@@ -1,0 +1,102 @@
+/* Finds the command that was asked for. */
+#include <getopt.h>
+#include <locale.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "smctl/keygen.h"
+#include "smctl/leadership.h"
+#include "smctl/status.h"
+
+static const struct smctl_command *const tables[] = {
+    status_commands,
+    leadership_commands,
+    keygen_commands,
+};
+
+/* Lists the commands whose first word is `group`, or all of them. Returns how many. */
+static int list_commands(FILE *out, const char *group)
+{
+    int count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct smctl_command *command = tables[i]; command->name; command++)
+            if (!group || (strcspn(command->name, " ") == strlen(group) &&
+                           strncmp(command->name, group, strlen(group)) == 0)) {
+                fprintf(out, "  %s %s\n      %s\n", command->name, command->usage,
+                        command->summary);
+                count++;
+            }
+    return count;
+}
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: smctl [--socket PATH] COMMAND [--json] [--help]\n"
+          "Watches and steers smd. The socket is $SMD_SOCKET, or " SMD_DEFAULT_SOCKET ".\n\n",
+          out);
+    list_commands(out, NULL);
+    fputs("\nExamples:\n"
+          "  smctl status\n"
+          "  smctl handover --to sm2 && smctl maintenance on\n",
+          out);
+}
+
+static const struct smctl_command *nearest_command(const char *name)
+{
+    const struct smctl_command *nearest = tables[0];
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct smctl_command *command = tables[i]; command->name; command++)
+            if (text_distance(name, command->name) < text_distance(name, nearest->name))
+                nearest = command;
+    return nearest;
+}
+
+static int dispatch(struct invocation defaults, int argc, char **argv)
+{
+    char two_words[128];
+
+    snprintf(two_words, sizeof(two_words), "%s %s", argv[0], argc > 1 ? argv[1] : "");
+    const struct smctl_command *command = nearest_command(two_words);
+    if (argc > 1 && strcmp(command->name, two_words) == 0)
+        return command_run(command, defaults, argc - 1, argv + 1);
+    command = nearest_command(argv[0]);
+    if (strcmp(command->name, argv[0]) == 0)
+        return command_run(command, defaults, argc, argv);
+    if (!list_commands(stderr, argv[0]))
+        complain("no command is called '%s'; did you mean '%s'?", argv[0], command->name);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"socket", required_argument, NULL, 's'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'v'},
+                                            {0}};
+    const char *socket = getenv("SMD_SOCKET");
+    struct invocation defaults = {.socket = socket ? socket : SMD_DEFAULT_SOCKET};
+
+    setlocale(LC_CTYPE, "");
+    for (int code; (code = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
+        if (code == 's') {
+            defaults.socket = optarg;
+        } else if (code == 'j') {
+            defaults.json = true;
+        } else if (code == 'v') {
+            return puts("smctl " SMD_VERSION) < 0;
+        } else {
+            print_help(code == 'h' ? stdout : stderr);
+            return code == 'h' ? 0 : EXIT_USAGE;
+        }
+    }
+    if (optind == argc) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    int status = dispatch(defaults, argc - optind, argv + optind);
+    return fflush(stdout) == 0 ? status : complain("cannot write the output");
+}

@@ -1,0 +1,8 @@
+/* The cluster's status, for people. */
+#pragma once
+
+#include "smctl/command.h"
+
+extern const struct smctl_command status_commands[];
+
+void status_show(json_t *status);

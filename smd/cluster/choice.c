@@ -1,0 +1,82 @@
+/* Letting the operator, or `sticky`, override the priorities. SMInfo knows only priorities, so the
+ * chosen member advertises the highest among the members, and the others advertise less. */
+#include <sys/param.h>
+
+#include "proto/cluster.pb-c.h"
+#include "smd/cluster/internal.h"
+
+static const char key[] = "choice";
+
+struct choice choice_read(const struct cluster *cluster)
+{
+    Smd__ChoiceRecord *record =
+        replica_read(cluster->parts.replica, key, &smd__choice_record__descriptor);
+    struct choice choice = {0};
+
+    if (record && record->priority >= 1 && record->priority <= 15)
+        choice = (struct choice){record->leader, record->priority, record->by_operator};
+    message_free(record);
+    return choice;
+}
+
+unsigned choice_priority(const struct cluster *cluster, struct choice choice)
+{
+    unsigned own = cluster->parts.settings->priority;
+
+    /* So that OpenSM, which knows nothing of reluctance, does not hand the fabric straight back. */
+    if (fitness_is_unwilling(cluster))
+        return 0;
+    if (!choice.leader)
+        return own;
+    return choice.leader == cluster->election.guid ? choice.priority
+                                                   : MIN(own, choice.priority - 1);
+}
+
+static void write_choice(struct cluster *cluster, uint64_t leader, bool by_operator)
+{
+    Smd__ChoiceRecord record = SMD__CHOICE_RECORD__INIT;
+    unsigned highest = members_highest_priority(cluster);
+
+    record.leader = leader;
+    record.priority = MAX(highest, 1U);
+    record.by_operator = by_operator;
+    if (leader)
+        replica_put(cluster->parts.replica, key, &record.base, STORED);
+    else
+        replica_delete(cluster->parts.replica, key);
+}
+
+void choice_review(struct cluster *cluster, uint64_t failed)
+{
+    struct choice choice = choice_read(cluster);
+
+    if (choice.by_operator && choice.leader == failed)
+        events_add(cluster->parts.events, LEVEL_INFO, "election",
+                   "%s has failed, so the choice of it as master has ended",
+                   members_name(cluster, failed).text);
+    if (choice.by_operator && choice.leader != failed)
+        write_choice(cluster, choice.leader, true);
+    else
+        write_choice(cluster, cluster->parts.settings->sticky ? cluster->election.guid : 0, false);
+}
+
+bool cluster_choose(struct cluster *cluster, uint64_t guid, struct error *error)
+{
+    unsigned highest = members_highest_priority(cluster);
+
+    EACH(rival, cluster->election.rivals)
+        if (guid && rival_counts(rival) && !rival->standing.member &&
+            rival->state != SM_NOT_ACTIVE &&
+            outranks(rival->priority, rival->guid, MAX(highest, 1U), guid))
+            return fail(error, "%s, which is no member, would outrank it and take the fabric",
+                        members_name(cluster, rival->guid).text);
+    write_choice(cluster, guid, guid != 0);
+    choice_review(cluster, 0);
+    if (guid)
+        events_add(cluster->parts.events, LEVEL_INFO, "election", "the operator chose %s as master",
+                   members_name(cluster, guid).text);
+    else
+        events_add(cluster->parts.events, LEVEL_INFO, "election",
+                   "the operator left the choice of master to the priorities");
+    return true;
+}

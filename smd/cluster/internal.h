@@ -1,0 +1,131 @@
+/* What the parts of cluster/ share. Private. */
+#pragma once
+
+#include "smd/cluster/cluster.h"
+
+/* How to reach one other SM. */
+struct sm_route {
+    uint64_t guid;
+    struct label label;
+    unsigned lid;
+    uint8_t port;
+    struct dr_path paths[2]; /* the one that last worked, and one that shares few cables with it */
+    bool turn;
+    uint32_t activity;
+};
+
+/* polling.c */
+struct polling {
+    VECTOR(struct sm_route) routes;
+    struct topology *discovered; /* for routes, while there is no subnet to take them from */
+};
+
+/* own_port.c */
+struct own_port {
+    bool claimed, link_reported;
+    unsigned lid, sm_lid;
+    uint32_t capabilities;
+    unsigned reclaims; /* in a row, without IsSM showing */
+    uint32_t activity;
+    millis claimed_at, expect_own_lid_from;
+    struct timer heartbeat;
+};
+
+/* fitness.c */
+struct fitness {
+    bool maintenance, leaving, stuck;
+    unsigned crashes;
+    millis held_back_until, leading_since;
+    uint64_t progress;
+    millis progress_at;
+};
+
+struct listener {
+    union {
+        state_listener *changed;
+        trap_listener *trapped;
+    };
+    void *context;
+};
+
+struct cluster {
+    struct cluster_parts parts;
+    struct election election;
+    election_actions actions;
+    bool acting, started, ended;
+    struct timer tick, drain, leave;
+    millis leaving_since;
+
+    VECTOR(struct duty) duties;
+    bool serving;
+    VECTOR(struct listener) state_listeners, trap_listeners;
+    char reason[256]; /* for the present role */
+
+    struct polling polling;
+    struct own_port own;
+    struct fitness fitness;
+    millis last_trap_logged;
+};
+
+/* cluster.c. Fills in the event's time and this member's circumstances. False if it was refused. */
+bool cluster_step(struct cluster *cluster, struct election_event event);
+void cluster_begin(struct cluster *cluster);
+void cluster_end(struct cluster *cluster, const char *failure);
+
+/* roles.c */
+void roles_change(struct cluster *cluster, enum role from, enum role to);
+void roles_restart(struct cluster *cluster);
+void roles_drain(void *cluster);
+void roles_follow(struct cluster *cluster);
+bool roles_mirror_is_current(const struct cluster *cluster);
+void roles_listen(struct cluster *cluster);
+
+/* polling.c */
+void polling_see_topology(struct cluster *cluster, const struct topology *topology, bool ask_again);
+void polling_see_lids(struct cluster *cluster, const struct topology *topology);
+void polling_meet_member(struct cluster *cluster, uint64_t guid);
+void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses);
+void polling_send_control(struct cluster *cluster, const struct election_action *action);
+void polling_prod(struct cluster *cluster, uint64_t guid);
+struct sm_route *polling_route(const struct cluster *cluster, uint64_t guid);
+
+/* own_port.c */
+void own_port_start(struct cluster *cluster);
+
+/* responder.c */
+void responder_on_request(void *cluster, const struct mad *mad);
+void responder_describe(const struct cluster *cluster, enum sm_state state, uint8_t *sm_info);
+
+/* members.c */
+void members_listen(struct cluster *cluster);
+void members_refresh(struct cluster *cluster);
+uint64_t members_freshness(const struct cluster *cluster);
+uint64_t members_highest_epoch(const struct cluster *cluster);
+struct label members_name(const struct cluster *cluster, uint64_t guid);
+/* A member's configured priority, or -1 if it is no member. */
+int members_priority(const struct cluster *cluster, uint64_t guid);
+unsigned members_highest_priority(const struct cluster *cluster);
+/* Every member that is on record. The caller frees `items`. */
+guid_list members_list(const struct cluster *cluster);
+
+/* choice.c */
+struct choice {
+    uint64_t leader;
+    unsigned priority;
+    bool by_operator;
+};
+struct choice choice_read(const struct cluster *cluster);
+unsigned choice_priority(const struct cluster *cluster, struct choice choice);
+/* On the master. `failed` is a member that has just lost the fabric through a fault, or 0. */
+void choice_review(struct cluster *cluster, uint64_t failed);
+
+/* fitness.c */
+void fitness_load(struct cluster *cluster);
+void fitness_review(struct cluster *cluster);
+void fitness_note_clean_stop(struct cluster *cluster);
+bool fitness_is_unwilling(const struct cluster *cluster);
+/* Why this member cannot lead, or would rather not; "" if it can. */
+const char *fitness_blocker(const struct cluster *cluster);
+
+/* report.c */
+void report_explain_role(const struct cluster *cluster, char *text, size_t size);

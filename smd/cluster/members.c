@@ -1,0 +1,187 @@
+/* Who the other members are, and what each says of itself over the stream. */
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "proto/cluster.pb-c.h"
+#include "smd/cluster/internal.h"
+#include "smd/state/keys.h"
+#include "sync/peers.h"
+
+static const char prefix[] = "member/";
+
+static Smd__Presence *presence_of(const struct cluster *cluster, uint64_t guid)
+{
+    return message_unpack(&smd__presence__descriptor,
+                          replica_peer(cluster->parts.replica, guid).presence);
+}
+
+static Smd__MemberRecord *record_of(const struct cluster *cluster, uint64_t guid)
+{
+    return replica_read(cluster->parts.replica, record_key(prefix, guid).text,
+                        &smd__member_record__descriptor);
+}
+
+static bool is_current(const struct cluster *cluster)
+{
+    return role_leads(cluster->election.role) || roles_mirror_is_current(cluster);
+}
+
+/* A current mirror beats any stored state; among those, a later epoch wins. */
+static uint64_t freshness(uint64_t epoch, bool current)
+{
+    return current ? UINT64_MAX : epoch + 1;
+}
+
+uint64_t members_freshness(const struct cluster *cluster)
+{
+    return freshness(replica_stamp(cluster->parts.replica).epoch, is_current(cluster));
+}
+
+uint64_t members_highest_epoch(const struct cluster *cluster)
+{
+    uint64_t highest = 0;
+
+    for (size_t i = 0; i < replica_peer_count(cluster->parts.replica); i++) {
+        Smd__Presence *presence =
+            presence_of(cluster, replica_peer_at(cluster->parts.replica, i).id);
+
+        highest = MAX(highest, presence ? presence->epoch : 0);
+        message_free(presence);
+    }
+    return highest;
+}
+
+static void announce(struct cluster *cluster)
+{
+    Smd__Presence presence = SMD__PRESENCE__INIT;
+
+    presence.name = cluster->parts.settings->name;
+    presence.priority = cluster->parts.settings->priority;
+    presence.state = election_state(&cluster->election);
+    presence.epoch = replica_stamp(cluster->parts.replica).epoch;
+    presence.current = is_current(cluster);
+    presence.converged = sweeper_status(cluster->parts.sweeper).converged;
+    presence.serves = cluster->serving && sweeper_status(cluster->parts.sweeper).has_finished;
+    presence.blocker = (char *)fitness_blocker(cluster);
+    presence.version = SMD_VERSION;
+    replica_announce(cluster->parts.replica, &presence.base);
+}
+
+static void put_record(struct cluster *cluster, uint64_t guid, char *name, unsigned priority)
+{
+    Smd__MemberRecord record = SMD__MEMBER_RECORD__INIT;
+
+    record.name = name;
+    record.priority = MIN(priority, 15U);
+    replica_put(cluster->parts.replica, record_key(prefix, guid).text, &record.base, STORED);
+}
+
+static void refresh_standing(struct cluster *cluster, uint64_t guid)
+{
+    const struct rival *rival = election_rival(&cluster->election, guid);
+    struct peer_view view = replica_peer(cluster->parts.replica, guid);
+    Smd__Presence *presence = view.linked ? presence_of(cluster, guid) : NULL;
+    struct standing standing = {
+        .member = presence || replica_get(cluster->parts.replica, record_key(prefix, guid).text),
+        .in_sync = view.in_sync,
+        .unwilling = presence && presence->blocker[0],
+        .freshness = presence ? freshness(presence->epoch, presence->current) : 0,
+    };
+
+    if (presence && rival_counts(rival))
+        put_record(cluster, guid, presence->name, presence->priority);
+    message_free(presence);
+    if (standing.member != rival->standing.member || standing.in_sync != rival->standing.in_sync ||
+        standing.unwilling != rival->standing.unwilling ||
+        standing.freshness != rival->standing.freshness)
+        cluster_step(cluster,
+                     (struct election_event){EVENT_STANDING, .guid = guid, .standing = standing});
+}
+
+void members_refresh(struct cluster *cluster)
+{
+    const struct cluster_settings *settings = cluster->parts.settings;
+
+    if (!cluster->started || cluster->ended)
+        return;
+    for (size_t i = 0; i < cluster->election.rivals.count; i++)
+        refresh_standing(cluster, cluster->election.rivals.items[i].guid);
+    if (cluster->election.role == ROLE_MASTER) {
+        put_record(cluster, cluster->election.guid, settings->name, settings->priority);
+        choice_review(cluster, 0);
+    }
+    announce(cluster);
+}
+
+/* Whatever has changed, the fabric is asked: the stream itself decides nothing. */
+static void on_peer(void *context, uint64_t guid)
+{
+    struct cluster *cluster = context;
+
+    if (!cluster->started || cluster->ended)
+        return;
+    polling_meet_member(cluster, guid);
+    members_refresh(cluster);
+}
+
+void members_listen(struct cluster *cluster)
+{
+    replica_on_peer(cluster->parts.replica, on_peer, cluster);
+}
+
+struct label members_name(const struct cluster *cluster, uint64_t guid)
+{
+    Smd__Presence *presence = presence_of(cluster, guid);
+    Smd__MemberRecord *record = record_of(cluster, guid);
+    const struct sm_route *route = polling_route(cluster, guid);
+    struct label label = route ? route->label : node_label(&(struct node){.guid = guid});
+
+    if (guid == cluster->election.guid)
+        text_copy(label.text, sizeof(label.text), cluster->parts.settings->name);
+    else if (presence || record)
+        text_copy(label.text, sizeof(label.text), presence ? presence->name : record->name);
+    message_free(presence);
+    message_free(record);
+    return label;
+}
+
+int members_priority(const struct cluster *cluster, uint64_t guid)
+{
+    Smd__Presence *presence = presence_of(cluster, guid);
+    Smd__MemberRecord *record = record_of(cluster, guid);
+    int priority = record ? (int)MIN(record->priority, 15U) : -1;
+
+    if (guid == cluster->election.guid)
+        priority = (int)cluster->parts.settings->priority;
+    else if (presence)
+        priority = (int)MIN(presence->priority, 15U);
+    message_free(presence);
+    message_free(record);
+    return priority;
+}
+
+unsigned members_highest_priority(const struct cluster *cluster)
+{
+    int highest = (int)cluster->parts.settings->priority;
+
+    EACH(rival, cluster->election.rivals) {
+        int priority = members_priority(cluster, rival->guid);
+
+        highest = MAX(highest, priority);
+    }
+    return (unsigned)highest;
+}
+
+static void collect(void *list, const char *key, const struct blob *value)
+{
+    PUSH(*(guid_list *)list, record_key_guid(key));
+}
+
+guid_list members_list(const struct cluster *cluster)
+{
+    guid_list list = {0};
+
+    replica_each(cluster->parts.replica, prefix, collect, &list);
+    return list;
+}

@@ -1,0 +1,233 @@
+/* Talking to the other SMs, over directed routes. */
+#include "smd/cluster/internal.h"
+
+enum { TRAP_TYPE_INFORMATIONAL = 4, TRAP_LOCAL_CHANGE_BYTE = 15, TRAP_CHANGE_FLAGS_BYTE = 21 };
+enum { CHANGED_PRIORITY = 8 };
+
+struct sm_route *polling_route(const struct cluster *cluster, uint64_t guid)
+{
+    EACH(route, cluster->polling.routes)
+        if (route->guid == guid)
+            return route;
+    return NULL;
+}
+
+static bool find_route(struct cluster *cluster, const struct dr_tree *tree, const struct port *port)
+{
+    const struct topology *topology = tree->topology;
+    struct sm_route found = {port->guid, node_label(port_node(topology, port)),
+                             port->lid ? port->lid : field(port->info, IB_PORT_LID_F),
+                             port->number};
+
+    if (port_index(topology, port) == tree->origin || !dr_tree_path(tree, port, &found.paths[0]))
+        return false;
+    struct dr_tree *other =
+        dr_tree_new(topology, &topology->ports.items[tree->origin], found.paths);
+    if (!dr_tree_path(other, port, &found.paths[1]))
+        found.paths[1] = found.paths[0];
+    dr_tree_free(other);
+    if (polling_route(cluster, port->guid))
+        *polling_route(cluster, port->guid) = found;
+    else
+        PUSH(cluster->polling.routes, found);
+    return true;
+}
+
+static bool is_answering(const struct cluster *cluster, uint64_t guid)
+{
+    const struct rival *rival = election_rival(&cluster->election, guid);
+
+    return rival && rival->contact == CONTACT_ANSWERING;
+}
+
+/* Routes come first and events after, since an event may free the topology. */
+void polling_see_topology(struct cluster *cluster, const struct topology *topology, bool ask_again)
+{
+    const struct port *own = topology_find_port(topology, cluster->election.guid);
+    VECTOR(struct election_event) events = {0};
+
+    if (!own)
+        return;
+    struct dr_tree *tree = dr_tree_new(topology, own, NULL);
+    EACH_PORT(port, topology) {
+        if (!port_is_end(port))
+            continue;
+        bool is_sm = port_capabilities(topology, port) & CAP_IS_SM;
+        if ((is_sm || is_answering(cluster, port->guid)) && find_route(cluster, tree, port) &&
+            is_sm)
+            PUSH(events,
+                 (struct election_event){EVENT_SM_SEEN, .guid = port->guid, .good = ask_again});
+    }
+    dr_tree_free(tree);
+    EACH(rival, cluster->election.rivals)
+        if (!topology_find_port(topology, rival->guid))
+            PUSH(events, (struct election_event){EVENT_SM_UNSEEN, .guid = rival->guid});
+    EACH(event, events)
+        cluster_step(cluster, *event);
+    free(events.items);
+}
+
+void polling_see_lids(struct cluster *cluster, const struct topology *topology)
+{
+    const struct port *own = topology_find_port(topology, cluster->election.guid);
+
+    cluster->own.lid = own ? own->lid : cluster->own.lid;
+    EACH(route, cluster->polling.routes) {
+        const struct port *port = topology_find_port(topology, route->guid);
+
+        route->lid = port ? port->lid : route->lid;
+    }
+}
+
+/* A member that has just started is polled at once, rather than when its trap or a sweep shows it.
+ */
+void polling_meet_member(struct cluster *cluster, uint64_t guid)
+{
+    const struct subnet *subnet = state_subnet(cluster->parts.state);
+    const struct topology *topology = cluster->polling.discovered;
+
+    if (subnet && topology_find_port(subnet->topology, guid))
+        topology = subnet->topology;
+    const struct port *own = topology ? topology_find_port(topology, cluster->election.guid) : NULL;
+    const struct port *port = own ? topology_find_port(topology, guid) : NULL;
+    if (port && !is_answering(cluster, guid)) {
+        struct dr_tree *tree = dr_tree_new(topology, own, NULL);
+
+        find_route(cluster, tree, port);
+        dr_tree_free(tree);
+    }
+    cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = guid});
+}
+
+static struct smp_query query_for(struct cluster *cluster, const struct sm_route *route,
+                                  unsigned path, smp_callback *done)
+{
+    return (struct smp_query){UMAD_METHOD_GET,     SMP_URGENT | SMP_ONCE,      UMAD_SM_ATTR_SM_INFO,
+                              .node = route->guid, .path = route->paths[path], .done = done,
+                              .context = cluster};
+}
+
+/* A killed process's port loses IsSM at once, which is proof that silence alone is not. */
+static void on_port_info(void *context, const struct smp_reply *reply)
+{
+    struct cluster *cluster = context;
+    const struct sm_route *route = polling_route(cluster, reply->query->node);
+
+    if (reply->outcome == SMP_OK && field(reply->data, IB_PORT_LID_F) == route->lid &&
+        !(field(reply->data, IB_PORT_CAPMASK_F) & CAP_IS_SM))
+        cluster_step(cluster, (struct election_event){EVENT_SM_GONE, .sent_at = reply->sent_at,
+                                                      .guid = route->guid});
+}
+
+static void ask_port(struct cluster *cluster, const struct sm_route *route, struct dr_path path)
+{
+    struct smp_query query = query_for(cluster, route, 0, on_port_info);
+
+    query.attribute = UMAD_SM_ATTR_PORT_INFO;
+    query.modifier = route->port;
+    query.path = path;
+    smp_send(cluster->parts.smps, &query);
+}
+
+static void prefer_path(struct sm_route *route, const struct dr_path *path)
+{
+    if (memcmp(path, &route->paths[1], sizeof(*path)) != 0)
+        return;
+    route->paths[1] = route->paths[0];
+    route->paths[0] = *path;
+}
+
+static void on_sm_info(void *context, const struct smp_reply *reply)
+{
+    struct cluster *cluster = context;
+    struct sm_route *route = polling_route(cluster, reply->query->node);
+    struct election_event event = {EVENT_MISS, .sent_at = reply->sent_at, .guid = route->guid};
+    const uint8_t *info = reply->data;
+
+    if (reply->outcome == SMP_OK && field64(info, IB_SMINFO_GUID_F) == route->guid &&
+        field(info, IB_SMINFO_STATE_F) <= SM_MASTER) {
+        event.kind = EVENT_ANSWER;
+        event.priority = (uint8_t)field(info, IB_SMINFO_PRIO_F);
+        event.state = field(info, IB_SMINFO_STATE_F);
+        event.good = field64(info, IB_SMINFO_KEY_F) == cluster->parts.settings->sm_key;
+        route->activity = field(info, IB_SMINFO_ACT_F);
+        prefer_path(route, &reply->query->path);
+    } else {
+        /* A prompt error is no sign of life: the kernel gives one for an SM that has died. */
+        ask_port(cluster, route, reply->query->path);
+    }
+    cluster_step(cluster, event);
+}
+
+void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses)
+{
+    struct sm_route *route = polling_route(cluster, guid);
+
+    if (!route) {
+        cluster_step(cluster, (struct election_event){EVENT_SM_UNSEEN, .guid = guid});
+        return;
+    }
+    /* One dead cable is not a dead master: after a miss, the two paths take turns. */
+    route->turn = misses ? !route->turn : 0;
+    struct smp_query query = query_for(cluster, route, route->turn, on_sm_info);
+    smp_send(cluster->parts.smps, &query);
+}
+
+/* The outcome of a handover is learnt by polling, since OpenSM never acknowledges one. */
+static void on_control_reply(void *context, const struct smp_reply *reply)
+{
+    struct cluster *cluster = context;
+
+    if (reply->query->modifier != SM_HANDOVER)
+        return;
+    if (reply->outcome != SMP_OK)
+        log_warning("%s did not accept the handover",
+                    members_name(cluster, reply->query->node).text);
+    cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = reply->query->node});
+}
+
+void polling_send_control(struct cluster *cluster, const struct election_action *action)
+{
+    const struct sm_route *route = polling_route(cluster, action->guid);
+
+    if (!route)
+        return;
+    struct smp_query query = query_for(cluster, route, 0, on_control_reply);
+    query.method = UMAD_METHOD_SET;
+    query.flags = SMP_URGENT;
+    query.modifier = action->control;
+    responder_describe(cluster, action->state, query.data);
+    smp_send(cluster->parts.smps, &query);
+}
+
+/* Trap 144 makes a master look again at who else is there. Between masters it goes by directed
+ * route, since two subnets that have just been joined cannot route to each other's LIDs. */
+void polling_prod(struct cluster *cluster, uint64_t guid)
+{
+    const struct sm_route *route = polling_route(cluster, guid);
+    struct umad_smp trap;
+
+    if (!route)
+        return;
+    struct smp_query query = {UMAD_METHOD_TRAP, .attribute = UMAD_ATTR_NOTICE,
+                              .path = route->paths[0]};
+    set_field(query.data, IB_NOTICE_IS_GENERIC_F, 1);
+    set_field(query.data, IB_NOTICE_TYPE_F, TRAP_TYPE_INFORMATIONAL);
+    set_field(query.data, IB_NOTICE_PRODUCER_F, NODE_ADAPTER);
+    set_field(query.data, IB_NOTICE_TRAP_NUMBER_F, UMAD_SM_LOCAL_CHANGES_TRAP);
+    set_field(query.data, IB_NOTICE_ISSUER_LID_F, cluster->own.lid);
+    set_field(query.data, IB_NOTICE_DATA_144_LID_F, cluster->own.lid);
+    set_field(query.data, IB_NOTICE_DATA_144_CAPMASK_F, cluster->own.capabilities);
+    query.data[TRAP_LOCAL_CHANGE_BYTE] = 1;
+    query.data[TRAP_CHANGE_FLAGS_BYTE] = CHANGED_PRIORITY;
+    smp_compose(&trap, &query);
+    trap.tid = htobe64(1U << 31 | cluster->own.activity);
+    ib_mad_addr_t to = {.lid = PERMISSIVE_LID};
+    if (!role_leads(cluster->election.role) && route->lid) {
+        trap = (struct umad_smp){UMAD_BASE_VERSION, UMAD_CLASS_SUBN_LID_ROUTED, 1, UMAD_METHOD_TRAP,
+                                 .tid = trap.tid,   .attr_id = trap.attr_id};
+        memcpy(trap.data, query.data, sizeof(trap.data));
+        to.lid = htobe16((uint16_t)route->lid);
+    }
+    mad_port_send(cluster->parts.port, &to, &trap, sizeof(trap), 0, 0);
+}

@@ -1,0 +1,133 @@
+/* Answering the SMPs that others send to this SM: SMInfo, and traps. */
+#include "smd/cluster/internal.h"
+
+enum { TRAP_LOG_INTERVAL_MS = 10000 };
+
+void responder_describe(const struct cluster *cluster, enum sm_state state, uint8_t *sm_info)
+{
+    memset(sm_info, 0, UMAD_LEN_SMP_DATA);
+    set_field64(sm_info, IB_SMINFO_GUID_F, cluster->election.guid);
+    set_field64(sm_info, IB_SMINFO_KEY_F, cluster->parts.settings->sm_key);
+    set_field(sm_info, IB_SMINFO_ACT_F, cluster->own.activity);
+    set_field(sm_info, IB_SMINFO_PRIO_F, cluster->election.self.priority);
+    set_field(sm_info, IB_SMINFO_STATE_F, state);
+}
+
+/* The reply is the request with only these changes: Linux and ibsim each need their own hop
+ * pointer back. */
+static void respond(struct cluster *cluster, const struct mad *request, struct umad_smp *reply,
+                    uint8_t method, uint16_t status)
+{
+    bool directed = reply->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+
+    reply->method = method;
+    reply->status = htobe16(status | (directed ? UMAD_SMP_DIRECTION : 0));
+    mad_port_send(cluster->parts.port, &request->address, reply, sizeof(*reply), 0, 0);
+}
+
+static bool accept_control(struct cluster *cluster, const struct umad_smp *request)
+{
+    const uint8_t *sender = request->data;
+
+    return field64(sender, IB_SMINFO_KEY_F) == cluster->parts.settings->sm_key &&
+           cluster_step(cluster, (struct election_event){EVENT_CONTROL,
+                                                         .guid = field64(sender, IB_SMINFO_GUID_F),
+                                                         .state = field(sender, IB_SMINFO_STATE_F),
+                                                         .control = be32toh(request->attr_mod)});
+}
+
+static void on_sm_info(struct cluster *cluster, const struct mad *mad)
+{
+    const struct umad_smp *request = mad->bytes;
+    struct umad_smp reply = *request;
+
+    /* A master that has just woken must find that out before it answers. */
+    cluster_step(cluster, (struct election_event){.kind = EVENT_TICK});
+    responder_describe(cluster, election_state(&cluster->election), reply.data);
+    bool good = request->method == UMAD_METHOD_GET || accept_control(cluster, request);
+    respond(cluster, mad, &reply, UMAD_METHOD_GET_RESP, good ? 0 : UMAD_STATUS_INVALID_ATTR_VALUE);
+}
+
+static const char *describe_fault(unsigned number)
+{
+    switch (number) {
+    case UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP:
+        return "too many link errors";
+    case UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP:
+        return "too many buffer overruns";
+    case UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP:
+        return "flow control has stopped";
+    case UMAD_SM_BAD_MKEY_TRAP:
+        return "a wrong M_Key";
+    case UMAD_SM_BAD_PKEY_TRAP:
+    case UMAD_SM_BAD_SWITCH_PKEY_TRAP:
+        return "a wrong P_Key";
+    case UMAD_SM_BAD_QKEY_TRAP:
+        return "a wrong Q_Key";
+    default:
+        return NULL;
+    }
+}
+
+static void react_to_trap(struct cluster *cluster, const struct mad *mad)
+{
+    const struct umad_smp *trap = mad->bytes;
+    const struct subnet *subnet = state_subnet(cluster->parts.state);
+    unsigned number = field(trap->data, IB_NOTICE_TRAP_NUMBER_F);
+    unsigned lid = field(trap->data, IB_NOTICE_ISSUER_LID_F);
+    const struct port *port =
+        subnet ? subnet_port_by_lid(subnet, lid ? lid : cluster->own.lid) : NULL;
+    millis now = loop_now(cluster->parts.loop);
+
+    if (describe_fault(number)) {
+        if (now - cluster->last_trap_logged < TRAP_LOG_INTERVAL_MS)
+            return;
+        cluster->last_trap_logged = now;
+        events_add(cluster->parts.events, LEVEL_WARNING, "trap", "trap %u from %s (LID %u): %s",
+                   number, port ? port_label(subnet->topology, port).text : "an unknown port", lid,
+                   describe_fault(number));
+    } else if (trap->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
+        /* From another master, which may have cleared the signs of the link between us. */
+        sweeper_look_everywhere(cluster->parts.sweeper, READ);
+    } else if (port) {
+        sweeper_look_at(cluster->parts.sweeper, port_node(subnet->topology, port)->guid, READ);
+    } else {
+        sweeper_look_everywhere(cluster->parts.sweeper, CHECK);
+    }
+}
+
+static void on_trap(struct cluster *cluster, const struct mad *mad)
+{
+    struct umad_smp repress = *(const struct umad_smp *)mad->bytes;
+
+    if (!role_leads(cluster->election.role))
+        return;
+    if (repress.mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED) {
+        struct mad sender = *mad;
+
+        /* LID 0 means this very port. */
+        if (!sender.address.lid)
+            sender.address.lid = htobe16((uint16_t)cluster->own.lid);
+        respond(cluster, &sender, &repress, UMAD_METHOD_TRAP_REPRESS, 0);
+    }
+    if (!field(repress.data, IB_NOTICE_IS_GENERIC_F))
+        return;
+    react_to_trap(cluster, mad);
+    EACH(listener, cluster->trap_listeners)
+        listener->trapped(listener->context, repress.data);
+}
+
+void responder_on_request(void *context, const struct mad *mad)
+{
+    struct cluster *cluster = context;
+    struct umad_smp smp = *(const struct umad_smp *)mad->bytes;
+    bool is_query = smp.method == UMAD_METHOD_GET || smp.method == UMAD_METHOD_SET;
+
+    if (smp.method == UMAD_METHOD_TRAP && be16toh(smp.attr_id) == UMAD_ATTR_NOTICE)
+        on_trap(cluster, mad);
+    else if (is_query && be16toh(smp.attr_id) == UMAD_SM_ATTR_SM_INFO && cluster->started &&
+             !cluster->ended)
+        on_sm_info(cluster, mad);
+    else if (is_query)
+        respond(cluster, mad, &smp, UMAD_METHOD_GET_RESP, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+}

@@ -1,0 +1,168 @@
+#include "smd/control/leadership.h"
+
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "smd/cluster/cluster.h"
+
+enum { USUAL_WAIT_S = 50, LONGEST_WAIT_S = 3600 };
+
+static millis time_allowed(json_t *arguments)
+{
+    json_int_t seconds = json_integer_value(json_object_get(arguments, "timeout"));
+
+    return 1000 * (millis)(seconds > 0 ? MIN(seconds, LONGEST_WAIT_S) : USUAL_WAIT_S);
+}
+
+static bool can_lead(const struct sm_report *sm)
+{
+    return sm->is_member && sm->reachable && !sm->wrong_key && sm->state != SM_NOT_ACTIVE &&
+           !sm->holds_back;
+}
+
+/* A call keeps the member that it waits for among its arguments. */
+static const struct sm_report *target_of(const struct cluster_report *report, json_t *arguments)
+{
+    uint64_t guid = (uint64_t)json_integer_value(json_object_get(arguments, "target"));
+
+    EACH(sm, report->sms)
+        if (sm->guid == guid)
+            return sm;
+    return NULL;
+}
+
+static void succeed_with_master(struct call *call, const struct cluster_report *report)
+{
+    call_succeed(call, json_pack("{ss?}", "master", report->master ? report->master->name : NULL));
+}
+
+static void await_new_master(void *cluster, struct call *call, json_t *arguments, bool expired)
+{
+    struct cluster_report report = cluster_report(cluster);
+    const struct sm_report *target = target_of(&report, arguments);
+
+    if (target && report.master == target && target->serves)
+        succeed_with_master(call, &report);
+    else if (!target || !target->reachable)
+        call_fail(call, OUTCOME_FAILED, "the new master has stopped answering");
+    else if (expired)
+        call_fail(call, OUTCOME_FAILED, "%s is not serving yet; see `smctl status`", target->name);
+    free(report.sms.items);
+}
+
+static void await_sync(void *cluster, struct call *call, json_t *arguments, bool expired)
+{
+    struct cluster_report report = cluster_report(cluster);
+    const struct sm_report *target = target_of(&report, arguments);
+    struct error error;
+
+    if (report.master && report.master != report.self)
+        call_fail(call, OUTCOME_UNAVAILABLE, "the master has just changed; try again");
+    else if (!target || !can_lead(target))
+        call_fail(call, OUTCOME_FAILED, "%s cannot lead: %s", target ? target->name : "it",
+                  target && target->note[0] ? target->note : "it is not running");
+    else if (expired)
+        call_fail(call, OUTCOME_FAILED, "%s is not in sync%s%s; nothing was changed", target->name,
+                  target->note[0] ? ": " : "", target->note);
+    else if (target->in_sync && target->state >= SM_STANDBY && report.master) {
+        if (cluster_choose(cluster, target->guid, &error))
+            call_wait(call, time_allowed(arguments), await_new_master);
+        else
+            call_fail(call, OUTCOME_FAILED, "cannot hand over to %s: %s", target->name, error.text);
+    }
+    free(report.sms.items);
+}
+
+static const struct sm_report *find_named(const struct cluster_report *report, const char *name,
+                                          struct error *error)
+{
+    const struct sm_report *found = NULL, *nearest = report->self;
+    uint64_t guid = 0;
+
+    text_to_number(name, &guid);
+    EACH(sm, report->sms) {
+        if (text_distance(name, sm->name) < text_distance(name, nearest->name))
+            nearest = sm;
+        if (sm->guid != guid && strcasecmp(sm->name, name) != 0)
+            continue;
+        if (found && found->reachable && sm->reachable) {
+            fail(error, "two SMs are called '%s'; give the port GUID instead", name);
+            return NULL;
+        }
+        found = found && found->reachable ? found : sm;
+    }
+    if (!found)
+        fail(error, "no member is called '%s'; did you mean '%s'?", name, nearest->name);
+    return found;
+}
+
+/* The first by rank that can lead, preferring one that is in sync. */
+static const struct sm_report *best_member(const struct cluster_report *report, bool may_be_self)
+{
+    const struct sm_report *best = NULL;
+
+    EACH(sm, report->sms)
+        if (can_lead(sm) && (may_be_self || !sm->is_self) && (!best || sm->in_sync > best->in_sync))
+            best = sm;
+    return best;
+}
+
+static void run_handover(void *cluster, struct call *call, json_t *arguments)
+{
+    const char *name = json_string_value(json_object_get(arguments, "to"));
+    bool automatic = json_is_true(json_object_get(arguments, "auto"));
+    struct error error = {"no other member can lead; see `smctl status`"};
+
+    if ((json_object_get(arguments, "to") && (!name || strlen(name) > 96)) || (name && automatic)) {
+        call_fail(call, OUTCOME_INVALID, "give either a member's name in 'to', or 'auto'");
+        return;
+    }
+    if (automatic)
+        cluster_choose(cluster, 0, &error);
+    struct cluster_report report = cluster_report(cluster);
+    const struct sm_report *target = name ? find_named(&report, name, &error)
+                                     : automatic && report.chosen ? report.self
+                                                                  : best_member(&report, automatic);
+    if (target) {
+        json_object_set_new(arguments, "target", json_integer((json_int_t)target->guid));
+        call_wait(call, time_allowed(arguments), automatic ? await_new_master : await_sync);
+    } else {
+        call_fail(call, name ? OUTCOME_NOT_FOUND : OUTCOME_FAILED, "%s", error.text);
+    }
+    free(report.sms.items);
+}
+
+static void await_maintenance(void *cluster, struct call *call, json_t *arguments, bool expired)
+{
+    struct cluster_report report = cluster_report(cluster);
+    bool on = json_is_true(json_object_get(arguments, "on"));
+    bool covered = json_is_true(json_object_get(arguments, "force")) ||
+                   (report.master && (report.master->serves || !report.master->in_sync));
+
+    if (on ? report.self->state <= SM_DISCOVERING && covered : report.self->state != SM_NOT_ACTIVE)
+        succeed_with_master(call, &report);
+    else if (expired)
+        call_fail(call, OUTCOME_FAILED, "the setting has changed, but %s",
+                  on ? "no other master is serving yet" : report.self->note);
+    free(report.sms.items);
+}
+
+static void run_maintenance(void *cluster, struct call *call, json_t *arguments)
+{
+    json_t *on = json_object_get(arguments, "on");
+    struct error error;
+
+    if (!json_is_boolean(on))
+        call_fail(call, OUTCOME_INVALID, "'on' must be true or false");
+    else if (cluster_set_maintenance(cluster, json_is_true(on),
+                                     json_is_true(json_object_get(arguments, "force")), &error))
+        call_wait(call, time_allowed(arguments), await_maintenance);
+    else
+        call_fail(call, OUTCOME_FAILED, "%s", error.text);
+}
+
+const struct command leadership_commands[] = {
+    {"handover", COMMAND_CHANGES | COMMAND_ON_MASTER, run_handover},
+    {"maintenance", COMMAND_CHANGES, run_maintenance},
+    {0},
+};

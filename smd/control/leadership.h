@@ -1,0 +1,6 @@
+/* The commands "handover" and "maintenance". Their context is the cluster. */
+#pragma once
+
+#include "smd/control/control.h"
+
+extern const struct command leadership_commands[];

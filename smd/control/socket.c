@@ -1,0 +1,189 @@
+#include "smd/control/socket.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <utlist.h>
+
+#include "base/address.h"
+#include "base/loop_uv.h"
+
+enum { REQUEST_LIMIT = 16 << 20, MAX_CLIENTS = 256 };
+
+struct client {
+    uv_pipe_t pipe;
+    uv_write_t write;
+    struct control_socket *server; /* NULL once the client is closing */
+    struct frame_reader reader;
+    struct blob *reply;
+    unsigned holders; /* the handle, and a call under way */
+    struct client *prev, *next;
+    char buffer[16 << 10];
+};
+
+struct control_socket {
+    uv_pipe_t listener;
+    struct control *control;
+    const char *member_name;
+    struct client *clients;
+    size_t client_count;
+};
+
+static void release(struct client *client)
+{
+    if (--client->holders)
+        return;
+    frame_reader_clear(&client->reader);
+    blob_unref(client->reply);
+    free(client);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    release(handle->data);
+}
+
+static void hang_up(struct client *client)
+{
+    if (!client->server)
+        return;
+    DL_DELETE(client->server->clients, client);
+    client->server->client_count--;
+    client->server = NULL;
+    uv_close((uv_handle_t *)&client->pipe, on_closed);
+}
+
+static void on_sent(uv_write_t *write, int status)
+{
+    hang_up(write->handle->data);
+}
+
+static void on_reply(void *context, const Smd__Reply *reply)
+{
+    struct client *client = context;
+
+    if (client->server) {
+        struct blob *packed = message_pack(&reply->base);
+
+        client->reply = frame_wrap(packed);
+        blob_unref(packed);
+        uv_buf_t buffer = uv_buf_init((char *)client->reply->bytes, (unsigned)client->reply->size);
+        if (uv_write(&client->write, (uv_stream_t *)&client->pipe, &buffer, 1, on_sent) < 0)
+            hang_up(client);
+    }
+    release(client);
+}
+
+static void run(struct client *client, const Smd__Request *request)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof(peer);
+    uv_os_fd_t descriptor = -1;
+
+    uv_fileno((uv_handle_t *)&client->pipe, &descriptor);
+    getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    char *origin = xasprintf("uid %u on %s", peer.uid, client->server->member_name);
+    uv_read_stop((uv_stream_t *)&client->pipe);
+    client->holders++;
+    control_run_request(client->server->control, request, origin, on_reply, client);
+    free(origin);
+}
+
+static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    struct client *client = handle->data;
+
+    *buffer = uv_buf_init(client->buffer, sizeof(client->buffer));
+}
+
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+    struct client *client = stream->data;
+    const uint8_t *bytes = (const uint8_t *)buffer->base;
+    size_t size = (size_t)count;
+    struct blob *frame = NULL;
+
+    if (count == 0 ||
+        (count > 0 && frame_read(&client->reader, &bytes, &size, &frame) == FRAME_INCOMPLETE))
+        return;
+    Smd__Request *request = message_unpack(&smd__request__descriptor, frame);
+    if (request)
+        run(client, request);
+    else
+        hang_up(client);
+    message_free(request);
+    blob_unref(frame);
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct control_socket *server = listener->data;
+    struct client *client = NEW(struct client);
+
+    client->server = server;
+    client->holders = 1;
+    client->reader.limit = REQUEST_LIMIT;
+    uv_pipe_init(listener->loop, &client->pipe, false);
+    client->pipe.data = client;
+    DL_APPEND(server->clients, client);
+    server->client_count++;
+    if (status < 0 || uv_accept(listener, (uv_stream_t *)&client->pipe) < 0 ||
+        server->client_count > MAX_CLIENTS)
+        hang_up(client);
+    else
+        uv_read_start((uv_stream_t *)&client->pipe, lend_buffer, on_read);
+}
+
+static bool clear_the_way(const char *path, struct error *error)
+{
+    struct stat status;
+    int other = address_connect_local(path);
+
+    if (other >= 0) {
+        close(other);
+        return fail(error, "another smd is using %s; give each its own --socket", path);
+    }
+    if (errno == ENAMETOOLONG)
+        return fail(error, "%s is too long for a socket, whose limit is 107 bytes", path);
+    if (lstat(path, &status) < 0)
+        return true;
+    if (!S_ISSOCK(status.st_mode))
+        return fail(error, "%s exists, and is not a socket", path);
+    unlink(path);
+    return true;
+}
+
+struct control_socket *control_socket_open(struct loop *loop, struct control *control,
+                                           const char *path, const char *member_name,
+                                           struct error *error)
+{
+    if (!clear_the_way(path, error))
+        return NULL;
+    struct control_socket *server = NEW(struct control_socket);
+    server->control = control;
+    server->member_name = member_name;
+    uv_pipe_init(loop_uv_raw(loop), &server->listener, false);
+    server->listener.data = server;
+    int status = uv_pipe_bind(&server->listener, path);
+    /* Nobody can connect before the listen, so there is no gap. */
+    if (status == 0 && chmod(path, 0660) < 0)
+        status = -errno;
+    if (status == 0)
+        status = uv_listen((uv_stream_t *)&server->listener, MAX_CLIENTS, on_connection);
+    if (status == 0)
+        return server;
+    fail(error, "cannot listen on %s: %s. Run smd as root, or give it another --socket", path,
+         uv_strerror(status));
+    control_socket_close(server);
+    return NULL;
+}
+
+void control_socket_close(struct control_socket *server)
+{
+    if (!server)
+        return;
+    while (server->clients)
+        hang_up(server->clients);
+    uv_close((uv_handle_t *)&server->listener, loop_uv_free_data);
+}

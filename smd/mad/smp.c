@@ -1,0 +1,345 @@
+#include "smd/mad/smp.h"
+
+#include <sys/param.h>
+
+#include <uthash.h>
+#include <utlist.h>
+
+#define AT(member) offsetof(struct smp_settings, member)
+
+const struct setting smp_setting_table[] = {
+    {"smp_window", SETTING_NUMBER, AT(window), "32",
+     "SMPs in flight over the whole fabric. It shrinks by itself while packets are lost.", 1, 128},
+    {"smp_node_window", SETTING_NUMBER, AT(node_window), "2",
+     "SMPs in flight to one node. VL15 has no flow control, so a switch drops any excess.", 1, 32},
+    {"smp_timeout_ms", SETTING_NUMBER, AT(timeout_ms), "200", "How long to wait for a reply.", 10,
+     10000},
+    {"smp_retries", SETTING_NUMBER, AT(retries), "3", "How often to ask again.", 0, 20},
+    {0},
+};
+
+struct request {
+    struct smp_query query;
+    struct lane *lane; /* NULL if urgent */
+    uint32_t tid;
+    unsigned tries;
+    bool holds_slot;
+    millis sent_at;
+    struct request *prev, *next; /* in its lane, or in flight */
+};
+
+/* The requests for one node. */
+struct lane {
+    uint64_t node;
+    struct request *waiting;
+    unsigned in_flight;
+    struct lane **list; /* `ready`, `fenced` or NULL */
+    struct lane *prev, *next;
+    UT_hash_handle hh;
+};
+
+struct smps {
+    struct loop *loop;
+    struct mad_port *port;
+    const struct smp_settings *settings;
+    bool (*may_write)(void *context);
+    void *fence_context;
+    struct lane *lanes, *ready, *fenced;
+    struct request *in_flight; /* oldest first */
+    unsigned slots_used, window, successes;
+    uint32_t next_tid;
+    struct timer deadline;
+    guid_list escaped;
+    struct smp_counts counts;
+};
+
+void smp_compose(struct umad_smp *smp, const struct smp_query *query)
+{
+    *smp = (struct umad_smp){
+        .base_version = UMAD_BASE_VERSION,
+        .mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+        .class_version = 1,
+        .method = query->method,
+        .hop_cnt = query->path.hops,
+        .attr_id = htobe16(query->attribute),
+        .attr_mod = htobe32(query->modifier),
+        .dr_slid = PERMISSIVE_LID,
+        .dr_dlid = PERMISSIVE_LID,
+    };
+    memcpy(smp->data, query->data, sizeof(smp->data));
+    memcpy(smp->initial_path + 1, query->path.exits, query->path.hops);
+}
+
+/* A request that has waited this long is lost or is at a slow node. Either way it no longer fills
+ * a buffer on the way, so silent nodes cannot hold the whole window. */
+static millis slot_time(const struct smps *smps)
+{
+    return smps->settings->timeout_ms / 8;
+}
+
+static bool is_fenced(const struct smps *smps, const struct request *request)
+{
+    return request->lane && request->query.method == UMAD_METHOD_SET &&
+           !(smps->may_write && smps->may_write(smps->fence_context));
+}
+
+/* Each try has a new TID, and the kernel retries nothing: every Set must pass the fence. */
+static void transmit(struct smps *smps, struct request *request)
+{
+    static const ib_mad_addr_t directed = {.lid = PERMISSIVE_LID};
+    struct umad_smp smp;
+
+    smp_compose(&smp, &request->query);
+    request->tid = ++smps->next_tid;
+    request->tries++;
+    request->sent_at = loop_now(smps->loop);
+    smp.tid = htobe64(request->tid);
+    DL_APPEND(smps->in_flight, request);
+    *(smp.method == UMAD_METHOD_SET ? &smps->counts.sets : &smps->counts.gets) += 1;
+    mad_port_send(smps->port, &directed, &smp, sizeof(smp), smps->settings->timeout_ms, 0);
+    if (is_fenced(smps, request))
+        PUSH(smps->escaped, request->query.node);
+    timer_start_within(&smps->deadline,
+                       request->lane ? slot_time(smps) : smps->settings->timeout_ms);
+}
+
+static void move_lane(struct lane *lane, struct lane **list)
+{
+    if (lane->list)
+        DL_DELETE(*lane->list, lane);
+    lane->list = list;
+    if (list)
+        DL_APPEND(*list, lane);
+}
+
+/* Puts a lane in line for a turn if it can use one, and frees it once it is idle. */
+static void review_lane(struct smps *smps, struct lane *lane)
+{
+    if (lane->waiting && !lane->list && lane->in_flight < smps->settings->node_window)
+        move_lane(lane, &smps->ready);
+    if (!lane->waiting)
+        move_lane(lane, NULL);
+    if (!lane->waiting && !lane->in_flight) {
+        HASH_DEL(smps->lanes, lane);
+        free(lane);
+    }
+}
+
+static void pump(struct smps *smps)
+{
+    while (smps->ready && smps->slots_used < smps->window) {
+        struct lane *lane = smps->ready;
+        struct request *request = lane->waiting;
+
+        if (is_fenced(smps, request)) {
+            move_lane(lane, &smps->fenced);
+            continue;
+        }
+        move_lane(lane, NULL);
+        DL_DELETE(lane->waiting, request);
+        lane->in_flight++;
+        smps->slots_used++;
+        request->holds_slot = true;
+        transmit(smps, request);
+        review_lane(smps, lane);
+    }
+}
+
+static void release_slot(struct smps *smps, struct request *request)
+{
+    smps->slots_used -= request->holds_slot;
+    request->holds_slot = false;
+}
+
+static void land(struct smps *smps, struct request *request)
+{
+    DL_DELETE(smps->in_flight, request);
+    release_slot(smps, request);
+    if (request->lane)
+        request->lane->in_flight--;
+}
+
+static void complete(struct smps *smps, struct request *request, struct smp_reply reply)
+{
+    land(smps, request);
+    if (request->lane)
+        review_lane(smps, request->lane);
+    reply.query = &request->query;
+    reply.sent_at = request->sent_at;
+    request->query.done(request->query.context, &reply);
+    free(request);
+}
+
+static void on_silence(struct smps *smps, struct request *request)
+{
+    unsigned tries = (smps->settings->retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1);
+
+    smps->counts.timeouts++;
+    if (request->query.flags & SMP_ONCE || request->tries >= tries) {
+        complete(smps, request, (struct smp_reply){.outcome = SMP_UNANSWERED});
+        return;
+    }
+    land(smps, request);
+    if (request->lane) {
+        DL_PREPEND(request->lane->waiting, request);
+        review_lane(smps, request->lane);
+    } else {
+        transmit(smps, request);
+    }
+}
+
+/* Only a retry that succeeds shows loss; one that fails shows a dead node. */
+static void adapt_window(struct smps *smps, const struct request *request)
+{
+    if (request->tries > 1) {
+        smps->window = MAX(smps->window * 3 / 4, (smps->settings->window + 3) / 4);
+        smps->successes = 0;
+    } else if (++smps->successes >= smps->window) {
+        smps->window = MIN(smps->window + 1, smps->settings->window);
+        smps->successes = 0;
+    }
+}
+
+static void on_reply(void *context, const struct mad *mad)
+{
+    struct smps *smps = context;
+    const struct umad_smp *smp = mad->bytes;
+    uint16_t status = be16toh(smp->status) & ~UMAD_SMP_DIRECTION;
+    struct request *request;
+
+    /* The kernel owns the TID's upper half. */
+    DL_SEARCH_SCALAR(smps->in_flight, request, tid, (uint32_t)be64toh(smp->tid));
+    if (!request || smp->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
+        be16toh(smp->attr_id) != request->query.attribute ||
+        (be32toh(smp->attr_mod) ^ request->query.modifier) & INT32_MAX)
+        return;
+    if (mad->error) {
+        on_silence(smps, request);
+    } else if (!(status & UMAD_STATUS_BUSY)) { /* a busy node is asked again at the deadline */
+        adapt_window(smps, request);
+        complete(smps, request,
+                 (struct smp_reply){NULL, status ? SMP_REFUSED : SMP_OK, status, smp->data});
+    }
+    pump(smps);
+}
+
+static void on_deadline(void *context)
+{
+    struct smps *smps = context;
+    millis now = loop_now(smps->loop), timeout = smps->settings->timeout_ms;
+    struct request *request;
+
+    while (smps->in_flight && now >= smps->in_flight->sent_at + timeout)
+        on_silence(smps, smps->in_flight);
+    DL_FOREACH(smps->in_flight, request) {
+        if (now >= request->sent_at + slot_time(smps))
+            release_slot(smps, request);
+        timer_start_within(&smps->deadline, request->sent_at +
+                                                (request->holds_slot ? slot_time(smps) : timeout) -
+                                                now);
+    }
+    pump(smps);
+}
+
+void smp_send(struct smps *smps, const struct smp_query *query)
+{
+    struct request *request = NEW(struct request);
+
+    request->query = *query;
+    if (query->flags & SMP_URGENT) {
+        transmit(smps, request);
+        return;
+    }
+    HASH_FIND(hh, smps->lanes, &query->node, sizeof(query->node), request->lane);
+    if (!request->lane) {
+        request->lane = NEW(struct lane);
+        request->lane->node = query->node;
+        HASH_ADD(hh, smps->lanes, node, sizeof(query->node), request->lane);
+    }
+    DL_APPEND(request->lane->waiting, request);
+    review_lane(smps, request->lane);
+    pump(smps);
+}
+
+static void ignore_reply(void *context, const struct smp_reply *reply)
+{
+}
+
+static void drop_waiting(struct smps *smps, bool all, const void *context)
+{
+    struct lane *lane, *next_lane;
+    struct request *request, *next;
+
+    HASH_ITER(hh, smps->lanes, lane, next_lane) {
+        DL_FOREACH_SAFE(lane->waiting, request, next)
+            if (all || request->query.context == context) {
+                DL_DELETE(lane->waiting, request);
+                free(request);
+            }
+        move_lane(lane, NULL);
+        review_lane(smps, lane);
+    }
+}
+
+void smps_cancel(struct smps *smps, const void *context)
+{
+    struct request *request;
+
+    /* Those in flight still fill their node's window until they land. */
+    DL_FOREACH(smps->in_flight, request)
+        if (request->query.context == context) {
+            request->query.done = ignore_reply;
+            request->query.context = NULL;
+            request->query.flags |= SMP_ONCE;
+        }
+    drop_waiting(smps, false, context);
+    timer_start_within(&smps->deadline, 0);
+}
+
+void smps_set_fence(struct smps *smps, bool (*may_write)(void *context), void *context)
+{
+    smps->may_write = may_write;
+    smps->fence_context = context;
+}
+
+void smps_resume(struct smps *smps)
+{
+    while (smps->fenced)
+        move_lane(smps->fenced, &smps->ready);
+    pump(smps);
+}
+
+guid_list *smps_escaped(struct smps *smps)
+{
+    return &smps->escaped;
+}
+
+struct smp_counts smps_counts(const struct smps *smps)
+{
+    return smps->counts;
+}
+
+struct smps *smps_new(struct loop *loop, struct mad_port *port, const struct smp_settings *settings)
+{
+    struct smps *smps = NEW(struct smps);
+
+    *smps = (struct smps){loop, port, settings, .window = settings->window};
+    timer_init(&smps->deadline, loop, on_deadline, smps);
+    mad_port_listen(port, MAD_SMP_REPLY, on_reply, smps);
+    return smps;
+}
+
+void smps_free(struct smps *smps)
+{
+    if (!smps)
+        return;
+    while (smps->in_flight) {
+        smps->in_flight->query.done = ignore_reply;
+        complete(smps, smps->in_flight, (struct smp_reply){0});
+    }
+    drop_waiting(smps, true, NULL);
+    mad_port_listen(smps->port, MAD_SMP_REPLY, NULL, NULL);
+    timer_stop(&smps->deadline);
+    free(smps->escaped.items);
+    free(smps);
+}

@@ -1,0 +1,74 @@
+#include "smd/member.h"
+
+#include "smd/control/leadership.h"
+
+void member_list_settings(struct member_settings *settings, setting_groups *groups)
+{
+    PUSH(*groups, (struct setting_group){"Election", cluster_setting_table, &settings->cluster});
+    PUSH(*groups, (struct setting_group){"The fabric", sweep_setting_table, &settings->sweep});
+    PUSH(*groups, (struct setting_group){"SMPs", smp_setting_table, &settings->smp});
+    PUSH(*groups, (struct setting_group){"Subnet Administration", sa_setting_table, &settings->sa});
+}
+
+static void serve_sa(void *sa, bool serving)
+{
+    sa_serve(sa, serving);
+}
+
+static void add_commands(struct member *member)
+{
+    member->status =
+        (struct status_sources){member->cluster, member->sweeper, member->state, member->smps};
+    control_add(member->control, status_commands, &member->status);
+    control_add(member->control, leadership_commands, member->cluster);
+}
+
+struct member *member_new(const struct member_setup *setup, struct error *error)
+{
+    const struct member_settings *settings = setup->settings;
+    struct loop *loop = setup->loop;
+    struct mad_port *port = setup->port;
+    struct replica *replica = replica_new(
+        loop, setup->store,
+        &(struct replica_options){port->guid, settings->cluster.cluster, settings->cluster.poll_ms,
+                                  settings->cluster.takeover_ms},
+        error);
+
+    if (!replica)
+        return NULL;
+    struct member *member = NEW(struct member);
+    member->replica = replica;
+    member->smps = smps_new(loop, port, &settings->smp);
+    member->state = state_new(loop, replica);
+    member->events = events_new(loop, replica);
+    member->sweeper = sweeper_new(&(struct sweep_parts){loop, member->smps, replica, member->state,
+                                                        member->events, &settings->sweep,
+                                                        &settings->smp, port->guid});
+    member->sa = sa_new(
+        &(struct sa_parts){loop, port, replica, member->state, member->events, &settings->sa});
+    member->cluster = cluster_new(
+        &(struct cluster_parts){loop, port, member->smps, replica, member->state, member->events,
+                                member->sweeper, &settings->cluster, setup->ended, setup->context});
+    cluster_add_duty(member->cluster, (struct duty){"SA", serve_sa, NULL, member->sa});
+    member->control = control_new(loop, replica);
+    add_commands(member);
+    return member;
+}
+
+void member_free(struct member *member)
+{
+    if (!member)
+        return;
+    control_free(member->control);
+    cluster_free(member->cluster);
+    sweeper_stop(member->sweeper);
+    replica_follow(member->replica, 0);
+    sa_free(member->sa);
+    sweeper_free(member->sweeper);
+    replica_free(member->replica);
+    events_free(member->events);
+    state_free(member->state);
+    smps_free(member->smps);
+    free(member->status.sections.items);
+    free(member);
+}

@@ -1,0 +1,88 @@
+#include "smd/state/events.h"
+
+#include <stdarg.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "proto/subnet.pb-c.h"
+#include "smd/state/keys.h"
+
+static const char prefix[] = "event/";
+
+struct events {
+    struct loop *loop;
+    struct replica *replica;
+    uint64_t last; /* 0 until the records have been searched for it */
+};
+
+static void note_highest(void *highest, const char *key, const struct blob *value)
+{
+    *(uint64_t *)highest = MAX(*(uint64_t *)highest, record_key_guid(key));
+}
+
+static uint64_t last_number(const struct events *events)
+{
+    uint64_t last = events->last;
+
+    if (!last)
+        replica_each(events->replica, prefix, note_highest, &last);
+    return last;
+}
+
+/* Another master's history may be shorter than ours was. */
+static void on_record(void *context, const char *key, const struct blob *value)
+{
+    ((struct events *)context)->last = 0;
+}
+
+struct events *events_new(struct loop *loop, struct replica *replica)
+{
+    struct events *events = NEW(struct events);
+
+    *events = (struct events){loop, replica, 0};
+    replica_watch(replica, prefix, on_record, events);
+    return events;
+}
+
+void events_free(struct events *events)
+{
+    free(events);
+}
+
+void events_add(struct events *events, enum log_level level, const char *kind, const char *format,
+                ...)
+{
+    Smd__EventRecord record = SMD__EVENT_RECORD__INIT;
+    char text[768];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    text_make_printable(text);
+    log_at(level, "%s", text);
+    if (!replica_leads(events->replica))
+        return;
+    record.time_ms = loop_wall_clock(events->loop);
+    record.kind = (char *)kind;
+    record.text = text;
+    events->last = last_number(events) + 1;
+    replica_put(events->replica, record_key(prefix, events->last).text, &record.base, STORED);
+    if (events->last > EVENTS_KEPT)
+        replica_delete(events->replica, record_key(prefix, events->last - EVENTS_KEPT).text);
+}
+
+void events_each(const struct events *events, uint64_t after,
+                 void (*visit)(void *context, const struct event *event), void *context)
+{
+    uint64_t last = last_number(events);
+
+    for (uint64_t seen = MAX(after, last - MIN(last, EVENTS_KEPT)); seen < last; seen++) {
+        Smd__EventRecord *record = replica_read(events->replica, record_key(prefix, seen + 1).text,
+                                                &smd__event_record__descriptor);
+
+        if (record)
+            visit(context, &(struct event){seen + 1, record->time_ms, record->kind, record->text});
+        message_free(record);
+    }
+}

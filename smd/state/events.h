@@ -1,0 +1,28 @@
+/* The history of what happened to the fabric and the cluster: bounded, mirrored and stored. */
+#pragma once
+
+#include "base/log.h"
+#include "sync/replica.h"
+
+enum { EVENTS_KEPT = 2000 };
+
+struct events;
+
+/* Borrows the replica, whose watchers point at the history: free the replica first. */
+struct events *events_new(struct loop *loop, struct replica *replica);
+void events_free(struct events *events);
+
+/* Logs it and, on the master, records it. `kind` is one word, such as "election" or "link". */
+void events_add(struct events *events, enum log_level level, const char *kind, const char *format,
+                ...) __attribute__((format(printf, 4, 5)));
+
+/* Borrowed for the length of the visit. */
+struct event {
+    uint64_t number; /* from 1 */
+    millis time;     /* since 1970 */
+    const char *kind, *text;
+};
+
+/* Visits those numbered above `after`, oldest first. */
+void events_each(const struct events *events, uint64_t after,
+                 void (*visit)(void *context, const struct event *event), void *context);

@@ -1,0 +1,114 @@
+#include "smd/state/state.h"
+
+#include "smd/state/subnet_records.h"
+
+/* One sweep arrives as several batches; a standby rebuilds once for all of them. */
+enum { REBUILD_DELAY_MS = 20 };
+
+struct subnet_watch {
+    subnet_watcher *changed;
+    void *context;
+};
+
+struct state {
+    struct replica *replica;
+    const struct subnet *subnet;
+    bool matches_records;
+    struct timer rebuild;
+    VECTOR(struct subnet_watch) watches;
+};
+
+static void replace(struct state *state, const struct subnet *subnet)
+{
+    const struct subnet *before = state->subnet;
+
+    state->subnet = subnet;
+    EACH(watch, state->watches)
+        watch->changed(watch->context, before, subnet);
+    subnet_unref(before);
+}
+
+static void rebuild(void *context)
+{
+    struct state *state = context;
+
+    timer_stop(&state->rebuild);
+    state->matches_records = true;
+    replace(state, subnet_records_read(state->replica));
+}
+
+static void on_record(void *context, const char *key, const struct blob *value)
+{
+    struct state *state = context;
+
+    state->matches_records = false;
+    if (!timer_running(&state->rebuild))
+        timer_start(&state->rebuild, REBUILD_DELAY_MS);
+}
+
+struct state *state_new(struct loop *loop, struct replica *replica)
+{
+    struct state *state = NEW(struct state);
+
+    state->replica = replica;
+    timer_init(&state->rebuild, loop, rebuild, state);
+    subnet_records_watch(replica, on_record, state);
+    return state;
+}
+
+void state_free(struct state *state)
+{
+    if (!state)
+        return;
+    timer_stop(&state->rebuild);
+    subnet_unref(state->subnet);
+    free(state->watches.items);
+    free(state);
+}
+
+const struct subnet *state_subnet(const struct state *state)
+{
+    return state->subnet;
+}
+
+bool state_has_mirror(const struct state *state)
+{
+    return subnet_records_exist(state->replica);
+}
+
+void state_watch(struct state *state, subnet_watcher *changed, void *context)
+{
+    PUSH(state->watches, (struct subnet_watch){changed, context});
+}
+
+void state_catch_up(struct state *state)
+{
+    if (!state->matches_records)
+        rebuild(state);
+}
+
+void state_distrust(struct state *state, bool keep_serving)
+{
+    timer_stop(&state->rebuild);
+    subnet_records_void(state->replica);
+    state->matches_records = false;
+    if (!keep_serving && state->subnet)
+        replace(state, NULL);
+}
+
+void state_publish(struct state *state, struct subnet *subnet)
+{
+    bool changed =
+        subnet_records_write(state->replica, state->matches_records ? state->subnet : NULL, subnet);
+
+    state->matches_records = true;
+    if (changed)
+        replace(state, subnet);
+    else
+        subnet_unref(subnet);
+}
+
+void state_read_routing(const struct state *state, struct routing_memo *memo)
+{
+    subnet_records_read_routing(state->replica, memo);
+}

@@ -1,0 +1,34 @@
+/* The published subnet. On the master it is what the last sweep left; on a standby it is rebuilt
+ * from the mirrored records. */
+#pragma once
+
+#include "fabric/subnet.h"
+#include "sync/replica.h"
+
+struct state;
+
+/* Borrows the replica, whose watchers point at the state: free the replica first. */
+struct state *state_new(struct loop *loop, struct replica *replica);
+void state_free(struct state *state);
+
+/* NULL if there is none. Borrowed until the loop's next turn; take a reference to keep it. On a
+ * standby it may trail the records by a moment. */
+const struct subnet *state_subnet(const struct state *state);
+/* Whether the records hold a subnet. */
+bool state_has_mirror(const struct state *state);
+
+/* Called after each change, on any member. Either subnet may be NULL. */
+typedef void subnet_watcher(void *context, const struct subnet *before, const struct subnet *after);
+void state_watch(struct state *state, subnet_watcher *changed, void *context);
+
+/* The rest is for the master. */
+
+/* Brings the subnet up to date with the records at once. */
+void state_catch_up(struct state *state);
+/* Tells the standbys that the records no longer describe the fabric. Unless `keep_serving`, this
+ * member's own subnet goes too. */
+void state_distrust(struct state *state, bool keep_serving);
+/* Takes over the caller's reference. */
+void state_publish(struct state *state, struct subnet *subnet);
+/* How the installed routes were made, which outlives a restart. `memo` is zeroed or holds one. */
+void state_read_routing(const struct state *state, struct routing_memo *memo);

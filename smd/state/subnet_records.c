@@ -1,0 +1,296 @@
+#include "smd/state/subnet_records.h"
+
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "fabric/lids.h"
+#include "proto/subnet.pb-c.h"
+#include "smd/state/keys.h"
+
+static const char *const prefixes[] = {"node/", "lft/", "blocks/", "subnet", "routing"};
+enum { NODE, LFT, BLOCKS, SUBNET, ROUTING };
+
+static bool same_port(const struct topology *a, const struct port *left, const struct topology *b,
+                      const struct port *right)
+{
+    const struct port *left_peer = port_peer(a, left), *right_peer = port_peer(b, right);
+
+    if (left_peer && right_peer
+            ? left_peer->number != right_peer->number ||
+                  port_node(a, left_peer)->guid != port_node(b, right_peer)->guid
+            : left_peer != right_peer)
+        return false;
+    return left->guid == right->guid && left->lid == right->lid && left->lmc == right->lmc &&
+           left->flags == right->flags && memcmp(left->info, right->info, PORT_INFO_SIZE) == 0;
+}
+
+static bool same_node(const struct topology *a, const struct node *left, const struct topology *b,
+                      const struct node *right)
+{
+    if (left->last_port != right->last_port || left->doubts != right->doubts ||
+        memcmp(left->info, right->info, NODE_INFO_SIZE) != 0 ||
+        memcmp(left->switch_info, right->switch_info, SWITCH_INFO_SIZE) != 0 ||
+        strcmp(left->description, right->description) != 0)
+        return false;
+    EACH_PORT_OF(port, a, left)
+        if (!same_port(a, port, b, node_port(b, right, port->number)))
+            return false;
+    return true;
+}
+
+static void put_node(struct replica *replica, const struct topology *topology,
+                     const struct node *node)
+{
+    Smd__NodeRecord record = SMD__NODE_RECORD__INIT;
+    Smd__PortRecord ports[UINT8_MAX + 1], *pointers[UINT8_MAX + 1];
+
+    EACH_PORT_OF(port, topology, node) {
+        const struct port *peer = port_peer(topology, port);
+        Smd__PortRecord *wire = &ports[record.n_ports];
+
+        if (!port->flags)
+            continue;
+        smd__port_record__init(wire);
+        wire->number = port->number;
+        wire->guid = port->guid;
+        wire->lid = port->lid;
+        wire->lmc = port->lmc;
+        wire->flags = port->flags;
+        wire->info = bytes_field(port->info, PORT_INFO_SIZE);
+        wire->peer_node = peer ? port_node(topology, peer)->guid : 0;
+        wire->peer_port = peer ? peer->number : 0;
+        pointers[record.n_ports++] = wire;
+    }
+    record.ports = pointers;
+    record.type = node->type;
+    record.last_port = node->last_port;
+    record.doubts = node->doubts;
+    record.info = bytes_field(node->info, NODE_INFO_SIZE);
+    record.switch_info =
+        bytes_field(node->switch_info, node_is_switch(node) ? SWITCH_INFO_SIZE : 0);
+    record.description = bytes_field(node->description, strlen(node->description));
+    replica_put(replica, record_key(prefixes[NODE], node->guid).text, &record.base, MIRRORED);
+}
+
+static void put_table(struct replica *replica, int kind, uint64_t guid, const struct blob *table)
+{
+    Smd__TableRecord record = SMD__TABLE_RECORD__INIT;
+
+    if (!table) {
+        replica_delete(replica, record_key(prefixes[kind], guid).text);
+        return;
+    }
+    record.table = bytes_field(table->bytes, table->size);
+    replica_put(replica, record_key(prefixes[kind], guid).text, &record.base, MIRRORED);
+}
+
+static bool put_changed(struct replica *replica, const struct topology *before,
+                        const struct topology *after, const struct node *node)
+{
+    const struct node *old = before ? topology_find_node(before, node->guid) : NULL;
+    bool new_node = !old || !same_node(before, old, after, node);
+    bool new_lft = !old || !blob_equal(old->lft, node->lft);
+    bool new_blocks = !old || !blob_equal(old->blocks, node->blocks);
+
+    if (new_node)
+        put_node(replica, after, node);
+    if (new_lft)
+        put_table(replica, LFT, node->guid, node->lft);
+    if (new_blocks)
+        put_table(replica, BLOCKS, node->guid, node->blocks);
+    return new_node || new_lft || new_blocks;
+}
+
+struct pruning {
+    struct replica *replica;
+    const struct topology *topology;
+};
+
+static void prune(void *context, const char *key, const struct blob *value)
+{
+    const struct pruning *pruning = context;
+
+    if (!topology_find_node(pruning->topology, record_key_guid(key)))
+        replica_delete(pruning->replica, key);
+}
+
+static bool put_if_new(struct replica *replica, int kind, const ProtobufCMessage *record,
+                       enum keeping keeping)
+{
+    struct blob *packed = message_pack(record);
+    bool is_new = !blob_equal(packed, replica_get(replica, prefixes[kind]));
+
+    replica_put_bytes(replica, prefixes[kind], packed, keeping);
+    blob_unref(packed);
+    return is_new;
+}
+
+static bool put_summary(struct replica *replica, const struct subnet *subnet)
+{
+    Smd__SubnetRecord summary = SMD__SUBNET_RECORD__INIT;
+    Smd__RoutingRecord routing = SMD__ROUTING_RECORD__INIT;
+    const struct routing_memo *memo = &subnet->routing;
+
+    summary.sm_guid = subnet->sm_guid;
+    summary.prefix = subnet->prefix;
+    summary.timeout = subnet->timeout;
+    routing.chain = (char *)memo->chain;
+    routing.engine = (char *)memo->engine;
+    routing.declined = (char *)memo->declined;
+    if (memo->notes)
+        routing.notes = bytes_field(memo->notes->bytes, memo->notes->size);
+    bool changed = put_if_new(replica, ROUTING, &routing.base, STORED);
+    return put_if_new(replica, SUBNET, &summary.base, MIRRORED) || changed;
+}
+
+bool subnet_records_write(struct replica *replica, const struct subnet *before,
+                          const struct subnet *after)
+{
+    const struct topology *old = before ? before->topology : NULL;
+    bool changed = put_summary(replica, after);
+    bool any_gone = !old;
+
+    EACH_NODE(node, after->topology)
+        changed |= put_changed(replica, old, after->topology, node);
+    for (size_t i = 0; !any_gone && i < old->nodes.count; i++)
+        any_gone = !topology_find_node(after->topology, old->nodes.items[i].guid);
+    for (int kind = NODE; any_gone && kind <= BLOCKS; kind++)
+        replica_each(replica, prefixes[kind], prune, &(struct pruning){replica, after->topology});
+    return changed || any_gone;
+}
+
+struct cable {
+    uint32_t port;
+    uint32_t peer_port;
+    uint64_t peer_node;
+};
+
+struct reading {
+    const struct replica *replica;
+    struct topology *topology;
+    VECTOR(struct cable) cables;
+};
+
+static void copy_bytes(void *to, size_t room, ProtobufCBinaryData from)
+{
+    if (from.len)
+        memcpy(to, from.data, MIN(room, from.len));
+}
+
+static struct blob *read_table(const struct replica *replica, int kind, uint64_t guid)
+{
+    Smd__TableRecord *record = replica_read(replica, record_key(prefixes[kind], guid).text,
+                                            &smd__table_record__descriptor);
+    struct blob *table = record ? blob_copy(record->table.data, record->table.len) : NULL;
+
+    message_free(record);
+    return table;
+}
+
+static void read_port(struct reading *reading, const struct node *node,
+                      const Smd__PortRecord *record)
+{
+    if (record->number > node->last_port || record->lmc > 7 ||
+        record->lid > MAX_UNICAST_LID + 1U - (1U << record->lmc))
+        return;
+    struct port *port = node_port(reading->topology, node, record->number);
+    copy_bytes(port->info, PORT_INFO_SIZE, record->info);
+    port_set_info(port, port->info);
+    topology_name_port(reading->topology, port, record->guid);
+    port->lid = (uint16_t)record->lid;
+    port->lmc = (uint8_t)record->lmc;
+    port->flags = (uint8_t)record->flags;
+    if (record->peer_node && record->number)
+        PUSH(reading->cables, (struct cable){port_index(reading->topology, port), record->peer_port,
+                                             record->peer_node});
+}
+
+static void read_node(void *context, const char *key, const struct blob *value)
+{
+    struct reading *reading = context;
+    Smd__NodeRecord *record = message_unpack(&smd__node_record__descriptor, value);
+    uint64_t guid = record_key_guid(key);
+
+    if (record && guid && record->last_port < NO_ROUTE) {
+        uint32_t index =
+            topology_add_node(reading->topology, guid, record->type, record->last_port);
+        struct node *node = &reading->topology->nodes.items[index];
+
+        copy_bytes(node->info, NODE_INFO_SIZE, record->info);
+        copy_bytes(node->switch_info, SWITCH_INFO_SIZE, record->switch_info);
+        copy_bytes(node->description, DESCRIPTION_SIZE, record->description);
+        node->doubts = (uint8_t)record->doubts;
+        node->lft = node_is_switch(node) ? read_table(reading->replica, LFT, guid) : NULL;
+        node->blocks = read_table(reading->replica, BLOCKS, guid);
+        for (size_t i = 0; i < record->n_ports; i++)
+            read_port(reading, node, record->ports[i]);
+    }
+    message_free(record);
+}
+
+static struct topology *read_topology(const struct replica *replica)
+{
+    struct reading reading = {replica, topology_new()};
+    struct topology *topology = reading.topology;
+
+    replica_each(replica, prefixes[NODE], read_node, &reading);
+    EACH(cable, reading.cables) {
+        const struct node *peer = topology_find_node(topology, cable->peer_node);
+
+        if (peer && cable->peer_port && cable->peer_port <= peer->last_port)
+            topology_connect(topology, &topology->ports.items[cable->port],
+                             node_port(topology, peer, cable->peer_port));
+    }
+    free(reading.cables.items);
+    topology_finish(topology, 0);
+    return topology;
+}
+
+void subnet_records_read_routing(const struct replica *replica, struct routing_memo *memo)
+{
+    Smd__RoutingRecord *record =
+        replica_read(replica, prefixes[ROUTING], &smd__routing_record__descriptor);
+
+    routing_memo_clear(memo);
+    if (!record)
+        return;
+    text_copy(memo->chain, sizeof(memo->chain), record->chain);
+    text_copy(memo->engine, sizeof(memo->engine), record->engine);
+    text_copy(memo->declined, sizeof(memo->declined), record->declined);
+    memo->notes = record->notes.len ? blob_copy(record->notes.data, record->notes.len) : NULL;
+    message_free(record);
+}
+
+struct subnet *subnet_records_read(const struct replica *replica)
+{
+    Smd__SubnetRecord *summary =
+        replica_read(replica, prefixes[SUBNET], &smd__subnet_record__descriptor);
+    struct routing_memo memo = {0};
+
+    if (!summary)
+        return NULL;
+    subnet_records_read_routing(replica, &memo);
+    struct subnet *subnet = subnet_new(read_topology(replica), &memo);
+    subnet->sm_guid = summary->sm_guid;
+    subnet->prefix = summary->prefix;
+    subnet->timeout = (uint8_t)summary->timeout;
+    routing_memo_clear(&memo);
+    message_free(summary);
+    return subnet;
+}
+
+void subnet_records_void(struct replica *replica)
+{
+    replica_delete(replica, prefixes[SUBNET]);
+}
+
+bool subnet_records_exist(const struct replica *replica)
+{
+    return replica_get(replica, prefixes[SUBNET]) != NULL;
+}
+
+void subnet_records_watch(struct replica *replica, record_visitor *changed, void *context)
+{
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        replica_watch(replica, prefixes[i], changed, context);
+}

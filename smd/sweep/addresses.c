@@ -1,0 +1,47 @@
+/* Assigning LIDs, and booking them. */
+#include "smd/state/lid_records.h"
+#include "smd/sweep/pass.h"
+
+enum { MOVES_NAMED = 32 };
+
+static bool was_assigned(const struct pass *pass, const struct port *port)
+{
+    const struct port *old =
+        pass->before ? topology_find_port(pass->before->topology, port->guid) : NULL;
+
+    return old && old->lid == port->lid;
+}
+
+static void report_moves(struct pass *pass, const struct lid_outcome *outcome)
+{
+    const struct topology *topology = pass->topology;
+    size_t count = 0;
+
+    EACH(move, outcome->moves) {
+        if (was_assigned(pass, move->port) || count++ >= MOVES_NAMED)
+            continue;
+        events_add(pass->parts->events, LEVEL_WARNING, "lid", "%s moves from LID %u to %u: %s%s",
+                   port_label(topology, move->port).text, move->from, move->port->lid,
+                   move->clashed_with ? "it clashes with "
+                                      : "that LID is booked otherwise, or does not fit the LMC",
+                   move->clashed_with ? port_label(topology, move->clashed_with).text : "");
+    }
+    if (count > MOVES_NAMED)
+        events_add(pass->parts->events, LEVEL_WARNING, "lid", "%zu more ports move to other LIDs",
+                   count - MOVES_NAMED);
+}
+
+void addresses_assign(struct pass *pass)
+{
+    lid_book book = lid_records_read(pass->parts->replica);
+    struct lid_outcome outcome = lids_assign(pass->topology, &book, pass->parts->settings->lmc);
+
+    lid_records_update(pass->parts->replica, &book, pass->topology);
+    report_moves(pass, &outcome);
+    if (outcome.unaddressed && !pass->failures++)
+        fail(&pass->first_failure,
+             "%zu ports get no LID: the switches forward only LIDs up to %u. Lower lmc",
+             outcome.unaddressed, outcome.limit);
+    free(outcome.moves.items);
+    free(book.items);
+}

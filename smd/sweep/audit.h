@@ -1,0 +1,13 @@
+/* The light sweep: what to look at when nothing is known to have changed. Private to sweep/. */
+#pragma once
+
+#include "smd/sweep/survey.h"
+
+/* Where each rotation goes on from. Zero to start. */
+struct audit {
+    size_t next_adapter, next_switch;
+};
+
+/* Checks every switch. In rotation it also reads adapters' ports, which shows a new SM whose trap
+ * was lost, and puts switches in doubt, so that their cables and tables are read back. */
+void audit_plan(struct audit *audit, struct topology *known, struct survey_plan *plan);

@@ -1,0 +1,42 @@
+/* Writing the planned blocks of any table but the LFT. */
+#include "smd/sweep/pass.h"
+
+void pass_want_block(struct pass *pass, enum block_stage stage, const struct port *end,
+                     struct block_key key, const uint8_t *data)
+{
+    const struct node *node = port_node(pass->topology, end);
+    const uint8_t *installed = node_block(node, key);
+    struct block_write write = {stage, port_index(pass->topology, end), key};
+
+    if (installed && memcmp(installed, data, BLOCK_SIZE) == 0)
+        return;
+    if (!pass->progress[end->node]++)
+        pass_doubt(pass, node, DOUBT_BLOCKS);
+    memcpy(write.data, data, BLOCK_SIZE);
+    PUSH(pass->block_writes, write);
+}
+
+void pass_write_blocks(struct pass *pass, enum block_stage stage)
+{
+    EACH(write, pass->block_writes) {
+        struct smp_query query = {UMAD_METHOD_SET, .attribute = write->key.attribute,
+                                  .modifier = write->key.modifier, .detail = write->key.port};
+
+        memcpy(query.data, write->data, BLOCK_SIZE);
+        if (write->stage == stage)
+            pass_send(pass, &pass->topology->ports.items[write->port], query);
+    }
+}
+
+void block_writes_on_reply(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+    const struct smp_query *query = reply->query;
+    struct block_key key = {query->attribute, (uint8_t)query->detail, query->modifier};
+
+    if (reply->outcome == SMP_OK) {
+        node_store_block(port_node(pass->topology, port), key, query->data);
+        return;
+    }
+    node_forget_block(port_node(pass->topology, port), key);
+    pass_fail(pass, port, reply, "write a table in");
+}

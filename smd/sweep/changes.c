@@ -1,0 +1,61 @@
+/* Telling the operator how the fabric differs from what was published. */
+#include "smd/sweep/pass.h"
+
+enum { CHANGES_NAMED = 32 };
+
+static const struct port *counterpart(const struct topology *from, const struct port *port,
+                                      const struct topology *in)
+{
+    const struct node *node = in ? topology_find_node(in, port_node(from, port)->guid) : NULL;
+
+    return node && port->number <= node->last_port ? node_port(in, node, port->number) : NULL;
+}
+
+/* Reports the cables of `has` that `lacks` does not. */
+static void report_cables(struct pass *pass, const struct topology *has,
+                          const struct topology *lacks, enum log_level level, const char *verb)
+{
+    size_t count = 0;
+
+    EACH_PORT(port, has) {
+        const struct port *peer = port_peer(has, port);
+
+        if (!peer || peer < port)
+            continue;
+        const struct port *other = counterpart(has, port, lacks);
+        if (other && other->peer != NONE &&
+            port_peer(lacks, other) == counterpart(has, peer, lacks))
+            continue;
+        if (count++ < CHANGES_NAMED)
+            events_add(pass->parts->events, level, "link", "link %s: %s - %s", verb,
+                       port_label(has, port).text, port_label(has, peer).text);
+    }
+    if (count > CHANGES_NAMED)
+        events_add(pass->parts->events, level, "link", "%zu more links %s", count - CHANGES_NAMED,
+                   verb);
+}
+
+static void report_troubled_ports(struct pass *pass, const struct topology *before)
+{
+    EACH_PORT(port, pass->topology) {
+        unsigned trouble = port->flags & (PORT_SILENT | PORT_DUPLICATE);
+        const struct port *old = trouble ? counterpart(pass->topology, port, before) : NULL;
+
+        if (trouble & ~(old ? old->flags : 0))
+            events_add(pass->parts->events, LEVEL_WARNING, "link", "the node beyond %s %s",
+                       port_label(pass->topology, port).text,
+                       trouble & PORT_DUPLICATE ? "has a duplicate GUID, and is left out"
+                                                : "does not answer");
+    }
+}
+
+void changes_report(struct pass *pass)
+{
+    const struct topology *before = pass->before ? pass->before->topology : NULL;
+
+    if (before && !topology_same_cabling(before, pass->topology)) {
+        report_cables(pass, before, pass->topology, LEVEL_WARNING, "down");
+        report_cables(pass, pass->topology, before, LEVEL_INFO, "up");
+    }
+    report_troubled_ports(pass, before);
+}

@@ -1,0 +1,197 @@
+#include "smd/sweep/pass.h"
+
+#include <stdio.h>
+
+#include "smd/state/doubts.h"
+
+struct step {
+    const char *name;
+    step_start *start;
+    step_reply *on_reply;
+};
+
+static void finish_one(struct pass *pass)
+{
+    pass->finished++;
+    if (!--pass->outstanding)
+        timer_start(&pass->proceed, 0);
+}
+
+static void on_barrier(void *context, bool passed)
+{
+    if (passed)
+        finish_one(context);
+}
+
+static void await_standbys(struct pass *pass)
+{
+    if (!doubts_any(pass->parts->replica))
+        return;
+    pass->outstanding++;
+    replica_barrier(pass->parts->replica, MIRRORED, on_barrier, pass);
+}
+
+static void publish(struct pass *pass)
+{
+    struct subnet *subnet = subnet_new(topology_copy(pass->topology), &pass->routing.memo);
+
+    subnet->sm_guid = pass->own->guid;
+    subnet->prefix = pass->parts->settings->subnet_prefix;
+    subnet->timeout = (uint8_t)pass->parts->settings->subnet_timeout;
+    state_publish(pass->parts->state, subnet);
+}
+
+/* A host asks SA as soon as its port is Active or is told to reregister. */
+static void publish_for_new_ports(struct pass *pass)
+{
+    if (ports_have_work(pass))
+        publish(pass);
+}
+
+static void publish_result(struct pass *pass)
+{
+    publish(pass);
+    doubts_withdraw_all(pass->parts->replica);
+}
+
+static const struct step steps[] = {
+    {"comparing", changes_report},
+    {"assigning LIDs", addresses_assign},
+    {"reading P_Key tables", pkeys_read, pkeys_on_read},
+    {"reading forwarding tables", unicast_read_back, unicast_on_read},
+    {"routing", unicast_plan},
+    {"planning", pkeys_plan},
+    {"planning", unicast_announce},
+    {"planning", ports_announce},
+    {"telling the standbys", await_standbys},
+    {"writing P_Key tables", pkeys_write, block_writes_on_reply},
+    {"setting up links", ports_tune, ports_on_reply},
+    {"writing forwarding tables", unicast_write, unicast_on_written},
+    {"writing forwarding tables", unicast_set_top, unicast_on_top},
+    {"publishing", publish_for_new_ports},
+    {"addressing ports", ports_arm, ports_on_reply},
+    {"activating links", ports_activate, ports_on_reply},
+    {"publishing", publish_result},
+};
+
+/* One step for each turn of the loop, so that SMInfo is answered in between. */
+static void proceed(void *context)
+{
+    struct pass *pass = context;
+
+    if (pass->step == &steps[COUNT_OF(steps) - 1]) {
+        pass->done(pass->context, pass);
+        return;
+    }
+    pass->step = pass->step ? pass->step + 1 : steps;
+    memset(pass->progress, 0, pass->topology->nodes.count * sizeof(*pass->progress));
+    pass->outstanding = 1;
+    pass->step->start(pass);
+    finish_one(pass);
+}
+
+struct pass *pass_start(const struct sweep_parts *parts, struct topology *topology,
+                        void (*done)(void *context, struct pass *pass), void *context)
+{
+    struct pass *pass = NEW(struct pass);
+
+    pass->parts = parts;
+    pass->topology = topology;
+    pass->before = subnet_ref(state_subnet(parts->state));
+    pass->own = topology_find_port(topology, parts->own_guid);
+    pass->routes = dr_tree_new(topology, pass->own, NULL);
+    pass->progress = NEW_ARRAY(size_t, topology->nodes.count);
+    pass->done = done;
+    pass->context = context;
+    state_read_routing(parts->state, &pass->routing.memo);
+    timer_init(&pass->proceed, parts->loop, proceed, pass);
+    timer_start(&pass->proceed, 0);
+    return pass;
+}
+
+static void release(struct pass *pass)
+{
+    dr_tree_free(pass->routes);
+    topology_free(pass->topology);
+    subnet_unref(pass->before);
+    routing_result_clear(&pass->routing);
+    guid_map_clear(&pass->again.nodes);
+    free(pass->block_writes.items);
+    free(pass->progress);
+    free(pass);
+}
+
+void pass_free(struct pass *pass)
+{
+    timer_stop(&pass->proceed);
+    smps_cancel(pass->parts->smps, pass);
+    replica_cancel_barriers(pass->parts->replica, pass);
+    pass->cancelled = true;
+    if (!pass->offloaded)
+        release(pass);
+}
+
+const char *pass_stage(const struct pass *pass)
+{
+    return (pass->step ? pass->step : steps)->name;
+}
+
+static void on_reply(void *context, const struct smp_reply *reply)
+{
+    struct pass *pass = context;
+
+    pass->step->on_reply(pass, &pass->topology->ports.items[reply->query->item], reply);
+    finish_one(pass);
+}
+
+void pass_send(struct pass *pass, const struct port *port, struct smp_query query)
+{
+    if (!dr_tree_path(pass->routes, port, &query.path))
+        return;
+    query.node = port_node(pass->topology, port)->guid;
+    query.item = port_index(pass->topology, port);
+    query.flags |= SMP_PATIENT;
+    query.done = on_reply;
+    query.context = pass;
+    pass->outstanding++;
+    smp_send(pass->parts->smps, &query);
+}
+
+static void on_worked(void *context)
+{
+    struct pass *pass = context;
+
+    pass->offloaded = false;
+    if (pass->cancelled)
+        release(pass);
+    else
+        finish_one(pass);
+}
+
+void pass_offload(struct pass *pass, callback *work)
+{
+    pass->outstanding++;
+    pass->offloaded = true;
+    loop_offload(pass->parts->loop, work, on_worked, pass);
+}
+
+void pass_fail(struct pass *pass, const struct port *port, const struct smp_reply *reply,
+               const char *what)
+{
+    char cause[32] = "no answer";
+
+    survey_plan_raise(&pass->again, port_node(pass->topology, port)->guid, READ);
+    if (reply->outcome == SMP_UNANSWERED)
+        pass->again.switches = CHECK;
+    else
+        snprintf(cause, sizeof(cause), reply->status ? "status 0x%04x" : "it did not take",
+                 reply->status);
+    if (!pass->failures++)
+        fail(&pass->first_failure, "cannot %s %s: %s", what, port_label(pass->topology, port).text,
+             cause);
+}
+
+void pass_doubt(struct pass *pass, const struct node *node, unsigned doubts)
+{
+    doubts_raise(pass->parts->replica, node->guid, doubts);
+}

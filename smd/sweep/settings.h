@@ -1,0 +1,15 @@
+/* What the master makes of the fabric. Give every member the same values. */
+#pragma once
+
+#include "base/setting.h"
+
+struct sweep_settings {
+    char *routing_engine;
+    unsigned lmc;
+    uint64_t subnet_prefix;
+    unsigned sweep_interval_ms;
+    unsigned subnet_timeout, packet_life, hoq_life, leaf_hoq_life, vl_stall_count;
+    unsigned error_threshold;
+};
+
+extern const struct setting sweep_setting_table[];

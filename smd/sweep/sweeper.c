@@ -1,0 +1,411 @@
+#include "smd/sweep/sweeper.h"
+
+#include <sys/param.h>
+
+#include "smd/state/doubts.h"
+#include "smd/sweep/audit.h"
+#include "smd/sweep/pass.h"
+
+enum { SURVEYS_EACH_SWEEP = 4, FIRST_RETRY_MS = 20 };
+
+enum mode { STOPPED, DISCOVERING, LEADING };
+
+struct waiter {
+    sweep_waiter *done;
+    void *context;
+};
+
+typedef VECTOR(struct waiter) waiters;
+
+struct sweeper {
+    struct sweep_parts parts;
+    struct sweep_memory memory;
+    survey_listener *listener;
+    void *listener_context;
+    enum mode mode;
+    bool held;
+    struct topology *known; /* lent to the pass while that runs */
+
+    /* Asked for, and not yet started. */
+    bool wanted, audit_due;
+    struct survey_plan next_plan;
+    guid_list next_doubts;
+    waiters next_waiters;
+    struct timer start, light;
+    millis retry_delay;
+    struct audit audit;
+
+    /* The sweep under way. */
+    struct survey_plan plan;
+    struct survey *survey;
+    struct pass *pass;
+    waiters waiters;
+    bool is_audit, cabling_changed;
+    unsigned surveys;
+    millis started_at, last_duration;
+    struct smp_counts counts_at_start;
+
+    bool has_finished;
+    uint64_t sweeps, stages;
+    struct error problem;
+};
+
+static void clear_plan(struct survey_plan *plan)
+{
+    guid_map_clear(&plan->nodes);
+    *plan = (struct survey_plan){0};
+}
+
+static bool is_busy(const struct sweeper *sweeper)
+{
+    return sweeper->survey || sweeper->pass;
+}
+
+static void release_waiters(waiters *list, const char *problem)
+{
+    waiters released = *list;
+
+    *list = (waiters){0};
+    EACH(waiter, released)
+        waiter->done(waiter->context, problem);
+    free(released.items);
+}
+
+static void want_sweep(struct sweeper *sweeper, millis delay)
+{
+    sweeper->wanted = true;
+    timer_start_within(&sweeper->start, delay);
+}
+
+static void carry_over(struct sweeper *sweeper, const struct survey_plan *plan)
+{
+    sweeper->next_plan.switches = MAX(sweeper->next_plan.switches, plan->switches);
+    for (size_t i = 0; sweeper->known && i < sweeper->known->nodes.count; i++) {
+        uint64_t guid = sweeper->known->nodes.items[i].guid;
+        uint32_t attention = guid_map_get(&plan->nodes, guid);
+
+        if (attention != NONE)
+            survey_plan_raise(&sweeper->next_plan, guid, attention);
+    }
+}
+
+static void end_sweep(struct sweeper *sweeper, const char *problem)
+{
+    if (problem && strcmp(problem, sweeper->problem.text) != 0)
+        events_add(sweeper->parts.events, LEVEL_WARNING, "sweep", "%s; trying again", problem);
+    fail(&sweeper->problem, "%s", problem ? problem : "");
+    sweeper->retry_delay = problem ? MAX(2 * sweeper->retry_delay, FIRST_RETRY_MS) : 0;
+    sweeper->retry_delay = MIN(sweeper->retry_delay, sweeper->parts.settings->sweep_interval_ms);
+    if (problem)
+        want_sweep(sweeper, sweeper->wanted ? 0 : sweeper->retry_delay);
+    else if (sweeper->wanted || sweeper->audit_due)
+        timer_start_within(&sweeper->start, 0);
+    release_waiters(&sweeper->waiters, problem);
+}
+
+static void report_sweep(struct sweeper *sweeper, const struct pass *pass)
+{
+    struct smp_counts counts = smps_counts(sweeper->parts.smps);
+    uint64_t writes = counts.sets - sweeper->counts_at_start.sets;
+    size_t switches = 0, ends = 0;
+
+    EACH_PORT(port, pass->topology) {
+        switches += port_is_end(port) && !port->number;
+        ends += port_is_end(port) && port->number;
+    }
+    sweeper->sweeps++;
+    sweeper->last_duration = loop_now(sweeper->parts.loop) - sweeper->started_at;
+    if (!sweeper->has_finished || sweeper->cabling_changed || (writes && sweeper->is_audit))
+        events_add(sweeper->parts.events, LEVEL_INFO, "sweep",
+                   "swept %zu switches and %zu adapter ports in %ju ms: %ju reads, %ju writes",
+                   switches, ends, (uintmax_t)sweeper->last_duration,
+                   (uintmax_t)(counts.gets - sweeper->counts_at_start.gets), (uintmax_t)writes);
+    sweeper->has_finished = true;
+}
+
+static void on_pass_done(void *context, struct pass *pass)
+{
+    struct sweeper *sweeper = context;
+    struct error problem = pass->first_failure;
+    bool failed = pass->failures;
+
+    report_sweep(sweeper, pass);
+    sweeper->known = pass->topology;
+    pass->topology = NULL;
+    carry_over(sweeper, &pass->again);
+    sweeper->pass = NULL;
+    pass_free(pass);
+    end_sweep(sweeper, failed ? problem.text : NULL);
+}
+
+static void on_surveyed(void *context, struct survey_result result);
+
+/* A node is reached through others, and any of those may be what has changed. */
+static void check_the_way(struct sweeper *sweeper)
+{
+    const struct topology *known = sweeper->known;
+    const struct port *own = known ? topology_find_port(known, sweeper->parts.own_guid) : NULL;
+
+    if (!own)
+        return;
+    struct dr_tree *routes = dr_tree_new(known, own, NULL);
+    survey_plan_raise(&sweeper->plan, port_node(known, own)->guid, CHECK);
+    EACH_PORT(port, known) {
+        const struct node *node = port_node(known, port);
+
+        if (!port_is_end(port) || sweeper->plan.switches > BELIEVE ||
+            (!node->doubts && guid_map_get(&sweeper->plan.nodes, node->guid) == NONE))
+            continue;
+        for (const struct port *hop = port; (hop = dr_tree_parent(routes, hop));)
+            survey_plan_raise(&sweeper->plan, port_node(known, hop)->guid, CHECK);
+    }
+    dr_tree_free(routes);
+}
+
+static void start_survey(struct sweeper *sweeper)
+{
+    const struct sweep_parts *parts = &sweeper->parts;
+
+    check_the_way(sweeper);
+    sweeper->surveys++;
+    sweeper->stages++;
+    sweeper->survey = survey_start(&(struct survey_request){
+        parts->loop, parts->smps, sweeper->mode == LEADING ? parts->replica : NULL, sweeper->known,
+        &sweeper->plan, parts->own_guid, on_surveyed, sweeper});
+}
+
+static void start_pass(struct sweeper *sweeper)
+{
+    sweeper->pass = pass_start(&sweeper->parts, sweeper->known, on_pass_done, sweeper);
+    sweeper->known = NULL;
+}
+
+static void on_surveyed(void *context, struct survey_result result)
+{
+    struct sweeper *sweeper = context;
+
+    sweeper->survey = NULL;
+    clear_plan(&sweeper->plan);
+    sweeper->plan = result.again;
+    if (result.topology) {
+        sweeper->cabling_changed |=
+            !sweeper->known || !topology_same_cabling(sweeper->known, result.topology);
+        topology_free(sweeper->known);
+        sweeper->known = result.topology;
+    }
+    if (!survey_plan_is_empty(&sweeper->plan) && sweeper->surveys < SURVEYS_EACH_SWEEP) {
+        start_survey(sweeper);
+        return;
+    }
+    if (!survey_plan_is_empty(&sweeper->plan) && sweeper->mode == LEADING)
+        want_sweep(sweeper, FIRST_RETRY_MS);
+    carry_over(sweeper, &sweeper->plan);
+    clear_plan(&sweeper->plan);
+    if (!result.topology) {
+        sweeper->next_plan.switches = READ;
+        end_sweep(sweeper, "cannot survey the fabric from this port");
+        return;
+    }
+    sweeper->is_audit &= !sweeper->cabling_changed;
+    const struct topology *topology = sweeper->known;
+    if (sweeper->mode == LEADING)
+        start_pass(sweeper);
+    else
+        sweeper->mode = STOPPED;
+    sweeper->listener(sweeper->listener_context, topology, sweeper->cabling_changed);
+}
+
+static void start_sweep(void *context)
+{
+    struct sweeper *sweeper = context;
+
+    if (is_busy(sweeper) || sweeper->held || (!sweeper->wanted && !sweeper->audit_due))
+        return;
+    sweeper->plan = sweeper->next_plan;
+    sweeper->next_plan = (struct survey_plan){0};
+    sweeper->waiters = sweeper->next_waiters;
+    sweeper->next_waiters = (waiters){0};
+    EACH(guid, sweeper->next_doubts) {
+        struct node *node = sweeper->known ? topology_find_node(sweeper->known, *guid) : NULL;
+
+        if (node)
+            node->doubts = DOUBT_ALL;
+    }
+    if (sweeper->audit_due && sweeper->known)
+        audit_plan(&sweeper->audit, sweeper->known, &sweeper->plan);
+    bool must_look =
+        !sweeper->known || sweeper->next_doubts.count || !survey_plan_is_empty(&sweeper->plan);
+    sweeper->is_audit = !sweeper->wanted;
+    sweeper->wanted = sweeper->audit_due = sweeper->cabling_changed = false;
+    sweeper->next_doubts.count = sweeper->surveys = 0;
+    sweeper->started_at = loop_now(sweeper->parts.loop);
+    sweeper->counts_at_start = smps_counts(sweeper->parts.smps);
+    if (must_look)
+        start_survey(sweeper);
+    else
+        start_pass(sweeper);
+}
+
+static void on_light_sweep_due(void *context)
+{
+    struct sweeper *sweeper = context;
+
+    sweeper->audit_due = true;
+    timer_start(&sweeper->light, sweeper->parts.settings->sweep_interval_ms);
+    timer_start_within(&sweeper->start, 0);
+}
+
+struct sweeper *sweeper_new(const struct sweep_parts *parts)
+{
+    struct sweeper *sweeper = NEW(struct sweeper);
+
+    sweeper->parts = *parts;
+    sweeper->parts.memory = &sweeper->memory;
+    timer_init(&sweeper->start, parts->loop, start_sweep, sweeper);
+    timer_init(&sweeper->light, parts->loop, on_light_sweep_due, sweeper);
+    return sweeper;
+}
+
+void sweeper_free(struct sweeper *sweeper)
+{
+    if (!sweeper)
+        return;
+    sweeper_stop(sweeper);
+    free(sweeper->next_doubts.items);
+    free(sweeper);
+}
+
+void sweeper_on_survey(struct sweeper *sweeper, survey_listener *listener, void *context)
+{
+    sweeper->listener = listener;
+    sweeper->listener_context = context;
+}
+
+void sweeper_stop(struct sweeper *sweeper)
+{
+    if (sweeper->survey)
+        survey_cancel(sweeper->survey);
+    if (sweeper->pass)
+        pass_free(sweeper->pass);
+    topology_free(sweeper->known);
+    sweeper->survey = NULL;
+    sweeper->pass = NULL;
+    sweeper->known = NULL;
+    sweeper->mode = STOPPED;
+    sweeper->wanted = sweeper->audit_due = sweeper->held = sweeper->has_finished = false;
+    sweeper->next_doubts.count = sweeper->retry_delay = 0;
+    sweeper->problem.text[0] = '\0';
+    sweeper->memory = (struct sweep_memory){0};
+    clear_plan(&sweeper->plan);
+    clear_plan(&sweeper->next_plan);
+    timer_stop(&sweeper->start);
+    timer_stop(&sweeper->light);
+    release_waiters(&sweeper->waiters, "this member is no longer the master");
+    release_waiters(&sweeper->next_waiters, "this member is no longer the master");
+}
+
+void sweeper_discover(struct sweeper *sweeper)
+{
+    sweeper_stop(sweeper);
+    sweeper->mode = DISCOVERING;
+    want_sweep(sweeper, 0);
+}
+
+static struct topology *recall_mirror(const struct sweep_parts *parts)
+{
+    const struct subnet *mirror = state_subnet(parts->state);
+    struct topology *known = mirror ? topology_copy(mirror->topology) : topology_new();
+
+    doubts_apply(parts->replica, known);
+    EACH_PORT(port, known)
+        if (port_is_end(port))
+            port->flags &= ~PORT_CONFIGURED;
+    return known;
+}
+
+void sweeper_start(struct sweeper *sweeper, enum sweep_origin origin)
+{
+    struct topology *discovered = NULL;
+
+    if (origin == FROM_DISCOVERY && sweeper->mode == STOPPED) {
+        discovered = sweeper->known;
+        sweeper->known = NULL;
+    }
+    sweeper_stop(sweeper);
+    sweeper->mode = LEADING;
+    sweeper->known = origin == FROM_MIRROR ? recall_mirror(&sweeper->parts) : discovered;
+    sweeper->memory.routes_unsettled = doubts_any(sweeper->parts.replica);
+    sweeper->next_plan = (struct survey_plan){.switches = CHECK, .just_seen = discovered};
+    timer_start(&sweeper->light, sweeper->parts.settings->sweep_interval_ms);
+    want_sweep(sweeper, 0);
+}
+
+void sweeper_hold(struct sweeper *sweeper, bool held)
+{
+    sweeper->held = held;
+    timer_start_within(&sweeper->start, 0);
+}
+
+void sweeper_replan(struct sweeper *sweeper)
+{
+    if (sweeper->mode == LEADING)
+        want_sweep(sweeper, 0);
+}
+
+void sweeper_look_at(struct sweeper *sweeper, uint64_t node_guid, enum attention attention)
+{
+    if (sweeper->mode == LEADING)
+        survey_plan_raise(&sweeper->next_plan, node_guid, attention);
+    sweeper_replan(sweeper);
+}
+
+void sweeper_look_everywhere(struct sweeper *sweeper, enum attention attention)
+{
+    if (sweeper->mode == LEADING)
+        sweeper->next_plan.switches = MAX(sweeper->next_plan.switches, attention);
+    sweeper_replan(sweeper);
+}
+
+void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid)
+{
+    if (sweeper->mode != LEADING)
+        return;
+    doubts_raise(sweeper->parts.replica, node_guid, DOUBT_ALL);
+    PUSH(sweeper->next_doubts, node_guid);
+    sweeper_replan(sweeper);
+}
+
+void sweeper_await(struct sweeper *sweeper, sweep_waiter *done, void *context)
+{
+    PUSH(sweeper->next_waiters, (struct waiter){done, context});
+    if (sweeper->mode != LEADING)
+        release_waiters(&sweeper->next_waiters, "this member is not the master");
+    sweeper_replan(sweeper);
+}
+
+struct sweep_status sweeper_status(const struct sweeper *sweeper)
+{
+    struct smp_counts counts = smps_counts(sweeper->parts.smps);
+    struct sweep_status status = {
+        .busy = is_busy(sweeper),
+        .converged = sweeper->has_finished && !sweeper->wanted &&
+                     (!is_busy(sweeper) ||
+                      (sweeper->is_audit && counts.sets == sweeper->counts_at_start.sets)),
+        .has_finished = sweeper->has_finished,
+        .problem = sweeper->problem.text[0] ? sweeper->problem.text : NULL,
+        .sweeps = sweeper->sweeps,
+        .last_duration = sweeper->last_duration,
+        .progress = sweeper->stages + sweeper->sweeps,
+    };
+
+    if (sweeper->survey) {
+        status.stage = "discovering";
+        status.nodes_found = survey_nodes_found(sweeper->survey);
+        status.progress += survey_replies(sweeper->survey);
+    } else if (sweeper->pass) {
+        status.stage = pass_stage(sweeper->pass);
+        status.nodes_found = sweeper->pass->topology->nodes.count;
+        status.progress += sweeper->pass->finished;
+    }
+    return status;
+}

@@ -1,0 +1,79 @@
+/* The reconciler: observe, plan, verify, write the difference, publish. It runs one sweep at a
+ * time, and whatever is asked for meanwhile goes into the next. */
+#pragma once
+
+#include "smd/state/events.h"
+#include "smd/state/state.h"
+#include "smd/sweep/settings.h"
+#include "smd/sweep/survey.h"
+
+/* What steps carry from one sweep to the next. It is zeroed when a master starts. */
+struct sweep_memory {
+    bool routes_unsettled; /* the published tables were not made for the published cabling */
+};
+
+/* All borrowed, but for `memory`, which the sweeper provides. */
+struct sweep_parts {
+    struct loop *loop;
+    struct smps *smps;
+    struct replica *replica;
+    struct state *state;
+    struct events *events;
+    const struct sweep_settings *settings;
+    const struct smp_settings *smp_settings;
+    uint64_t own_guid;
+    struct sweep_memory *memory;
+};
+
+struct sweeper;
+
+struct sweeper *sweeper_new(const struct sweep_parts *parts);
+void sweeper_free(struct sweeper *sweeper);
+
+/* Called after each survey, and so before any write that rests on it. The topology is borrowed. */
+typedef void survey_listener(void *context, const struct topology *topology, bool cabling_changed);
+void sweeper_on_survey(struct sweeper *sweeper, survey_listener *listener, void *context);
+
+/* Surveys the fabric once, and writes nothing. */
+void sweeper_discover(struct sweeper *sweeper);
+
+enum sweep_origin {
+    FROM_MIRROR,    /* the published subnet, less what its master left in doubt */
+    FROM_DISCOVERY, /* what sweeper_discover has just found; tables are read back */
+    FROM_NOTHING,
+};
+
+/* Starts the master's work, or starts it afresh. */
+void sweeper_start(struct sweeper *sweeper, enum sweep_origin origin);
+/* Abandons any sweep, and forgets what was known. */
+void sweeper_stop(struct sweeper *sweeper);
+/* While held, the current sweep finishes and no other starts. */
+void sweeper_hold(struct sweeper *sweeper, bool held);
+
+/* Each asks for a sweep, and does nothing unless the master's work has been started. */
+void sweeper_look_at(struct sweeper *sweeper, uint64_t node_guid, enum attention attention);
+void sweeper_look_everywhere(struct sweeper *sweeper, enum attention attention);
+/* Has the node read again, its tables included. */
+void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid);
+/* What is wanted has changed, though the fabric has not. */
+void sweeper_replan(struct sweeper *sweeper);
+
+/* Calls back after the next sweep to start has ended, or this member has stopped leading. `problem`
+ * is NULL if the fabric then holds all that is wanted. */
+typedef void sweep_waiter(void *context, const char *problem);
+void sweeper_await(struct sweeper *sweeper, sweep_waiter *done, void *context);
+
+/* Strings are borrowed until the loop's next turn. */
+struct sweep_status {
+    bool busy;
+    bool converged;      /* nothing is known that still has to be written */
+    bool has_finished;   /* at least one sweep, since the start */
+    const char *stage;   /* NULL between sweeps */
+    const char *problem; /* why the last sweep left something undone, or NULL */
+    size_t nodes_found;
+    uint64_t sweeps;
+    millis last_duration;
+    uint64_t progress; /* changes for as long as a sweep is getting anywhere */
+};
+
+struct sweep_status sweeper_status(const struct sweeper *sweeper);
