@@ -1,0 +1,200 @@
+"""A simulated fabric with subnet managers on it, which a test drives from outside."""
+import ctypes
+import glob
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import nets
+from view import FabricView
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = (ROOT / os.environ.get("SMD_BUILD", "build")).resolve()
+OPENSM = ROOT / "build/opensm"
+PATIENCE = 60
+os.environ["PATH"] += ":/usr/sbin"
+os.environ["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/e2e/ibsim.lsan:print_suppressions=0"
+
+
+def wait_for(what, condition):
+    """Returns the first true value of the condition."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}")
+        time.sleep(0.02)
+    return value
+
+
+def die_with_parent():
+    set_parent_death_signal = 1
+    ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+
+
+def run(*command, **options):
+    return subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          errors="replace", timeout=2 * PATIENCE, **options)
+
+
+class Member:
+    """One smd, named after the node that it runs on."""
+
+    def __init__(self, lab, name, command, environment):
+        self.lab, self.name = lab, name
+        self.socket = lab.folder / name / "control"
+        self.log_path = lab.folder / f"{name}.log"
+        self.process = lab.spawn(command, self.log_path, env=environment)
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def smctl(self, *words):
+        return run(BUILD / "smctl", "--socket", self.socket, *words)
+
+    def must(self, *words):
+        done = self.smctl(*words)
+        assert done.returncode == 0, f"smctl {words}: {done.stderr}\n{self.log()}"
+        return done.stdout
+
+    def json(self, *words):
+        return json.loads(self.must(*words, "--json"))
+
+    def status(self):
+        return self.json("status")
+
+    def row(self, name):
+        """What this member says of one SM; empty if it does not know it."""
+        return next((sm for sm in self.status()["members"] if sm["name"] == name), {})
+
+    def wait(self, master=None, standbys=0):
+        """Waits until the fabric has converged under that master, by default this member."""
+        self.must("wait", "--master", master or self.name, "--standbys", standbys,
+                  "--timeout", PATIENCE)
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+
+class Lab:
+    def __init__(self, net):
+        self.folder = Path(tempfile.mkdtemp(prefix="smd-test-"))
+        self.processes, self.members, self.reserved = [], [], {}
+        self.marks = 0
+        (self.folder / "net").write_text(net)
+        run(BUILD / "smctl", "keygen", self.folder / "key", check=True)
+        self.simulator = self.spawn(["ibsim", "-s", "net"], self.folder / "ibsim.log",
+                                    env={**os.environ, "IBSIM_SOCKNAME": self.folder.name},
+                                    stdin=subprocess.PIPE, text=True)
+        wait_for("ibsim", lambda: f"@{self.folder.name}:out9" in Path("/proc/net/unix").read_text())
+
+    def close(self):
+        """Members are stopped in good order, so that a sanitizer can report what leaked."""
+        try:
+            for member in self.members:
+                if member.process.poll() is None:
+                    member.process.send_signal(signal.SIGCONT)
+                    assert member.stop() == 0, member.log()
+                assert "Sanitizer" not in member.log(), member.log()
+                assert "runtime error" not in member.log(), member.log()
+        finally:
+            for process in reversed(self.processes):
+                process.kill()
+                process.communicate()
+            for holder in self.reserved.values():
+                holder.close()
+            shutil.rmtree(self.folder)
+
+    def spawn(self, command, log_path, **options):
+        with open(log_path, "a") as log:
+            self.processes.append(subprocess.Popen(
+                [str(word) for word in command], cwd=self.folder, stdout=log, stderr=log,
+                preexec_fn=die_with_parent, **options))
+        return self.processes[-1]
+
+    def environment(self, node, **more):
+        return {**os.environ, "IBSIM_SOCKNAME": self.folder.name, "SIM_HOST": node,
+                "LD_PRELOAD": glob.glob("/usr/lib/*/umad2sim/libumad2sim.so")[0], **more}
+
+    def address(self, label):
+        """A loopback address for this label. It stays bound, so that nobody else is given it."""
+        if label not in self.reserved:
+            self.reserved[label] = socket.socket()
+            self.reserved[label].setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            self.reserved[label].bind(("127.0.0.1", 0))
+        return "%s:%d" % self.reserved[label].getsockname()
+
+    def start(self, node, *flags, priority=0, peers=(), **environment):
+        command = [BUILD / "smd", "--simulated", "--name", node, "--priority", priority,
+                   "--state-dir", node]
+        if peers:
+            command += ["--key-file", "key", "--listen", self.address(node)]
+            command += [word for peer in peers for word in ("--peer", self.address(peer))]
+        self.members.append(Member(self, node, [*command, *flags],
+                                   self.environment(node, **environment)))
+        return self.members[-1]
+
+    def cluster(self, *nodes, flags=()):
+        """Members in falling order of priority, once the first leads and the rest are in sync."""
+        members = [self.start(node, *flags, priority=10 - rank, peers=nodes)
+                   for rank, node in enumerate(nodes)]
+        members[0].wait(standbys=len(nodes) - 1)
+        return members
+
+    def start_opensm(self, node, *flags):
+        run(ROOT / "tests/unpack-opensm", OPENSM, check=True)
+        home = self.folder / f"opensm-{node}"
+        home.mkdir(exist_ok=True)
+        (home / "conf").touch()
+        return self.spawn(
+            [OPENSM / "usr/sbin/opensm", "-F", home / "conf", "-f", home / "log", *flags],
+            home / "output",
+            env=self.environment(node, OSM_CACHE_DIR=str(home), OSM_TMP_DIR=str(home),
+                                 LD_LIBRARY_PATH=glob.glob(f"{OPENSM}/usr/lib/*-linux-*")[0]))
+
+    def console(self, *lines):
+        """Types at ibsim's console, and returns once it has acted."""
+        self.marks += 1
+        mark = f"mark-{self.marks}-"
+        self.simulator.stdin.write("".join(f"{line}\n" for line in [*lines, f'Dump "{mark}"']))
+        self.simulator.stdin.flush()
+        wait_for("the console", lambda: mark in (self.folder / "ibsim.log").read_text())
+
+    def run(self, node, *command):
+        """Runs a stock tool, or any other libibumad program, on a node."""
+        return run(*command, env=self.environment(node), cwd=self.folder)
+
+    def sm_state(self, node):
+        """MASTER, STANDBY, DISCOVER or NOTACT, as sminfo says it; empty without an answer."""
+        return self.run(node, "sminfo", "-D", "0").stdout.partition("SMINFO_")[2].strip()
+
+    def view(self, node="h0"):
+        return FabricView(lambda *command: self.run(node, *command).stdout)
+
+
+class LabTest(unittest.TestCase):
+    maxDiff = None
+
+    def open_lab(self, net=None):
+        lab = Lab(net or nets.fat_tree())
+        self.addCleanup(lab.close)
+        return lab
+
+    def assert_whole(self, lab, master, node="h0"):
+        """Asserts that the fabric works under the SM on that node, and returns what was seen."""
+        view = lab.view(node)
+        self.assertEqual(view.faults(master), [])
+        return view

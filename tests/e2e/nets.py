@@ -1,0 +1,28 @@
+"""Topology files for ibsim. Hosts are named h0, h1 and so on."""
+KINDS = {"h": "Hca", "r": "Rt"}
+
+
+def from_cables(cables):
+    """Ports are numbered in the order of the cables. A name that starts with h is a host, one that
+    starts with r a router, and any other a switch."""
+    ports = {}
+    for a, b in cables:
+        at_a, at_b = ports.setdefault(a, []), ports.setdefault(b, [])
+        at_a.append(f'"{b}"[{len(at_b) + 1}]')
+        at_b.append(f'"{a}"[{len(at_a)}]')
+    # ibsim would give a router the GUID 0, which no SM accepts.
+    return "rtguid=0x300000\n" + "\n".join(
+        f'{KINDS.get(name[0], "Switch")} {len(ends)} "{name}"\n'
+        + "".join(f"[{number}] {end}\n" for number, end in enumerate(ends, 1))
+        for name, ends in ports.items())
+
+
+def fat_tree(leaves=4, spines=2, hosts_each=2):
+    hosts = [(f"h{n}", f"leaf{n // hosts_each}") for n in range(leaves * hosts_each)]
+    return from_cables(hosts + [(f"leaf{leaf}", f"spine{spine}")
+                                for leaf in range(leaves) for spine in range(spines)])
+
+
+def ring(size):
+    return from_cables([(f"h{n}", f"s{n}") for n in range(size)]
+                       + [(f"s{n}", f"s{(n + 1) % size}") for n in range(size)])

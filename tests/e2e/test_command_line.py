@@ -1,0 +1,69 @@
+import tempfile
+import unittest
+from pathlib import Path
+
+from lab import BUILD, run
+
+
+class Settings(unittest.TestCase):
+    def check(self, content, *flags):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "smd.conf").write_bytes(content)
+            return run(BUILD / "smd", "--config", "smd.conf", *(flags or ["--check"]), cwd=folder)
+
+    def test_a_wrong_name_gets_file_line_and_nearest(self):
+        done = self.check(b"lmc = 1;\nprioriy = 3;\n")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("smd.conf:2: no setting is called 'prioriy'; did you mean 'priority'?",
+                      done.stderr)
+
+    def test_wrong_values(self):
+        for content, message in [
+                (b"priority = 16;", "smd.conf:1: priority: '16' is not a whole number from 0"),
+                (b"priority = 4294967297;", "'4294967297' is not a whole number"),
+                (b'routing_engine = "minhp";', "did you mean 'minhop'?"),
+                (b'listen = "sm1";', "not HOST:PORT"),
+                (b'listen = "localhost:7470";', "without a key"),
+                (b"lmc = 1;\nLMC = 2;", "smd.conf:2: lmc is set twice"),
+                (b"\n\npriority 5", "smd.conf:3: syntax error"),
+                ("priority = 5;".encode("utf-16"), "UTF-16"),
+                (b"#" * 2_000_000, "larger than the limit")]:
+            with self.subTest(message):
+                done = self.check(content)
+                self.assertEqual(done.returncode, 1)
+                self.assertIn(message, done.stderr)
+
+    def test_a_file_as_windows_saves_it(self):
+        done = self.check(b"\xef\xbb\xbf# sm1\r\nPriority = 5\r\nguid = 0x0002c903000e0b72 # x",
+                          "--print-config")
+        self.assertIn("\npriority = 5;\n", done.stdout)
+        self.assertIn('\nguid = "0x0002c903000e0b72";\n', done.stdout)
+
+    def test_flags_win_and_the_printed_file_reads_back(self):
+        printed = self.check(b'priority = 5; peers = ["a:1", "b:2"];', "--print-config",
+                             "--priority", "9", "--peer", "[::1]:3").stdout
+        self.assertIn("\npriority = 9;\n", printed)
+        self.assertIn('\npeer = ["[::1]:3"];\n', printed)
+        self.assertEqual(self.check(printed.encode(), "--print-config").stdout, printed)
+
+
+class Usage(unittest.TestCase):
+    def test_wrong_usage_exits_with_2(self):
+        for command, message in [(["smd", "--priorty", "1"], "'--priority'"),
+                                 (["smd", "--priority", "high"], "not a whole number"),
+                                 (["smctl", "stats"], "did you mean 'status'?"),
+                                 (["smctl", "maintenance", "maybe"], "on or off")]:
+            done = run(BUILD / command[0], *command[1:])
+            self.assertEqual(done.returncode, 2)
+            self.assertIn(message, done.stderr)
+
+    def test_simulated_refuses_to_run_outside_ibsim(self):
+        done = run(BUILD / "smd", "--simulated")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("no simulated adapter", done.stderr)
+
+    def test_smctl_without_a_daemon(self):
+        with tempfile.TemporaryDirectory() as folder:
+            done = run(BUILD / "smctl", "--socket", f"{folder}/control", "status")
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("Is it running?", done.stderr)

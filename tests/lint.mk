@@ -1,0 +1,24 @@
+C_FILES := $(shell find base fabric routing election sync smd smctl tests -name '*.[ch]')
+SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci deploy tests)
+TIDY_MARKS := $(patsubst %.c,$(BUILD)/objects/%.tidy,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint lint-tidy format
+
+lint:
+	@deploy/install-packages build test lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	tests/check-layers
+	@shellcheck $(SCRIPTS)
+	flake8 tests
+	@$(MAKE) BUILD=build/lint CFLAGS=-O1 WERROR=-Werror all lint-tidy
+
+lint-tidy: $(TIDY_MARKS)
+
+# The object stands for the source and every header that it includes.
+$(BUILD)/objects/%.tidy: $(BUILD)/objects/%.o .clang-tidy
+	@echo "TIDY $*.c"
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+format:
+	@clang-format -i $(C_FILES)

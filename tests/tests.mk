@@ -1,0 +1,23 @@
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
+SUPPORT_ARCHIVE := $(BUILD)/libsupport.a
+
+.PHONY: test test-unit test-e2e
+
+test:
+	@deploy/install-packages build simulate test
+	@$(MAKE) all $(UNIT_TESTS)
+	@$(MAKE) test-unit
+	@$(MAKE) test-e2e
+
+test-unit: $(UNIT_TESTS)
+	@for test in $^; do echo "$$test"; $$test || exit 1; done
+
+# ONLY=test_failover, or ONLY=test_failover.Handover, runs a part.
+test-e2e: all
+	SMD_BUILD=$(BUILD) python3 -B tests/e2e/run.py $(ONLY)
+
+$(SUPPORT_ARCHIVE): $(call objects,$(wildcard tests/support/*.c))
+
+$(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(SUPPORT_ARCHIVE) $(SMD_ARCHIVES)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LDLIBS) -lcmocka
