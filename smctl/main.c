@@ -7,12 +7,15 @@
 #include "base/version.h"
 #include "smctl/keygen.h"
 #include "smctl/leadership.h"
+#include "smctl/policy.h"
+#include "smctl/routing.h"
+#include "smctl/sa.h"
 #include "smctl/status.h"
+#include "smctl/telemetry.h"
 
 static const struct smctl_command *const tables[] = {
-    status_commands,
-    leadership_commands,
-    keygen_commands,
+    status_commands, leadership_commands, telemetry_commands, routing_commands,
+    sa_commands,     policy_commands,     keygen_commands,
 };
 
 /* Lists the commands whose first word is `group`, or all of them. Returns how many. */

@@ -13,6 +13,7 @@
 #include "smd/control/socket.h"
 #include "smd/mad/umad_port.h"
 #include "smd/member.h"
+#include "smd/web/web.h"
 #include "sync/network.h"
 
 enum { ONCE_CHECK_MS = 20 };
@@ -22,6 +23,7 @@ static const int signal_numbers[] = {SIGTERM, SIGINT, SIGUSR1};
 static struct invocation invocation;
 static struct daemon_settings daemon_settings;
 static struct member_settings member_settings;
+static struct web_settings web_settings;
 static setting_groups groups;
 
 static struct loop *loop;
@@ -31,6 +33,7 @@ static struct store *store;
 static struct member *member;
 static struct network *network;
 static struct control_socket *control_socket;
+static struct web *web;
 static uv_signal_t signals[COUNT_OF(signal_numbers)];
 static struct timer once_check;
 static int exit_status;
@@ -134,7 +137,8 @@ static bool start(struct error *error)
         return false;
     member =
         member_new(&(struct member_setup){loop, port, store, &member_settings, on_ended}, error);
-    if (!member || !open_control_socket(error) || !join_network(error))
+    if (!member || !open_control_socket(error) || !join_network(error) ||
+        !(web = web_open(loop, member->control, &web_settings, error)))
         return false;
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         uv_signal_start(&signals[i], on_signal, signal_numbers[i]);
@@ -166,6 +170,7 @@ static int run(void)
         uv_close((uv_handle_t *)&signals[i], NULL);
     network_free(network);
     member_free(member);
+    web_close(web);
     control_socket_close(control_socket);
     umad_port_free(port);
     loop_uv_free(loop);
@@ -177,6 +182,7 @@ static bool check_settings(struct error *error)
 {
     return daemon_settings_finish(&daemon_settings, invocation.simulated, error) &&
            cluster_settings_finish(&member_settings.cluster, error) &&
+           web_settings_check(&web_settings, error) &&
            (!daemon_settings.key_file || (keyring = keyring_load(daemon_settings.key_file, error)));
 }
 
@@ -210,6 +216,7 @@ int main(int argc, char **argv)
 {
     PUSH(groups, (struct setting_group){"The process", daemon_setting_table, &daemon_settings});
     member_list_settings(&member_settings, &groups);
+    PUSH(groups, (struct setting_group){"HTTP", web_setting_table, &web_settings});
     PUSH(groups, (struct setting_group){0});
     int status = dispatch(argc, argv);
     keyring_free(keyring);

@@ -8,12 +8,13 @@ void member_list_settings(struct member_settings *settings, setting_groups *grou
     PUSH(*groups, (struct setting_group){"The fabric", sweep_setting_table, &settings->sweep});
     PUSH(*groups, (struct setting_group){"SMPs", smp_setting_table, &settings->smp});
     PUSH(*groups, (struct setting_group){"Subnet Administration", sa_setting_table, &settings->sa});
+    PUSH(*groups, (struct setting_group){"Policy", policy_setting_table, &settings->policy});
+    PUSH(*groups,
+         (struct setting_group){"Telemetry", telemetry_setting_table, &settings->telemetry});
 }
 
-static void serve_sa(void *sa, bool serving)
-{
-    sa_serve(sa, serving);
-}
+static const struct wiring *const wirings[WIRINGS] = {&policy_wiring, &routing_wiring, &sa_wiring,
+                                                      &telemetry_wiring};
 
 static void add_commands(struct member *member)
 {
@@ -41,17 +42,21 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
     member->smps = smps_new(loop, port, &settings->smp);
     member->state = state_new(loop, replica);
     member->events = events_new(loop, replica);
-    member->sweeper = sweeper_new(&(struct sweep_parts){loop, member->smps, replica, member->state,
-                                                        member->events, &settings->sweep,
-                                                        &settings->smp, port->guid});
-    member->sa = sa_new(
-        &(struct sa_parts){loop, port, replica, member->state, member->events, &settings->sa});
+    member->policy = policy_state_new(loop, replica, member->state, member->events);
+    member->registry = registry_new(loop, replica, member->state, member->events);
+    member->sweeper = sweeper_new(&(struct sweep_parts){
+        loop, member->smps, replica, member->state, member->events, &settings->sweep,
+        &settings->smp, member->policy, member->registry, port->guid});
     member->cluster = cluster_new(
         &(struct cluster_parts){loop, port, member->smps, replica, member->state, member->events,
                                 member->sweeper, &settings->cluster, setup->ended, setup->context});
-    cluster_add_duty(member->cluster, (struct duty){"SA", serve_sa, NULL, member->sa});
     member->control = control_new(loop, replica);
     add_commands(member);
+    for (size_t i = 0; i < WIRINGS; i++)
+        if (!wirings[i]->start(member, setup, &member->wired[i], error)) {
+            member_free(member);
+            return NULL;
+        }
     return member;
 }
 
@@ -60,12 +65,16 @@ void member_free(struct member *member)
     if (!member)
         return;
     control_free(member->control);
-    cluster_free(member->cluster);
     sweeper_stop(member->sweeper);
-    replica_follow(member->replica, 0);
-    sa_free(member->sa);
+    replica_end_barriers(member->replica);
+    for (size_t i = WIRINGS; i--;)
+        if (member->wired[i])
+            wirings[i]->stop(member->wired[i]);
+    cluster_free(member->cluster);
     sweeper_free(member->sweeper);
     replica_free(member->replica);
+    registry_free(member->registry);
+    policy_state_free(member->policy);
     events_free(member->events);
     state_free(member->state);
     smps_free(member->smps);

@@ -3,14 +3,18 @@
 #pragma once
 
 #include "smd/cluster/cluster.h"
+#include "smd/config/policy_settings.h"
 #include "smd/control/status.h"
 #include "smd/sa/sa.h"
+#include "smd/telemetry/settings.h"
 
 struct member_settings {
     struct cluster_settings cluster;
     struct sweep_settings sweep;
     struct smp_settings smp;
     struct sa_settings sa;
+    struct policy_settings policy;
+    struct telemetry_settings telemetry;
 };
 
 typedef VECTOR(struct setting_group) setting_groups;
@@ -28,17 +32,31 @@ struct member_setup {
     void *context;
 };
 
+enum { WIRINGS = 4 };
+
 struct member {
     struct replica *replica;
     struct smps *smps;
     struct state *state;
     struct events *events;
+    struct policy_state *policy;
+    struct registry *registry;
     struct sweeper *sweeper;
-    struct sa *sa;
     struct cluster *cluster;
     struct control *control;
     struct status_sources status;
+    void *wired[WIRINGS];
 };
+
+/* Each wire_*.c attaches one subject's parts and commands to the core above. `stop` gets what
+ * `start` left in `own`, unless that is NULL. It runs after every sweep and barrier has ended. */
+struct wiring {
+    bool (*start)(struct member *member, const struct member_setup *setup, void **own,
+                  struct error *error);
+    void (*stop)(void *own);
+};
+
+extern const struct wiring policy_wiring, routing_wiring, sa_wiring, telemetry_wiring;
 
 struct member *member_new(const struct member_setup *setup, struct error *error);
 /* Its channels must have been detached. */

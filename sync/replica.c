@@ -184,6 +184,13 @@ void replica_cancel_barriers(struct replica *replica, const void *context)
         }
 }
 
+void replica_end_barriers(struct replica *replica)
+{
+    replica_follow(replica, 0);
+    while (replica->barriers)
+        release_barrier(replica, replica->barriers, false);
+}
+
 static void on_stored(void *context)
 {
     replica_review_barriers(context);
@@ -227,9 +234,7 @@ void replica_free(struct replica *replica)
 {
     if (!replica)
         return;
-    replica_follow(replica, 0);
-    while (replica->barriers)
-        release_barrier(replica, replica->barriers, false);
+    replica_end_barriers(replica);
     timer_stop(&replica->commit);
     timer_stop(&replica->heartbeat);
     keeper_free(replica->keeper);

@@ -70,3 +70,5 @@ typedef void barrier_callback(void *context, bool passed);
 void replica_barrier(struct replica *replica, enum keeping keeping, barrier_callback *done,
                      void *context);
 void replica_cancel_barriers(struct replica *replica, const void *context);
+/* For shutting down: stops leading, and fails every barrier now. */
+void replica_end_barriers(struct replica *replica);

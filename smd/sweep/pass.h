@@ -8,7 +8,7 @@
 #include "smd/sweep/sweeper.h"
 
 /* Tables other than the LFT are written in stages, between the other steps. */
-enum block_stage { STAGE_PKEYS, STAGE_LINK_TABLES, STAGE_MULTICAST };
+enum block_stage { STAGE_PKEYS, STAGE_QOS, STAGE_MULTICAST };
 
 struct block_write {
     enum block_stage stage;
@@ -80,6 +80,14 @@ step_reply pkeys_on_read;
 /* unicast.c */
 step_start unicast_read_back, unicast_plan, unicast_announce, unicast_write, unicast_set_top;
 step_reply unicast_on_read, unicast_on_written, unicast_on_top;
+/* multicast.c */
+step_start multicast_read, multicast_plan, multicast_write, multicast_set_top;
+step_reply multicast_on_read, multicast_on_top;
+/* aliases.c */
+step_start aliases_plan;
+/* qos.c */
+step_start qos_read, qos_plan, qos_write;
+step_reply qos_on_read;
 /* ports.c */
 step_start ports_announce, ports_tune, ports_arm, ports_activate;
 step_reply ports_on_reply;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "smd/state/events.h"
+#include "smd/state/policy_state.h"
+#include "smd/state/registry.h"
 #include "smd/state/state.h"
 #include "smd/sweep/settings.h"
 #include "smd/sweep/survey.h"
@@ -21,6 +23,8 @@ struct sweep_parts {
     struct events *events;
     const struct sweep_settings *settings;
     const struct smp_settings *smp_settings;
+    struct policy_state *policy;
+    struct registry *registry;
     uint64_t own_guid;
     struct sweep_memory *memory;
 };

@@ -1,0 +1,5 @@
+#include "smctl/policy.h"
+
+const struct smctl_command policy_commands[] = {
+    {0},
+};

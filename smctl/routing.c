@@ -1,0 +1,5 @@
+#include "smctl/routing.h"
+
+const struct smctl_command routing_commands[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "smctl/telemetry.h"
+
+const struct smctl_command telemetry_commands[] = {
+    {0},
+};

@@ -1,0 +1,5 @@
+#include "smd/sweep/pass.h"
+
+void aliases_plan(struct pass *pass)
+{
+}

@@ -1,0 +1,25 @@
+#include "smd/sweep/pass.h"
+
+void multicast_read(struct pass *pass)
+{
+}
+
+void multicast_on_read(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+}
+
+void multicast_plan(struct pass *pass)
+{
+}
+
+void multicast_write(struct pass *pass)
+{
+}
+
+void multicast_set_top(struct pass *pass)
+{
+}
+
+void multicast_on_top(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+}

@@ -1,0 +1,3 @@
+#include "smd/telemetry/settings.h"
+
+const struct setting telemetry_setting_table[] = {{0}};
