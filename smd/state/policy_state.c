@@ -1,16 +1,62 @@
 #include "smd/state/policy_state.h"
 
+struct policy_watch {
+    policy_watcher *changed;
+    void *context;
+};
+
 struct policy_state {
-    struct replica *replica;
+    const struct policy *current;
+    bool confirmed;
+    VECTOR(struct policy_watch) watches;
 };
 
 struct policy_state *policy_state_new(struct loop *loop, struct replica *replica,
                                       struct state *state, struct events *events)
 {
-    return xmemdup(&(struct policy_state){replica}, sizeof(struct policy_state));
+    struct policy *policy = policy_new();
+
+    partition_add_broadcast(policy->partitions.list.items,
+                            (struct preset_group){.mtu = 4, .rate = 3});
+    policy_finish(policy);
+    return xmemdup(&(struct policy_state){policy, true}, sizeof(struct policy_state));
 }
 
-void policy_state_free(struct policy_state *policy)
+void policy_state_free(struct policy_state *state)
 {
-    free(policy);
+    if (!state)
+        return;
+    policy_unref(state->current);
+    free(state->watches.items);
+    free(state);
+}
+
+const struct policy *policy_current(const struct policy_state *state)
+{
+    return state->current;
+}
+
+void policy_watch(struct policy_state *state, policy_watcher *changed, void *context)
+{
+    PUSH(state->watches, (struct policy_watch){changed, context});
+}
+
+void policy_install(struct policy_state *state, const struct policy *policy)
+{
+    const struct policy *before = state->current;
+
+    state->current = policy;
+    EACH(watch, state->watches)
+        watch->changed(watch->context, before, policy);
+    policy_unref(before);
+}
+
+bool policy_is_confirmed(const struct policy_state *state)
+{
+    return state->confirmed;
+}
+
+void policy_set_confirmed(struct policy_state *state, bool confirmed)
+{
+    state->confirmed = confirmed;
 }

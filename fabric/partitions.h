@@ -1,0 +1,67 @@
+/* Partitions as they are wanted: their keys, their members and their multicast groups. */
+#pragma once
+
+#include <stdio.h>
+
+#include "fabric/pkeys.h"
+
+enum { MGID_SIZE = 16, PARTITION_NAME_SIZE = 64, IPOIB_QKEY = 0x0b1b, LINK_LOCAL_SCOPE = 2 };
+
+/* A multicast group that exists before anyone joins it. `mtu` and `rate` are SA's codes. */
+struct preset_group {
+    uint8_t mgid[MGID_SIZE];
+    uint16_t pkey; /* with bit 15 set */
+    uint32_t qkey, flow_label;
+    uint8_t mtu, rate, sl, traffic_class, scope;
+};
+
+typedef VECTOR(struct preset_group) preset_groups;
+
+enum port_set { ONE_PORT, ALL_PORTS, ALL_ADAPTERS, ALL_SWITCHES, ALL_ROUTERS, MASTER_PORT };
+
+/* As partitions.conf spells them, indexed by the enums. */
+extern const char *const port_set_names[MASTER_PORT + 1];
+extern const char *const membership_names[BOTH_MEMBER + 1];
+
+struct partition_member {
+    uint64_t guid; /* for ONE_PORT */
+    uint8_t set, membership;
+    bool index0;
+    bool added; /* by a command, not by the file */
+};
+
+struct partition {
+    char name[PARTITION_NAME_SIZE];
+    uint16_t pkey; /* without bit 15 */
+    uint8_t sl;
+    bool added;
+    VECTOR(struct partition_member) members; /* where two name one port, the later counts */
+    preset_groups groups;
+};
+
+/* Empty when zeroed. It owns its arrays. */
+struct partitions {
+    VECTOR(struct partition) list;
+    struct guid_map by_key;
+};
+
+void partitions_clear(struct partitions *partitions);
+/* Bit 15 is ignored. NULL if absent. */
+struct partition *partitions_find(const struct partitions *partitions, unsigned pkey);
+struct partition *partitions_find_name(const struct partitions *partitions, const char *name);
+/* Finds or appends. Pointers to partitions do not survive this call, or the next. */
+struct partition *partitions_ensure(struct partitions *partitions, unsigned pkey, const char *name);
+void partitions_remove(struct partitions *partitions, unsigned pkey);
+
+/* A group with the same MGID is left as it is. */
+void partition_add_group(struct partition *partition, struct preset_group group);
+/* Adds the IPoIB broadcast group, with the parameters of `like`. */
+void partition_add_broadcast(struct partition *partition, struct preset_group like);
+/* NULL if the partition does not carry IPoIB. */
+const struct preset_group *partition_broadcast(const struct partition *partition);
+
+bool port_set_holds(enum port_set set, const struct topology *topology, const struct port *end,
+                    uint64_t master_guid);
+
+/* In the syntax of partitions.conf, with lines short enough for OpenSM. */
+void partitions_write(FILE *out, const struct partitions *partitions);

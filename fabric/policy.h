@@ -1,0 +1,89 @@
+/* What the operator wants of the fabric: partitions, QoS, engines and keys. A policy is immutable
+ * and reference-counted: hold a reference to keep reading it across callbacks, or from a worker. */
+#pragma once
+
+#include "fabric/qos.h"
+
+/* A key is `next` on every member before it becomes `current` on any. While nothing is changing,
+ * `next` equals `current`. */
+struct key_ring {
+    uint64_t previous, current, next;
+};
+
+enum enforcement { ENFORCE_NOTHING, ENFORCE_INBOUND, ENFORCE_OUTBOUND, ENFORCE_BOTH };
+
+/* One line of one partition, in the index that answers for a port. */
+struct grant {
+    uint64_t guid; /* 0 for a set of ports */
+    uint32_t order;
+    uint16_t pkey;
+    uint8_t set, membership;
+    bool index0;
+};
+
+struct policy {
+    atomic_size_t references;
+
+    char routing_engine[128];
+    VECTOR(uint64_t) roots; /* from root_guid_file */
+    uint64_t subnet_prefix;
+
+    struct partitions partitions; /* the default partition comes first */
+    bool has_partition_file;      /* without one, keys that are found in ports are left there */
+    VECTOR(uint16_t) retired;     /* except for these, which commands made and then deleted */
+    bool allow_both_pkeys;
+    enum enforcement enforcement;
+    preset_groups groups; /* of every partition */
+    VECTOR(struct grant) grants;
+
+    bool qos; /* whether SL2VL and VL arbitration are written */
+    unsigned max_vls;
+    struct qos_tables qos_tables[QOS_PORT_TYPES];
+    struct qos_rules qos_rules;
+
+    struct key_ring m_key, sm_key;
+    bool keys_settled; /* every member uses the current keys, so previous ones admit nobody */
+    uint64_t sa_key;
+    unsigned m_key_protection, m_key_lease_s;
+    VECTOR(uint64_t) allowed_sms; /* empty allows any */
+
+    /* Left by a split cluster. Only memberships that it also has apply. Holds a reference. */
+    const struct policy *rival;
+    text_list warnings;
+};
+
+/* The caller owns one reference, fills it in, and calls policy_finish before sharing it. It starts
+ * with the default partition and no members, and with the usual prefix, engine and keys. */
+struct policy *policy_new(void);
+void policy_finish(struct policy *policy);
+/* Both accept NULL. */
+const struct policy *policy_ref(const struct policy *policy);
+void policy_unref(const struct policy *policy);
+
+/* Whether anyone has asked for partitions. */
+bool policy_partitions_fabric(const struct policy *policy);
+/* Whether a key that a port holds is taken from it unless the policy grants it. */
+bool policy_governs(const struct policy *policy, uint16_t pkey);
+
+/* One for each partition that the end port is in, in the policy's order; `pkey` is without bit 15.
+ * It replaces what `keys` held. The caller frees `items`. */
+typedef VECTOR(struct grant) port_keys;
+void policy_port_keys(const struct policy *policy, const struct topology *topology,
+                      const struct port *end, uint64_t master_guid, port_keys *keys);
+
+struct path_limits {
+    unsigned sl;      /* unless the request names one */
+    bool sl_is_fixed; /* a request that names another gets no path */
+    unsigned mtu;     /* the highest code; 0 for no limit */
+    unsigned mbps;    /* 0 for no limit */
+    int life;         /* PacketLifeTime; -1 for the subnet's */
+    bool allowed;     /* false if this P_Key may not carry the path: try another that both hold */
+};
+
+struct path_limits policy_path_limits(const struct policy *policy, const struct topology *topology,
+                                      const struct path_question *question);
+
+/* Whether an SM that shows this SM_Key takes part in the election. */
+bool policy_accepts_sm(const struct policy *policy, uint64_t port_guid, uint64_t sm_key);
+/* Whether an SMP that carries this M_Key is authentic. */
+bool policy_accepts_m_key(const struct policy *policy, uint64_t m_key);
