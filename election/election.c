@@ -296,7 +296,12 @@ static void decide_as_paused(struct election *election, election_actions *action
         follow(election, other);
     } else if (election->now >= settled_at && election->now < election->lease_until &&
                rivals_all_heard(election, settled_at)) {
+        bool has_lost_one = rivals_any_lost(election, election->role_since);
+
         become(election, ROLE_MASTER, CAUSE_RESUMED, 0, actions);
+        /* It cannot be asked whether it led meanwhile. */
+        if (has_lost_one)
+            restart(election, 0, actions);
     }
 }
 

@@ -101,7 +101,7 @@ enum event_kind {
     EVENT_ANSWER,      /* `guid`, `sent_at`, `priority`, `state`, `good`: it has our SM_Key */
     EVENT_MISS,        /* `guid`, `sent_at` */
     EVENT_CONTROL,     /* `guid`, `control`, `priority`, `state`: an SMInfo Set with our key */
-    EVENT_OVERWRITTEN, /* this master's own port names another as its SM */
+    EVENT_OVERWRITTEN, /* a port that this master had set up names another SM */
     EVENT_DRAINED,     /* the master's work has stopped, and the successor has its state */
 };
 

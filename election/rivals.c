@@ -172,3 +172,12 @@ bool rivals_all_heard(const struct election *election, millis since)
             return false;
     return !rivals_any_unknown(election);
 }
+
+bool rivals_any_lost(const struct election *election, millis since)
+{
+    EACH(rival, election->rivals)
+        if (rival->contact != CONTACT_ANSWERING && rival->found_at &&
+            rival->missed_since + election->timing.takeover >= since)
+            return true;
+    return false;
+}

@@ -13,3 +13,5 @@ void rivals_poll_due(struct election *election, election_actions *actions);
 bool rivals_any_unknown(const struct election *election);
 /* Whether every SM that still counts has answered a poll sent at `since` or later. */
 bool rivals_all_heard(const struct election *election, millis since);
+/* Whether an SM that was answering at `since` has been given up. */
+bool rivals_any_lost(const struct election *election, millis since);

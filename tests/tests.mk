@@ -21,3 +21,10 @@ $(SUPPORT_ARCHIVE): $(call objects,$(wildcard tests/support/*.c))
 $(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(SUPPORT_ARCHIVE) $(SMD_ARCHIVES)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS) -lcmocka
+
+# SEEDS runs of the simulation, in two halves so that both cores work.
+SEEDS ?= 100000
+.PHONY: soak soak-1 soak-2
+soak: soak-1 soak-2
+soak-1 soak-2: $(BUILD)/tests/simulation
+	$< $$((1 + ($(@:soak-%=%) - 1) * $(SEEDS) / 2)) $$(($(SEEDS) / 2))

@@ -84,16 +84,33 @@ static bool may_write(void *context)
     return !cluster->ended && election_may_write(&cluster->election, loop_now(cluster->parts.loop));
 }
 
+/* A master that came and went on the far side of a short split leaves only this sign. */
+static bool shows_another_master(const struct cluster *cluster, const struct topology *topology)
+{
+    const struct port *own = topology_find_port(topology, cluster->election.guid);
+
+    EACH_PORT(port, topology) {
+        unsigned sm_lid = port_is_end(port) ? field(port->info, IB_PORT_SMLID_F) : 0;
+
+        if (port->flags & PORT_CONFIGURED && sm_lid && sm_lid != own->lid)
+            return true;
+    }
+    return false;
+}
+
 static void on_survey(void *context, const struct topology *topology, bool cabling_changed)
 {
     struct cluster *cluster = context;
     bool is_discovery = cluster->election.role == ROLE_DISCOVERING;
+    bool is_overwritten = !is_discovery && shows_another_master(cluster, topology);
 
     topology_free(cluster->polling.discovered);
     cluster->polling.discovered = is_discovery ? topology_copy(topology) : NULL;
     polling_see_topology(cluster, topology, cabling_changed);
     if (is_discovery)
         cluster_step(cluster, (struct election_event){.kind = EVENT_DISCOVERED});
+    else if (is_overwritten)
+        cluster_step(cluster, (struct election_event){.kind = EVENT_OVERWRITTEN});
 }
 
 static void on_subnet(void *context, const struct subnet *before, const struct subnet *after)

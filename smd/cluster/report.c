@@ -23,7 +23,7 @@ static const struct {
     [CAUSE_OUTRANKED] = {true, "outranks this member, and is ready"},
     [CAUSE_OTHER_MASTER_WON] = {true, "is master too, and outranks this member"},
     [CAUSE_OTHER_MASTER_LEFT] = {true, "was master too, and has given way"},
-    [CAUSE_OVERWRITTEN] = {false, "another master has been configuring the fabric"},
+    [CAUSE_OVERWRITTEN] = {false, "another master may have been configuring the fabric"},
     [CAUSE_STALLED] = {false, "this member stalled for longer than its lease"},
     [CAUSE_RESUMED] = {false, "nobody took over during the stall"},
     [CAUSE_PORT_LOST] = {false, "this port lost its link, or IsSM"},

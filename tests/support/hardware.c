@@ -1,0 +1,365 @@
+#include "tests/support/hardware.h"
+
+#include "fabric/pkeys.h"
+#include "fabric/trace.h"
+
+enum { BAD_VALUE = UMAD_STATUS_INVALID_ATTR_VALUE, LINK_UP = 5, POLLING = 2, SPEED_EDR = 2 };
+
+static struct hardware_port *extra(const struct hardware *hardware, const struct port *port)
+{
+    return &hardware->ports[port_index(hardware->fabric, port)];
+}
+
+void hardware_note_misuse(struct hardware *hardware, const char *what)
+{
+    if (!hardware->misuse.text[0])
+        fail(&hardware->misuse, "%s", what);
+}
+
+static void set_state(struct port *port, enum port_state state)
+{
+    set_field(port->info, IB_PORT_STATE_F, state);
+    set_field(port->info, IB_PORT_PHYS_STATE_F, state == PORT_DOWN ? POLLING : LINK_UP);
+    port_set_info(port, port->info);
+}
+
+static void change_link(struct hardware *hardware, struct port *port, enum port_state state)
+{
+    struct node *node = port_node(hardware->fabric, port);
+
+    set_field(port->info, IB_PORT_NEIGHBOR_MTU_F, 1);
+    set_field(port->info, IB_PORT_OPER_VLS_F, 1);
+    set_state(port, state);
+    if (node_is_switch(node)) {
+        set_field(node->switch_info, IB_SW_STATE_CHANGE_F, 1);
+        extra(hardware, port_end(hardware->fabric, port))->trap = UMAD_SM_LINK_STATE_CHANGED_TRAP;
+    }
+}
+
+void hardware_unplug(struct hardware *hardware, struct port *port)
+{
+    struct port *peer = port_peer(hardware->fabric, port);
+
+    if (!peer)
+        return;
+    topology_disconnect(hardware->fabric, port);
+    change_link(hardware, port, PORT_DOWN);
+    change_link(hardware, peer, PORT_DOWN);
+}
+
+void hardware_plug(struct hardware *hardware, struct port *port)
+{
+    if (port->peer != NONE || extra(hardware, port)->cable == NONE)
+        return;
+    struct port *peer = &hardware->fabric->ports.items[extra(hardware, port)->cable];
+    topology_connect(hardware->fabric, port, peer);
+    change_link(hardware, port, PORT_INIT);
+    change_link(hardware, peer, PORT_INIT);
+}
+
+static void reset_end_port(struct hardware *hardware, struct port *port)
+{
+    struct node *node = port_node(hardware->fabric, port);
+    uint8_t keys[BLOCK_SIZE] = {0xff, 0xff};
+
+    port->lid = port->lmc = 0;
+    memset(port->info, 0, 20); /* M_Key, prefix, LID and SM LID */
+    set_field(port->info, IB_PORT_LMC_F, 0);
+    set_field(port->info, IB_PORT_MKEY_PROT_BITS_F, 0);
+    node_store_block(node, pkey_block_key(hardware->fabric, port, 0), keys);
+    extra(hardware, port)->sa_lid = 0;
+    if (!port->number)
+        set_state(port, node_has_enhanced_port0(node) ? PORT_INIT : PORT_DOWN);
+}
+
+void hardware_reboot(struct hardware *hardware, struct node *node)
+{
+    blob_replace(&node->blocks, NULL);
+    blob_replace(&node->lft, NULL);
+    set_field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F, 0);
+    set_field(node->switch_info, IB_SW_MCAST_FDB_TOP_F, 0);
+    EACH_PORT_OF(port, hardware->fabric, node) {
+        if (port_is_end(port))
+            reset_end_port(hardware, port);
+        if (port->peer != NONE) {
+            hardware_unplug(hardware, port);
+            hardware_plug(hardware, port);
+        }
+    }
+}
+
+void hardware_init(struct hardware *hardware, struct topology *fabric)
+{
+    *hardware = (struct hardware){fabric, NEW_ARRAY(struct hardware_port, fabric->ports.count)};
+    EACH_PORT(port, fabric) {
+        bool is_switch = node_is_switch(port_node(fabric, port));
+
+        extra(hardware, port)->cable = port->peer;
+        if (port_is_end(port))
+            set_field(port->info, IB_PORT_CAPMASK_F,
+                      CAP_EXTENDED_SPEEDS | CAP_SL_MAPPING |
+                          (is_switch ? CAP_MULTICAST_TOP : CAP_CLIENT_REREGISTER));
+        set_field(port->info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F, SPEED_EDR);
+        set_field(port->info, IB_PORT_GUID_CAP_F, port_is_end(port) ? 8 : 0);
+        if (!is_switch && port->node % 2)
+            set_field(port->info, IB_PORT_MTU_CAP_F, 4);
+    }
+    EACH_NODE(node, fabric) {
+        if (node_is_switch(node))
+            set_field(node->switch_info, IB_SW_ENHANCED_PORT0_F, node_index(fabric, node) % 2);
+        hardware_reboot(hardware, node);
+    }
+}
+
+void hardware_clear(struct hardware *hardware)
+{
+    topology_free(hardware->fabric);
+    free(hardware->ports);
+}
+
+void hardware_set_is_sm(struct hardware *hardware, struct port *port, bool is_sm)
+{
+    uint32_t others = field(port->info, IB_PORT_CAPMASK_F) & ~CAP_IS_SM;
+
+    set_field(port->info, IB_PORT_CAPMASK_F, others | (is_sm ? CAP_IS_SM : 0));
+    if (!extra(hardware, port)->trap)
+        extra(hardware, port)->trap = UMAD_SM_LOCAL_CHANGES_TRAP;
+}
+
+struct port *hardware_follow(struct hardware *hardware, struct port *from,
+                             const struct umad_smp *smp)
+{
+    struct port *at = from;
+
+    if (smp->hop_ptr || smp->hop_cnt > MAX_HOPS || smp->dr_slid != 0xffff || smp->dr_dlid != 0xffff)
+        hardware_note_misuse(hardware, "a malformed directed route");
+    for (unsigned hop = 1; at && hop <= smp->hop_cnt; hop++) {
+        const struct node *node = port_node(hardware->fabric, at);
+        unsigned exit = smp->initial_path[hop];
+
+        if (hop == 1 && !node_is_switch(node) && exit != from->number)
+            hardware_note_misuse(hardware, "a first hop through the adapter's other port");
+        if (exit > node->last_port || (hop > 1 && !node_is_switch(node)))
+            return NULL;
+        at = port_peer(hardware->fabric, node_port(hardware->fabric, node, exit));
+    }
+    return at;
+}
+
+struct port *hardware_forward(const struct hardware *hardware, const struct port *from,
+                              unsigned lid, bool is_smp)
+{
+    struct trace trace;
+
+    if (!trace_route(hardware->fabric, from, lid, &trace))
+        return NULL;
+    for (unsigned hop = 0; hop < trace.hops; hop++) {
+        const struct node *node = port_node(hardware->fabric, trace.exits[hop]);
+
+        if ((!is_smp && trace.exits[hop]->state != PORT_ACTIVE) ||
+            (node_is_switch(node) && lid > field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F)))
+            return NULL;
+    }
+    return (struct port *)trace.last;
+}
+
+static void copy_fields(uint8_t *to, const uint8_t *from, const enum MAD_FIELDS *names,
+                        size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        set_field(to, names[i], field(from, names[i]));
+}
+
+static const char *flaw_in_set(const struct hardware *hardware, const struct port *port,
+                               const struct umad_smp *smp)
+{
+    const uint8_t *asked = smp->data;
+    unsigned lid = field(asked, IB_PORT_LID_F), physical = field(asked, IB_PORT_PHYS_STATE_F);
+
+    if (!(be32toh(smp->attr_mod) >> 31))
+        return "a PortInfo Set that does not declare extended speeds";
+    if (physical > 3 || field(asked, IB_PORT_STATE_F) == PORT_INIT)
+        return "a PortInfo Set that echoes a state";
+    if (port_is_end(port) && (!lid || lid > MAX_UNICAST_LID || !field(asked, IB_PORT_SMLID_F) ||
+                              lid % (1U << field(asked, IB_PORT_LMC_F))))
+        return "a PortInfo Set with a bad LID";
+    if (field(asked, IB_PORT_NEIGHBOR_MTU_F) > field(port->info, IB_PORT_MTU_CAP_F) ||
+        field(asked, IB_PORT_OPER_VLS_F) > field(port->info, IB_PORT_VL_CAP_F))
+        return "an MTU or VLs beyond the port's";
+    if (field(asked, IB_PORT_CLIENT_REREG_F) &&
+        !(port_is_end(port) && port_capabilities(hardware->fabric, port) & CAP_CLIENT_REREGISTER))
+        return "ClientReregister to a port without it";
+    return NULL;
+}
+
+static void take_address(struct hardware *hardware, struct port *port, const uint8_t *asked)
+{
+    static const enum MAD_FIELDS names[] = {
+        IB_PORT_LID_F,          IB_PORT_SMLID_F,      IB_PORT_LMC_F,           IB_PORT_SMSL_F,
+        IB_PORT_SUBN_TIMEOUT_F, IB_PORT_MKEY_LEASE_F, IB_PORT_MKEY_PROT_BITS_F};
+    unsigned lid = field(asked, IB_PORT_LID_F);
+
+    hardware->lid_moves += port->lid && port->lid != lid && port->state == PORT_ACTIVE;
+    memcpy(port->info, asked, 16); /* M_Key and prefix */
+    copy_fields(port->info, asked, names, COUNT_OF(names));
+    port->lid = (uint16_t)lid;
+    port->lmc = (uint8_t)field(asked, IB_PORT_LMC_F);
+    extra(hardware, port)->reregisters += field(asked, IB_PORT_CLIENT_REREG_F);
+    if (field(asked, IB_PORT_CLIENT_REREG_F) || port->state != PORT_ACTIVE)
+        extra(hardware, port)->sa_lid = field(asked, IB_PORT_SMLID_F);
+}
+
+static uint16_t set_port(struct hardware *hardware, struct port *port, const struct umad_smp *smp)
+{
+    static const enum MAD_FIELDS names[] = {
+        IB_PORT_NEIGHBOR_MTU_F,   IB_PORT_OPER_VLS_F,       IB_PORT_HOQ_LIFE_F,
+        IB_PORT_VL_STALL_COUNT_F, IB_PORT_LOCAL_PHYS_ERR_F, IB_PORT_OVERRUN_ERR_F,
+        IB_PORT_PART_EN_INB_F,    IB_PORT_PART_EN_OUTB_F,   IB_PORT_VL_HIGH_LIMIT_F};
+    const char *flaw = flaw_in_set(hardware, port, smp);
+    struct port *peer = port->number ? port_peer(hardware->fabric, port) : port;
+    unsigned state = field(smp->data, IB_PORT_STATE_F);
+
+    if (flaw)
+        hardware_note_misuse(hardware, flaw);
+    if (flaw ||
+        (state > PORT_DOWN && (state != port->state + 1U || !peer || peer->state < state - 1)))
+        return BAD_VALUE;
+    if (port_is_end(port))
+        take_address(hardware, port, smp->data);
+    copy_fields(port->info, smp->data, names, COUNT_OF(names));
+    port_set_info(port, port->info);
+    if (state == PORT_DOWN && port->number) {
+        hardware->link_bounces++;
+        hardware_unplug(hardware, port);
+        hardware_plug(hardware, port);
+    } else if (state > PORT_DOWN) {
+        set_state(port, state);
+    }
+    return 0;
+}
+
+static uint16_t answer_port_info(struct hardware *hardware, struct port *entry,
+                                 struct umad_smp *smp)
+{
+    const struct node *node = port_node(hardware->fabric, entry);
+    unsigned number = be32toh(smp->attr_mod) & 0xff;
+    uint16_t status = 0;
+
+    if (number > node->last_port || (!node_is_switch(node) && number && number != entry->number))
+        return BAD_VALUE;
+    struct port *port = node_is_switch(node) ? node_port(hardware->fabric, node, number) : entry;
+    if (smp->method == UMAD_METHOD_SET)
+        status = set_port(hardware, port, smp);
+    memcpy(smp->data, port->info, PORT_INFO_SIZE);
+    set_field(smp->data, IB_PORT_LOCAL_PORT_F, entry->number);
+    if (field(port->info, IB_PORT_MKEY_PROT_BITS_F) &&
+        be64toh(smp->mkey) != field64(port->info, IB_PORT_MKEY_F) && smp->method == UMAD_METHOD_GET)
+        set_field64(smp->data, IB_PORT_MKEY_F, 0);
+    return status;
+}
+
+static uint16_t answer_switch_info(struct node *node, struct umad_smp *smp)
+{
+    static const enum MAD_FIELDS names[] = {IB_SW_LINEAR_FDB_TOP_F, IB_SW_LIFE_TIME_F,
+                                            IB_SW_MCAST_FDB_TOP_F};
+
+    if (smp->method == UMAD_METHOD_SET) {
+        if (field(smp->data, IB_SW_LINEAR_FDB_TOP_F) >=
+            field(node->switch_info, IB_SW_LINEAR_FDB_CAP_F))
+            return BAD_VALUE;
+        copy_fields(node->switch_info, smp->data, names, COUNT_OF(names));
+        if (field(smp->data, IB_SW_STATE_CHANGE_F))
+            set_field(node->switch_info, IB_SW_STATE_CHANGE_F, 0);
+    }
+    memcpy(smp->data, node->switch_info, SWITCH_INFO_SIZE);
+    return 0;
+}
+
+/* What was never written holds rubbish, here port 1. */
+static uint16_t answer_lft(struct node *node, struct umad_smp *smp)
+{
+    size_t start = (size_t)be32toh(smp->attr_mod) * BLOCK_SIZE;
+
+    if (start >= field(node->switch_info, IB_SW_LINEAR_FDB_CAP_F))
+        return BAD_VALUE;
+    bool grows = !node->lft || node->lft->size <= start;
+    uint8_t *table = blob_edit(&node->lft, grows ? start + BLOCK_SIZE : node->lft->size, 1);
+    if (smp->method == UMAD_METHOD_SET)
+        memcpy(table + start, smp->data, BLOCK_SIZE);
+    memcpy(smp->data, table + start, BLOCK_SIZE);
+    return 0;
+}
+
+static uint16_t answer_block(struct hardware *hardware, struct port *entry, struct umad_smp *smp)
+{
+    struct node *node = port_node(hardware->fabric, entry);
+    struct block_key key = {be16toh(smp->attr_id), node_is_switch(node) ? 0 : entry->number,
+                            be32toh(smp->attr_mod)};
+    unsigned number = node_is_switch(node) ? key.modifier >> 16 : entry->number;
+    bool out_of_range = false;
+
+    if (key.attribute == UMAD_SM_ATTR_PKEY_TABLE)
+        out_of_range =
+            number > node->last_port ||
+            (key.modifier & 0xffff) * PKEYS_PER_BLOCK >=
+                pkey_capacity(hardware->fabric, node_port(hardware->fabric, node, number));
+    if (key.attribute == UMAD_SM_ATTR_MCAST_FT)
+        out_of_range =
+            (key.modifier & 0x1ff) * 32 >= field(node->switch_info, IB_SW_MCAST_FDB_CAP_F) ||
+            (key.modifier >> 28) * 16 > node->last_port;
+    if (out_of_range) {
+        hardware_note_misuse(hardware, "a table block that is out of range");
+        return BAD_VALUE;
+    }
+    if (smp->method == UMAD_METHOD_SET)
+        node_store_block(node, key, smp->data);
+    memset(smp->data, 0, BLOCK_SIZE);
+    if (node_block(node, key))
+        memcpy(smp->data, node_block(node, key), BLOCK_SIZE);
+    return 0;
+}
+
+static uint16_t answer(struct hardware *hardware, struct port *entry, struct umad_smp *smp)
+{
+    struct node *node = port_node(hardware->fabric, entry);
+
+    switch (be16toh(smp->attr_id)) {
+    case UMAD_SM_ATTR_NODE_DESC:
+        memcpy(smp->data, node->description, DESCRIPTION_SIZE);
+        return 0;
+    case UMAD_SM_ATTR_NODE_INFO:
+        memcpy(smp->data, node->info, NODE_INFO_SIZE);
+        set_field64(smp->data, IB_NODE_PORT_GUID_F, port_end(hardware->fabric, entry)->guid);
+        set_field(smp->data, IB_NODE_LOCAL_PORT_F, entry->number);
+        return 0;
+    case UMAD_SM_ATTR_PORT_INFO:
+        return answer_port_info(hardware, entry, smp);
+    case UMAD_SM_ATTR_SWITCH_INFO:
+        return node_is_switch(node) ? answer_switch_info(node, smp)
+                                    : UMAD_STATUS_ATTR_NOT_SUPPORTED;
+    case UMAD_SM_ATTR_LINEAR_FT:
+        return node_is_switch(node) ? answer_lft(node, smp) : UMAD_STATUS_ATTR_NOT_SUPPORTED;
+    case UMAD_SM_ATTR_PKEY_TABLE:
+    case UMAD_SM_ATTR_MCAST_FT:
+    case UMAD_SM_ATTR_SLVL_TABLE:
+    case UMAD_SM_ATTR_VL_ARB_TABLE:
+    case UMAD_SM_ATTR_GUID_INFO:
+        return answer_block(hardware, entry, smp);
+    default:
+        return UMAD_STATUS_ATTR_NOT_SUPPORTED;
+    }
+}
+
+bool hardware_answer(struct hardware *hardware, struct port *entry, struct umad_smp *smp)
+{
+    const uint8_t *guard = port_end(hardware->fabric, entry)->info;
+    uint64_t key = field64(guard, IB_PORT_MKEY_F);
+    bool is_set = smp->method == UMAD_METHOD_SET;
+
+    if (key && be64toh(smp->mkey) != key && (is_set || field(guard, IB_PORT_MKEY_PROT_BITS_F) >= 2))
+        return false;
+    (is_set ? hardware->sets : hardware->gets)[be16toh(smp->attr_id) & 0xff]++;
+    smp->status = htobe16(answer(hardware, entry, smp) | UMAD_SMP_DIRECTION);
+    smp->method = UMAD_METHOD_GET_RESP;
+    return true;
+}

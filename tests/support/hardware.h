@@ -1,0 +1,50 @@
+/* Switches and adapters that are as strict as real ones, where ibsim forgives. This is only their
+ * management agents and their cables; world.h carries packets between them and the members. */
+#pragma once
+
+#include <infiniband/umad_sm.h>
+
+#include "base/error.h"
+#include "fabric/topology.h"
+
+/* By port. */
+struct hardware_port {
+    uint32_t cable;  /* the peer when it is plugged in, or NONE */
+    unsigned sa_lid; /* where its host believes SA to be: it learns only as Linux does */
+    unsigned reregisters;
+    unsigned trap; /* the number of the trap that it repeats until repressed, or 0 */
+};
+
+struct hardware {
+    struct topology *fabric; /* `lid`, `lft` and `blocks` are what the devices really hold */
+    struct hardware_port *ports;
+    unsigned lid_moves; /* of ports that were carrying traffic */
+    unsigned link_bounces;
+    size_t gets[256], sets[256]; /* by attribute */
+    struct error misuse;         /* the first thing done that a real fabric would punish */
+};
+
+/* Takes over a finished topology, and powers it on, unconfigured. Every other switch gets an
+ * enhanced port 0, and every other adapter a smaller MTU. */
+void hardware_init(struct hardware *hardware, struct topology *fabric);
+void hardware_clear(struct hardware *hardware);
+
+void hardware_unplug(struct hardware *hardware, struct port *port);
+void hardware_plug(struct hardware *hardware, struct port *port);
+/* The node loses its LIDs and tables, and its links go down and up. */
+void hardware_reboot(struct hardware *hardware, struct node *node);
+void hardware_set_is_sm(struct hardware *hardware, struct port *port, bool is_sm);
+
+/* The port at which a directed-route SMP arrives; NULL if it is lost on the way. */
+struct port *hardware_follow(struct hardware *hardware, struct port *from,
+                             const struct umad_smp *smp);
+/* The end port at which a LID-routed packet arrives, or NULL. Only SMPs cross inactive links. */
+struct port *hardware_forward(const struct hardware *hardware, const struct port *from,
+                              unsigned lid, bool is_smp);
+/* Turns a request into its reply. False if the node drops it, as it does for a wrong M_Key. */
+bool hardware_answer(struct hardware *hardware, struct port *entry, struct umad_smp *smp);
+
+void hardware_note_misuse(struct hardware *hardware, const char *what);
+/* Whether all that `sm` can reach is Active, addressed, routed, and knows
+ * where SA is. */
+bool hardware_is_whole(const struct hardware *hardware, const struct port *sm, struct error *why);

@@ -1,0 +1,79 @@
+/* Whole clusters of the real code in one process, in virtual time, on a model fabric. Packets pass
+ * through a model of the kernel's ib_umad, and the stream through a model of TCP. Equal seeds give
+ * equal runs. Set SMD_TEST_LOG to see every member's log. */
+#pragma once
+
+#include "smd/member.h"
+#include "tests/support/hardware.h"
+
+enum { MAX_SITES = 4 };
+
+struct packet;
+struct wire;
+
+/* A host that runs smd. Its settings and its store outlive the process. */
+struct site {
+    struct mad_port port;
+    struct world *world;
+    struct port *hardware_port;
+    struct member_settings settings;
+    setting_groups groups;
+    struct store *store;
+
+    struct member *member; /* NULL while it is not running */
+    struct loop *loop;
+    millis clock; /* ahead of the world's while it is frozen */
+    bool has_ended;
+    millis stall_in_next_write; /* freezes it for this long, between the fence and the send */
+    bool off_network;           /* its TCP packets are held up */
+    millis serving_since;       /* 0 unless it is doing a master's work */
+    VECTOR(struct awaited) awaited;
+};
+
+struct world {
+    struct hardware hardware;
+    struct site sites[MAX_SITES];
+    size_t site_count;
+    millis now;
+    uint64_t dice;
+    unsigned loss_percent; /* of packets, each way */
+    unsigned terms;        /* how often some member has become master */
+    millis disturbed_at;   /* when a test last changed the cabling, which may make two masters */
+    struct error broken;   /* the first promise that was seen broken */
+
+    /* Gets the SA packets that are addressed to a host without a member. */
+    void (*host_receives)(void *context, const struct port *host, const struct mad *mad);
+    void *host_context;
+
+    struct packet *packets;
+    VECTOR(struct wire *) wires;
+    millis next_chores;
+};
+
+/* Takes over a finished topology. */
+struct world *world_new(struct topology *fabric, uint64_t seed);
+void world_free(struct world *world);
+
+/* On port 1 of that host, or port 0 of that switch. It is not started yet. */
+struct site *world_add_site(struct world *world, const char *node, unsigned priority);
+void site_set(struct site *site, const char *setting, const char *value);
+void site_start(struct site *site);
+void site_kill(struct site *site);
+void site_stop(struct site *site);
+void site_freeze(struct site *site, millis duration);
+void site_lose_store(struct site *site);
+bool site_is_awake(const struct site *site);
+/* Runs the world until the command ends. The caller owns the result, which is NULL on failure. */
+json_t *site_command(struct site *site, const char *command, const char *arguments,
+                     struct error *error);
+
+/* Sends a MAD from a host to where that host believes SA to be. */
+void world_ask_sa(struct world *world, const struct port *host, const void *mad, size_t size);
+
+void world_run(struct world *world, millis duration);
+/* The one member that is awake and serves; NULL if there is none, or more than one. */
+struct site *world_master(struct world *world);
+/* Runs until one master has a whole fabric, truly described, and every other member that runs is in
+ * sync with it. False, with the reason, if that takes longer than `limit` or a promise is broken.
+ */
+bool world_settle(struct world *world, millis limit, struct error *why);

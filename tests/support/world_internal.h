@@ -1,0 +1,39 @@
+/* What the parts of the world share. */
+#pragma once
+
+#include "sync/peers.h"
+#include "tests/support/world.h"
+
+/* A request for which the kernel would still accept a reply. */
+struct awaited {
+    uint32_t tid;
+    millis until;
+    struct umad_hdr header;
+};
+
+struct packet {
+    millis due;
+    void (*arrive)(struct world *world, struct packet *packet);
+    struct site *reader; /* it waits while this site is frozen, and is dropped when that dies */
+    struct port *port;   /* where it is */
+    ib_mad_addr_t address;
+    int error;
+    struct wire *wire;
+    struct blob *bytes;
+    struct packet *prev, *next;
+};
+
+/* world.c. Takes over `packet.bytes`. */
+void world_post(struct world *world, struct packet packet);
+void world_break(struct world *world, const char *what, const struct site *site);
+
+/* world_umad.c */
+extern const struct mad_port_ops world_port_ops;
+void world_expire_requests(struct world *world, struct site *site);
+void world_repeat_traps(struct world *world);
+
+/* world_tcp.c */
+void world_connect_all(struct world *world);
+void world_disconnect(struct world *world, struct site *site);
+bool world_wire_is_held(const struct wire *wire);
+void world_free_wires(struct world *world);

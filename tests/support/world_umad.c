@@ -1,0 +1,244 @@
+/* The kernel's MAD layer, and the fabric between it and the devices. */
+#include <errno.h>
+#include <sys/param.h>
+
+#include <utlist.h>
+
+#include "tests/support/fabrics.h"
+#include "tests/support/world_internal.h"
+
+enum { VL15_BUFFERS = 12, SPLIT_GRACE_MS = 5000 };
+
+static struct site *site_at(struct world *world, const struct port *end)
+{
+    for (struct site *site = world->sites; site < world->sites + world->site_count; site++)
+        if (site->hardware_port == end && site->member)
+            return site;
+    return NULL;
+}
+
+static bool is_lost(struct world *world, bool crosses_links)
+{
+    return crosses_links && world->loss_percent &&
+           test_random(&world->dice, 100) < world->loss_percent;
+}
+
+static bool is_response(const struct umad_hdr *header)
+{
+    return header->method & UMAD_METHOD_RESP_MASK || header->method == UMAD_METHOD_TRAP_REPRESS;
+}
+
+static void hand_to_member(struct world *world, struct packet *packet)
+{
+    size_t size = packet->bytes->size;
+    uint8_t *bytes = blob_edit(&packet->bytes, MAX(size, MAD_SIZE), 0);
+
+    mad_port_deliver(&packet->reader->port,
+                     &(struct mad){packet->address, packet->error, size, bytes});
+}
+
+static bool stop_awaiting(struct site *site, uint32_t tid)
+{
+    EACH(awaited, site->awaited)
+        if (awaited->tid == tid) {
+            *awaited = site->awaited.items[--site->awaited.count];
+            return true;
+        }
+    return false;
+}
+
+/* A response is discarded unless its request is still waiting. */
+static void reach_kernel(struct world *world, struct packet *packet)
+{
+    struct site *site = site_at(world, packet->port);
+    const struct umad_hdr *header = (const void *)packet->bytes->bytes;
+
+    if (site && (!is_response(header) || stop_awaiting(site, (uint32_t)be64toh(header->tid))))
+        world_post(world,
+                   (struct packet){world->now, hand_to_member, site, .address = packet->address,
+                                   .bytes = blob_ref(packet->bytes)});
+}
+
+/* Only the header comes back, and only after the timeout. */
+void world_expire_requests(struct world *world, struct site *site)
+{
+    for (size_t i = site->awaited.count; i--;) {
+        struct awaited awaited = site->awaited.items[i];
+
+        if (awaited.until <= world->now && stop_awaiting(site, awaited.tid))
+            world_post(world, (struct packet){
+                                  world->now, hand_to_member, site, .error = ETIMEDOUT,
+                                  .bytes = blob_copy(&awaited.header, sizeof(awaited.header))});
+    }
+}
+
+static void travel_back(struct world *world, struct packet *packet)
+{
+    struct umad_smp route = *(struct umad_smp *)packet->bytes->bytes;
+
+    route.hop_ptr = 0;
+    if (hardware_follow(&world->hardware, packet->port, &route) && !is_lost(world, route.hop_cnt))
+        reach_kernel(world, packet);
+}
+
+/* The sender's site rides in the TID's upper half, as the kernel's agent does. */
+static void send_back(struct world *world, const struct umad_smp *reply, millis when)
+{
+    world_post(world, (struct packet){when, travel_back,
+                                      .port = world->sites[be64toh(reply->tid) >> 32].hardware_port,
+                                      .address = {.lid = PERMISSIVE_LID},
+                                      .bytes = blob_copy(reply, sizeof(*reply))});
+}
+
+static void reach_device(struct world *world, struct packet *packet)
+{
+    struct umad_smp *smp = (struct umad_smp *)packet->bytes->bytes;
+    struct port *entry = hardware_follow(&world->hardware, packet->port, smp);
+    bool is_for_sm =
+        be16toh(smp->attr_id) == UMAD_SM_ATTR_SM_INFO || smp->method == UMAD_METHOD_TRAP;
+
+    if (!entry || is_lost(world, smp->hop_cnt))
+        return;
+    packet->port = port_end(world->hardware.fabric, entry);
+    if (is_for_sm && site_at(world, packet->port)) {
+        smp->hop_ptr = smp->hop_cnt + 1;
+        reach_kernel(world, packet);
+    } else if (smp->method != UMAD_METHOD_TRAP && hardware_answer(&world->hardware, entry, smp)) {
+        send_back(world, smp, world->now);
+    }
+}
+
+static void reach_lid(struct world *world, struct packet *packet)
+{
+    const struct umad_hdr *header = (const void *)packet->bytes->bytes;
+    bool is_smp = header->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED;
+    const struct port *from = packet->port;
+
+    packet->port = hardware_forward(&world->hardware, from, be16toh(packet->address.lid), is_smp);
+    packet->address.lid = htobe16(from->lid);
+    if (!packet->port || is_lost(world, is_smp && packet->port != from))
+        return;
+    if (header->method == UMAD_METHOD_TRAP_REPRESS)
+        world->hardware.ports[port_index(world->hardware.fabric, packet->port)].trap = 0;
+    else if (header->mgmt_class == UMAD_CLASS_SUBN_ADM && world->host_receives &&
+             (is_response(header) || header->method == UMAD_METHOD_REPORT) &&
+             header->method != UMAD_METHOD_REPORT_RESP)
+        world->host_receives(world->host_context, packet->port,
+                             &(struct mad){packet->address, 0, packet->bytes->size, header});
+    else
+        reach_kernel(world, packet);
+}
+
+void world_ask_sa(struct world *world, const struct port *host, const void *mad, size_t size)
+{
+    unsigned lid = world->hardware.ports[port_index(world->hardware.fabric, host)].sa_lid;
+
+    world_post(world, (struct packet){world->now + 1, reach_lid, .port = (struct port *)host,
+                                      .address = {.qpn = htobe32(1), .lid = htobe16((uint16_t)lid)},
+                                      .bytes = blob_copy(mad, size)});
+}
+
+void world_repeat_traps(struct world *world)
+{
+    EACH_PORT(port, world->hardware.fabric) {
+        unsigned number = world->hardware.ports[port_index(world->hardware.fabric, port)].trap;
+        struct umad_smp trap = {1, UMAD_CLASS_SUBN_LID_ROUTED, 1, UMAD_METHOD_TRAP,
+                                .attr_id = htobe16(UMAD_ATTR_NOTICE)};
+
+        if (!number || !port->lid)
+            continue;
+        set_field(trap.data, IB_NOTICE_IS_GENERIC_F, 1);
+        set_field(trap.data, IB_NOTICE_TRAP_NUMBER_F, number);
+        set_field(trap.data, IB_NOTICE_ISSUER_LID_F, port->lid);
+        world_post(world,
+                   (struct packet){world->now, reach_lid, .port = port,
+                                   .address = {.lid = htobe16(field(port->info, IB_PORT_SMLID_F))},
+                                   .bytes = blob_copy(&trap, sizeof(trap))});
+    }
+}
+
+/* Two masters are lawful only while the fabric is split, and until they have found each other. */
+static void check_right_to_write(struct world *world, const struct site *writer)
+{
+    for (const struct site *other = world->sites; other < world->sites + world->site_count; other++)
+        if (other != writer && other->serving_since > writer->serving_since &&
+            other->serving_since > world->disturbed_at + SPLIT_GRACE_MS && site_is_awake(other))
+            world_break(world, "wrote to the fabric after it had been replaced", writer);
+}
+
+static size_t smps_bound_for(struct world *world, struct port *from, const struct umad_smp *smp)
+{
+    const struct port *target = hardware_follow(&world->hardware, from, smp);
+    const struct packet *packet;
+    size_t count = 0;
+
+    DL_FOREACH(world->packets, packet) {
+        const struct port *other =
+            target && packet->arrive == reach_device && packet->port == from
+                ? hardware_follow(&world->hardware, from, (const void *)packet->bytes->bytes)
+                : NULL;
+
+        count += other && other->node == target->node;
+    }
+    return count;
+}
+
+static void send_directed(struct site *site, struct umad_smp smp, unsigned retries)
+{
+    struct world *world = site->world;
+
+    if (smp.method == UMAD_METHOD_GET_RESP) {
+        if (smp.hop_ptr != smp.hop_cnt + 1 || !(be16toh(smp.status) & UMAD_SMP_DIRECTION))
+            hardware_note_misuse(&world->hardware,
+                                 "a directed reply that Linux would not transmit");
+        send_back(world, &smp, site->clock + 1);
+        return;
+    }
+    if (smp.method == UMAD_METHOD_SET && be16toh(smp.attr_id) != UMAD_SM_ATTR_SM_INFO) {
+        if (retries)
+            hardware_note_misuse(&world->hardware,
+                                 "a Set that the kernel would retry past the fence");
+        check_right_to_write(world, site);
+        site->clock += site->stall_in_next_write;
+        site->stall_in_next_write = 0;
+    }
+    if (smp.hop_cnt && smps_bound_for(world, site->hardware_port, &smp) >= VL15_BUFFERS)
+        return;
+    smp.tid = htobe64((uint64_t)(site - world->sites) << 32 | (uint32_t)be64toh(smp.tid));
+    world_post(world, (struct packet){site->clock + 1, reach_device, .port = site->hardware_port,
+                                      .address = {.lid = PERMISSIVE_LID},
+                                      .bytes = blob_copy(&smp, sizeof(smp))});
+}
+
+static bool send_mad(struct mad_port *port, const ib_mad_addr_t *to, const void *bytes, size_t size,
+                     unsigned timeout_ms, unsigned retries)
+{
+    struct site *site = (struct site *)port;
+    const struct umad_hdr *header = bytes;
+    uint32_t tid = (uint32_t)be64toh(header->tid);
+
+    if (!site->member)
+        return false;
+    if (timeout_ms && (is_response(header) || stop_awaiting(site, tid)))
+        hardware_note_misuse(&site->world->hardware, "a response with a timeout, or a TID in use");
+    if (header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+        send_directed(site, *(const struct umad_smp *)bytes, retries);
+    else
+        world_post(site->world,
+                   (struct packet){site->clock + 1, reach_lid, .port = site->hardware_port,
+                                   .address = *to, .bytes = blob_copy(bytes, size)});
+    if (timeout_ms)
+        PUSH(site->awaited,
+             (struct awaited){tid, site->clock + timeout_ms * (retries + 1), *header});
+    return true;
+}
+
+static bool claim(struct mad_port *port, bool is_sm)
+{
+    struct site *site = (struct site *)port;
+
+    hardware_set_is_sm(&site->world->hardware, site->hardware_port, is_sm);
+    return true;
+}
+
+const struct mad_port_ops world_port_ops = {send_mad, claim};
