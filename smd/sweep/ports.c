@@ -28,7 +28,7 @@ static void put_address(const struct pass *pass, const struct port *port, uint8_
     set_field(info, IB_PORT_LMC_F, port->lmc);
     set_field(info, IB_PORT_SMLID_F, pass->own->lid);
     set_field(info, IB_PORT_SMSL_F, 0);
-    set_field64(info, IB_PORT_GID_PREFIX_F, pass->parts->settings->subnet_prefix);
+    set_field64(info, IB_PORT_GID_PREFIX_F, policy_current(pass->parts->policy)->subnet_prefix);
     set_field(info, IB_PORT_SUBN_TIMEOUT_F, pass->parts->settings->subnet_timeout);
 }
 
@@ -47,7 +47,7 @@ static unsigned lower_of(const struct port *a, const struct port *b, enum MAD_FI
 /* A link that works is left alone: changing its MTU or VLs would mean taking it down. */
 static bool link_is_idle(const struct port *port, const struct port *peer)
 {
-    return port->state == PORT_INIT && peer->state != PORT_ACTIVE;
+    return port->state == PORT_INIT;
 }
 
 static void put_link(const struct pass *pass, const struct port *port, uint8_t *info)
