@@ -1,16 +1,262 @@
-#include "smd/state/registry.h"
+/* The index as a whole, and what belongs to single ports: subscriptions and aliases. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
-struct registry {
-    struct replica *replica;
-};
+#include "proto/registry.pb-c.h"
+#include "smd/state/registry_index.h"
+
+#define SUBSCRIPTIONS "sa/subscription/"
+#define SUBSCRIPTION_KEY SUBSCRIPTIONS "%016" PRIx64 "/%x"
+#define ALIASES "sa/alias/"
+#define ALIAS_KEY ALIASES "%016" PRIx64
+
+void registry_write(struct registry *registry, const ProtobufCMessage *record, const char *key, ...)
+{
+    char text[96];
+    va_list arguments;
+
+    va_start(arguments, key);
+    vsnprintf(text, sizeof(text), key, arguments);
+    va_end(arguments);
+    registry->index.writes++;
+    if (record)
+        replica_put(registry->replica, text, record, STORED);
+    else
+        replica_delete(registry->replica, text);
+}
+
+void registry_tables_changed(struct registry *registry)
+{
+    if (registry->listener.tables)
+        registry->listener.tables(registry->listener.context);
+}
+
+static struct holder *find_holder(const struct registry *registry, uint64_t port)
+{
+    struct holder *holder;
+
+    HASH_FIND(hh, registry->index.holders, &port, sizeof(port), holder);
+    return holder;
+}
+
+const struct holder *registry_holder(struct registry *registry, uint64_t port)
+{
+    static const struct holder empty;
+
+    registry_read(registry);
+    const struct holder *holder = find_holder(registry, port);
+    return holder ? holder : &empty;
+}
+
+struct holder *registry_edit_holder(struct registry *registry, uint64_t port)
+{
+    struct holder *holder = find_holder(registry, port);
+
+    if (!holder) {
+        holder = xmemdup(&(struct holder){port}, sizeof(*holder));
+        HASH_ADD(hh, registry->index.holders, port, sizeof(port), holder);
+    }
+    return holder;
+}
+
+static void free_holder(struct holder *holder)
+{
+    free(holder->subscriptions.items);
+    free(holder->aliases.items);
+    free(holder);
+}
+
+void registry_release_holder(struct registry *registry, struct holder *holder)
+{
+    if (holder->groups || holder->services || holder->subscriptions.count || holder->aliases.count)
+        return;
+    HASH_DEL(registry->index.holders, holder);
+    free_holder(holder);
+}
+
+static void load_subscription(void *registry, const char *key, const struct blob *value)
+{
+    Smd__SubscriptionRecord *record = message_unpack(&smd__subscription_record__descriptor, value);
+
+    if (record && record->inform_info.len == INFORM_INFO_SIZE) {
+        struct holder *holder = registry_edit_holder(registry, record->port);
+        struct subscription loaded = {.port = record->port,
+                                      .number = record->number,
+                                      .qpn = record->qpn,
+                                      .pkey = record->pkey,
+                                      .sl = record->sl,
+                                      .trusted = record->trusted,
+                                      .has_grh = record->gid.len == GID_SIZE};
+
+        memcpy(loaded.info, record->inform_info.data, INFORM_INFO_SIZE);
+        if (loaded.has_grh)
+            memcpy(loaded.gid, record->gid.data, GID_SIZE);
+        PUSH(holder->subscriptions, loaded);
+    }
+    message_free(record);
+}
+
+static struct subscription *find_subscription(const struct holder *holder, unsigned number)
+{
+    EACH(subscription, holder->subscriptions)
+        if (subscription->number == number)
+            return subscription;
+    return NULL;
+}
+
+void registry_add_subscription(struct registry *registry, struct subscription subscription)
+{
+    Smd__SubscriptionRecord record = SMD__SUBSCRIPTION_RECORD__INIT;
+
+    registry_read(registry);
+    struct holder *holder = registry_edit_holder(registry, subscription.port);
+    for (subscription.number = 0; find_subscription(holder, subscription.number);)
+        subscription.number++;
+    PUSH(holder->subscriptions, subscription);
+    record.port = subscription.port;
+    record.number = subscription.number;
+    record.inform_info = bytes_field(subscription.info, INFORM_INFO_SIZE);
+    record.qpn = subscription.qpn;
+    record.sl = subscription.sl;
+    record.pkey = subscription.pkey;
+    record.gid = bytes_field(subscription.gid, subscription.has_grh ? GID_SIZE : 0);
+    record.trusted = subscription.trusted;
+    registry_write(registry, &record.base, SUBSCRIPTION_KEY, subscription.port, record.number);
+}
+
+void registry_drop_subscription(struct registry *registry, uint64_t port, unsigned number)
+{
+    struct subscription *gone = find_subscription(registry_holder(registry, port), number);
+
+    if (!gone)
+        return;
+    struct holder *holder = registry_edit_holder(registry, port);
+    const struct subscription *last = &holder->subscriptions.items[--holder->subscriptions.count];
+    memmove(gone, gone + 1, (size_t)(last - gone) * sizeof(*gone));
+    registry_write(registry, NULL, SUBSCRIPTION_KEY, port, number);
+    registry_release_holder(registry, holder);
+}
+
+const struct alias *registry_alias(struct registry *registry, uint64_t guid)
+{
+    const struct alias *all = registry_read(registry)->aliases, *alias;
+
+    HASH_FIND(hh, all, &guid, sizeof(guid), alias);
+    return alias;
+}
+
+static void index_alias(struct registry *registry, const Smd__AliasRecord *record)
+{
+    struct holder *holder = registry_edit_holder(registry, record->port);
+    struct alias *alias =
+        xmemdup(&(struct alias){record->guid, record->port, record->index}, sizeof(*alias));
+
+    HASH_ADD(hh, registry->index.aliases, guid, sizeof(alias->guid), alias);
+    PUSH(holder->aliases, alias);
+}
+
+static void load_alias(void *registry, const char *key, const struct blob *value)
+{
+    Smd__AliasRecord *record = message_unpack(&smd__alias_record__descriptor, value);
+
+    if (record && record->index <= UINT8_MAX)
+        index_alias(registry, record);
+    message_free(record);
+}
+
+static void drop_alias(struct registry *registry, struct holder *holder, unsigned index)
+{
+    EACH(slot, holder->aliases) {
+        struct alias *alias = *slot;
+
+        if (alias->index != index)
+            continue;
+        registry_write(registry, NULL, ALIAS_KEY, alias->guid);
+        *slot = holder->aliases.items[--holder->aliases.count];
+        HASH_DEL(registry->index.aliases, alias);
+        free(alias);
+        registry_tables_changed(registry);
+        return;
+    }
+}
+
+void registry_put_alias(struct registry *registry, uint64_t port, unsigned index, uint64_t guid)
+{
+    Smd__AliasRecord record = SMD__ALIAS_RECORD__INIT;
+
+    if (registry_alias(registry, guid))
+        return;
+    struct holder *holder = registry_edit_holder(registry, port);
+    drop_alias(registry, holder, index);
+    if (!guid) {
+        registry_release_holder(registry, holder);
+        return;
+    }
+    record.guid = guid;
+    record.port = port;
+    record.index = index;
+    index_alias(registry, &record);
+    registry_write(registry, &record.base, ALIAS_KEY, guid);
+    registry_tables_changed(registry);
+}
+
+static void clear_index(struct registry *registry)
+{
+    struct registrations old = registry->index;
+
+    registry_clear_groups(registry);
+    HASH_CLEAR(hh, registry->index.services);
+    HASH_CLEAR(hh, registry->index.holders);
+    HASH_CLEAR(hh, registry->index.aliases);
+    EACH_ENTRY(service, old.services)
+        free(service);
+    EACH_ENTRY(holder, old.holders)
+        free_holder(holder);
+    EACH_ENTRY(alias, old.aliases)
+        free(alias);
+}
+
+const struct registrations *registry_read(struct registry *registry)
+{
+    if (registry->stale) {
+        registry->stale = false;
+        registry->index.revision++;
+        clear_index(registry);
+        registry_load_groups(registry);
+        registry_load_services(registry);
+        replica_each(registry->replica, SUBSCRIPTIONS, load_subscription, registry);
+        replica_each(registry->replica, ALIASES, load_alias, registry);
+    }
+    return &registry->index;
+}
+
+static void on_record(void *registry, const char *key, const struct blob *value)
+{
+    ((struct registry *)registry)->stale = true;
+}
 
 struct registry *registry_new(struct loop *loop, struct replica *replica, struct state *state,
                               struct events *events)
 {
-    return xmemdup(&(struct registry){replica}, sizeof(struct registry));
+    struct registry *registry = NEW(struct registry);
+
+    *registry = (struct registry){loop, replica, .stale = true};
+    replica_watch(replica, "sa/", on_record, registry);
+    return registry;
 }
 
 void registry_free(struct registry *registry)
 {
+    if (!registry)
+        return;
+    clear_index(registry);
+    free(registry->mlids.items);
+    free(registry->seeds.items);
     free(registry);
+}
+
+void registry_listen(struct registry *registry, const struct registry_listener *listener)
+{
+    registry->listener = listener ? *listener : (struct registry_listener){0};
 }

@@ -1,0 +1,49 @@
+#include "fabric/groups.h"
+
+#include <arpa/inet.h>
+#include <endian.h>
+#include <string.h>
+
+enum { IPV4_SIGNATURE = 0x401b, IPV6_SIGNATURE = 0x601b };
+
+struct gid gid_read(const void *bytes)
+{
+    uint64_t halves[2];
+
+    memcpy(halves, bytes, GID_SIZE);
+    return (struct gid){be64toh(halves[0]), be64toh(halves[1])};
+}
+
+void gid_write(void *bytes, struct gid gid)
+{
+    uint64_t halves[2] = {htobe64(gid.prefix), htobe64(gid.guid)};
+
+    memcpy(bytes, halves, GID_SIZE);
+}
+
+struct gid_text gid_text(struct gid gid)
+{
+    struct gid_text text;
+    uint8_t bytes[GID_SIZE];
+
+    gid_write(bytes, gid);
+    inet_ntop(AF_INET6, bytes, text.text, sizeof(text.text));
+    return text;
+}
+
+/* ffXX:SIGNATURE:P_KEY:0 */
+static bool is_ipoib(struct gid mgid, uint16_t signature)
+{
+    return gid_is_multicast(mgid) && (uint16_t)(mgid.prefix >> 32) == signature &&
+           !(uint16_t)mgid.prefix;
+}
+
+bool mgid_is_ipoib_broadcast(struct gid mgid)
+{
+    return is_ipoib(mgid, IPV4_SIGNATURE) && mgid.guid == UINT32_MAX;
+}
+
+bool mgid_is_solicited_node(struct gid mgid)
+{
+    return is_ipoib(mgid, IPV6_SIGNATURE) && mgid.guid >> 24 == 0x1ff;
+}

@@ -1,0 +1,57 @@
+/* GIDs, and what describes a multicast group. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { FIRST_MLID = 0xc000, MLID_COUNT = 0x3fff, GID_SIZE = 16 };
+
+enum join_state {
+    JOIN_FULL = 1,
+    JOIN_NON_MEMBER = 2,
+    JOIN_SEND_ONLY = 4,
+    JOIN_SEND_ONLY_FULL = 8,
+    JOIN_RECEIVES = JOIN_FULL | JOIN_NON_MEMBER,
+    JOIN_SUSTAINS = JOIN_FULL | JOIN_SEND_ONLY_FULL, /* these create a group, and keep it alive */
+};
+
+/* In host order. */
+struct gid {
+    uint64_t prefix, guid;
+};
+
+/* MTU, rate and lifetime are SA's codes, without a selector. The scope is in the MGID. */
+struct group_parameters {
+    struct gid mgid;
+    uint32_t qkey, flow_label;
+    uint16_t pkey;
+    uint8_t mtu, rate, lifetime, sl, traffic_class, hop_limit;
+};
+
+/* To and from GID_SIZE bytes in wire order. */
+struct gid gid_read(const void *bytes);
+void gid_write(void *bytes, struct gid gid);
+
+struct gid_text {
+    char text[48];
+};
+struct gid_text gid_text(struct gid gid);
+
+static inline bool gid_equal(struct gid a, struct gid b)
+{
+    return a.prefix == b.prefix && a.guid == b.guid;
+}
+
+static inline bool gid_is_multicast(struct gid gid)
+{
+    return gid.prefix >> 56 == 0xff;
+}
+
+static inline unsigned mgid_scope(struct gid mgid)
+{
+    return mgid.prefix >> 48 & 0xf;
+}
+
+bool mgid_is_ipoib_broadcast(struct gid mgid);
+/* IPv6 gives each address one of these, for neighbour discovery. */
+bool mgid_is_solicited_node(struct gid mgid);

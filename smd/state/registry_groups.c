@@ -1,0 +1,348 @@
+/* Multicast groups, their MLIDs and their members. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "fabric/pkeys.h"
+#include "proto/registry.pb-c.h"
+#include "smd/state/registry_index.h"
+
+#define GROUPS "sa/group/"
+#define GROUP_KEY GROUPS "%016" PRIx64 "%016" PRIx64
+#define MEMBERS "sa/member/"
+#define MEMBER_KEY MEMBERS "%016" PRIx64 "%016" PRIx64 "/%016" PRIx64
+
+static bool is_mlid(unsigned lid)
+{
+    return lid - FIRST_MLID < MLID_COUNT;
+}
+
+/* Groups of different partitions never share an MLID. */
+static uint32_t share_of(const struct group_parameters *parameters)
+{
+    return mgid_is_solicited_node(parameters->mgid) ? parameters->pkey | PKEY_FULL : 0;
+}
+
+static struct mlid_use *use_of(struct registry *registry, unsigned mlid)
+{
+    while (registry->mlids.count <= mlid - FIRST_MLID)
+        PUSH(registry->mlids, (struct mlid_use){0});
+    return &registry->mlids.items[mlid - FIRST_MLID];
+}
+
+uint16_t registry_choose_mlid(struct registry *registry, const struct group_parameters *parameters,
+                              unsigned capacity, unsigned shared)
+{
+    bool is_default = mgid_is_ipoib_broadcast(parameters->mgid) &&
+                      (parameters->pkey & ~PKEY_FULL) == PKEY_DEFAULT;
+    unsigned first_free = 0, emptiest = 0, sharing = 0, fewest = UINT32_MAX;
+    uint32_t share = share_of(parameters);
+
+    registry_read(registry);
+    capacity = MIN(MIN(capacity, MLID_COUNT), (unsigned)registry->mlids.count + 2);
+    for (unsigned mlid = FIRST_MLID + !is_default; mlid < FIRST_MLID + capacity; mlid++) {
+        struct mlid_use use = mlid - FIRST_MLID < registry->mlids.count ? *use_of(registry, mlid)
+                                                                        : (struct mlid_use){0};
+
+        if (!use.groups && !first_free)
+            first_free = mlid;
+        if (!use.groups || !share || use.share != share)
+            continue;
+        sharing++;
+        if (use.groups < fewest) {
+            fewest = use.groups;
+            emptiest = mlid;
+        }
+    }
+    return (uint16_t)(emptiest && (sharing >= shared || !first_free) ? emptiest : first_free);
+}
+
+static void changed(struct registry *registry)
+{
+    registry->index.revision++;
+    registry_tables_changed(registry);
+}
+
+static void announce(const struct registry *registry, const struct group *group, bool created)
+{
+    if (registry->listener.group)
+        registry->listener.group(registry->listener.context, group, created);
+}
+
+const struct group *registry_group(struct registry *registry, struct gid mgid)
+{
+    const struct group *all = registry_read(registry)->groups, *group;
+
+    HASH_FIND(hh, all, &mgid, sizeof(mgid), group);
+    return group;
+}
+
+/* Where the member is, or where it would go. */
+static size_t place_of(const struct group *group, uint64_t guid)
+{
+    size_t low = 0, high = group->members.count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (group->members.items[middle].guid < guid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct group_member *group_find_member(const struct group *group, uint64_t guid)
+{
+    size_t place = place_of(group, guid);
+
+    return place < group->members.count && group->members.items[place].guid == guid
+               ? &group->members.items[place]
+               : NULL;
+}
+
+static struct group *index_group(struct registry *registry,
+                                 const struct group_parameters *parameters, uint16_t mlid,
+                                 bool preconfigured)
+{
+    struct group *group = (struct group *)registry_group(registry, parameters->mgid);
+
+    if (group) {
+        use_of(registry, group->mlid)->groups--;
+    } else {
+        group = xmemdup(&(struct group){*parameters}, sizeof(*group));
+        HASH_ADD(hh, registry->index.groups, parameters.mgid, sizeof(struct gid), group);
+    }
+    group->parameters = *parameters;
+    group->mlid = mlid;
+    group->preconfigured = preconfigured;
+    use_of(registry, mlid)->groups++;
+    use_of(registry, mlid)->share = share_of(parameters);
+    return group;
+}
+
+static bool same_parameters(const struct group_parameters *a, const struct group_parameters *b)
+{
+    return a->qkey == b->qkey && a->flow_label == b->flow_label && a->pkey == b->pkey &&
+           a->mtu == b->mtu && a->rate == b->rate && a->lifetime == b->lifetime && a->sl == b->sl &&
+           a->traffic_class == b->traffic_class && a->hop_limit == b->hop_limit;
+}
+
+const struct group *registry_put_group(struct registry *registry,
+                                       const struct group_parameters *parameters, uint16_t mlid,
+                                       bool preconfigured)
+{
+    const struct group *old = registry_group(registry, parameters->mgid);
+    Smd__GroupRecord record = SMD__GROUP_RECORD__INIT;
+
+    if (old && old->mlid == mlid && old->preconfigured == preconfigured &&
+        same_parameters(&old->parameters, parameters))
+        return old;
+    record.mgid_high = parameters->mgid.prefix;
+    record.mgid_low = parameters->mgid.guid;
+    record.mlid = mlid;
+    record.preconfigured = preconfigured;
+    record.qkey = parameters->qkey;
+    record.pkey = parameters->pkey;
+    record.mtu = parameters->mtu;
+    record.rate = parameters->rate;
+    record.lifetime = parameters->lifetime;
+    record.sl = parameters->sl;
+    record.traffic_class = parameters->traffic_class;
+    record.flow_label = parameters->flow_label;
+    record.hop_limit = parameters->hop_limit;
+    registry_write(registry, &record.base, GROUP_KEY, record.mgid_high, record.mgid_low);
+    const struct group *group = index_group(registry, parameters, mlid, preconfigured);
+    changed(registry);
+    if (!old)
+        announce(registry, group, true);
+    return group;
+}
+
+static void count_member(struct registry *registry, struct group *group,
+                         const struct group_member *member, int step)
+{
+    struct holder *holder = registry_edit_holder(registry, member->port);
+
+    holder->groups += (size_t)step;
+    group->sustainers += member->state & JOIN_SUSTAINS ? (size_t)step : 0;
+    registry_release_holder(registry, holder);
+}
+
+static void write_member(struct registry *registry, const struct group *group,
+                         struct group_member member)
+{
+    Smd__GroupMemberRecord record = SMD__GROUP_MEMBER_RECORD__INIT;
+
+    record.mgid_high = group->parameters.mgid.prefix;
+    record.mgid_low = group->parameters.mgid.guid;
+    record.guid = member.guid;
+    record.port = member.port;
+    record.join_state = member.state;
+    record.proxy = member.proxy;
+    registry_write(registry, member.state ? &record.base : NULL, MEMBER_KEY, record.mgid_high,
+                   record.mgid_low, member.guid);
+}
+
+void registry_drop_group(struct registry *registry, const struct group *group)
+{
+    struct group *owned = (struct group *)group;
+
+    EACH(member, owned->members) {
+        write_member(registry, group, (struct group_member){member->guid});
+        count_member(registry, owned, member, -1);
+    }
+    registry_write(registry, NULL, GROUP_KEY, group->parameters.mgid.prefix,
+                   group->parameters.mgid.guid);
+    use_of(registry, group->mlid)->groups--;
+    HASH_DEL(registry->index.groups, owned);
+    changed(registry);
+    announce(registry, group, false);
+    free(owned->members.items);
+    free(owned);
+}
+
+static void index_member(struct registry *registry, struct group *group, struct group_member member)
+{
+    size_t place = place_of(group, member.guid);
+    bool known = group_find_member(group, member.guid);
+
+    if (known)
+        count_member(registry, group, &group->members.items[place], -1);
+    else
+        PUSH(group->members, member);
+    struct group_member *slot = &group->members.items[place];
+    size_t beyond = (group->members.count - place - 1) * sizeof(member);
+    if (!member.state) {
+        memmove(slot, slot + 1, beyond);
+        group->members.count--;
+        return;
+    }
+    if (!known)
+        memmove(slot + 1, slot, beyond);
+    *slot = member;
+    count_member(registry, group, slot, 1);
+}
+
+bool registry_put_member(struct registry *registry, const struct group *group,
+                         struct group_member member)
+{
+    const struct group_member *old = group_find_member(group, member.guid);
+    bool sustained = old && old->state & JOIN_SUSTAINS;
+
+    if (old ? old->state == member.state && old->port == member.port && old->proxy == member.proxy
+            : !member.state)
+        return true;
+    write_member(registry, group, member);
+    index_member(registry, (struct group *)group, member);
+    changed(registry);
+    if (!sustained || group->sustainers || group->preconfigured)
+        return true;
+    registry_drop_group(registry, group);
+    return false;
+}
+
+static void load_group(void *registry, const char *key, const struct blob *value)
+{
+    Smd__GroupRecord *record = message_unpack(&smd__group_record__descriptor, value);
+
+    if (record && is_mlid(record->mlid))
+        index_group(registry,
+                    &(struct group_parameters){{record->mgid_high, record->mgid_low},
+                                               record->qkey,
+                                               record->flow_label,
+                                               record->pkey,
+                                               record->mtu,
+                                               record->rate,
+                                               record->lifetime,
+                                               record->sl,
+                                               record->traffic_class,
+                                               record->hop_limit},
+                    record->mlid, record->preconfigured);
+    message_free(record);
+}
+
+static void load_member(void *registry, const char *key, const struct blob *value)
+{
+    Smd__GroupMemberRecord *record = message_unpack(&smd__group_member_record__descriptor, value);
+    struct group *group =
+        record ? (struct group *)registry_group(registry,
+                                                (struct gid){record->mgid_high, record->mgid_low})
+               : NULL;
+
+    if (group) {
+        struct group_member member = {record->guid, record->port, record->join_state,
+                                      record->proxy};
+
+        PUSH(group->members, member);
+        count_member(registry, group, &member, 1);
+    }
+    message_free(record);
+}
+
+static int by_guid(const void *a, const void *b)
+{
+    return COMPARE(((const struct group_member *)a)->guid, ((const struct group_member *)b)->guid);
+}
+
+void registry_load_groups(struct registry *registry)
+{
+    replica_each(registry->replica, GROUPS, load_group, registry);
+    replica_each(registry->replica, MEMBERS, load_member, registry);
+    EACH_ENTRY(group, registry->index.groups)
+        SORT(group->members, by_guid);
+}
+
+void registry_clear_groups(struct registry *registry)
+{
+    struct group *groups = registry->index.groups;
+
+    HASH_CLEAR(hh, registry->index.groups);
+    EACH_ENTRY(group, groups) {
+        free(group->members.items);
+        free(group);
+    }
+    registry->mlids.count = 0;
+}
+
+void registry_seed_group(struct registry *registry, const struct group_parameters *parameters,
+                         uint16_t mlid)
+{
+    struct group_seed seed = {*parameters, mlid};
+
+    if (!is_mlid(mlid) || !gid_is_multicast(parameters->mgid))
+        return;
+    EACH(old, registry->seeds)
+        if (gid_equal(old->parameters.mgid, parameters->mgid)) {
+            *old = seed;
+            return;
+        }
+    PUSH(registry->seeds, seed);
+}
+
+/* Returns false if a group with members holds the MLID, and cannot share it. */
+static bool vacate(struct registry *registry, const struct group_seed *seed)
+{
+    const struct mlid_use *use = use_of(registry, seed->mlid);
+
+    if (!use->groups || (use->share && use->share == share_of(&seed->parameters)))
+        return true;
+    EACH_ENTRY(group, registry->index.groups)
+        if (group->mlid == seed->mlid && !group->members.count)
+            registry_drop_group(registry, group);
+    return !use_of(registry, seed->mlid)->groups;
+}
+
+bool registry_plant_seeds(struct registry *registry)
+{
+    bool any = registry->seeds.count;
+
+    EACH(seed, registry->seeds) {
+        const struct group *old = registry_group(registry, seed->parameters.mgid);
+
+        if (!(old && old->members.count) && vacate(registry, seed))
+            registry_put_group(registry, &seed->parameters, seed->mlid, false);
+    }
+    registry->seeds.count = 0;
+    return any;
+}
