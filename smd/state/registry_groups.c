@@ -265,10 +265,9 @@ static void load_group(void *registry, const char *key, const struct blob *value
 static void load_member(void *registry, const char *key, const struct blob *value)
 {
     Smd__GroupMemberRecord *record = message_unpack(&smd__group_member_record__descriptor, value);
-    struct group *group =
-        record ? (struct group *)registry_group(registry,
-                                                (struct gid){record->mgid_high, record->mgid_low})
-               : NULL;
+    struct group *group = record ? (struct group *)registry_group(
+                                       registry, (struct gid){record->mgid_high, record->mgid_low})
+                                 : NULL;
 
     if (group) {
         struct group_member member = {record->guid, record->port, record->join_state,
@@ -290,7 +289,7 @@ void registry_load_groups(struct registry *registry)
     replica_each(registry->replica, GROUPS, load_group, registry);
     replica_each(registry->replica, MEMBERS, load_member, registry);
     EACH_ENTRY(group, registry->index.groups)
-        SORT(group->members, by_guid);
+    SORT(group->members, by_guid);
 }
 
 void registry_clear_groups(struct registry *registry)
@@ -298,7 +297,8 @@ void registry_clear_groups(struct registry *registry)
     struct group *groups = registry->index.groups;
 
     HASH_CLEAR(hh, registry->index.groups);
-    EACH_ENTRY(group, groups) {
+    EACH_ENTRY(group, groups)
+    {
         free(group->members.items);
         free(group);
     }
@@ -328,8 +328,8 @@ static bool vacate(struct registry *registry, const struct group_seed *seed)
     if (!use->groups || (use->share && use->share == share_of(&seed->parameters)))
         return true;
     EACH_ENTRY(group, registry->index.groups)
-        if (group->mlid == seed->mlid && !group->members.count)
-            registry_drop_group(registry, group);
+    if (group->mlid == seed->mlid && !group->members.count)
+        registry_drop_group(registry, group);
     return !use_of(registry, seed->mlid)->groups;
 }
 
