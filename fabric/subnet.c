@@ -4,11 +4,13 @@
 
 void routing_memo_copy(struct routing_memo *to, const struct routing_memo *from)
 {
-    struct blob *old = to->notes;
+    struct blob *notes = to->notes, *lanes = to->lanes;
 
     *to = *from;
     blob_ref(to->notes);
-    blob_unref(old);
+    blob_ref(to->lanes);
+    blob_unref(notes);
+    blob_unref(lanes);
 }
 
 void routing_memo_clear(struct routing_memo *memo)

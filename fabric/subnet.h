@@ -12,6 +12,10 @@ struct routing_memo {
     char engine[32];     /* the one that routed; empty if nothing has been routed */
     char declined[1024]; /* why each earlier one did not */
     struct blob *notes;  /* the engine's own, such as its order of switches; owned */
+    struct blob *lanes;  /* see lanes.h; owned */
+    uint64_t inputs;     /* a digest of the chain and the files that were given */
+    uint64_t tables;     /* a digest of the tables that were made */
+    bool unbalanced;     /* links have come up since the engine last had a free hand */
 };
 
 struct subnet {

@@ -40,6 +40,10 @@ enum port_flag {
     PORT_CONFIGURED = 2, /* it has taken this SM's parameters, whether or not they read back */
     PORT_SILENT = 4,     /* its link is up, but nothing answers beyond it */
     PORT_DUPLICATE = 8,  /* beyond it is a second node with a GUID already seen */
+    PORT_DRAINED = 16,   /* the operator has drained its link, or a switch at either end */
+    PORT_FLAPPING = 32,  /* its link is in quarantine */
+    PORT_AVOIDED =
+        64, /* one of those two, and the fabric is whole without it: route nothing here */
 };
 
 struct port {
@@ -48,11 +52,13 @@ struct port {
     uint32_t peer; /* NONE without a cable */
     uint32_t mbps; /* set by topology_finish */
     uint16_t lid;  /* the one assigned, which `info` may not show yet; end ports only */
+    uint16_t flags;
     uint8_t lmc;
     uint8_t number;
-    uint8_t flags;
     uint8_t state, mtu; /* copied from `info` by port_set_info */
     uint8_t info[PORT_INFO_SIZE];
+    uint8_t twin_port; /* with PORT_DUPLICATE: the port that the second node claims to be */
+    uint64_t twin_node;
 };
 
 struct topology {

@@ -21,7 +21,8 @@ static bool same_port(const struct topology *a, const struct port *left, const s
             : left_peer != right_peer)
         return false;
     return left->guid == right->guid && left->lid == right->lid && left->lmc == right->lmc &&
-           left->flags == right->flags && memcmp(left->info, right->info, PORT_INFO_SIZE) == 0;
+           left->flags == right->flags && left->twin_node == right->twin_node &&
+           memcmp(left->info, right->info, PORT_INFO_SIZE) == 0;
 }
 
 static bool same_node(const struct topology *a, const struct node *left, const struct topology *b,
@@ -59,6 +60,8 @@ static void put_node(struct replica *replica, const struct topology *topology,
         wire->info = bytes_field(port->info, PORT_INFO_SIZE);
         wire->peer_node = peer ? port_node(topology, peer)->guid : 0;
         wire->peer_port = peer ? peer->number : 0;
+        wire->twin_node = port->twin_node;
+        wire->twin_port = port->twin_port;
         pointers[record.n_ports++] = wire;
     }
     record.ports = pointers;
@@ -139,6 +142,11 @@ static bool put_summary(struct replica *replica, const struct subnet *subnet)
     routing.declined = (char *)memo->declined;
     if (memo->notes)
         routing.notes = bytes_field(memo->notes->bytes, memo->notes->size);
+    if (memo->lanes)
+        routing.lanes = bytes_field(memo->lanes->bytes, memo->lanes->size);
+    routing.inputs = memo->inputs;
+    routing.tables = memo->tables;
+    routing.unbalanced = memo->unbalanced;
     bool changed = put_if_new(replica, ROUTING, &routing.base, STORED);
     return put_if_new(replica, SUBNET, &summary.base, MIRRORED) || changed;
 }
@@ -199,7 +207,9 @@ static void read_port(struct reading *reading, const struct node *node,
     topology_name_port(reading->topology, port, record->guid);
     port->lid = (uint16_t)record->lid;
     port->lmc = (uint8_t)record->lmc;
-    port->flags = (uint8_t)record->flags;
+    port->flags = (uint16_t)record->flags;
+    port->twin_node = record->twin_node;
+    port->twin_port = (uint8_t)record->twin_port;
     if (record->peer_node && record->number)
         PUSH(reading->cables, (struct cable){port_index(reading->topology, port), record->peer_port,
                                              record->peer_node});
@@ -258,6 +268,10 @@ void subnet_records_read_routing(const struct replica *replica, struct routing_m
     text_copy(memo->engine, sizeof(memo->engine), record->engine);
     text_copy(memo->declined, sizeof(memo->declined), record->declined);
     memo->notes = record->notes.len ? blob_copy(record->notes.data, record->notes.len) : NULL;
+    memo->lanes = record->lanes.len ? blob_copy(record->lanes.data, record->lanes.len) : NULL;
+    memo->inputs = record->inputs;
+    memo->tables = record->tables;
+    memo->unbalanced = record->unbalanced;
     message_free(record);
 }
 
