@@ -249,7 +249,9 @@ struct label node_label(const struct node *node)
 {
     struct label label;
 
-    if (node->description[0])
+    if (node->name[0])
+        text_copy(label.text, sizeof(label.text), node->name);
+    else if (node->description[0])
         text_copy(label.text, sizeof(label.text), node->description);
     else
         snprintf(label.text, sizeof(label.text), "0x%016" PRIx64, node->guid);

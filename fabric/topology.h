@@ -30,6 +30,7 @@ struct node {
     uint8_t info[NODE_INFO_SIZE]; /* without the fields that depend on the arrival port */
     uint8_t switch_info[SWITCH_INFO_SIZE];
     char description[DESCRIPTION_SIZE + 1]; /* as the node sent it: any bytes */
+    char name[DESCRIPTION_SIZE + 1];        /* from the node-name map; may be empty */
     struct blob *lft;                       /* whole blocks, by LID; NULL if unknown */
     struct blob *blocks;                    /* see blocks.h */
 };
@@ -44,6 +45,7 @@ enum port_flag {
     PORT_FLAPPING = 32,  /* its link is in quarantine */
     PORT_AVOIDED =
         64, /* one of those two, and the fabric is whole without it: route nothing here */
+    PORT_FORGETFUL = 128, /* it does not store all that is set in its PortInfo, as under ibsim */
 };
 
 struct port {

@@ -120,3 +120,16 @@ void routing_result_clear(struct routing_result *result)
     routing_memo_clear(&result->memo);
     *result = (struct routing_result){0};
 }
+
+bool routing_verify_installed(const struct topology *topology, struct error *error)
+{
+    struct graph *graph = graph_new(topology);
+    struct blob **tables = NEW_ARRAY(struct blob *, graph->switches.count);
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        tables[at] = graph->switches.items[at].node->lft;
+    bool good = verify_routes(graph, tables, error);
+    free(tables);
+    graph_free(graph);
+    return good;
+}

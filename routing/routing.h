@@ -23,5 +23,8 @@ bool routing_plan(const struct routing_request *request, struct routing_result *
                   struct error *error);
 void routing_result_clear(struct routing_result *result);
 
+/* Checks the tables that are installed in a finished topology, as if all traffic shared one VL. */
+bool routing_verify_installed(const struct topology *topology, struct error *error);
+
 /* Checks that a chain names only known engines. */
 bool routing_check_chain(const char *chain, struct error *error);

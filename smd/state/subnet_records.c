@@ -31,7 +31,7 @@ static bool same_node(const struct topology *a, const struct node *left, const s
     if (left->last_port != right->last_port || left->doubts != right->doubts ||
         memcmp(left->info, right->info, NODE_INFO_SIZE) != 0 ||
         memcmp(left->switch_info, right->switch_info, SWITCH_INFO_SIZE) != 0 ||
-        strcmp(left->description, right->description) != 0)
+        strcmp(left->description, right->description) != 0 || strcmp(left->name, right->name) != 0)
         return false;
     EACH_PORT_OF(port, a, left)
         if (!same_port(a, port, b, node_port(b, right, port->number)))
@@ -71,6 +71,7 @@ static void put_node(struct replica *replica, const struct topology *topology,
     record.info = bytes_field(node->info, NODE_INFO_SIZE);
     record.switch_info =
         bytes_field(node->switch_info, node_is_switch(node) ? SWITCH_INFO_SIZE : 0);
+    record.name = bytes_field(node->name, strlen(node->name));
     record.description = bytes_field(node->description, strlen(node->description));
     replica_put(replica, record_key(prefixes[NODE], node->guid).text, &record.base, MIRRORED);
 }
@@ -228,6 +229,7 @@ static void read_node(void *context, const char *key, const struct blob *value)
 
         copy_bytes(node->info, NODE_INFO_SIZE, record->info);
         copy_bytes(node->switch_info, SWITCH_INFO_SIZE, record->switch_info);
+        copy_bytes(node->name, DESCRIPTION_SIZE, record->name);
         copy_bytes(node->description, DESCRIPTION_SIZE, record->description);
         node->doubts = (uint8_t)record->doubts;
         node->lft = node_is_switch(node) ? read_table(reading->replica, LFT, guid) : NULL;

@@ -44,7 +44,8 @@ static void recall_port(const struct survey *survey, struct port *port)
     if (!known || known->guid != port->guid || !known->flags)
         return;
     port_set_info(port, known->info);
-    port->flags = port->peer == NONE ? known->flags : known->flags & (PORT_READ | PORT_CONFIGURED);
+    port->flags =
+        port->peer == NONE ? known->flags : known->flags & ~(PORT_SILENT | PORT_DUPLICATE);
     port->lid = known->lid;
     port->lmc = known->lmc;
 }

@@ -36,7 +36,7 @@ static void publish(struct pass *pass)
     struct subnet *subnet = subnet_new(topology_copy(pass->topology), &pass->routing.memo);
 
     subnet->sm_guid = pass->own->guid;
-    subnet->prefix = pass->parts->settings->subnet_prefix;
+    subnet->prefix = pass->policy->subnet_prefix;
     subnet->timeout = (uint8_t)pass->parts->settings->subnet_timeout;
     state_publish(pass->parts->state, subnet);
 }
@@ -65,6 +65,7 @@ static const struct step steps[] = {
     {"planning", pkeys_plan},
     {"planning", qos_plan},
     {"planning", multicast_plan},
+    {"planning", multicast_announce},
     {"planning", aliases_plan},
     {"planning", unicast_announce},
     {"planning", ports_announce},
@@ -74,6 +75,7 @@ static const struct step steps[] = {
     {"writing QoS tables", qos_write, block_writes_on_reply},
     {"writing forwarding tables", unicast_write, unicast_on_written},
     {"writing forwarding tables", unicast_set_top, unicast_on_top},
+    {"writing multicast tables", multicast_prune, block_writes_on_reply},
     {"writing multicast tables", multicast_write, block_writes_on_reply},
     {"writing multicast tables", multicast_set_top, multicast_on_top},
     {"publishing", publish_for_new_ports},
@@ -106,6 +108,7 @@ struct pass *pass_start(const struct sweep_parts *parts, struct topology *topolo
     pass->parts = parts;
     pass->topology = topology;
     pass->before = subnet_ref(state_subnet(parts->state));
+    pass->policy = policy_ref(policy_current(parts->policy));
     pass->own = topology_find_port(topology, parts->own_guid);
     pass->routes = dr_tree_new(topology, pass->own, NULL);
     pass->progress = NEW_ARRAY(size_t, topology->nodes.count);
@@ -122,9 +125,11 @@ static void release(struct pass *pass)
     dr_tree_free(pass->routes);
     topology_free(pass->topology);
     subnet_unref(pass->before);
+    policy_unref(pass->policy);
     routing_result_clear(&pass->routing);
     guid_map_clear(&pass->again.nodes);
     free(pass->block_writes.items);
+    free(pass->multicast);
     free(pass->progress);
     free(pass);
 }

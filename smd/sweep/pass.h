@@ -21,11 +21,13 @@ struct pass {
     const struct sweep_parts *parts;
     struct topology *topology;   /* kept true to the fabric as replies arrive */
     const struct subnet *before; /* what was published, or NULL; holds a reference */
+    const struct policy *policy; /* holds a reference */
     const struct port *own;
     struct dr_tree *routes;
 
-    struct routing_result routing; /* no `tables` if the installed ones stand */
-    char chain[128];               /* the worker's copy of the setting */
+    struct routing_result routing;   /* no `tables` if the installed ones stand */
+    char chain[128];                 /* the worker's copy of the setting */
+    struct multicast_job *multicast; /* one allocation, for the worker */
     VECTOR(struct block_write) block_writes;
     size_t *progress; /* by node, for the current step's own use; zero at its start */
 
@@ -81,7 +83,8 @@ step_reply pkeys_on_read;
 step_start unicast_read_back, unicast_plan, unicast_announce, unicast_write, unicast_set_top;
 step_reply unicast_on_read, unicast_on_written, unicast_on_top;
 /* multicast.c */
-step_start multicast_read, multicast_plan, multicast_write, multicast_set_top;
+step_start multicast_read, multicast_plan, multicast_announce, multicast_prune;
+step_start multicast_write, multicast_set_top;
 step_reply multicast_on_read, multicast_on_top;
 /* aliases.c */
 step_start aliases_plan;

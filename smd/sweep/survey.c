@@ -114,6 +114,7 @@ static uint32_t add_node(struct survey *survey, uint64_t guid, unsigned type, un
     if (old) {
         memcpy(node->info, old->info, NODE_INFO_SIZE);
         memcpy(node->switch_info, old->switch_info, SWITCH_INFO_SIZE);
+        memcpy(node->name, old->name, DESCRIPTION_SIZE);
         memcpy(node->description, old->description, DESCRIPTION_SIZE);
         node->lft = blob_ref(old->lft);
         node->blocks = old->doubts & DOUBT_BLOCKS ? NULL : blob_ref(old->blocks);

@@ -22,6 +22,8 @@ struct sweeper {
     struct sweep_memory memory;
     survey_listener *listener;
     void *listener_context;
+    node_namer *namer;
+    void *namer_context;
     enum mode mode;
     bool held;
     struct topology *known; /* lent to the pass while that runs */
@@ -176,6 +178,8 @@ static void start_survey(struct sweeper *sweeper)
 
 static void start_pass(struct sweeper *sweeper)
 {
+    if (sweeper->namer)
+        sweeper->namer(sweeper->namer_context, sweeper->known);
     sweeper->pass = pass_start(&sweeper->parts, sweeper->known, on_pass_done, sweeper);
     sweeper->known = NULL;
 }
@@ -279,6 +283,12 @@ void sweeper_on_survey(struct sweeper *sweeper, survey_listener *listener, void 
 {
     sweeper->listener = listener;
     sweeper->listener_context = context;
+}
+
+void sweeper_set_namer(struct sweeper *sweeper, node_namer *namer, void *context)
+{
+    sweeper->namer = namer;
+    sweeper->namer_context = context;
 }
 
 void sweeper_stop(struct sweeper *sweeper)

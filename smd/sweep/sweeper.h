@@ -11,7 +11,10 @@
 
 /* What steps carry from one sweep to the next. It is zeroed when a master starts. */
 struct sweep_memory {
-    bool routes_unsettled; /* the published tables were not made for the published cabling */
+    bool routes_unsettled;       /* the published tables were not made for the published cabling */
+    uint64_t multicast_revision; /* of the registry, as the published MFTs hold it; 0 if unsure */
+    uint64_t port_policy, planned_pkeys, planned_qos; /* digests of the policy last applied */
+    size_t full_tables;
 };
 
 /* All borrowed, but for `memory`, which the sweeper provides. */
@@ -37,6 +40,10 @@ void sweeper_free(struct sweeper *sweeper);
 /* Called after each survey, and so before any write that rests on it. The topology is borrowed. */
 typedef void survey_listener(void *context, const struct topology *topology, bool cabling_changed);
 void sweeper_on_survey(struct sweeper *sweeper, survey_listener *listener, void *context);
+
+/* Called before each pass, to fill in the nodes' names. */
+typedef void node_namer(void *context, struct topology *topology);
+void sweeper_set_namer(struct sweeper *sweeper, node_namer *namer, void *context);
 
 /* Surveys the fabric once, and writes nothing. */
 void sweeper_discover(struct sweeper *sweeper);
