@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "smctl/backup.h"
 #include "smctl/keygen.h"
 #include "smctl/leadership.h"
 #include "smctl/policy.h"
@@ -15,7 +16,7 @@
 
 static const struct smctl_command *const tables[] = {
     status_commands, leadership_commands, telemetry_commands, routing_commands,
-    sa_commands,     policy_commands,     keygen_commands,
+    sa_commands,     policy_commands,     backup_commands,    keygen_commands,
 };
 
 /* Lists the commands whose first word is `group`, or all of them. Returns how many. */

@@ -1,5 +1,7 @@
 #include "smd/member.h"
 
+#include "smd/cluster/notify.h"
+#include "smd/control/backup.h"
 #include "smd/control/leadership.h"
 
 void member_list_settings(struct member_settings *settings, setting_groups *groups)
@@ -22,6 +24,7 @@ static void add_commands(struct member *member)
         (struct status_sources){member->cluster, member->sweeper, member->state, member->smps};
     control_add(member->control, status_commands, &member->status);
     control_add(member->control, leadership_commands, member->cluster);
+    control_add(member->control, backup_commands, member->replica);
 }
 
 struct member *member_new(const struct member_setup *setup, struct error *error)
@@ -50,6 +53,7 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
     member->cluster = cluster_new(
         &(struct cluster_parts){loop, port, member->smps, replica, member->state, member->events,
                                 member->sweeper, &settings->cluster, setup->ended, setup->context});
+    member->notifier = notifier_new(loop, member->cluster, &settings->cluster);
     member->control = control_new(loop, replica);
     add_commands(member);
     for (size_t i = 0; i < WIRINGS; i++)
@@ -70,6 +74,7 @@ void member_free(struct member *member)
     for (size_t i = WIRINGS; i--;)
         if (member->wired[i])
             wirings[i]->stop(member->wired[i]);
+    notifier_free(member->notifier);
     cluster_free(member->cluster);
     sweeper_free(member->sweeper);
     replica_free(member->replica);

@@ -43,6 +43,7 @@ struct member {
     struct registry *registry;
     struct sweeper *sweeper;
     struct cluster *cluster;
+    struct notifier *notifier;
     struct control *control;
     struct status_sources status;
     void *wired[WIRINGS];

@@ -359,8 +359,11 @@ void replica_delete(struct replica *replica, const char *key)
 struct batch *replica_export(const struct replica *replica)
 {
     struct batch *batch = batch_new();
+    struct blob *epoch = (struct blob *)replica_get(replica, epoch_key);
 
-    batch->stamp = replica->stamp;
+    /* So that a restored member is known to have newer state than an empty one. */
+    if (epoch)
+        batch_add(batch, epoch_key, epoch, true);
     for (const struct record *record = replica->records.head; record; record = record->hh.next)
         if (record->stored)
             batch_add(batch, record->key, record->value, true);

@@ -60,7 +60,7 @@ void replica_put(struct replica *replica, const char *key, const ProtobufCMessag
 void replica_put_bytes(struct replica *replica, const char *key, struct blob *value,
                        enum keeping keeping);
 void replica_delete(struct replica *replica, const char *key);
-/* The stored records that are not local, as a batch that the caller owns. */
+/* The stored records that are not local, and their epoch, as a batch that the caller owns. */
 struct batch *replica_export(const struct replica *replica);
 
 /* Calls back, never at once, when every follower has the changes made so far or has been waited for

@@ -11,6 +11,12 @@ static bool check_name(const char *text, struct error *error)
            fail(error, "a name is up to 63 letters, digits, dots, dashes and underscores");
 }
 
+static bool check_script(const char *path, struct error *error)
+{
+    return (path[0] == '/' && access(path, X_OK) == 0) ||
+           fail(error, "'%s' is not the full path of an executable file", path);
+}
+
 #define AT(member) offsetof(struct cluster_settings, member)
 
 const struct setting cluster_setting_table[] = {
@@ -32,6 +38,12 @@ const struct setting cluster_setting_table[] = {
      100, 600000},
     {"stuck_ms", SETTING_NUMBER, AT(stuck_ms), "30000",
      "A master whose sweep or SA gets nowhere for this long resigns.", 1000, 3600000},
+    {"notify", SETTING_LIST, AT(notify), NULL,
+     "Scripts to run, in order, when this member's state changes. Each gets the state, the "
+     "member's name and the reason.",
+     .check = check_script},
+    {"notify_timeout_ms", SETTING_NUMBER, AT(notify_timeout_ms), "10000",
+     "A script that runs for longer is killed.", 10, 3600000},
     {0},
 };
 

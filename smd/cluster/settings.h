@@ -9,6 +9,8 @@ struct cluster_settings {
     bool sticky;
     uint64_t sm_key;
     unsigned poll_ms, takeover_ms, stuck_ms;
+    text_list notify;
+    unsigned notify_timeout_ms;
 };
 
 extern const struct setting cluster_setting_table[];

@@ -156,7 +156,12 @@ static void start(struct control *control, const char *name, json_t *arguments, 
 void control_run(struct control *control, const char *name, json_t *arguments, const char *origin,
                  call_finished *done, void *context)
 {
-    start(control, name, arguments, origin, true, done, context);
+    const struct command *command = control_find(control, name);
+
+    if (command && command->flags & COMMAND_SOCKET_ONLY)
+        done(context, OUTCOME_INVALID, NULL, "that command works only through the control socket");
+    else
+        start(control, name, arguments, origin, true, done, context);
 }
 
 /* A Request, on its way back as a Reply: to `done`, or else over the stream to `peer`. */

@@ -20,8 +20,9 @@ enum outcome {
 struct call;
 
 enum command_flag {
-    COMMAND_CHANGES = 1,   /* it changes something, so a front may ask for a credential */
-    COMMAND_ON_MASTER = 2, /* a standby passes it to the master */
+    COMMAND_CHANGES = 1,     /* it changes something, so a front may ask for a credential */
+    COMMAND_ON_MASTER = 2,   /* a standby passes it to the master */
+    COMMAND_SOCKET_ONLY = 4, /* its answer holds keys */
 };
 
 struct command {

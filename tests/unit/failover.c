@@ -1,0 +1,350 @@
+/* One fault at a time, on whole clusters in virtual time, where SMP counts and times are exact. */
+#include "tests/support/unit.h"
+
+#include "tests/support/fabrics.h"
+#include "tests/support/virtual_loop.h"
+#include "tests/support/world.h"
+
+enum { END_PORTS = 11 };
+
+static struct world *world;
+static struct hardware *hardware;
+static struct site *first, *second, *third;
+
+/* Well inside the interval of the light sweep, so that no audit can help. */
+static void settle_under(const struct site *master)
+{
+    struct error why = {""};
+
+    if (!world_settle(world, 4000, &why))
+        assert_string_equal(why.text, "");
+    assert_string_equal(world_master(world)->settings.cluster.name, master->settings.cluster.name);
+}
+
+static void start_counting(void)
+{
+    memset(hardware->gets, 0, sizeof(hardware->gets));
+    memset(hardware->sets, 0, sizeof(hardware->sets));
+    EACH_PORT(port, hardware->fabric)
+        hardware->ports[port_index(hardware->fabric, port)].reregisters = 0;
+    world->terms = 0;
+}
+
+static int set_up(void **state)
+{
+    world = world_new(test_fat_tree(3, 2, 2), 1);
+    hardware = &world->hardware;
+    site_start(first = world_add_site(world, "h0", 10));
+    site_start(second = world_add_site(world, "h2", 5));
+    site_start(third = world_add_site(world, "h4", 1));
+    settle_under(first);
+    world_run(world, 500);
+    start_counting();
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    world_free(world);
+    return 0;
+}
+
+static struct port *port(const char *node, unsigned number)
+{
+    return test_port(hardware->fabric, node, number);
+}
+
+static void run(struct site *site, const char *command, const char *arguments)
+{
+    struct error error;
+
+    json_decref(site_command(site, command, arguments, &error));
+    assert_string_equal(error.text, "");
+}
+
+static void refuse(struct site *site, const char *command, const char *arguments, const char *why)
+{
+    struct error error;
+
+    assert_null(site_command(site, command, arguments, &error));
+    assert_contains(error.text, why);
+}
+
+static struct sm_report seen_by(const struct site *viewer, const struct site *site)
+{
+    struct cluster_report report = cluster_report(viewer->member->cluster);
+    struct sm_report found = {0};
+
+    EACH(sm, report.sms)
+        if (sm->guid == site->port.guid)
+            found = *sm;
+    free(report.sms.items);
+    return found;
+}
+
+static millis time_until_master_is(const struct site *site)
+{
+    millis start = world->now;
+
+    while (world_master(world) != site && world->now < start + 60000)
+        world_run(world, 1);
+    return world->now - start;
+}
+
+static void assert_only_the_sm_lid_was_written(void)
+{
+    size_t sets = 0;
+
+    for (size_t attribute = 0; attribute < COUNT_OF(hardware->sets); attribute++)
+        sets += hardware->sets[attribute];
+    assert_int_equal(sets, END_PORTS);
+    assert_int_equal(hardware->sets[UMAD_SM_ATTR_PORT_INFO], END_PORTS);
+    assert_int_equal(hardware->gets[UMAD_SM_ATTR_LINEAR_FT], 0);
+    EACH_PORT(each, hardware->fabric)
+        assert_int_equal(hardware->ports[port_index(hardware->fabric, each)].reregisters,
+                         port_is_end(each) && each->number);
+}
+
+static void a_killed_master_is_replaced_at_once(void **state)
+{
+    site_kill(first);
+    assert_in_range(time_until_master_is(second), 1, 20);
+    settle_under(second);
+    assert_only_the_sm_lid_was_written();
+}
+
+static void a_frozen_master_is_replaced_and_syncs_before_it_returns(void **state)
+{
+    site_freeze(first, 3000);
+    assert_in_range(time_until_master_is(second), 1000, 1200);
+    settle_under(second);
+    assert_only_the_sm_lid_was_written();
+    time_until_master_is(first);
+    settle_under(first);
+    assert_int_equal(
+        hardware->gets[UMAD_SM_ATTR_LINEAR_FT] + hardware->sets[UMAD_SM_ATTR_LINEAR_FT], 0);
+}
+
+static void a_short_stall_disturbs_nothing(void **state)
+{
+    site_freeze(first, 750);
+    world_run(world, 2000);
+    settle_under(first);
+    assert_int_equal(world->terms + hardware->sets[UMAD_SM_ATTR_PORT_INFO], 0);
+}
+
+static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
+{
+    first->stall_in_next_write = 3000;
+    hardware_unplug(hardware, port("spine0", 2));
+    time_until_master_is(second);
+    hardware_plug(hardware, port("spine0", 2));
+    time_until_master_is(first);
+    settle_under(first);
+}
+
+static void a_stale_mirror_is_not_believed(void **state)
+{
+    second->off_network = third->off_network = true;
+    world_run(world, 1500);
+    assert_int_equal(world->terms, 0);
+    assert_false(seen_by(first, second).in_sync);
+    assert_in_range(seen_by(first, second).lag, 1400, 1700);
+    hardware_unplug(hardware, port("spine1", 3));
+    settle_under(first);
+    site_kill(first);
+    second->off_network = third->off_network = false;
+    settle_under(second);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
+static void death_at_any_moment_of_a_repair_is_survived(void **state)
+{
+    for (millis moment = 0; moment < 140; moment += 1 + 80 * (moment == 10)) {
+        tear_down(NULL);
+        set_up(NULL);
+        hardware_reboot(hardware, test_node(hardware->fabric, "spine0"));
+        world_run(world, moment);
+        site_kill(first);
+        settle_under(second);
+        assert_int_equal(hardware->lid_moves, 0);
+    }
+}
+
+static void the_successor_may_die_at_once(void **state)
+{
+    site_kill(first);
+    time_until_master_is(second);
+    world_run(world, 6);
+    site_kill(second);
+    settle_under(third);
+    assert_int_equal(hardware->sets[UMAD_SM_ATTR_LINEAR_FT] + hardware->lid_moves, 0);
+}
+
+static void a_dead_cable_and_lost_packets_cause_no_election(void **state)
+{
+    hardware_unplug(hardware, port("spine0", 1));
+    world->loss_percent = 10;
+    world_run(world, 600000);
+    world->loss_percent = 0;
+    settle_under(first);
+    assert_int_equal(world->terms, 0);
+}
+
+static void a_merge_moves_one_lid_and_reregisters_the_other_side(void **state)
+{
+    world->disturbed_at = NEVER / 2;
+    hardware_unplug(hardware, port("leaf2", 3));
+    hardware_unplug(hardware, port("leaf2", 4));
+    world_run(world, 3000);
+    assert_true(first->serving_since && third->serving_since);
+    port("h5", 1)->lid = port("h1", 1)->lid;
+    set_field(port("h5", 1)->info, IB_PORT_LID_F, port("h1", 1)->lid);
+    hardware_plug(hardware, port("leaf2", 3));
+    settle_under(first);
+    assert_int_equal(hardware->lid_moves, 1);
+}
+
+static void a_master_with_a_stuck_sweep_resigns(void **state)
+{
+    virtual_loop_hang_workers(first->loop, true);
+    hardware_unplug(hardware, port("spine0", 2));
+    assert_in_range(time_until_master_is(second), 30000, 32000);
+    world_run(world, 5000);
+    settle_under(second);
+    assert_contains(seen_by(second, first).note, "stuck");
+}
+
+static millis always_behind(void *context)
+{
+    return NEVER;
+}
+
+static void ignore_serving(void *context, bool serving)
+{
+}
+
+static void a_master_with_a_stuck_duty_resigns(void **state)
+{
+    cluster_add_duty(first->member->cluster, (struct duty){"SA", ignore_serving, always_behind});
+    world_run(world, 1000);
+    settle_under(second);
+    assert_only_the_sm_lid_was_written();
+}
+
+static void a_member_that_keeps_crashing_holds_back(void **state)
+{
+    for (int crash = 0; crash < 3; crash++) {
+        time_until_master_is(first);
+        world_run(world, 200);
+        site_kill(first);
+        settle_under(second);
+        site_start(first);
+    }
+    world_run(world, 5000);
+    settle_under(second);
+    assert_contains(seen_by(second, first).note, "keeps crashing");
+    site_kill(second);
+    site_kill(third);
+    settle_under(first);
+}
+
+static void a_choice_outlasts_restarts_but_not_a_failure(void **state)
+{
+    run(second, "handover", "{\"to\": \"h4\"}");
+    assert_ptr_equal(world_master(world), third);
+    assert_only_the_sm_lid_was_written();
+    site_stop(third);
+    world_run(world, 1000);
+    settle_under(first);
+    site_kill(first);
+    site_kill(second);
+    site_start(first);
+    site_start(third);
+    world_run(world, 3000);
+    settle_under(third);
+    site_kill(third);
+    settle_under(first);
+    site_start(third);
+    world_run(world, 3000);
+    settle_under(first);
+}
+
+static void a_handover_waits_for_sync_and_says_why_it_cannot(void **state)
+{
+    third->off_network = true;
+    world_run(world, 1500);
+    refuse(first, "handover", "{\"to\": \"h4\", \"timeout\": 1}", "h4 is not in sync");
+    refuse(first, "handover", "{\"to\": \"h44\"}", "did you mean 'h4'?");
+    refuse(third, "handover", "{}", "the master");
+    assert_int_equal(world->terms, 0);
+}
+
+static void maintenance_outlasts_a_restart_and_the_last_member_refuses(void **state)
+{
+    run(first, "maintenance", "{\"on\": true}");
+    assert_ptr_equal(world_master(world), second);
+    run(third, "maintenance", "{\"on\": true}");
+    world_run(world, 200);
+    site_kill(first);
+    site_start(first);
+    world_run(world, 2000);
+    assert_int_equal(seen_by(second, first).state, SM_NOT_ACTIVE);
+    assert_true(seen_by(second, first).in_sync);
+    refuse(second, "maintenance", "{\"on\": true}", "no other SM can lead");
+    run(first, "maintenance", "{\"on\": false}");
+    world_run(world, 1000);
+    settle_under(first);
+}
+
+static void sticky_keeps_the_favourite_a_standby(void **state)
+{
+    first->settings.cluster.sticky = second->settings.cluster.sticky = true;
+    site_kill(first);
+    settle_under(second);
+    site_lose_store(first);
+    site_start(first);
+    world_run(world, 5000);
+    settle_under(second);
+    assert_int_equal(world->terms, 1);
+}
+
+static void an_sm_with_another_key_is_named_and_never_handed_the_fabric(void **state)
+{
+    struct site *stranger = world_add_site(world, "h5", 15);
+
+    site_set(stranger, "sm_key", "0x77");
+    site_set(stranger, "cluster", "other");
+    site_start(stranger);
+    run(stranger, "maintenance", "{\"on\": true, \"force\": true}");
+    world_run(world, 3000);
+    assert_contains(seen_by(first, stranger).note, "another SM_Key");
+    assert_ptr_equal(world_master(world), first);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_killed_master_is_replaced_at_once),
+        TEST(a_frozen_master_is_replaced_and_syncs_before_it_returns),
+        TEST(a_short_stall_disturbs_nothing),
+        TEST(the_fence_holds_a_master_that_wakes_in_mid_write),
+        TEST(a_stale_mirror_is_not_believed),
+        TEST(death_at_any_moment_of_a_repair_is_survived),
+        TEST(the_successor_may_die_at_once),
+        TEST(a_dead_cable_and_lost_packets_cause_no_election),
+        TEST(a_merge_moves_one_lid_and_reregisters_the_other_side),
+        TEST(a_master_with_a_stuck_sweep_resigns),
+        TEST(a_master_with_a_stuck_duty_resigns),
+        TEST(a_member_that_keeps_crashing_holds_back),
+        TEST(a_choice_outlasts_restarts_but_not_a_failure),
+        TEST(a_handover_waits_for_sync_and_says_why_it_cannot),
+        TEST(maintenance_outlasts_a_restart_and_the_last_member_refuses),
+        TEST(sticky_keeps_the_favourite_a_standby),
+        TEST(an_sm_with_another_key_is_named_and_never_handed_the_fabric),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
