@@ -10,6 +10,7 @@ enum {
     WAIT_FOR_DISCOVERY = 30,
     /* OpenSM stops listening to a trap that repeats within 5 s. */
     PROD_MS = 6000,
+    RETAKING_MS = 60000,
 };
 
 void election_init(struct election *election, uint64_t guid, struct election_timing timing,
@@ -252,6 +253,20 @@ static void restart(struct election *election, uint64_t other, election_actions 
     PUSH(*actions, (struct election_action){.kind = ACTION_RESTART});
 }
 
+/* A master with another key never gives way. The two must not rewrite the fabric flat out. */
+static void take_fabric_back(struct election *election, election_actions *actions)
+{
+    bool is_fought_over = false;
+
+    EACH(rival, election->rivals)
+        is_fought_over |=
+            rival->contact == CONTACT_ANSWERING && rival->wrong_key && rival->state == SM_MASTER;
+    if (election->contender || (is_fought_over && election->now < election->next_retaking))
+        return;
+    election->next_retaking = election->now + RETAKING_MS;
+    restart(election, 0, actions);
+}
+
 static void decide_on_handover(struct election *election, election_actions *actions)
 {
     bool leaving = !may_lead(election) || election->self.unwilling;
@@ -397,8 +412,8 @@ void election_step(struct election *election, const struct election_event *event
         election->lease_until = MAX(election->lease_until, event->sent_at + election->timing.lease);
     } else if (event->kind == EVENT_DISCOVERED) {
         election->discovered = true;
-    } else if (event->kind == EVENT_OVERWRITTEN && !election->contender) {
-        restart(election, 0, actions);
+    } else if (event->kind == EVENT_OVERWRITTEN) {
+        take_fabric_back(election, actions);
     } else if (event->kind == EVENT_DRAINED) {
         finish_draining(election, actions);
     } else if (event->kind == EVENT_CONTROL && !accept_control(election, event, actions)) {

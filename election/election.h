@@ -157,7 +157,7 @@ struct election {
     millis master_stopped_at;
     uint64_t successor;
     uint64_t contender; /* a lower-ranked master that has yet to hand over */
-    millis next_prod;
+    millis next_prod, next_retaking;
 };
 
 void election_init(struct election *election, uint64_t guid, struct election_timing timing,

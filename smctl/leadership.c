@@ -31,6 +31,12 @@ static int run_maintenance(const struct invocation *invocation)
     return ask_and_show(invocation, "maintenance", invocation->options, show_master);
 }
 
+static int run_retire(const struct invocation *invocation)
+{
+    json_object_set_new(invocation->options, "name", json_string(invocation->words[0]));
+    return ask_and_show(invocation, "retire", invocation->options, show_master);
+}
+
 static bool is_ready(json_t *status, json_t *wanted, struct error *why)
 {
     const char *master = text_at(status, "master");
@@ -82,6 +88,7 @@ const struct smctl_command leadership_commands[] = {
      1,
      1,
      {{"force", OPTION_FLAG}, {"timeout", OPTION_NUMBER}}},
+    {"retire", "NAME", "Forget a member that has gone for good.", run_retire, 1, 1},
     {"wait", "[--master NAME] [--standbys COUNT] [--timeout SECONDS]",
      "Return when the fabric has converged, with that master and that many standbys in sync.",
      run_wait,

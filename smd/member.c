@@ -50,9 +50,9 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
     member->sweeper = sweeper_new(&(struct sweep_parts){
         loop, member->smps, replica, member->state, member->events, &settings->sweep,
         &settings->smp, member->policy, member->registry, port->guid});
-    member->cluster = cluster_new(
-        &(struct cluster_parts){loop, port, member->smps, replica, member->state, member->events,
-                                member->sweeper, &settings->cluster, setup->ended, setup->context});
+    member->cluster = cluster_new(&(struct cluster_parts){
+        loop, port, member->smps, replica, member->state, member->events, member->sweeper,
+        member->policy, &settings->cluster, setup->ended, setup->context});
     member->notifier = notifier_new(loop, member->cluster, &settings->cluster);
     member->control = control_new(loop, replica);
     add_commands(member);

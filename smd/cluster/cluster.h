@@ -15,6 +15,7 @@ struct cluster_parts {
     struct state *state;
     struct events *events;
     struct sweeper *sweeper;
+    struct policy_state *policy;
     const struct cluster_settings *settings;
     /* This member has left the fabric: because it was told to, or else for the reason given. */
     void (*ended)(void *context, const char *failure);
@@ -37,6 +38,10 @@ struct cluster;
 struct cluster *cluster_new(const struct cluster_parts *parts);
 void cluster_free(struct cluster *cluster);
 void cluster_add_duty(struct cluster *cluster, struct duty duty);
+
+/* While held, from before the loop's first turn, this member neither raises IsSM nor takes a role.
+ */
+void cluster_hold_start(struct cluster *cluster, bool held);
 
 /* Called when the state that this member advertises changes. */
 typedef void state_listener(void *context, enum sm_state state, const char *reason);
@@ -90,3 +95,5 @@ bool cluster_is_serving(const struct cluster *cluster);
 bool cluster_choose(struct cluster *cluster, uint64_t guid, struct error *error);
 /* It outlasts a restart. Without `force`, the last SM able to lead refuses. */
 bool cluster_set_maintenance(struct cluster *cluster, bool on, bool force, struct error *error);
+/* On the master: forgets a member that is gone for good. */
+void cluster_retire(struct cluster *cluster, uint64_t guid);

@@ -101,11 +101,13 @@ const char *fitness_blocker(const struct cluster *cluster)
 
     if (fitness->leaving)
         return "it is stopping";
+    if (cluster->held)
+        return "it is only observing";
     if (fitness->maintenance)
         return "it is in maintenance";
     if (cluster->election.disabled)
         return "the master has disabled it";
-    if (!cluster->election.port_good)
+    if (!cluster->election.port_good && cluster->own.link_reported)
         return "its port has no link";
     if (fitness_is_unwilling(cluster))
         return fitness->stuck ? "its work got stuck, so it holds back"

@@ -52,7 +52,7 @@ struct cluster {
     struct cluster_parts parts;
     struct election election;
     election_actions actions;
-    bool acting, started, ended;
+    bool acting, held, started, ended;
     struct timer tick, drain, leave;
     millis leaving_since;
 

@@ -12,8 +12,9 @@ static const char prefix[] = "member/";
 
 static Smd__Presence *presence_of(const struct cluster *cluster, uint64_t guid)
 {
-    return message_unpack(&smd__presence__descriptor,
-                          replica_peer(cluster->parts.replica, guid).presence);
+    struct peer_view view = replica_peer(cluster->parts.replica, guid);
+
+    return message_unpack(&smd__presence__descriptor, view.linked ? view.presence : NULL);
 }
 
 static Smd__MemberRecord *record_of(const struct cluster *cluster, uint64_t guid)
@@ -81,7 +82,7 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
 {
     const struct rival *rival = election_rival(&cluster->election, guid);
     struct peer_view view = replica_peer(cluster->parts.replica, guid);
-    Smd__Presence *presence = view.linked ? presence_of(cluster, guid) : NULL;
+    Smd__Presence *presence = presence_of(cluster, guid);
     struct standing standing = {
         .member = presence || replica_get(cluster->parts.replica, record_key(prefix, guid).text),
         .in_sync = view.in_sync,
@@ -184,4 +185,13 @@ guid_list members_list(const struct cluster *cluster)
 
     replica_each(cluster->parts.replica, prefix, collect, &list);
     return list;
+}
+
+void cluster_retire(struct cluster *cluster, uint64_t guid)
+{
+    events_add(cluster->parts.events, LEVEL_INFO, "election", "%s is no longer a member",
+               members_name(cluster, guid).text);
+    replica_delete(cluster->parts.replica, record_key(prefix, guid).text);
+    choice_review(cluster, guid);
+    members_refresh(cluster);
 }

@@ -132,3 +132,14 @@ void own_port_start(struct cluster *cluster)
     timer_init(&cluster->own.heartbeat, cluster->parts.loop, on_heartbeat, cluster);
     timer_start(&cluster->own.heartbeat, 0);
 }
+
+void cluster_hold_start(struct cluster *cluster, bool held)
+{
+    if (held == cluster->held || cluster->started || cluster->ended)
+        return;
+    cluster->held = held;
+    if (held)
+        timer_stop(&cluster->own.heartbeat);
+    else
+        timer_start(&cluster->own.heartbeat, 0);
+}

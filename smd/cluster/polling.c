@@ -149,7 +149,8 @@ static void on_sm_info(void *context, const struct smp_reply *reply)
         event.kind = EVENT_ANSWER;
         event.priority = (uint8_t)field(info, IB_SMINFO_PRIO_F);
         event.state = field(info, IB_SMINFO_STATE_F);
-        event.good = field64(info, IB_SMINFO_KEY_F) == cluster->parts.settings->sm_key;
+        event.good = policy_accepts_sm(policy_current(cluster->parts.policy), route->guid,
+                                       field64(info, IB_SMINFO_KEY_F));
         route->activity = field(info, IB_SMINFO_ACT_F);
         prefer_path(route, &reply->query->path);
     } else {

@@ -65,7 +65,7 @@ static struct sm_report describe_self(const struct cluster *cluster)
         .is_self = true,
         .is_member = true,
         .reachable = true,
-        .state = election_state(election),
+        .state = cluster->held ? SM_NOT_ACTIVE : election_state(election),
         .priority = cluster->parts.settings->priority,
         .advertised_priority = election->self.priority,
         .activity = cluster->own.activity,
@@ -87,7 +87,7 @@ static struct sm_report describe_self(const struct cluster *cluster)
 static const char *find_flaw(const struct rival *rival, const struct sm_report *sm, bool linked)
 {
     if (sm->wrong_key)
-        return "it has another SM_Key, and is ignored";
+        return "ignored: it has another SM_Key, or is not in allowed_sms";
     if (rival && rival->contact == CONTACT_SILENT)
         return sm->is_member ? "it does not answer on the fabric"
                              : "its port says IsSM, but nothing answers";

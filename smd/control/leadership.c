@@ -161,8 +161,28 @@ static void run_maintenance(void *cluster, struct call *call, json_t *arguments)
         call_fail(call, OUTCOME_FAILED, "%s", error.text);
 }
 
+static void run_retire(void *cluster, struct call *call, json_t *arguments)
+{
+    const char *name = json_string_value(json_object_get(arguments, "name"));
+    struct cluster_report report = cluster_report(cluster);
+    struct error error = {"'name' must be a member's name"};
+    const struct sm_report *sm =
+        name && strlen(name) < sizeof(sm->name) ? find_named(&report, name, &error) : NULL;
+
+    if (!sm) {
+        call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
+    } else if (sm->reachable) {
+        call_fail(call, OUTCOME_FAILED, "%s is still running; stop it first", sm->name);
+    } else {
+        cluster_retire(cluster, sm->guid);
+        succeed_with_master(call, &report);
+    }
+    free(report.sms.items);
+}
+
 const struct command leadership_commands[] = {
     {"handover", COMMAND_CHANGES | COMMAND_ON_MASTER, run_handover},
     {"maintenance", COMMAND_CHANGES, run_maintenance},
+    {"retire", COMMAND_CHANGES | COMMAND_ON_MASTER, run_retire},
     {0},
 };

@@ -1,4 +1,4 @@
-/* The commands "handover" and "maintenance". Their context is the cluster. */
+/* The commands "handover", "maintenance" and "retire". Their context is the cluster. */
 #pragma once
 
 #include "smd/control/control.h"
