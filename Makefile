@@ -1,5 +1,5 @@
 # make        build/smd and build/smctl
-# make demo   three members on a simulated fabric, and a failover
+# make demo   three members on a simulated fabric, and a failover; STAY=1 leaves it up
 # make test   every test; SANITIZE=address or SANITIZE=thread runs them under that sanitizer
 # make lint   formatting, clang-tidy, the scripts' linters and the order of the folders
 
@@ -7,7 +7,7 @@ BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
-LIBRARIES := libibumad libibmad libuv libprotobuf-c libconfig sqlite3 openssl jansson smartcols \
+LIBRARIES := libibumad libibmad libibnetdisc libuv libprotobuf-c libconfig sqlite3 openssl jansson smartcols \
              libsystemd libmicrohttpd
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-truncation
@@ -38,7 +38,7 @@ $(BUILD)/smd: $(call objects,smd/main.c) $(SMD_ARCHIVES)
 
 $(BUILD)/smctl: $(call objects,smctl/main.c $(SMCTL_SOURCES)) $(BUILD)/libshared.a
 	@echo "LINK $@"
-	@$(LINK) -o $@ $^ $(LDLIBS)
+	@$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LDLIBS)
 
 $(BUILD)/libshared.a: $(call objects,$(SHARED_SOURCES)) $(GENERATED:.c=.o)
 $(BUILD)/libsmd.a: $(call objects,$(SMD_SOURCES))
@@ -62,7 +62,7 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 demo:
 	@deploy/install-packages build simulate
 	@$(MAKE) all
-	@deploy/demo $(BUILD)
+	@$(BUILD)/smctl drill $(if $(STAY),--stay) demo
 
 clean:
 	rm -rf build

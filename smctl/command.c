@@ -76,7 +76,7 @@ static int parse(struct invocation *invocation, int argc, char **argv)
     for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (code == OPTION_HELP || code == 'h')
             return printf("Usage: smctl %s %s\n%s\n", command->name, command->usage,
-                          command->summary) < 0;
+                          command->summary ? command->summary : "") < 0;
         if (code == '?' || code == ':')
             return misused(invocation, code == ':' ? "%s needs a value" : "unknown option '%s'",
                            argv[optind - 1]);

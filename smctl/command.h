@@ -30,9 +30,9 @@ struct smctl_option {
 enum { MAX_OPTIONS = 10, ANY_NUMBER = 1 << 30 };
 
 struct smctl_command {
-    const char *name;  /* one word or two; NULL ends a table */
-    const char *usage; /* what follows the name */
-    const char *summary;
+    const char *name;    /* one word or two; NULL ends a table */
+    const char *usage;   /* what follows the name */
+    const char *summary; /* NULL hides it */
     /* Returns the exit status. */
     int (*run)(const struct invocation *invocation);
     int least_words, most_words;

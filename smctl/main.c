@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "smctl/backup.h"
+#include "smctl/drill/drill.h"
 #include "smctl/keygen.h"
 #include "smctl/leadership.h"
 #include "smctl/policy.h"
@@ -15,8 +16,8 @@
 #include "smctl/telemetry.h"
 
 static const struct smctl_command *const tables[] = {
-    status_commands, leadership_commands, telemetry_commands, routing_commands,
-    sa_commands,     policy_commands,     backup_commands,    keygen_commands,
+    status_commands, leadership_commands, telemetry_commands, routing_commands, sa_commands,
+    policy_commands, backup_commands,     keygen_commands,    drill_commands,
 };
 
 /* Lists the commands whose first word is `group`, or all of them. Returns how many. */
@@ -26,8 +27,9 @@ static int list_commands(FILE *out, const char *group)
 
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct smctl_command *command = tables[i]; command->name; command++)
-            if (!group || (strcspn(command->name, " ") == strlen(group) &&
-                           strncmp(command->name, group, strlen(group)) == 0)) {
+            if (command->summary &&
+                (!group || (strcspn(command->name, " ") == strlen(group) &&
+                            strncmp(command->name, group, strlen(group)) == 0))) {
                 fprintf(out, "  %s %s\n      %s\n", command->name, command->usage,
                         command->summary);
                 count++;

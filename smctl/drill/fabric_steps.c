@@ -1,0 +1,118 @@
+/* Steps that act on cables and nodes, through ibsim's console. */
+#include "base/text.h"
+#include "fabric/ibnetdiscover.h"
+#include "smctl/drill/play.h"
+
+static bool tell(struct play *play, const char *verb, const struct port *port, const char *more,
+                 struct error *error)
+{
+    char *line = xasprintf("%s \"%s\"[%u] %s", verb,
+                           ibnetdiscover_id(port_node(play->lab->cast.topology, port)).text,
+                           port->number, more);
+    bool good = lab_console(play->lab, line, error);
+
+    free(line);
+    return good;
+}
+
+static bool is_plugged(const struct play *play, const struct port *port)
+{
+    EACH(out, play->unplugged)
+        if (*out == port || *out == port_peer(play->lab->cast.topology, port))
+            return false;
+    return port->peer != NONE;
+}
+
+/* Unplugs up to `most` of a node's cables, or only of those that lead to switches. */
+static bool unplug(struct play *play, const char *name, bool to_switches, unsigned most,
+                   struct error *error)
+{
+    const struct topology *topology = play->lab->cast.topology;
+    const struct port *end = cast_find(&play->lab->cast, name, error);
+    unsigned count = 0;
+
+    if (!end)
+        return false;
+    EACH_PORT_OF(port, topology, port_node(topology, end)) {
+        if (count == most || !is_plugged(play, port) ||
+            (to_switches && port_is_end(port_peer(topology, port))))
+            continue;
+        if (!tell(play, "Unlink", port, "", error))
+            return false;
+        PUSH(play->unplugged, port);
+        count++;
+    }
+    return count || fail(error, "%s has no such cable left", name);
+}
+
+bool step_unplug(struct play *play, char **words, struct error *error)
+{
+    return unplug(play, words[0], false, UINT32_MAX, error);
+}
+
+bool step_cut(struct play *play, char **words, struct error *error)
+{
+    return unplug(play, words[0], true, 1, error);
+}
+
+bool step_split(struct play *play, char **words, struct error *error)
+{
+    return unplug(play, words[0], true, UINT32_MAX, error);
+}
+
+bool step_heal(struct play *play, char **words, struct error *error)
+{
+    const struct port *end = words[0] ? cast_find(&play->lab->cast, words[0], error) : NULL;
+    bool good = end || !words[0];
+    size_t kept = 0;
+
+    EACH(port, play->unplugged) {
+        if (good && (!end || (*port)->node == end->node))
+            good = tell(play, "ReLink", *port, "", error);
+        else
+            play->unplugged.items[kept++] = *port;
+    }
+    play->unplugged.count = kept;
+    return good;
+}
+
+bool step_reboot(struct play *play, char **words, struct error *error)
+{
+    const struct topology *topology = play->lab->cast.topology;
+    const struct port *end = cast_find(&play->lab->cast, words[0], error);
+
+    if (!end)
+        return false;
+    char *clear = xasprintf("Clear \"%s\"", ibnetdiscover_id(port_node(topology, end)).text);
+    bool good = lab_console(play->lab, clear, error);
+    EACH_PORT_OF(port, topology, port_node(topology, end))
+        good = good && (!is_plugged(play, port) || tell(play, "ReLink", port, "", error));
+    free(clear);
+    return good;
+}
+
+bool step_lose(struct play *play, char **words, struct error *error)
+{
+    const struct topology *topology = play->lab->cast.topology;
+    const struct port *end = cast_find(&play->lab->cast, words[0], error);
+    uint64_t percent;
+    bool good = end && ((text_to_number(words[1], &percent) && percent <= 100) ||
+                        fail(error, "'%s' is not a percentage", words[1]));
+
+    if (!good)
+        return false;
+    EACH_PORT_OF(port, topology, port_node(topology, end))
+        good = good && (port->peer == NONE ||
+                        (tell(play, "Error", port, words[1], error) &&
+                         tell(play, "Error", port_peer(topology, port), words[1], error)));
+    return good;
+}
+
+bool step_console(struct play *play, char **words, struct error *error)
+{
+    char *line = words_join(words);
+    bool good = lab_console(play->lab, line, error);
+
+    free(line);
+    return good;
+}

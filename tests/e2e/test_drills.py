@@ -1,0 +1,77 @@
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from lab import BUILD, OPENSM, PATIENCE, ROOT, run
+
+
+def drill(*words, **options):
+    return run(BUILD / "smctl", "drill", *words, **options)
+
+
+def play(scenario, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "my.drill").write_bytes(scenario)
+        return drill(*flags, "my.drill", cwd=folder, env={**os.environ, "TMPDIR": folder})
+
+
+class Shipped(unittest.TestCase):
+    def passes(self, name):
+        environment = dict(os.environ)
+        if re.search("^opensm", drill("--print", name).stdout, re.M):
+            run(ROOT / "tests/unpack-opensm", OPENSM, check=True)
+            environment["PATH"] = f"{OPENSM}/usr/sbin:{environment['PATH']}"
+            environment["LD_LIBRARY_PATH"] = str(next(OPENSM.glob("usr/lib/*-linux-*")))
+        with tempfile.TemporaryDirectory() as folder:
+            done = drill("--keep", name, env={**environment, "TMPDIR": folder})
+            logs = "".join(f"\n== {log.name}\n{log.read_text(errors='replace')}"
+                           for log in sorted(Path(folder).glob("*/sm?.log")))
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr + logs)
+        self.assertNotRegex(logs, "Sanitizer|runtime error")
+
+
+for path in (ROOT / "deploy/drills").glob("*.drill"):
+    setattr(Shipped, "test_" + path.stem.replace("-", "_"),
+            lambda self, name=path.stem: self.passes(name))
+
+
+class Scenarios(unittest.TestCase):
+    def test_a_broken_promise_fails_the_drill(self):
+        for scenario, message in [
+                (b"start all\nsettle sm1\nkill sm1\nsettle\nno-election", "5: there has been an"),
+                (b"start sm1\nsettle\ncut leaf2\nsettle\nsame-tables", "5: the forwarding tables"),
+                (b"start sm1\nsettle\nkill sm1\nstart sm1 --lmc=2\nsettle", "LIDs moved"),
+                (b"start sm1 --lmc=9\nsettle", "sm1 has ended by itself")]:
+            with self.subTest(message):
+                done = play(scenario)
+                self.assertEqual(done.returncode, 1)
+                self.assertIn(message, done.stderr)
+
+    def test_a_mistake_is_found_before_anything_starts(self):
+        done = play(b"start all\n\nkil sm1\n")
+        self.assertEqual((done.returncode, done.stdout), (1, ""))
+        self.assertIn("my.drill:3: no step is called 'kil'; did you mean 'kill'?", done.stderr)
+
+    def test_a_file_as_windows_saves_it(self):
+        done = play(b"\xef\xbb\xbfStart\tSM1  # alone\r\n\r\n  settle sm1", "--member", "node07")
+        self.assertIn("sm1 is node07", done.stdout)
+        self.assertIn("every promise was kept", done.stdout)
+
+    def test_the_probe_refuses_to_run_outside_ibsim(self):
+        self.assertIn("only under ibsim", run(BUILD / "smctl", "drill-probe").stderr)
+
+    def test_a_lab_that_stays_takes_steps_and_cleans_up_on_ctrl_c(self):
+        with tempfile.TemporaryDirectory() as folder, subprocess.Popen(
+                [BUILD / "smctl", "drill", "--stay", "kill-master"], text=True,
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                env={**os.environ, "TMPDIR": folder}) as smctl:
+            smctl.stdin.write("run host2 sminfo\n")
+            smctl.stdin.flush()
+            self.assertTrue(any("SMINFO_MASTER" in line for line in smctl.stdout))
+            smctl.send_signal(signal.SIGINT)
+            self.assertEqual(smctl.wait(PATIENCE), 0)
+            self.assertEqual(os.listdir(folder), [])
