@@ -290,6 +290,11 @@ struct stamp replica_stamp(const struct replica *replica)
     return replica->stamp;
 }
 
+bool replica_is_saved(const struct replica *replica)
+{
+    return keeper_written(replica->keeper) == keeper_queued(replica->keeper);
+}
+
 const char *replica_store_fault(const struct replica *replica)
 {
     return keeper_fault(replica->keeper);

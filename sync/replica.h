@@ -33,6 +33,8 @@ struct stamp replica_stamp(const struct replica *replica);
 bool replica_was_current(const struct replica *replica, uint64_t leader, millis time);
 /* How long ago a leader last vouched for the records; NEVER if none has. */
 millis replica_staleness(const struct replica *replica);
+/* Whether every change that should be on this member's disk is. */
+bool replica_is_saved(const struct replica *replica);
 /* Why the store cannot be written, or NULL. */
 const char *replica_store_fault(const struct replica *replica);
 

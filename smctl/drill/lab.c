@@ -269,8 +269,7 @@ bool lab_start_opensm(struct lab *lab, struct lab_member *member, char *const *f
                       struct error *error)
 {
     if (!lab_preload_works(lab, member->port, error) ||
-        !lab_write(lab, "opensm.conf", "a", "sminfo_polling_timeout 200\npolling_retry_number 3\n",
-                   error))
+        !lab_write(lab, "opensm.conf", "a", "", error))
         return false;
     struct launch launch = lab_launch_on(lab, member->port, NULL);
     words_add(&launch.command, "env");

@@ -1,5 +1,6 @@
 /* Reads the fabric back with rdma-core's own discovery, so that a fault in smd's cannot hide. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include <infiniband/ibnetdisc.h>
 #include <infiniband/umad.h>
@@ -7,7 +8,14 @@
 #include "routing/routing.h"
 #include "smctl/drill/drill.h"
 
-enum { TIMEOUT_MS = 200, TRIES = 12, SM_INFO_TRIES = 2, STATE_MASTER = 3, FAULTS_NAMED = 5 };
+enum {
+    TIMEOUT_MS = 200,
+    TRIES = 12,
+    SM_INFO_TRIES = 2,
+    STATE_MASTER = 3,
+    FAULTS_NAMED = 5,
+    EXIT_PATIENCE_S = 2
+};
 
 struct probe {
     struct ibmad_port *port;
@@ -131,17 +139,17 @@ static bool is_simulated(void)
 
 int probe_run(const struct invocation *invocation)
 {
+    static struct ibmad_port *port; /* never closed, since ibsim crashes on a late reply to it */
     int classes[] = {IB_SMI_CLASS, IB_SMI_DIRECT_CLASS};
 
     if (!is_simulated())
         return complain("this runs only under ibsim");
     if (flag_at(invocation->options, "only_attach"))
-        _Exit(0);
+        return 0;
     ibnd_fabric_t *fabric = ibnd_discover_fabric(
         NULL, 0, NULL,
         &(struct ibnd_config){.max_smps = 16, .timeout_ms = TIMEOUT_MS, .retries = TRIES});
-    struct ibmad_port *port =
-        fabric ? mad_rpc_open_port(NULL, 0, classes, COUNT_OF(classes)) : NULL;
+    port = fabric ? mad_rpc_open_port(NULL, 0, classes, COUNT_OF(classes)) : NULL;
     if (!port)
         return complain("cannot discover the fabric");
     struct probe probe = {port, topology_new(), json_array(), json_array(), json_object()};
@@ -156,9 +164,14 @@ int probe_run(const struct invocation *invocation)
                                  port_for(&probe, node->ports[number]->remoteport));
     topology_finish(probe.topology, 0);
     judge(&probe);
-    print_json(json_pack("{so so so sI}", "faults", probe.faults, "masters", probe.masters, "lids",
-                         probe.lids, "tables", (json_int_t)(probe.digest >> 1)));
+    json_t *seen = json_pack("{so so so sI}", "faults", probe.faults, "masters", probe.masters,
+                             "lids", probe.lids, "tables", (json_int_t)(probe.digest >> 1));
+    print_json(seen);
+    json_decref(seen);
     fflush(stdout);
-    /* ibsim's library can crash in its exit handler if a late reply is on its way. */
-    _Exit(0);
+    /* ibsim's library can hang in its exit handler if a late reply is on its way. */
+    alarm(EXIT_PATIENCE_S);
+    topology_free(probe.topology);
+    ibnd_destroy_fabric(fabric);
+    return 0;
 }

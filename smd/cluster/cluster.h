@@ -78,6 +78,7 @@ struct cluster_report {
     VECTOR(struct sm_report) sms;          /* by rank */
     const struct sm_report *self, *master; /* `master` is NULL if there is none */
     bool converged;
+    bool saved;      /* this member's store is up to date */
     uint64_t chosen; /* by the operator or by `sticky`; 0 if priorities decide */
     bool chosen_by_operator;
     char election[256]; /* why the last election happened */

@@ -46,6 +46,21 @@ void fitness_note_clean_stop(struct cluster *cluster)
     save(cluster, false);
 }
 
+void fitness_note_role(struct cluster *cluster)
+{
+    struct fitness *fitness = &cluster->fitness;
+    millis now = loop_now(cluster->parts.loop);
+    bool leads = role_leads(cluster->election.role);
+
+    if (!leads || !fitness->leading_since)
+        fitness->leading_since = leads ? now : 0;
+    bool proven = leads && now - fitness->leading_since > PROVEN_AFTER_MS;
+    if (proven)
+        fitness->crashes = 0;
+    if (!cluster->ended)
+        save(cluster, leads && !proven);
+}
+
 static const char *find_stuck_work(struct cluster *cluster, millis now)
 {
     struct sweep_status sweep = sweeper_status(cluster->parts.sweeper);
@@ -69,7 +84,6 @@ void fitness_review(struct cluster *cluster)
 {
     struct fitness *fitness = &cluster->fitness;
     millis now = loop_now(cluster->parts.loop);
-    bool leads = role_leads(cluster->election.role);
     const char *stuck = find_stuck_work(cluster, now);
 
     if (stuck && !fitness->stuck) {
@@ -81,13 +95,7 @@ void fitness_review(struct cluster *cluster)
     if (stuck)
         fitness->held_back_until = now + HOLD_BACK_MS;
     fitness->stuck = stuck || (fitness->stuck && now < fitness->held_back_until);
-    if (!leads)
-        fitness->leading_since = now;
-    bool proven = now - fitness->leading_since > PROVEN_AFTER_MS;
-    if (proven)
-        fitness->crashes = 0;
-    if (!cluster->ended)
-        save(cluster, leads && !proven);
+    fitness_note_role(cluster);
 }
 
 bool fitness_is_unwilling(const struct cluster *cluster)

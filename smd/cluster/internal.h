@@ -122,6 +122,7 @@ void choice_review(struct cluster *cluster, uint64_t failed);
 /* fitness.c */
 void fitness_load(struct cluster *cluster);
 void fitness_review(struct cluster *cluster);
+void fitness_note_role(struct cluster *cluster);
 void fitness_note_clean_stop(struct cluster *cluster);
 bool fitness_is_unwilling(const struct cluster *cluster);
 /* Why this member cannot lead, or would rather not; "" if it can. */

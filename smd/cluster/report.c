@@ -171,7 +171,8 @@ struct cluster_report cluster_report(const struct cluster *cluster)
     const struct rival *other_master = election_master(election);
     uint64_t master = other_master ? other_master->guid : 0;
     struct choice choice = choice_read(cluster);
-    struct cluster_report report = {.chosen = choice.leader,
+    struct cluster_report report = {.saved = replica_is_saved(cluster->parts.replica),
+                                    .chosen = choice.leader,
                                     .chosen_by_operator = choice.by_operator,
                                     .epoch = replica_stamp(cluster->parts.replica).epoch};
     guid_list members = members_list(cluster);

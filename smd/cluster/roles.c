@@ -151,6 +151,7 @@ void roles_change(struct cluster *cluster, enum role from, enum role to)
     if (to == ROLE_DRAINING)
         timer_start(&cluster->drain, 0);
     announce_role(cluster, from, to);
+    fitness_note_role(cluster);
     members_refresh(cluster);
 }
 

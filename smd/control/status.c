@@ -61,6 +61,7 @@ static void run_status(void *context, struct call *call, json_t *arguments)
         "members", members, "election", "reason", report.election, "time_ms",
         (json_int_t)report.election_time, "epoch", (json_int_t)report.epoch, "choice", choice,
         "subnet", describe_subnet(state_subnet(sources->state)), "sweep", describe_sweep(sources));
+    json_object_set_new(status, "saved", json_boolean(report.saved));
     json_object_set_new(status, "warnings", json_array());
     EACH(section, sources->sections)
         section->add(section->context, status);
