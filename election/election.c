@@ -119,6 +119,11 @@ static void hand_over(struct election *election, uint64_t to, enum cause cause,
                                             .state = SM_MASTER});
 }
 
+static bool can_be_handed(const struct rival *rival)
+{
+    return rival_counts(rival) && (rival->state == SM_STANDBY || rival->state == SM_DISCOVERING);
+}
+
 static bool is_ready(const struct rival *rival)
 {
     return rival_counts(rival) && rival->state == SM_STANDBY && !rival->misses &&
@@ -147,12 +152,12 @@ static const struct rival *rightful_master(const struct election *election)
     const struct rival *best = NULL;
 
     EACH(rival, election->rivals) {
-        /* A new member looks foreign until its stream connects. */
-        bool can_take = rival->standing.member
-                            ? rival->standing.in_sync && (!choice_holds || rival == chosen)
-                            : election->now >= rival->found_at + election->timing.takeover;
+        /* A foreign SM gains nothing by waiting. A member is known as one before it raises IsSM. */
+        bool can_take = rival->standing.member ? is_ready(rival) && rival->standing.in_sync &&
+                                                     (!choice_holds || rival == chosen)
+                                               : can_be_handed(rival);
 
-        if (is_ready(rival) && can_take && outranks_us(election, rival) && beats(rival, best))
+        if (can_take && outranks_us(election, rival) && beats(rival, best))
             best = rival;
     }
     return best;
@@ -392,7 +397,7 @@ static void finish_draining(struct election *election, election_actions *actions
 
     if (election->role != ROLE_DRAINING)
         return;
-    if (rival_counts(successor) && successor->state == SM_STANDBY)
+    if (can_be_handed(successor))
         hand_over(election, successor->guid, election->cause, actions);
     else
         become(election, ROLE_MASTER, CAUSE_SUCCESSOR_LOST, successor->guid, actions);

@@ -11,6 +11,7 @@ struct connection {
     SSL *tls;
     struct channel *channel; /* NULL until the other end has shown the key */
     struct frame_reader reader;
+    size_t frames;
     struct timer handshake_deadline;
     enum ending how;
     struct error why;
@@ -130,6 +131,7 @@ static void deliver(struct connection *connection, const uint8_t *bytes, size_t 
         if (status == FRAME_TOO_LARGE)
             end(connection, ENDED_IN_FAULT, "it sent a frame over the limit of 32 MiB");
         if (status == FRAME_READY) {
+            connection->frames++;
             channel_receive(connection->channel, frame->bytes, frame->size);
             blob_unref(frame);
         }
@@ -245,4 +247,9 @@ bool connection_is_trusted(const struct connection *connection)
 const char *connection_host(const struct connection *connection)
 {
     return connection->host;
+}
+
+bool connection_has_lasted(const struct connection *connection)
+{
+    return connection->frames > 1;
 }

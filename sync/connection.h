@@ -25,4 +25,6 @@ struct connection *connection_accept(const struct connection_setup *setup, uv_st
 void connection_abandon(struct connection *connection);
 
 bool connection_is_trusted(const struct connection *connection);
+/* Whether it carried more than a greeting, which a peer that refuses this member also sends. */
+bool connection_has_lasted(const struct connection *connection);
 const char *connection_host(const struct connection *connection);

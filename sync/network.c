@@ -29,12 +29,15 @@ struct network {
     millis refused_at;
 };
 
-static void dial_later(struct dialler *dialler, const char *why)
+/* A peer that is down is mentioned once, however the attempts fail. A refusal is always news. */
+static void dial_later(struct dialler *dialler, enum ending how, const char *why)
 {
-    if (strcmp(why, dialler->last_complaint.text) != 0)
+    if (!dialler->last_complaint.text[0] ||
+        (how == ENDED_IN_FAULT && strcmp(why, dialler->last_complaint.text) != 0)) {
         log_warning("no stream to peer %s:%s: %s", dialler->address.host, dialler->address.port,
                     why);
-    fail(&dialler->last_complaint, "%s", why);
+        fail(&dialler->last_complaint, "%s", why);
+    }
     timer_start(&dialler->redial, dialler->delay);
     dialler->delay = MIN(2 * dialler->delay, LAST_REDIAL_MS);
 }
@@ -45,10 +48,12 @@ static void on_dial_ended(void *context, struct connection *connection, enum end
     struct dialler *dialler = context;
 
     dialler->connection = NULL;
-    if (how == ENDED_QUIETLY && connection_is_trusted(connection))
+    if (how == ENDED_QUIETLY && connection_has_lasted(connection)) {
         dialler->delay = FIRST_REDIAL_MS;
+        dialler->last_complaint.text[0] = '\0';
+    }
     if (how != ENDED_AT_SELF)
-        dial_later(dialler, why);
+        dial_later(dialler, how, why);
 }
 
 /* A name may have several addresses, of which only one works: attempts take them in turn. */
@@ -69,7 +74,7 @@ static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *
     if (!dialler->network) {
         free(dialler);
     } else if (status < 0) {
-        dial_later(dialler, uv_strerror(status));
+        dial_later(dialler, ENDED_QUIETLY, uv_strerror(status));
     } else {
         struct connection_setup setup = dialler->network->setup;
 
@@ -89,7 +94,7 @@ static void dial(void *context)
 
     dialler->looking_up = status == 0;
     if (status < 0)
-        dial_later(dialler, uv_strerror(status));
+        dial_later(dialler, ENDED_QUIETLY, uv_strerror(status));
 }
 
 bool network_dial(struct network *network, const char *address, struct error *error)

@@ -155,6 +155,7 @@ static void on_hello(struct channel *channel, const Smd__Hello *hello)
     }
     send_presence(channel);
     follow_send_ack(replica);
+    report_change(replica, channel->peer);
 }
 
 static void on_presence(struct channel *channel, ProtobufCBinaryData presence)

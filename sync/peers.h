@@ -22,7 +22,7 @@ struct peer_view replica_peer(const struct replica *replica, uint64_t id);
 
 /* Tells every peer, now and on meeting, unless it is what was last announced. */
 void replica_announce(struct replica *replica, const ProtobufCMessage *presence);
-/* Called when a peer announces something new, or its last channel closes. */
+/* Called when a peer connects or announces something new, or its last channel closes. */
 void replica_on_peer(struct replica *replica, void (*changed)(void *context, uint64_t id),
                      void *context);
 /* A new leader calls this for a member that may still believe in the old one. Barriers then wait

@@ -25,6 +25,7 @@ struct own_port {
     bool claimed, link_reported;
     unsigned lid, sm_lid;
     uint32_t capabilities;
+    unsigned waits;
     unsigned reclaims; /* in a row, without IsSM showing */
     uint32_t activity;
     millis claimed_at, expect_own_lid_from;
@@ -100,6 +101,7 @@ void responder_describe(const struct cluster *cluster, enum sm_state state, uint
 void members_listen(struct cluster *cluster);
 void members_refresh(struct cluster *cluster);
 uint64_t members_freshness(const struct cluster *cluster);
+bool members_any_master(const struct cluster *cluster);
 uint64_t members_highest_epoch(const struct cluster *cluster);
 struct label members_name(const struct cluster *cluster, uint64_t guid);
 /* A member's configured priority, or -1 if it is no member. */

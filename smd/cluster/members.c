@@ -53,6 +53,20 @@ uint64_t members_highest_epoch(const struct cluster *cluster)
     return highest;
 }
 
+bool members_any_master(const struct cluster *cluster)
+{
+    bool found = false;
+
+    for (size_t i = 0; i < replica_peer_count(cluster->parts.replica); i++) {
+        Smd__Presence *presence =
+            presence_of(cluster, replica_peer_at(cluster->parts.replica, i).id);
+
+        found |= presence && presence->state == SM_MASTER;
+        message_free(presence);
+    }
+    return found;
+}
+
 static void announce(struct cluster *cluster)
 {
     Smd__Presence presence = SMD__PRESENCE__INIT;
@@ -84,7 +98,7 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
     struct peer_view view = replica_peer(cluster->parts.replica, guid);
     Smd__Presence *presence = presence_of(cluster, guid);
     struct standing standing = {
-        .member = presence || replica_get(cluster->parts.replica, record_key(prefix, guid).text),
+        .member = view.linked || replica_get(cluster->parts.replica, record_key(prefix, guid).text),
         .in_sync = view.in_sync,
         .unwilling = presence && presence->blocker[0],
         .freshness = presence ? freshness(presence->epoch, presence->current) : 0,

@@ -4,6 +4,9 @@
 
 #include "smd/cluster/internal.h"
 
+/* A master would take a new member for a foreign SM, and hand over before it is in sync. So the
+ * stream gets two poll intervals to connect before IsSM is raised. */
+enum { STREAM_WAITS = 20 };
 enum { LOG_EVERY_RECLAIMS = 600 };
 
 static void ask(struct cluster *cluster, uint16_t attribute, uint8_t flags, smp_callback *done)
@@ -118,6 +121,11 @@ static void on_heartbeat(void *context)
 {
     struct cluster *cluster = context;
 
+    if (!cluster->started && cluster->parts.settings->has_peers && !members_any_master(cluster) &&
+        cluster->own.waits++ < STREAM_WAITS) {
+        timer_start(&cluster->own.heartbeat, cluster->parts.settings->poll_ms / 10);
+        return;
+    }
     if (!cluster->started) {
         ask(cluster, UMAD_SM_ATTR_PORT_INFO, SMP_PATIENT, on_first_port_info);
         return;

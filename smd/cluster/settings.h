@@ -11,6 +11,7 @@ struct cluster_settings {
     unsigned poll_ms, takeover_ms, stuck_ms;
     text_list notify;
     unsigned notify_timeout_ms;
+    bool has_peers; /* not in the table: whoever connects the stream sets it */
 };
 
 extern const struct setting cluster_setting_table[];
