@@ -76,11 +76,10 @@ unsigned lanes_vl_at(const struct lanes *lanes, uint32_t at, unsigned in_port, u
 {
     if (at >= lanes->switches)
         return 0;
-    if (lanes->scheme == LANES_LAYERED)
-        return (sl & ((1U << lanes->use.sl_bits) - 1)) % lanes->use.vls;
-
     const uint8_t *dimensions = &lanes->dimensions[(size_t)at * PORTS_EACH_SWITCH];
     unsigned in = dimensions[(uint8_t)in_port], out = dimensions[(uint8_t)out_port];
+    if (lanes->scheme == LANES_LAYERED)
+        return out ? (sl & ((1U << lanes->use.sl_bits) - 1)) % lanes->use.vls : 0;
     bool crosses = sl & out >> DIMENSION_MASK_SHIFT;
     bool turns_back = out && (in & DIMENSION_ORDER) > (out & DIMENSION_ORDER);
     return (crosses + 2U * turns_back) % lanes->use.vls;

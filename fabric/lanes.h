@@ -21,7 +21,7 @@ unsigned lanes_path_sl(const struct routing_memo *memo, const struct topology *t
                        const struct port *from, const struct port *to);
 
 /* The VL, below `vls`, on which a node sends that SL. Bits that are not the engine's are ignored.
- * It is 0 on an adapter. */
+ * It is 0 on a link to or from an adapter. */
 unsigned lanes_vl(const struct routing_memo *memo, const struct node *node, unsigned in_port,
                   unsigned out_port, unsigned sl);
 

@@ -11,9 +11,10 @@ struct routing_memo {
     char chain[128];     /* the engines that were asked for */
     char engine[32];     /* the one that routed; empty if nothing has been routed */
     char declined[1024]; /* why each earlier one did not */
+    char loop[512];      /* a credit loop that the operator has allowed; empty if there is none */
     struct blob *notes;  /* the engine's own, such as its order of switches; owned */
     struct blob *lanes;  /* see lanes.h; owned */
-    uint64_t inputs;     /* a digest of the chain and the files that were given */
+    uint64_t inputs;     /* a digest of the chain and the roots */
     uint64_t tables;     /* a digest of the tables that were made */
     bool unbalanced;     /* links have come up since the engine last had a free hand */
 };

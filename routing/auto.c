@@ -1,56 +1,90 @@
-/* Up/down routing over one total order: whole, and free of credit loops on one VL, on any
- * connected fabric. */
+/* Tries several up/down orders and ways to fill the tables, and keeps whichever carries the most.
+ * Each is whole and free of credit loops on one VL, on any connected fabric. */
+#include <sys/param.h>
+
+#include "base/parallel.h"
 #include "routing/balance.h"
+#include "routing/engine.h"
 #include "routing/order.h"
+#include "routing/score.h"
 
-/* Tables are by destination, so a switch that any route enters going down must go on down. Hence
- * a switch with an all-down path always uses one, and every other goes up. */
-static void find_up_then_down(const struct graph *graph, uint32_t destination,
-                              struct approach *approach)
+enum { MOST_OTHER_ORDERS = 10, STEPS_FOR_OTHER_ORDERS = 1000000000 };
+
+struct candidate {
+    uint32_t *rank;
+    bool as_tree;
+    struct blob **tables;
+    double score;
+};
+
+struct contest {
+    const struct graph *graph;
+    const uint16_t *height;
+    VECTOR(struct candidate) candidates;
+};
+
+static void run_candidate(void *context, unsigned worker, size_t index)
 {
-    size_t count = graph->switches.count;
-    uint32_t *by_rank = NEW_ARRAY(uint32_t, count);
-    uint16_t *distance = approach->distance;
+    const struct contest *contest = context;
+    const struct graph *graph = contest->graph;
+    struct candidate *candidate = &contest->candidates.items[index];
 
-    for (uint32_t at = 0; at < count; at++)
-        by_rank[approach->rank[at]] = at;
-    distance[destination] = 0;
-    approach->descending[destination] = true;
-    for (uint32_t rank = approach->rank[destination] + 1; rank--;) {
-        const struct vertex *vertex = &graph->switches.items[by_rank[rank]];
+    candidate->tables = candidate->as_tree
+                            ? ftree_tables(graph, candidate->rank, contest->height)
+                            : balance_routes(graph, candidate->rank, balance_usual_rounds(graph));
+    if (contest->candidates.count > 1)
+        candidate->score = score_bandwidth(graph, candidate->tables);
+}
 
-        for (uint32_t link = vertex->first_link;
-             approach->descending[by_rank[rank]] && link < vertex->end_link; link++) {
-            uint32_t above = graph->links.items[link].to;
+static size_t steps_each(const struct graph *graph)
+{
+    return graph->destinations.count * graph->links.count * balance_usual_rounds(graph) + 1;
+}
 
-            if (approach->rank[above] < rank && distance[by_rank[rank]] + 1 < distance[above]) {
-                distance[above] = distance[by_rank[rank]] + 1;
-                approach->descending[above] = true;
-            }
-        }
+/* Takes the winner's tables and order, and frees the rest. */
+static void decide(struct contest *contest, struct engine_job *job)
+{
+    const struct graph *graph = contest->graph;
+
+    parallel_for(contest->candidates.count, steps_each(graph), run_candidate, contest);
+    struct candidate *best = contest->candidates.items;
+    EACH(candidate, contest->candidates)
+        best = candidate->score > best->score ? candidate : best;
+    job->tables = best->tables;
+    job->notes = order_save(graph, best->rank);
+    EACH(candidate, contest->candidates) {
+        tables_free(graph, candidate == best ? NULL : candidate->tables);
+        free(candidate->rank);
     }
-    for (uint32_t rank = 0; rank < count; rank++) {
-        uint32_t at = by_rank[rank];
-        const struct vertex *vertex = &graph->switches.items[at];
+    free(contest->candidates.items);
+}
 
-        for (uint32_t link = vertex->first_link;
-             !approach->descending[at] && link < vertex->end_link; link++) {
-            uint32_t above = graph->links.items[link].to;
+void auto_choose(struct engine_job *job, const uint16_t *height, bool only_by_height)
+{
+    const struct graph *graph = job->graph;
+    struct contest contest = {graph, height};
+    bool is_tree = ftree_check(graph, height, &(struct error){0});
+    bool is_whole = is_tree && ftree_is_whole(graph, height);
+    size_t switches = graph->switches.count;
+    size_t others =
+        MIN(STEPS_FOR_OTHER_ORDERS / steps_each(graph), MIN(MOST_OTHER_ORDERS, switches));
 
-            if (approach->rank[above] < rank && distance[above] + 1 < distance[at])
-                distance[at] = distance[above] + 1;
-        }
-    }
-    free(by_rank);
+    if (is_tree)
+        PUSH(contest.candidates, (struct candidate){order_by_height(graph, height), true});
+    if (!is_whole)
+        PUSH(contest.candidates, (struct candidate){order_by_height(graph, height)});
+    for (size_t i = 0; i < others && !is_whole && !only_by_height; i++)
+        PUSH(contest.candidates,
+             (struct candidate){order_around(graph, (uint32_t)(i * switches / others), i % 2)});
+    decide(&contest, job);
 }
 
 bool route_auto(struct engine_job *job, struct error *why)
 {
-    uint32_t *rank =
-        job->previous ? order_restore(job->graph, job->previous) : order_by_height(job->graph);
-
-    balance_routes(job, find_up_then_down, rank);
-    job->notes = order_save(job->graph, rank);
-    free(rank);
+    if (job->repair)
+        return updn_repair(job);
+    uint16_t *height = heights_from_hosts(job->graph);
+    auto_choose(job, height, false);
+    free(height);
     return true;
 }

@@ -1,178 +1,296 @@
 #include "routing/balance.h"
 
+#include <sys/param.h>
+
+#include "base/parallel.h"
+#include "routing/approach.h"
+#include "routing/flow.h"
+
+enum { MOST_ROUNDS = 4, STEPS_FOR_ROUNDS = 400000000, SIBLINGS_AVOIDED = 7, FULL_SPEED = 8 };
+
+/* Dearer than any load: first a shared cable, and then a shared neighbour. */
+#define SIBLING_COST (1LL << 48)
+
 struct balancer {
-    struct engine_job *job;
     const struct graph *graph;
+    struct blob **tables;
+    struct compass compass;
     struct approach approach;
-    uint32_t *outwards; /* the switches that reach the destination, nearest first */
-    size_t reached;
-    uint32_t *choices, *end_choice; /* their allowed links, in that order */
-    uint64_t *load;                 /* by link */
-    uint64_t *cost, *flows;         /* by switch */
-    uint32_t *chosen;
+    struct flow flow;  /* the LID in hand */
+    int64_t *load;     /* by exit */
+    int64_t *slowness; /* by exit */
+    int64_t *cost;     /* by switch, to the home */
+    bool *kept;        /* by switch */
 };
 
-static bool is_allowed(const struct approach *approach, const struct link *link)
+static void start(struct balancer *work, const struct graph *graph, const uint32_t *rank,
+                  struct blob **tables)
 {
-    if (approach->distance[link->to] + 1 != approach->distance[link->from])
-        return false;
-    if (!approach->rank)
-        return true;
-    bool goes_down = approach->rank[link->to] > approach->rank[link->from];
-    return approach->descending[link->from] ? goes_down && approach->descending[link->to]
-                                            : !goes_down;
+    *work = (struct balancer){graph,
+                              tables,
+                              compass_new(graph, rank),
+                              .load = NEW_ARRAY(int64_t, graph->exits),
+                              .slowness = NEW_ARRAY(int64_t, graph->exits),
+                              .cost = NEW_ARRAY(int64_t, graph->switches.count),
+                              .kept = NEW_ARRAY(bool, graph->switches.count)};
+    approach_init(&work->approach, &work->compass);
+    flow_init(&work->flow, graph);
+    for (size_t exit = 0; exit < graph->exits; exit++)
+        if (graph->mbps[exit])
+            work->slowness[exit] =
+                MIN((int64_t)FULL_SPEED * graph->fastest / graph->mbps[exit], 1024);
 }
 
-static void sort_outwards(struct balancer *work)
+static void finish(struct balancer *work)
 {
-    size_t count = work->graph->switches.count;
-    const uint16_t *distance = work->approach.distance;
-    size_t *starts = NEW_ARRAY(size_t, count + 2);
-
-    for (uint32_t at = 0; at < count; at++)
-        if (distance[at] != UNREACHABLE)
-            starts[distance[at] + 1]++;
-    for (size_t step = 1; step <= count; step++)
-        starts[step] += starts[step - 1];
-    work->reached = starts[count];
-    for (uint32_t at = 0; at < count; at++)
-        if (distance[at] != UNREACHABLE)
-            work->outwards[starts[distance[at]]++] = at;
-    free(starts);
+    approach_clear(&work->approach);
+    flow_clear(&work->flow);
+    free(work->compass.ways);
+    free(work->load);
+    free(work->slowness);
+    free(work->cost);
+    free(work->kept);
 }
 
-static void prepare(struct balancer *work, uint32_t destination, approach_finder *find)
+static int64_t cost_through(const struct balancer *work, uint32_t exit, uint16_t to)
 {
-    const struct graph *graph = work->graph;
-    uint32_t count = 0;
+    return (work->load[exit] + 1) * work->slowness[exit] + work->cost[to];
+}
 
-    memset(work->approach.distance, 0xff, graph->switches.count * sizeof(uint16_t));
-    memset(work->approach.descending, false, graph->switches.count);
-    find(graph, destination, &work->approach);
-    sort_outwards(work);
-    for (size_t i = 0; i < work->reached; i++) {
-        const struct vertex *vertex = &graph->switches.items[work->outwards[i]];
+/* A port's other LIDs exist to give other paths. */
+static int64_t cost_of_sharing(const struct balancer *work, uint32_t at, const struct way *way,
+                               const struct destination *destination)
+{
+    int64_t cost = 0;
 
-        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++)
-            if (is_allowed(&work->approach, &graph->links.items[link]))
-                work->choices[count++] = link;
-        work->end_choice[i] = count;
+    for (unsigned back = 1; back <= MIN(destination->offset, SIBLINGS_AVOIDED); back++) {
+        uint32_t exit =
+            graph_exit(work->graph, at, work->tables[at]->bytes[destination->lid - back]);
+
+        cost += SIBLING_COST * ((exit == way->exit) + (work->graph->beyond[exit] == way->to));
     }
+    return cost;
 }
 
-static uint32_t kept_link(const struct balancer *work, uint32_t at, unsigned lid)
+static void take(struct balancer *work, uint16_t at, const struct way *way)
 {
-    const struct graph *graph = work->graph;
-
-    if (!work->job->repair)
-        return NONE;
-    uint32_t link = graph_link_at(graph, at, lft_lookup(graph->switches.items[at].node->lft, lid));
-    return link != NONE && is_allowed(&work->approach, &graph->links.items[link]) ? link : NONE;
+    work->flow.port[at] = (uint8_t)way_port(work->graph, at, way);
+    work->flow.exit[at] = way->exit;
+    work->flow.next[at] = way->to;
+    work->cost[at] = cost_through(work, way->exit, way->to);
 }
 
-static uint64_t cost_through(const struct balancer *work, uint32_t link)
+static const struct way *cheapest(const struct balancer *work, uint16_t at, const struct way *way,
+                                  const struct way *end, const struct destination *destination)
 {
-    return work->load[link] + work->cost[work->graph->links.items[link].to];
-}
+    const struct way *best = way;
+    int64_t least = INT64_MAX;
 
-static uint32_t cheapest_link(const struct balancer *work, size_t position)
-{
-    uint64_t least = UINT64_MAX;
-    uint32_t best = NONE;
+    /* Management traffic has no load by which to tell the ways apart. */
+    if (!destination->is_host)
+        return way + (destination->lid % (end - way));
+    for (; way < end; way++) {
+        int64_t cost = cost_through(work, way->exit, way->to);
 
-    for (uint32_t i = work->end_choice[position - 1]; i < work->end_choice[position]; i++) {
-        uint64_t cost = cost_through(work, work->choices[i]);
-
-        if (cost < least) {
-            least = cost;
-            best = work->choices[i];
-        }
+        if (destination->offset)
+            cost += cost_of_sharing(work, at, way, destination);
+        best = cost < least ? way : best;
+        least = MIN(cost, least);
     }
     return best;
 }
 
-/* With `kept_only`, gives up on a LID as soon as one of its entries has to change. */
-static bool choose(struct balancer *work, unsigned lid, bool kept_only)
+static void lay_route(struct balancer *work, const struct destination *destination)
 {
-    work->cost[work->outwards[0]] = 0;
-    for (size_t i = 1; i < work->reached; i++) {
-        uint32_t at = work->outwards[i];
-        uint32_t link = kept_link(work, at, lid);
+    const struct approach *approach = &work->approach;
 
-        if (link == NONE && kept_only)
+    work->cost[destination->home] = 0;
+    work->tables[destination->home]->bytes[destination->lid] = destination->port;
+    for (size_t i = 1; i < approach->reached; i++) {
+        uint16_t at = approach->outwards[i];
+
+        take(work, at,
+             cheapest(work, at, approach->choices + approach->end_choice[i - 1],
+                      approach->choices + approach->end_choice[i], destination));
+        work->tables[at]->bytes[destination->lid] = work->flow.port[at];
+    }
+    memcpy(work->flow.outwards, approach->outwards, approach->reached * sizeof(uint16_t));
+    work->flow.arrived = approach->reached;
+    if (destination->is_host)
+        flow_add_load(&work->flow, 1, work->load);
+}
+
+static void run_round(struct balancer *work, unsigned offset, bool is_first)
+{
+    uint32_t home = NONE;
+
+    EACH(destination, work->graph->destinations) {
+        if (destination->offset != offset || (!is_first && !destination->is_host))
+            continue;
+        if (destination->home != home)
+            approach_find(&work->approach, home = destination->home);
+        if (!is_first) {
+            flow_follow(&work->flow, work->tables, destination->lid);
+            flow_add_load(&work->flow, -1, work->load);
+        }
+        lay_route(work, destination);
+    }
+}
+
+/* Most traffic goes to each port's first LID, so each offset is balanced by itself. */
+struct blob **balance_routes(const struct graph *graph, const uint32_t *rank, unsigned rounds)
+{
+    struct balancer work;
+
+    start(&work, graph, rank, tables_new(graph));
+    for (unsigned offset = 0; offset < graph->lids_each_port; offset++) {
+        memset(work.load, 0, graph->exits * sizeof(*work.load));
+        for (unsigned round = 0; round < rounds; round++)
+            run_round(&work, offset, round == 0);
+    }
+    finish(&work);
+    return work.tables;
+}
+
+unsigned balance_usual_rounds(const struct graph *graph)
+{
+    size_t steps = graph->destinations.count * graph->links.count + 1;
+
+    return (unsigned)MIN(1 + STEPS_FOR_ROUNDS / steps, MOST_ROUNDS);
+}
+
+/* Takes the routes that turn up after going down out of those that arrive. */
+static void drop_illegal(struct flow *flow, const uint32_t *rank)
+{
+    const struct flow arrays = *flow;
+    size_t legal = 1;
+
+    for (size_t i = 1; i < arrays.arrived; i++) {
+        uint16_t at = arrays.outwards[i], next = arrays.next[at], after = arrays.next[next];
+
+        if (arrays.fate[next] == FATE_LOST ||
+            (after != NO_SWITCH && rank[next] > rank[at] && rank[next] > rank[after]))
+            arrays.fate[at] = FATE_LOST;
+        else
+            arrays.outwards[legal++] = at;
+    }
+    flow->arrived = legal;
+}
+
+struct inspection {
+    const uint32_t *rank;
+    bool *broken; /* by LID */
+    int64_t *loads[MOST_WORKERS];
+};
+
+static bool inspect(void *context, unsigned worker, struct flow *flow)
+{
+    struct inspection *inspection = context;
+
+    if (!flow->destination)
+        return true;
+    if (inspection->rank)
+        drop_illegal(flow, inspection->rank);
+    inspection->broken[flow->lid] =
+        flow->arrived < flow->graph->switches.count || !flow_is_delivered(flow);
+    if (!inspection->loads[worker])
+        inspection->loads[worker] = NEW_ARRAY(int64_t, flow->graph->exits);
+    if (flow->destination->is_host)
+        flow_add_load(flow, 1, inspection->loads[worker]);
+    return true;
+}
+
+/* Whether the way leads down to a switch whose route, which was to stay, goes up from there. */
+static bool meets_a_climb(const struct balancer *work, const struct way *way)
+{
+    uint16_t after = work->flow.next[way->to];
+
+    return way->goes_down && after != NO_SWITCH &&
+           work->compass.rank[after] < work->compass.rank[way->to];
+}
+
+static bool mend_entry(struct balancer *work, size_t position)
+{
+    const struct approach *approach = &work->approach;
+    uint16_t at = approach->outwards[position];
+    struct way usable[UINT8_MAX];
+    size_t count = 0;
+
+    for (uint32_t i = approach->end_choice[position - 1]; i < approach->end_choice[position]; i++) {
+        const struct way *way = &approach->choices[i];
+
+        if (meets_a_climb(work, way))
+            continue;
+        if (way->exit == work->flow.exit[at]) {
+            take(work, at, way);
+            return true;
+        }
+        usable[count++] = *way;
+    }
+    if (count)
+        take(work, at, cheapest(work, at, usable, usable + count, work->flow.destination));
+    return count;
+}
+
+/* Extends the routes that arrive to every switch. It can fail only if some of them are detours. */
+static bool mend_entries(struct balancer *work)
+{
+    struct flow *flow = &work->flow;
+
+    memset(work->kept, false, work->graph->switches.count);
+    for (size_t i = 0; i < flow->arrived; i++) {
+        uint16_t at = flow->outwards[i];
+
+        work->kept[at] = true;
+        work->cost[at] = i ? cost_through(work, flow->exit[at], flow->next[at]) : 0;
+    }
+    for (size_t i = 1; i < work->approach.reached; i++) {
+        if (work->kept[work->approach.outwards[i]])
+            continue;
+        if (!mend_entry(work, i))
             return false;
-        work->chosen[at] = link == NONE ? cheapest_link(work, i) : link;
-        work->cost[at] = cost_through(work, work->chosen[at]);
+        flow->outwards[flow->arrived++] = work->approach.outwards[i];
     }
     return true;
 }
 
-static void install(struct balancer *work, const struct destination *destination)
+static void mend_route(struct balancer *work, const struct destination *destination)
 {
-    const struct graph *graph = work->graph;
+    struct flow *flow = &work->flow;
 
-    for (size_t at = 0; at < graph->switches.count; at++)
-        work->flows[at] = destination->is_host ? graph->switches.items[at].hosts : 0;
-    for (size_t i = work->reached - 1; i > 0; i--) {
-        uint32_t at = work->outwards[i];
-        const struct link *link = &graph->links.items[work->chosen[at]];
-
-        work->job->tables[at]->bytes[destination->lid] = link->port;
-        work->load[work->chosen[at]] += work->flows[at];
-        work->flows[link->to] += work->flows[at];
+    flow_follow(flow, work->tables, destination->lid);
+    if (work->compass.rank)
+        drop_illegal(flow, work->compass.rank);
+    if (destination->is_host)
+        flow_add_load(flow, -1, work->load);
+    if (!mend_entries(work)) {
+        flow->arrived = 1;
+        mend_entries(work);
     }
-    work->job->tables[work->outwards[0]]->bytes[destination->lid] = destination->port;
+    if (destination->is_host)
+        flow_add_load(flow, 1, work->load);
+    flow->port[destination->home] = destination->port;
+    for (size_t at = 0; at < work->graph->switches.count; at++)
+        table_set(&work->tables[at], destination->lid, flow->port[at]);
 }
 
-static void route_pending(struct balancer *work, approach_finder *find, bool kept_only)
+void balance_repair(const struct graph *graph, const uint32_t *rank, struct blob **tables)
 {
-    const struct graph *graph = work->graph;
+    struct inspection inspection = {rank, NEW_ARRAY(bool, graph->table_size)};
+    struct balancer work;
+    uint32_t home = NONE;
 
-    for (uint32_t at = 0; at < graph->switches.count; at++) {
-        const struct vertex *vertex = &graph->switches.items[at];
-        bool prepared = false;
-
-        for (uint32_t i = vertex->first_destination; i < vertex->end_destination; i++) {
-            const struct destination *destination = &graph->destinations.items[i];
-
-            if (work->job->tables[at]->bytes[destination->lid] != NO_ROUTE)
-                continue;
-            if (!prepared)
-                prepare(work, at, find);
-            prepared = true;
-            if (choose(work, destination->lid, kept_only))
-                install(work, destination);
-        }
-    }
-}
-
-void balance_routes(struct engine_job *job, approach_finder *find, const uint32_t *rank)
-{
-    size_t switches = job->graph->switches.count, links = job->graph->links.count;
-    struct balancer work = {
-        .job = job,
-        .graph = job->graph,
-        .approach = {NEW_ARRAY(uint16_t, switches), NEW_ARRAY(bool, switches), rank},
-        .outwards = NEW_ARRAY(uint32_t, switches),
-        .choices = NEW_ARRAY(uint32_t, links),
-        .end_choice = NEW_ARRAY(uint32_t, switches),
-        .load = NEW_ARRAY(uint64_t, links),
-        .cost = NEW_ARRAY(uint64_t, switches),
-        .flows = NEW_ARRAY(uint64_t, switches),
-        .chosen = NEW_ARRAY(uint32_t, switches),
-    };
-
-    /* Routes that stay are counted first, so that those that move can avoid them. */
-    if (job->repair)
-        route_pending(&work, find, true);
-    route_pending(&work, find, false);
-    free(work.approach.distance);
-    free(work.approach.descending);
-    free(work.outwards);
-    free(work.choices);
-    free(work.end_choice);
+    start(&work, graph, rank, tables);
+    flow_each(graph, tables, inspect, &inspection);
     free(work.load);
-    free(work.cost);
-    free(work.flows);
-    free(work.chosen);
+    work.load = flow_sum_loads(graph, inspection.loads);
+    EACH(destination, graph->destinations) {
+        if (!inspection.broken[destination->lid])
+            continue;
+        if (destination->home != home)
+            approach_find(&work.approach, home = destination->home);
+        mend_route(&work, destination);
+    }
+    finish(&work);
+    free(inspection.broken);
 }

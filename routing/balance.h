@@ -1,19 +1,14 @@
-/* Fills tables from the next hops that an engine allows. Each LID takes the path with the least
- * load summed to its destination, and then adds the hosts' flows to that path. */
+/* Filling and repairing tables by load. Each LID takes the legal shortest path with the least load
+ * summed to its destination, and then adds the hosts' flows to that path. A slow link counts its
+ * load several times. `rank` is as in approach.h. */
 #pragma once
 
-#include "routing/engine.h"
+#include "routing/graph.h"
 
-/* The way to one destination switch. A link is allowed if it leads one step closer, and, from a
- * switch that is `descending`, only if it goes down to another that is. */
-struct approach {
-    uint16_t *distance;
-    bool *descending;
-    const uint32_t *rank; /* "down" is towards a higher rank; NULL where links have no direction */
-};
+/* Gives new tables. Each round after the first takes up every route, and lays it again. */
+struct blob **balance_routes(const struct graph *graph, const uint32_t *rank, unsigned rounds);
+/* As many rounds as the size of the fabric allows. */
+unsigned balance_usual_rounds(const struct graph *graph);
 
-/* Finds `approach` filled with UNREACHABLE and false. */
-typedef void approach_finder(const struct graph *graph, uint32_t destination,
-                             struct approach *approach);
-
-void balance_routes(struct engine_job *job, approach_finder *find, const uint32_t *rank);
+/* Changes only the entries whose route does not arrive, or makes an illegal turn. */
+void balance_repair(const struct graph *graph, const uint32_t *rank, struct blob **tables);

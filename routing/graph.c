@@ -1,13 +1,28 @@
 #include "routing/graph.h"
 
+#include <sys/param.h>
+
 #include "fabric/lids.h"
 
-static void add_destinations(struct graph *graph, const struct port *end, unsigned exit,
-                             bool is_host)
+static void add_destinations(struct graph *graph, uint32_t home, const struct port *end,
+                             unsigned exit, bool is_host)
 {
+    graph->lids_each_port = MAX(graph->lids_each_port, 1U << end->lmc);
     for (unsigned offset = 0; end->lid && offset < 1U << end->lmc; offset++)
         PUSH(graph->destinations,
-             (struct destination){(uint16_t)(end->lid + offset), (uint8_t)exit, is_host});
+             (struct destination){(uint16_t)(end->lid + offset), (uint16_t)home, (uint8_t)exit,
+                                  (uint8_t)offset, is_host});
+}
+
+static void add_link(struct graph *graph, struct link link, const struct port *peer)
+{
+    uint32_t exit = graph_exit(graph, link.from, link.port);
+
+    graph->beyond[exit] = (uint16_t)link.to;
+    graph->far_port[exit] = peer->number;
+    graph->fastest = MAX(graph->fastest, graph->mbps[exit]);
+    graph->slowest = MIN(graph->slowest, graph->mbps[exit]);
+    PUSH(graph->links, link);
 }
 
 static void add_cables(struct graph *graph, uint32_t from, const uint32_t *switch_by_node)
@@ -20,21 +35,31 @@ static void add_cables(struct graph *graph, uint32_t from, const uint32_t *switc
     EACH_PORT_OF(port, topology, vertex->node) {
         const struct port *peer = port_peer(topology, port);
 
-        if (!peer || peer->node == port->node)
+        if (!peer || peer->node == port->node || port->flags & PORT_AVOIDED)
             continue;
+        graph->mbps[graph_exit(graph, from, port->number)] = MAX(port->mbps, 1);
         if (node_is_switch(port_node(topology, peer))) {
-            graph->link_by_port[port_index(topology, port)] = (uint32_t)graph->links.count;
-            PUSH(graph->links, (struct link){from, switch_by_node[peer->node], port->number});
+            add_link(graph, (struct link){from, switch_by_node[peer->node], port->number}, peer);
         } else {
-            bool is_host = !node_is_aggregator(port_node(topology, peer));
+            bool is_host = peer->lid && !node_is_aggregator(port_node(topology, peer));
 
             vertex->hosts += is_host;
-            add_destinations(graph, peer, port->number, is_host);
+            add_destinations(graph, from, peer, port->number, is_host);
         }
     }
-    add_destinations(graph, node_port(topology, vertex->node, 0), 0, false);
+    add_destinations(graph, from, node_port(topology, vertex->node, 0), 0, false);
     vertex->end_link = (uint32_t)graph->links.count;
     vertex->end_destination = (uint32_t)graph->destinations.count;
+    graph->hosts += vertex->hosts;
+}
+
+void graph_widen(struct graph *graph, size_t table_size)
+{
+    graph->table_size = MAX(graph->table_size, table_size);
+    free(graph->by_lid);
+    graph->by_lid = NEW_ARRAY(const struct destination *, graph->table_size);
+    EACH(destination, graph->destinations)
+        graph->by_lid[destination->lid] = destination;
 }
 
 struct graph *graph_new(const struct topology *topology)
@@ -43,16 +68,22 @@ struct graph *graph_new(const struct topology *topology)
     uint32_t *switch_by_node = NEW_ARRAY(uint32_t, topology->nodes.count);
 
     graph->topology = topology;
-    graph->table_size = ((size_t)lids_top(topology) / BLOCK_SIZE + 1) * BLOCK_SIZE;
-    graph->link_by_port = NEW_ARRAY(uint32_t, topology->ports.count);
-    memset(graph->link_by_port, 0xff, topology->ports.count * sizeof(uint32_t));
+    graph->slowest = UINT32_MAX;
+    graph->links.items = xrealloc(NULL, graph->links.capacity = 1, sizeof(struct link));
     EACH_NODE(node, topology)
         if (node_is_switch(node)) {
             switch_by_node[node_index(topology, node)] = (uint32_t)graph->switches.count;
+            graph->stride = MAX(graph->stride, node->last_port + 2U);
             PUSH(graph->switches, (struct vertex){.node = node});
         }
+    graph->exits = graph->switches.count * graph->stride;
+    graph->beyond = NEW_ARRAY(uint16_t, graph->exits);
+    graph->far_port = NEW_ARRAY(uint8_t, graph->exits);
+    graph->mbps = NEW_ARRAY(uint32_t, graph->exits);
+    memset(graph->beyond, 0xff, graph->exits * sizeof(uint16_t));
     for (uint32_t from = 0; from < graph->switches.count; from++)
         add_cables(graph, from, switch_by_node);
+    graph_widen(graph, ((size_t)lids_top(topology) / BLOCK_SIZE + 1) * BLOCK_SIZE);
     free(switch_by_node);
     return graph;
 }
@@ -62,7 +93,10 @@ void graph_free(struct graph *graph)
     free(graph->switches.items);
     free(graph->links.items);
     free(graph->destinations.items);
-    free(graph->link_by_port);
+    free(graph->by_lid);
+    free(graph->beyond);
+    free(graph->far_port);
+    free(graph->mbps);
     free(graph);
 }
 
@@ -74,17 +108,54 @@ void graph_spread(const struct graph *graph, uint16_t *distance)
     for (uint32_t at = 0; at < graph->switches.count; at++)
         if (distance[at] == 0)
             queue[queued++] = at;
-    for (size_t next = 0; next < queued; next++) {
-        const struct vertex *vertex = &graph->switches.items[queue[next]];
-
-        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++) {
-            uint32_t to = graph->links.items[link].to;
-
-            if (distance[to] == UNREACHABLE) {
-                distance[to] = distance[queue[next]] + 1;
-                queue[queued++] = to;
+    for (size_t next = 0; next < queued; next++)
+        EACH_LINK(link, graph, queue[next])
+            if (distance[link->to] == UNREACHABLE) {
+                distance[link->to] = distance[link->from] + 1;
+                queue[queued++] = link->to;
             }
-        }
-    }
     free(queue);
+}
+
+unsigned graph_vls(const struct graph *graph, unsigned most)
+{
+    unsigned least = UINT32_MAX;
+
+    EACH(link, graph->links) {
+        const struct port *port = graph_port(graph, graph_exit(graph, link->from, link->port));
+        unsigned running = port->state == PORT_ACTIVE ? field(port->info, IB_PORT_OPER_VLS_F) : 0;
+        unsigned code = running ? running : field(port->info, IB_PORT_VL_CAP_F);
+
+        least = MIN(least, code ? 1U << (code - 1) : 1);
+        least = running ? least : MIN(least, most);
+    }
+    return least;
+}
+
+struct blob **tables_new(const struct graph *graph)
+{
+    struct blob **tables = NEW_ARRAY(struct blob *, graph->switches.count);
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        tables[at] = blob_filled(graph->table_size, NO_ROUTE);
+    return tables;
+}
+
+struct blob **tables_installed(const struct graph *graph)
+{
+    struct blob **tables = NEW_ARRAY(struct blob *, graph->switches.count);
+
+    for (size_t at = 0; at < graph->switches.count; at++) {
+        tables[at] = blob_ref(graph->switches.items[at].node->lft);
+        if (!tables[at] || tables[at]->size != graph->table_size)
+            blob_edit(&tables[at], graph->table_size, NO_ROUTE);
+    }
+    return tables;
+}
+
+void tables_free(const struct graph *graph, struct blob **tables)
+{
+    for (size_t at = 0; tables && at < graph->switches.count; at++)
+        blob_unref(tables[at]);
+    free(tables);
 }

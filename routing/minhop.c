@@ -1,16 +1,15 @@
 /* Any shortest path. Most fabrics with a cycle then hold a credit loop, which the verifier finds.
  */
 #include "routing/balance.h"
-
-static void find_shortest(const struct graph *graph, uint32_t destination,
-                          struct approach *approach)
-{
-    approach->distance[destination] = 0;
-    graph_spread(graph, approach->distance);
-}
+#include "routing/engine.h"
 
 bool route_minhop(struct engine_job *job, struct error *why)
 {
-    balance_routes(job, find_shortest, NULL);
+    if (job->repair) {
+        job->tables = tables_installed(job->graph);
+        balance_repair(job->graph, NULL, job->tables);
+    } else {
+        job->tables = balance_routes(job->graph, NULL, balance_usual_rounds(job->graph));
+    }
     return true;
 }

@@ -1,10 +1,12 @@
 #include "routing/order.h"
 
 #include <endian.h>
+#include <sys/param.h>
 
 /* Starts from the switch with the least `preference`, and keeps adding the least of those that
- * have a neighbour already placed. Ties go to the one that has waited longest. */
-static uint32_t *grow_order(const struct graph *graph, const uint64_t *preference)
+ * have a neighbour already placed. Ties go to the one that has waited longest. If `densely`,
+ * each link to a placed switch lowers the preference by one. */
+static uint32_t *grow_order(const struct graph *graph, uint64_t *preference, bool densely)
 {
     uint32_t count = (uint32_t)graph->switches.count;
     uint32_t *rank = NEW_ARRAY(uint32_t, count);
@@ -25,10 +27,10 @@ static uint32_t *grow_order(const struct graph *graph, const uint64_t *preferenc
                 best = at;
         }
         rank[best] = placed;
-        const struct vertex *vertex = &graph->switches.items[best];
-        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++)
-            if (waiting_since[graph->links.items[link].to] == NONE)
-                waiting_since[graph->links.items[link].to] = placed;
+        EACH_LINK(link, graph, best) {
+            waiting_since[link->to] = MIN(waiting_since[link->to], placed);
+            preference[link->to] -= densely;
+        }
     }
     free(waiting_since);
     return rank;
@@ -45,7 +47,7 @@ static int by_most_hosts(const void *a, const void *b, void *switches)
 
 /* The distance from the nearest leaf. Hosts also hang off spines, so a switch next to a better
  * leaf is not one itself. */
-static uint16_t *find_heights(const struct graph *graph)
+uint16_t *heights_from_hosts(const struct graph *graph)
 {
     uint32_t count = (uint32_t)graph->switches.count;
     uint16_t *height = NEW_ARRAY(uint16_t, count);
@@ -67,6 +69,46 @@ static uint16_t *find_heights(const struct graph *graph)
     graph_spread(graph, height);
     free(candidates);
     return height;
+}
+
+static const struct node *switch_named(const struct topology *topology, uint64_t guid)
+{
+    const struct node *node = topology_find_node(topology, guid);
+    const struct port *port = topology_find_port(topology, guid);
+
+    if (!port && node)
+        port = node_port(topology, node, !node_is_switch(node));
+    if (port && !node_is_switch(port_node(topology, port)))
+        port = port_peer(topology, port);
+    return port ? port_node(topology, port) : NULL;
+}
+
+uint16_t *heights_from_roots(const struct graph *graph, const uint64_t *roots, size_t count,
+                             struct error *error)
+{
+    bool *is_root = NEW_ARRAY(bool, graph->topology->nodes.count);
+    uint16_t *depth = NEW_ARRAY(uint16_t, graph->switches.count), deepest = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = switch_named(graph->topology, roots[i]);
+
+        if (node)
+            is_root[node_index(graph->topology, node)] = true;
+    }
+    for (size_t at = 0; at < graph->switches.count; at++)
+        depth[at] =
+            is_root[node_index(graph->topology, graph->switches.items[at].node)] ? 0 : UNREACHABLE;
+    free(is_root);
+    graph_spread(graph, depth);
+    for (size_t at = 0; at < graph->switches.count; at++)
+        deepest = MAX(deepest, depth[at]);
+    for (size_t at = 0; at < graph->switches.count; at++)
+        depth[at] = deepest - depth[at];
+    if (deepest != UNREACHABLE)
+        return depth;
+    free(depth);
+    fail(error, "none of the %zu root GUIDs is on the fabric", count);
+    return NULL;
 }
 
 static uint32_t best_connected_leaf(const struct graph *graph, const uint16_t *height)
@@ -93,10 +135,9 @@ static uint32_t best_connected_leaf(const struct graph *graph, const uint16_t *h
 
 /* First one leaf and all that it reaches by climbing, nearest first; then the rest, from the top.
  */
-uint32_t *order_by_height(const struct graph *graph)
+uint32_t *order_by_height(const struct graph *graph, const uint16_t *height)
 {
     size_t count = graph->switches.count;
-    uint16_t *height = find_heights(graph);
     uint64_t *preference = NEW_ARRAY(uint64_t, count);
     uint32_t *climb = NEW_ARRAY(uint32_t, count);
     size_t climbed = 0;
@@ -119,10 +160,31 @@ uint32_t *order_by_height(const struct graph *graph)
             }
         }
     }
-    uint32_t *rank = grow_order(graph, preference);
+    uint32_t *rank = grow_order(graph, preference, false);
     free(climb);
     free(preference);
-    free(height);
+    return rank;
+}
+
+uint32_t *order_from_top(const struct graph *graph, const uint16_t *height)
+{
+    uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        preference[at] = UINT16_MAX - height[at];
+    uint32_t *rank = grow_order(graph, preference, false);
+    free(preference);
+    return rank;
+}
+
+uint32_t *order_around(const struct graph *graph, uint32_t root, bool densely)
+{
+    uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        preference[at] = at == root ? 0 : UINT32_MAX;
+    uint32_t *rank = grow_order(graph, preference, densely);
+    free(preference);
     return rank;
 }
 
@@ -131,7 +193,7 @@ uint32_t *order_restore(const struct graph *graph, const struct blob *saved)
     uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
     struct guid_map old_rank = {0};
 
-    for (uint32_t rank = 0; rank < saved->size / sizeof(uint64_t); rank++) {
+    for (uint32_t rank = 0; saved && rank < saved->size / sizeof(uint64_t); rank++) {
         uint64_t guid;
 
         memcpy(&guid, saved->bytes + rank * sizeof(guid), sizeof(guid));
@@ -139,7 +201,7 @@ uint32_t *order_restore(const struct graph *graph, const struct blob *saved)
     }
     for (size_t at = 0; at < graph->switches.count; at++)
         preference[at] = guid_map_get(&old_rank, graph->switches.items[at].node->guid);
-    uint32_t *rank = grow_order(graph, preference);
+    uint32_t *rank = grow_order(graph, preference, false);
     guid_map_clear(&old_rank);
     free(preference);
     return rank;

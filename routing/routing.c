@@ -1,39 +1,61 @@
 #include "routing/routing.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "routing/engine.h"
 #include "routing/verify.h"
 
+static bool decline_adaptive(struct engine_job *job, struct error *why)
+{
+    return fail(why, "adaptive routing is not supported yet");
+}
+
+enum { AUTO, KEEP };
+
 static const struct engine {
     const char *name;
-    bool (*route)(struct engine_job *job, struct error *why);
+    engine_function *route;
 } engines[] = {
-    {"auto", route_auto},
-    {"minhop", route_minhop},
+    [AUTO] = {"auto", route_auto}, [KEEP] = {"keep", route_keep},
+    {"minhop", route_minhop},      {"updn", route_updn},
+    {"ftree", route_ftree},        {"dor", route_dor},
+    {"torus-2QoS", route_torus},   {"dfp", route_dfp},
+    {"dfsssp", route_dfsssp},      {"file", route_file},
+    {"ar_updn", decline_adaptive}, {"ar_ftree", decline_adaptive},
 };
 
 typedef VECTOR(const struct engine *) engine_list;
 
+static const struct engine *nearest_engine(const char *name)
+{
+    const struct engine *nearest = engines;
+
+    for (size_t i = 0; i < COUNT_OF(engines); i++)
+        if (text_distance(name, engines[i].name) < text_distance(name, nearest->name) ||
+            (strlen(name) > 3 && strncasecmp(name, engines[i].name, strlen(name)) == 0))
+            nearest = &engines[i];
+    return nearest;
+}
+
 static bool parse_chain(const char *chain, engine_list *list, struct error *error)
 {
+    if (strlen(chain) >= sizeof((struct routing_memo){0}.chain))
+        return fail(error, "the chain of routing engines is too long");
     char *copy = xstrdup(chain), *rest = NULL;
     bool good = true;
 
-    for (char *name = strtok_r(copy, ", ", &rest); good && name;
-         name = strtok_r(NULL, ", ", &rest)) {
-        const struct engine *nearest = engines;
+    for (char *name = strtok_r(copy, ", \t", &rest); good && name;
+         name = strtok_r(NULL, ", \t", &rest)) {
+        const struct engine *nearest = nearest_engine(name);
 
-        for (size_t i = 0; i < COUNT_OF(engines); i++)
-            if (text_distance(name, engines[i].name) < text_distance(name, nearest->name))
-                nearest = &engines[i];
         if (strcasecmp(name, nearest->name) != 0)
             good = fail(error, "no routing engine is called '%s'; did you mean '%s'?", name,
                         nearest->name);
         PUSH(*list, nearest);
     }
-    PUSH(*list, &engines[0]);
+    PUSH(*list, &engines[AUTO]);
     free(copy);
     return good;
 }
@@ -47,69 +69,208 @@ bool routing_check_chain(const char *chain, struct error *error)
     return good;
 }
 
+bool routing_chain_has(const char *chain, const char *name)
+{
+    engine_list list = {0};
+    bool has = false;
+
+    parse_chain(chain, &list, &(struct error){0});
+    EACH(engine, list)
+        has |= strcmp((*engine)->name, name) == 0;
+    free(list.items);
+    return has;
+}
+
+/* The same on every machine, since it is replicated. */
+static uint64_t mix(uint64_t digest, uint64_t word)
+{
+    digest = (digest ^ word) * 0x9e3779b97f4a7c15U;
+    return digest ^ digest >> 32;
+}
+
+uint64_t routing_inputs(const struct routing_request *request)
+{
+    uint64_t digest = 1;
+
+    for (const char *at = request->chain; *at; at++)
+        digest = mix(digest, (uint8_t)*at);
+    for (size_t i = 0; i < request->root_count; i++)
+        digest = mix(digest, request->roots[i]);
+    return digest;
+}
+
+static uint64_t digest_tables(const struct graph *graph, struct blob *const *tables)
+{
+    uint64_t digest = 1;
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        for (size_t lid = 0; lid < graph->table_size; lid += sizeof(digest)) {
+            uint64_t word;
+
+            memcpy(&word, tables[at]->bytes + lid, sizeof(word));
+            digest = mix(digest, le64toh(word));
+        }
+    return digest;
+}
+
+/* Returns whether there were any. */
+static bool erase_absent_lids(struct engine_job *job)
+{
+    const struct graph *graph = job->graph;
+    bool any = false;
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        for (unsigned lid = 0; lid < graph->table_size; lid++)
+            if (!graph->by_lid[lid] && job->tables[at]->bytes[lid] != NO_ROUTE) {
+                table_set(&job->tables[at], lid, NO_ROUTE);
+                any = true;
+            }
+    return any;
+}
+
+/* The entries for absent ports stay, so that a host that reboots moves nothing; but not if they are
+ * what makes a loop. */
+static bool passes(struct engine_job *job, enum thoroughness thoroughness,
+                   struct routing_memo *memo, struct error *why)
+{
+    struct verdict verdict = verify_routes(job->graph, job->tables, job->lanes, thoroughness);
+    bool may_loop = job->request->allow_loops;
+
+    if (!verdict.loss.text[0] && verdict.loop.text[0] && !may_loop && erase_absent_lids(job))
+        verdict = verify_routes(job->graph, job->tables, job->lanes, thoroughness);
+    *why = verdict.loss.text[0] ? verdict.loss : verdict.loop;
+    text_copy(memo->loop, sizeof(memo->loop), verdict.loop.text);
+    return !verdict.loss.text[0] && (may_loop || !verdict.loop.text[0]);
+}
+
 /* A table that has not changed is shared with the installed one. */
-static void collect(const struct engine_job *job, struct routing_result *result)
+static bool end_job(struct engine_job *job, bool good, struct routing_result *result)
 {
     const struct graph *graph = job->graph;
 
-    result->count = graph->topology->nodes.count;
-    result->tables = NEW_ARRAY(struct blob *, result->count);
-    result->memo.notes = blob_ref(job->notes);
-    for (size_t at = 0; at < graph->switches.count; at++) {
+    if (good) {
+        result->count = graph->topology->nodes.count;
+        result->tables = NEW_ARRAY(struct blob *, result->count);
+        result->memo.notes = blob_ref(job->notes);
+        result->memo.lanes = blob_ref(job->lanes);
+        result->memo.tables = digest_tables(graph, job->tables);
+    }
+    for (size_t at = 0; good && at < graph->switches.count; at++) {
         const struct node *node = graph->switches.items[at].node;
 
         result->tables[node_index(graph->topology, node)] =
             blob_ref(blob_equal(node->lft, job->tables[at]) ? node->lft : job->tables[at]);
     }
+    tables_free(graph, job->tables);
+    blob_unref(job->notes);
+    blob_unref(job->lanes);
+    return good;
 }
 
-static bool try_engine(const struct engine *engine, const struct graph *graph,
-                       const struct routing_request *request, struct routing_result *result,
-                       struct error *why)
+static bool try_engine(const struct engine *engine, struct engine_job job,
+                       struct routing_result *result, struct error *why)
+{
+    const struct routing_memo *previous = job.request->previous;
+
+    job.previous = previous && strcmp(previous->engine, engine->name) == 0 ? previous : NULL;
+    text_copy(result->memo.engine, sizeof(result->memo.engine), engine->name);
+    bool good = engine->route(&job, why) && passes(&job, COUNT_ALL_LOSSES, &result->memo, why);
+    return end_job(&job, good, result);
+}
+
+static bool has_most_tables(const struct graph *graph)
+{
+    size_t known = 0;
+
+    EACH(vertex, graph->switches)
+        known += vertex->node->lft != NULL;
+    return 2 * known > graph->switches.count;
+}
+
+/* Tables do not shrink when the port with the highest LID goes away. */
+static void cover_installed_lids(struct graph *graph)
+{
+    size_t size = 0, room = MAX_UNICAST_LID + 1;
+
+    EACH(vertex, graph->switches) {
+        unsigned capacity = field(vertex->node->switch_info, IB_SW_LINEAR_FDB_CAP_F);
+
+        size = MAX(size, vertex->node->lft ? vertex->node->lft->size : 0);
+        room = MIN(room, capacity ? capacity : room);
+    }
+    graph_widen(graph, MIN(size, room) / BLOCK_SIZE * BLOCK_SIZE);
+}
+
+/* The engine in force goes on for as long as it can, even if an earlier one could route again. */
+static bool repair(const struct graph *graph, const struct routing_request *request,
+                   struct routing_result *result)
 {
     const struct routing_memo *previous = request->previous;
-    bool repair = previous && strcmp(previous->chain, request->chain) == 0 &&
-                  strcmp(previous->engine, engine->name) == 0;
-    struct engine_job job = {graph, repair, repair ? previous->notes : NULL,
-                             NEW_ARRAY(struct blob *, graph->switches.count), NULL};
+    struct routing_memo *memo = &result->memo;
+    struct engine_job as_is = {graph, request, .tables = tables_installed(graph),
+                               blob_ref(previous->notes), blob_ref(previous->lanes)};
+    bool is_foreign = request->read_back &&
+                      previous->tables != digest_tables(graph, as_is.tables) &&
+                      !request->keep_found && !routing_chain_has(request->chain, "keep");
+    struct error why;
 
-    for (size_t at = 0; at < graph->switches.count; at++)
-        job.tables[at] = blob_filled(graph->table_size, NO_ROUTE);
-    bool good = engine->route(&job, why) && verify_routes(graph, job.tables, why);
-    if (good)
-        collect(&job, result);
-    for (size_t at = 0; at < graph->switches.count; at++)
-        blob_unref(job.tables[at]);
-    blob_unref(job.notes);
-    free(job.tables);
-    return good;
+    if (!end_job(&as_is, passes(&as_is, STOP_AT_A_LOSS, memo, &why), result) &&
+        !try_engine(nearest_engine(previous->engine),
+                    (struct engine_job){graph, request, .repair = true}, result, &why))
+        return false;
+    memcpy(memo->engine, previous->engine, sizeof(memo->engine));
+    memcpy(memo->declined, previous->declined, sizeof(memo->declined));
+    memo->unbalanced = previous->unbalanced || request->links_added || is_foreign;
+    return true;
+}
+
+static bool can_repair(const struct routing_request *request)
+{
+    const struct routing_memo *previous = request->previous;
+
+    return previous && previous->inputs == routing_inputs(request) &&
+           strcmp(nearest_engine(previous->engine)->name, previous->engine) == 0;
+}
+
+static bool try_chain(const engine_list *chain, struct engine_job job, bool may_keep,
+                      struct routing_result *result, struct error *error)
+{
+    char *declined = result->memo.declined;
+
+    EACH(engine, *chain) {
+        size_t used = strlen(declined);
+
+        if (*engine == &engines[KEEP] && !may_keep)
+            continue;
+        if (try_engine(*engine, job, result, error))
+            return true;
+        snprintf(declined + used, sizeof(result->memo.declined) - used, "%s%s: %.300s",
+                 used ? "; " : "", (*engine)->name, error->text);
+    }
+    return false;
 }
 
 bool routing_plan(const struct routing_request *request, struct routing_result *result,
                   struct error *error)
 {
-    struct routing_memo *memo = &result->memo;
+    struct graph *graph = graph_new(request->topology);
+    bool heeds_installed = !request->rebalance && has_most_tables(graph);
     engine_list chain = {0};
 
     *result = (struct routing_result){0};
-    if (parse_chain(request->chain, &chain, error)) {
-        struct graph *graph = graph_new(request->topology);
-
-        EACH(engine, chain) {
-            size_t used = strlen(memo->declined);
-
-            if (try_engine(*engine, graph, request, result, error)) {
-                text_copy(memo->engine, sizeof(memo->engine), (*engine)->name);
-                text_copy(memo->chain, sizeof(memo->chain), request->chain);
-                break;
-            }
-            snprintf(memo->declined + used, sizeof(memo->declined) - used, "%s%s: %s",
-                     used ? "; " : "", (*engine)->name, error->text);
-        }
-        graph_free(graph);
-    }
+    if (request->keep_found && request->read_back)
+        PUSH(chain, &engines[KEEP]);
+    if (heeds_installed)
+        cover_installed_lids(graph);
+    bool good =
+        parse_chain(request->chain, &chain, error) &&
+        ((heeds_installed && can_repair(request) && repair(graph, request, result)) ||
+         try_chain(&chain, (struct engine_job){graph, request}, heeds_installed, result, error));
+    text_copy(result->memo.chain, sizeof(result->memo.chain), request->chain);
+    result->memo.inputs = routing_inputs(request);
+    graph_free(graph);
     free(chain.items);
-    return result->tables != NULL;
+    return good;
 }
 
 void routing_result_clear(struct routing_result *result)
@@ -124,12 +285,11 @@ void routing_result_clear(struct routing_result *result)
 bool routing_verify_installed(const struct topology *topology, struct error *error)
 {
     struct graph *graph = graph_new(topology);
-    struct blob **tables = NEW_ARRAY(struct blob *, graph->switches.count);
+    struct blob **tables = tables_installed(graph);
+    struct verdict verdict = verify_routes(graph, tables, NULL, COUNT_ALL_LOSSES);
 
-    for (size_t at = 0; at < graph->switches.count; at++)
-        tables[at] = graph->switches.items[at].node->lft;
-    bool good = verify_routes(graph, tables, error);
-    free(tables);
+    *error = verdict.loss.text[0] ? verdict.loss : verdict.loop;
+    tables_free(graph, tables);
     graph_free(graph);
-    return good;
+    return !error->text[0];
 }

@@ -5,10 +5,23 @@
 #include "base/error.h"
 #include "fabric/subnet.h"
 
+/* All borrowed. Only the first two members need be set. */
 struct routing_request {
     const struct topology *topology;     /* finished, with LIDs; its `lft`s are what is installed */
     const char *chain;                   /* engines to try, with commas; `auto` always follows */
     const struct routing_memo *previous; /* how the installed tables were made, or NULL */
+
+    const uint64_t *roots; /* for updn and ftree */
+    size_t root_count;
+    const char *tables_path, *tables_text; /* for file; the text is NULL if it could not be read */
+    const char *tables_problem;            /* and this says why */
+    unsigned max_vls;                      /* that an idle link will get; 0 for no limit */
+    bool allow_loops;
+    bool keep_found; /* as if the chain began with `keep` */
+
+    bool rebalance;   /* pay no heed to the installed tables */
+    bool links_added; /* since the installed tables were made */
+    bool read_back;   /* the installed tables were found on the fabric, and may be another SM's */
 };
 
 struct routing_result {
@@ -17,14 +30,18 @@ struct routing_result {
     struct routing_memo memo;
 };
 
-/* Where `previous` came from the same chain, installed entries that still work are kept. On success
- * the caller clears `result`. */
+/* Where `previous` came from the same inputs, installed entries that still work are kept. On
+ * success the caller clears `result`. */
 bool routing_plan(const struct routing_request *request, struct routing_result *result,
                   struct error *error);
 void routing_result_clear(struct routing_result *result);
+
+/* The digest that a memo would have in `inputs`. */
+uint64_t routing_inputs(const struct routing_request *request);
 
 /* Checks the tables that are installed in a finished topology, as if all traffic shared one VL. */
 bool routing_verify_installed(const struct topology *topology, struct error *error);
 
 /* Checks that a chain names only known engines. */
 bool routing_check_chain(const char *chain, struct error *error);
+bool routing_chain_has(const char *chain, const char *engine);

@@ -1,131 +1,173 @@
 #include "routing/verify.h"
 
-#include <stdio.h>
+#include "base/parallel.h"
+#include "fabric/lanes.h"
+#include "routing/flow.h"
+#include "routing/waits.h"
 
-/* The exit ports for which packets that hold one link may wait at its far end. */
-struct waits {
-    uint64_t ports[4];
+/* What one worker has found. */
+struct findings {
+    struct waits waits;
+    uint64_t *passed; /* by switch: a bit for each SL and VL on which a walk has left it */
+    uint64_t lost_host_pairs, lost_switch_pairs;
+    unsigned lost_lid, lost_from; /* the lowest such LID; 0 if there is none */
 };
 
 struct verifier {
     const struct graph *graph;
-    struct blob *const *tables;
-    struct waits *waits; /* by link */
-    uint32_t *walk;      /* by switch: the last walk that passed it */
-    uint32_t walks;
+    struct lanes lanes;
+    uint32_t *in_lanes; /* by switch */
+    enum thoroughness thoroughness;
+    struct findings found[MOST_WORKERS];
 };
 
-/* Follows one route until it arrives, or joins one that has: any walk since `first_walk`. */
-static bool arrives(struct verifier *work, uint32_t at, uint32_t home,
-                    const struct destination *destination, uint32_t first_walk)
+static bool is_source(const struct flow *flow, size_t at)
 {
-    uint32_t walk = ++work->walks;
+    return !flow->destination || flow->destination->is_host ||
+           flow->graph->switches.items[at].hosts;
+}
 
-    for (uint32_t held = NONE;;) {
-        unsigned port = lft_lookup(work->tables[at], destination->lid);
+static void count_losses(struct findings *found, const struct flow *flow)
+{
+    const struct graph *graph = flow->graph;
+    bool is_delivered = flow_is_delivered(flow);
+
+    for (uint32_t at = 0; at < graph->switches.count; at++) {
+        unsigned hosts = graph->switches.items[at].hosts;
+
+        if ((flow->fate[at] == FATE_ARRIVES && is_delivered) || !is_source(flow, at))
+            continue;
+        if (flow->destination->is_host) {
+            found->lost_host_pairs += hosts - (at == flow->destination->home);
+            found->lost_switch_pairs++;
+        } else {
+            found->lost_switch_pairs += hosts;
+        }
+        if (!found->lost_lid || flow->lid < found->lost_lid) {
+            found->lost_lid = flow->lid;
+            found->lost_from = at;
+        }
+    }
+}
+
+/* The usual case, in which the routes of all switches count, and share one VL. */
+static void note_all_waits(const struct findings *found, const struct flow *flow)
+{
+    const struct flow arrays = *flow;
+    const struct waits waits = found->waits;
+
+    for (size_t at = 0, count = flow->graph->switches.count; at < count; at++) {
+        uint16_t next = arrays.next[at];
+
+        if (next != NO_SWITCH && arrays.next[next] != NO_SWITCH)
+            waits_add(&waits, arrays.exit[at], arrays.port[next]);
+    }
+}
+
+/* Goes on until the route ends, or joins one that has the same SL and VL. */
+static void walk(const struct verifier *work, struct findings *found, const struct flow *flow,
+                 uint32_t at, unsigned sl)
+{
+    unsigned vls = found->waits.vls, in_port = 0;
+
+    for (uint32_t held = NONE; flow->next[at] != NO_SWITCH; at = flow->next[at]) {
+        unsigned port = flow->port[at];
+        unsigned vl =
+            vls > 1 ? lanes_vl_at(&work->lanes, work->in_lanes[at], in_port, port, sl) : 0;
+        uint64_t mark = 1ULL << (sl * MOST_ROUTING_VLS + vl);
 
         if (held != NONE)
-            work->waits[held].ports[port / 64] |= 1ULL << port % 64;
-        if (work->walk[at] >= first_walk)
-            return work->walk[at] != walk;
-        work->walk[at] = walk;
-        if (at == home)
-            return port == destination->port;
-        held = graph_link_at(work->graph, at, port);
-        if (held == NONE)
-            return false;
-        at = work->graph->links.items[held].to;
+            waits_add(&found->waits, held, port * vls + vl);
+        if (found->passed[at] & mark)
+            return;
+        found->passed[at] |= mark;
+        held = flow->exit[at] * vls + vl;
+        in_port = work->graph->far_port[flow->exit[at]];
     }
 }
 
-static bool all_arrive(struct verifier *work, struct error *error)
+/* The entries for an absent port still lead to the switch that it was on. */
+static uint32_t find_home(const struct flow *flow)
 {
-    const struct graph *graph = work->graph;
+    uint32_t at = 0;
 
-    for (uint32_t home = 0; home < graph->switches.count; home++) {
-        const struct vertex *vertex = &graph->switches.items[home];
-
-        for (uint32_t i = vertex->first_destination; i < vertex->end_destination; i++) {
-            const struct destination *destination = &graph->destinations.items[i];
-            uint32_t first_walk = work->walks + 1;
-
-            for (uint32_t from = 0; from < graph->switches.count; from++)
-                if ((destination->is_host || graph->switches.items[from].hosts) &&
-                    !arrives(work, from, home, destination, first_walk))
-                    return fail(error, "%s cannot reach LID %u at %s",
-                                node_label(graph->switches.items[from].node).text, destination->lid,
-                                node_label(vertex->node).text);
-        }
-    }
-    return true;
+    if (flow->destination)
+        return flow->destination->home;
+    for (size_t hop = 0; hop < flow->graph->switches.count && flow->next[at] != NO_SWITCH; hop++)
+        at = flow->next[at];
+    return at;
 }
 
-struct step {
-    uint32_t link, next_to_try;
-};
-
-static bool name_loop(const struct graph *graph, const struct step *path, size_t depth,
-                      uint32_t closing, struct error *error)
+static void walk_from_sources(const struct verifier *work, struct findings *found,
+                              const struct flow *flow)
 {
-    size_t first = 0;
+    uint32_t home = work->in_lanes[find_home(flow)];
 
-    while (path[first].link != closing)
-        first++;
-    fail(error, "credit loop through");
-    for (size_t i = first; i < depth; i++) {
-        const struct link *link = &graph->links.items[path[i].link];
-        size_t used = strlen(error->text);
-
-        snprintf(error->text + used, sizeof(error->text) - used, "%s %s[%u]", i > first ? "," : "",
-                 node_label(graph->switches.items[link->from].node).text, link->port);
-    }
-    return false;
+    memset(found->passed, 0, work->graph->switches.count * sizeof(uint64_t));
+    for (uint32_t at = 0; at < work->graph->switches.count; at++)
+        if (is_source(flow, at))
+            walk(work, found, flow, at,
+                 work->lanes.switches ? lanes_sl_between(&work->lanes, work->in_lanes[at], home)
+                                      : 0);
 }
 
-static bool no_loop(const struct verifier *work, struct error *error)
+static bool check_lid(void *context, unsigned worker, struct flow *flow)
 {
-    enum { UNSEEN, ON_PATH, CLEARED };
-    const struct graph *graph = work->graph;
-    uint8_t *mark = NEW_ARRAY(uint8_t, graph->links.count);
-    struct step *path = NEW_ARRAY(struct step, graph->links.count);
-    bool good = true;
+    struct verifier *work = context;
+    struct findings *found = &work->found[worker];
+    const struct destination *destination = flow->destination;
 
-    for (uint32_t start = 0; good && start < graph->links.count; start++) {
-        size_t depth = 0;
-
-        if (mark[start] == UNSEEN)
-            path[depth++] = (struct step){start, 0};
-        while (good && depth) {
-            struct step *step = &path[depth - 1];
-            const struct vertex *far = &graph->switches.items[graph->links.items[step->link].to];
-            uint32_t next = far->first_link + step->next_to_try++;
-
-            mark[step->link] = next < far->end_link ? ON_PATH : CLEARED;
-            if (next >= far->end_link) {
-                depth--;
-                continue;
-            }
-            unsigned port = graph->links.items[next].port;
-            if (!(work->waits[step->link].ports[port / 64] >> port % 64 & 1))
-                continue;
-            if (mark[next] == ON_PATH)
-                good = name_loop(graph, path, depth, next, error);
-            else if (mark[next] == UNSEEN)
-                path[depth++] = (struct step){next, 0};
-        }
+    if (!found->passed) {
+        found->waits = waits_new(work->graph, work->lanes.use.vls);
+        found->passed = NEW_ARRAY(uint64_t, work->graph->switches.count);
     }
-    free(path);
-    free(mark);
-    return good;
+    if (destination && (flow->arrived < work->graph->switches.count || !flow_is_delivered(flow)))
+        count_losses(found, flow);
+    if (work->lanes.use.vls == 1 && (!destination || destination->is_host))
+        note_all_waits(found, flow);
+    else
+        walk_from_sources(work, found, flow);
+    return !found->lost_lid || work->thoroughness == COUNT_ALL_LOSSES;
 }
 
-bool verify_routes(const struct graph *graph, struct blob *const *tables, struct error *error)
+static void name_loss(const struct graph *graph, const struct findings *found, struct error *error)
 {
-    struct verifier work = {graph, tables, NEW_ARRAY(struct waits, graph->links.count),
-                            NEW_ARRAY(uint32_t, graph->switches.count), 0};
-    bool good = all_arrive(&work, error) && no_loop(&work, error);
+    const struct destination *destination = graph->by_lid[found->lost_lid];
+    const struct port *last =
+        graph_port(graph, graph_exit(graph, destination->home, destination->port));
+    const struct port *end = last->number ? port_peer(graph->topology, last) : last;
 
-    free(work.waits);
-    free(work.walk);
-    return good;
+    fail(error, "%s cannot reach %s, LID %u",
+         node_label(graph->switches.items[found->lost_from].node).text,
+         node_label(port_node(graph->topology, end)).text, destination->lid);
+}
+
+struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
+                             const struct blob *lanes, enum thoroughness thoroughness)
+{
+    struct verifier work = {graph, lanes_open(lanes), NEW_ARRAY(uint32_t, graph->switches.count),
+                            thoroughness};
+    struct waits waits = waits_new(graph, work.lanes.use.vls);
+    const struct findings *first_loss = NULL;
+    struct verdict verdict = {0};
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        work.in_lanes[at] = lanes_find(&work.lanes, graph->switches.items[at].node->guid);
+    flow_each(graph, tables, check_lid, &work);
+    for (struct findings *found = work.found; found < work.found + MOST_WORKERS; found++) {
+        if (found->passed)
+            waits_merge(&waits, &found->waits);
+        if (found->lost_lid && (!first_loss || found->lost_lid < first_loss->lost_lid))
+            first_loss = found;
+        verdict.lost_host_pairs += found->lost_host_pairs;
+        verdict.lost_switch_pairs += found->lost_switch_pairs;
+        free(found->waits.bits);
+        free(found->passed);
+    }
+    if (first_loss)
+        name_loss(graph, first_loss, &verdict.loss);
+    waits_check(&waits, &verdict.loop);
+    free(waits.bits);
+    free(work.in_lanes);
+    return verdict;
 }

@@ -1,11 +1,20 @@
-/* The check that every table passes before it is installed. It shares nothing with the engines
- * but the graph. */
+/* The check that every table passes before it is installed. It knows nothing of the engines.
+ *
+ * Hosts must reach all hosts and switches, switches must reach all hosts, and those routes together
+ * must hold no credit loop. Entries for LIDs that nobody has count towards loops too. */
 #pragma once
 
 #include "base/error.h"
 #include "routing/graph.h"
 
-/* Hosts must reach all hosts and switches, switches must reach all hosts, and those routes together
- * must hold no credit loop. `tables` is by switch. A failure names the pair, or the loop's links.
- */
-bool verify_routes(const struct graph *graph, struct blob *const *tables, struct error *error);
+struct verdict {
+    uint64_t lost_host_pairs, lost_switch_pairs;
+    struct error loss; /* names one of them; empty if there is none */
+    struct error loop; /* names the links of one loop; empty if there is none */
+};
+
+enum thoroughness { COUNT_ALL_LOSSES, STOP_AT_A_LOSS };
+
+/* `lanes` is as in fabric/lanes.h. */
+struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
+                             const struct blob *lanes, enum thoroughness thoroughness);

@@ -145,6 +145,7 @@ static bool put_summary(struct replica *replica, const struct subnet *subnet)
         routing.notes = bytes_field(memo->notes->bytes, memo->notes->size);
     if (memo->lanes)
         routing.lanes = bytes_field(memo->lanes->bytes, memo->lanes->size);
+    routing.loop = (char *)memo->loop;
     routing.inputs = memo->inputs;
     routing.tables = memo->tables;
     routing.unbalanced = memo->unbalanced;
@@ -271,6 +272,7 @@ void subnet_records_read_routing(const struct replica *replica, struct routing_m
     text_copy(memo->declined, sizeof(memo->declined), record->declined);
     memo->notes = record->notes.len ? blob_copy(record->notes.data, record->notes.len) : NULL;
     memo->lanes = record->lanes.len ? blob_copy(record->lanes.data, record->lanes.len) : NULL;
+    text_copy(memo->loop, sizeof(memo->loop), record->loop);
     memo->inputs = record->inputs;
     memo->tables = record->tables;
     memo->unbalanced = record->unbalanced;

@@ -1,0 +1,41 @@
+/* The shortest legal ways to one switch.
+ *
+ * With an order of switches, a route may never go up, to an earlier switch, once it has gone down.
+ * Tables are by destination, so a switch that routes enter going down must itself go on down. */
+#pragma once
+
+#include "routing/graph.h"
+
+struct way {
+    uint32_t exit;
+    uint16_t to;
+    bool goes_down, comes_down; /* this direction of the cable, and the other */
+};
+
+/* Its owner frees `ways`, and may reorder those of each switch. */
+struct compass {
+    const struct graph *graph;
+    const uint32_t *rank; /* borrowed; NULL allows every turn */
+    struct way *ways;     /* by link */
+};
+
+struct compass compass_new(const struct graph *graph, const uint32_t *rank);
+
+struct approach {
+    const struct compass *compass;
+    uint16_t *distance; /* by switch */
+    bool *descending;   /* by switch */
+    uint16_t *outwards; /* the switches that can reach the home, which is the first */
+    size_t reached;
+    struct way *choices; /* for outwards[i], from end_choice[i - 1] up to end_choice[i] */
+    uint32_t *end_choice;
+};
+
+void approach_init(struct approach *approach, const struct compass *compass);
+void approach_clear(struct approach *approach);
+void approach_find(struct approach *approach, uint32_t home);
+
+static inline unsigned way_port(const struct graph *graph, uint32_t from, const struct way *way)
+{
+    return way->exit - (unsigned)(from * graph->stride);
+}
