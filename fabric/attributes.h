@@ -58,3 +58,9 @@ unsigned port_info_lanes(const uint8_t *info);
  * without a code gives the code of the next one down. */
 unsigned rate_code_to_mbps(unsigned code);
 unsigned rate_code_from_mbps(unsigned mbps);
+
+/* 0 for a code that is no MTU. */
+static inline unsigned mtu_code_to_bytes(unsigned code)
+{
+    return code >= 1 && code <= 5 ? 128U << code : 0;
+}

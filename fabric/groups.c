@@ -31,11 +31,17 @@ struct gid_text gid_text(struct gid gid)
     return text;
 }
 
-/* ffXX:SIGNATURE:P_KEY:0 */
+/* ffXX:SIGNATURE:P_KEY:... */
 static bool is_ipoib(struct gid mgid, uint16_t signature)
 {
-    return gid_is_multicast(mgid) && (uint16_t)(mgid.prefix >> 32) == signature &&
-           !(uint16_t)mgid.prefix;
+    return gid_is_multicast(mgid) && (uint16_t)(mgid.prefix >> 32) == signature;
+}
+
+uint16_t mgid_ipoib_pkey(struct gid mgid)
+{
+    return is_ipoib(mgid, IPV4_SIGNATURE) || is_ipoib(mgid, IPV6_SIGNATURE)
+               ? (uint16_t)(mgid.prefix >> 16)
+               : 0;
 }
 
 bool mgid_is_ipoib_broadcast(struct gid mgid)

@@ -52,6 +52,8 @@ static inline unsigned mgid_scope(struct gid mgid)
     return mgid.prefix >> 48 & 0xf;
 }
 
+/* The P_Key that is part of an IPoIB group's name; 0 for any other group. */
+uint16_t mgid_ipoib_pkey(struct gid mgid);
 bool mgid_is_ipoib_broadcast(struct gid mgid);
 /* IPv6 gives each address one of these, for neighbour discovery. */
 bool mgid_is_solicited_node(struct gid mgid);

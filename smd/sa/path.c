@@ -1,69 +1,471 @@
-#include "smd/sa/path.h"
+/* PathRecord and MultiPathRecord. */
+#include <sys/param.h>
 
-#include "fabric/pkeys.h"
-#include "fabric/trace.h"
+#include "fabric/lanes.h"
+#include "smd/sa/internal.h"
+#include "smd/sa/selector.h"
 
 struct path_record {
     uint64_t service_id;
-    uint64_t dgid[2], sgid[2];
+    uint8_t dgid[GID_SIZE], sgid[GID_SIZE];
     uint16_t dlid, slid;
     uint32_t flow_and_hop_limit;
-    uint8_t traffic_class, reversible;
+    uint8_t traffic_class, reversible_and_count;
     uint16_t pkey, qos_class_and_sl;
     uint8_t mtu, rate, lifetime, preference, reserved[6];
 };
 
-enum { SERVICE_ID = 3, DGID = 1 << 2, SGID = 1 << 3, DLID = 1 << 4, SLID = 1 << 5, PKEY = 1 << 13 };
+/* The source GIDs follow it, and then the destination GIDs. */
+struct multipath_record {
+    uint32_t flow_and_hop_limit;
+    uint8_t traffic_class, reversible_and_count;
+    uint16_t pkey, qos_class_and_sl;
+    uint8_t mtu, rate, lifetime, service_id_top, independence, sources, destinations;
+    uint8_t service_id_rest[7];
+};
 
-static const struct port *find_end(const struct subnet *subnet, bool by_gid, const uint64_t *gid,
-                                   uint16_t lid)
-{
-    if (!by_gid)
-        return subnet_port_by_lid(subnet, be16toh(lid));
-    if (be64toh(gid[0]) != subnet->prefix && be64toh(gid[0]) != LINK_LOCAL_PREFIX)
-        return NULL;
-    return topology_find_port(subnet->topology, be64toh(gid[1]));
-}
+enum {
+    PATH_SERVICE_ID = 3,
+    PATH_DGID = 1 << 2,
+    PATH_SGID = 1 << 3,
+    PATH_DLID = 1 << 4,
+    PATH_SLID = 1 << 5,
+    PATH_FLOW_LABEL = 1 << 8,
+    PATH_TRAFFIC_CLASS = 1 << 10,
+    PATH_REVERSIBLE = 1 << 11,
+    PATH_COUNT = 1 << 12,
+    PATH_PKEY = 1 << 13,
+    PATH_QOS_CLASS = 1 << 14,
+    PATH_SL = 1 << 15,
+};
 
-static uint8_t exactly(unsigned value)
-{
-    return umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, (uint8_t)value);
-}
+enum { PATH_MTU_COMPONENT = 16, PATH_RATE_COMPONENT = 18, PATH_LIFETIME_COMPONENT = 20 };
 
-unsigned path_get(const struct subnet *subnet, const struct port *requester,
-                  const struct umad_sa_packet *request, uint8_t *record)
-{
-    const struct topology *topology = subnet->topology;
-    uint64_t mask = be64toh(request->comp_mask);
+/* From RawTraffic to the lifetime, its components are PathRecord's, six places lower. */
+enum {
+    MULTIPATH_COMMON = 0xffff,
+    MULTIPATH_SHIFT = 6,
+    MULTIPATH_SERVICE_ID = 1 << 16 | 1 << 21,
+    MULTIPATH_ENDS = 1 << 19 | 1 << 20,
+};
+
+enum { REVERSIBLE_BIT = 0x80, COUNT_BITS = 0x7f, SL_BITS = 0xf, FLOW_BITS = 0x0fffff00 };
+
+/* The LIDs of a port that a path may use. */
+struct end {
+    const struct port *port;
+    struct gid gid;
+    unsigned lid, lids;
+};
+
+typedef VECTOR(struct end) end_list;
+
+struct search {
+    struct sa_query *query;
+    const struct sa_view *view;
     struct path_record asked;
-    struct trace there, back;
+    uint64_t mask;
+    size_t each_pair; /* how many paths are wanted */
+    size_t tries_left;
+};
 
-    memcpy(&asked, request->data, sizeof(asked));
-    if (!(mask & (DGID | DLID)) || !(mask & (SGID | SLID)))
-        return UMAD_SA_STATUS_INSUF_COMPS;
-    const struct port *from = find_end(subnet, mask & SGID, asked.sgid, asked.slid);
-    const struct port *to = find_end(subnet, mask & DGID, asked.dgid, asked.dlid);
-    if (!from || !to || !ports_first_shared_pkey(topology, requester, from) ||
-        !ports_first_shared_pkey(topology, requester, to))
-        return UMAD_SA_STATUS_NO_RECORDS;
-    uint16_t pkey = mask & PKEY ? be16toh(asked.pkey) : ports_first_shared_pkey(topology, from, to);
-    uint16_t slid = mask & SGID ? from->lid : be16toh(asked.slid);
-    uint16_t dlid = mask & DGID ? to->lid : be16toh(asked.dlid);
-    if (!ports_share_pkey(topology, from, to, pkey) || !trace_route(topology, from, dlid, &there))
-        return UMAD_SA_STATUS_NO_RECORDS;
+static struct end whole_port(const struct port *port, struct gid gid)
+{
+    return (struct end){port, gid, port->lid, 1U << port->lmc};
+}
 
-    struct path_record path = {
-        .service_id = mask & SERVICE_ID ? asked.service_id : 0,
-        .dgid = {htobe64(subnet->prefix), htobe64(to->guid)},
-        .sgid = {htobe64(subnet->prefix), htobe64(from->guid)},
-        .dlid = htobe16(dlid),
-        .slid = htobe16(slid),
-        .reversible = trace_route(topology, to, slid, &back) ? 0x80 : 0,
-        .pkey = htobe16(pkey),
-        .mtu = exactly(there.mtu),
-        .rate = exactly(rate_code_from_mbps(there.mbps)),
-        .lifetime = exactly(from == to ? 0 : subnet->timeout),
+static struct gid own_gid(const struct sa_view *view, const struct port *port)
+{
+    return (struct gid){view->subnet->prefix, port->guid};
+}
+
+static bool can_talk(const struct sa_view *view, const struct port *a, const struct port *b,
+                     uint16_t pkey)
+{
+    enum membership first = view_membership(view, a, pkey);
+    enum membership second = view_membership(view, b, pkey);
+
+    return first && second && (a == b || first == FULL_MEMBER || second == FULL_MEMBER);
+}
+
+/* Returns 0 if no P_Key will do. */
+static uint16_t choose_pkey(const struct search *search, const struct port *from,
+                            const struct port *to, struct path_limits *limits)
+{
+    const struct sa_view *view = search->view;
+    uint16_t named = be16toh(search->asked.pkey);
+    struct path_question question = {
+        .source = from,
+        .destination = to,
+        .names_pkey = search->mask & PATH_PKEY && named & ~PKEY_FULL,
+        .names_service = search->mask & PATH_SERVICE_ID,
+        .names_class = search->mask & PATH_QOS_CLASS,
+        .service_id = be64toh(search->asked.service_id),
+        .qos_class = be16toh(search->asked.qos_class_and_sl) >> 4,
+        .master_guid = view->subnet->sm_guid,
     };
-    memcpy(record, &path, sizeof(path));
+    struct pkey_span keys =
+        question.names_pkey ? (struct pkey_span){&named, 1} : view_pkeys(view, from);
+
+    EACH(key, keys) {
+        if (!can_talk(view, from, to, *key))
+            continue;
+        question.pkey = *key;
+        *limits = policy_path_limits(view->policy, view->topology, &question);
+        if (limits->allowed)
+            return *key;
+    }
+    return 0;
+}
+
+/* The engine's bits keep the fabric free of credit loops, so no request overrides them. */
+static bool choose_sl(const struct search *search, const struct port *from, const struct port *to,
+                      const struct path_limits *limits, unsigned *sl)
+{
+    const struct sa_view *view = search->view;
+    unsigned named = be16toh(search->asked.qos_class_and_sl) & SL_BITS;
+
+    *sl = search->mask & PATH_SL && !limits->sl_is_fixed ? named : limits->sl;
+    if (view->engine_sl_mask)
+        *sl = (*sl & ~view->engine_sl_mask) |
+              lanes_path_sl(&view->subnet->routing, view->topology, from, to);
+    return !(search->mask & PATH_SL) || *sl == named;
+}
+
+/* Takes the codes that the route can carry, and leaves what the reply says. */
+static bool apply_selectors(const struct search *search, struct path_record *path)
+{
+    const struct path_record *asked = &search->asked;
+    uint64_t mask = search->mask;
+    bool fits =
+        !(mask >> PATH_MTU_COMPONENT) ||
+        (selector_lower(selector_read(QUANTITY_MTU, asked->mtu, mask, PATH_MTU_COMPONENT),
+                        &path->mtu) &&
+         selector_lower(selector_read(QUANTITY_RATE, asked->rate, mask, PATH_RATE_COMPONENT),
+                        &path->rate) &&
+         selector_lower(
+             selector_read(QUANTITY_LIFETIME, asked->lifetime, mask, PATH_LIFETIME_COMPONENT),
+             &path->lifetime));
+
+    path->mtu = selector_exactly(path->mtu);
+    path->rate = selector_exactly(path->rate);
+    path->lifetime = selector_exactly(path->lifetime);
+    return fits;
+}
+
+/* The hints come back as they were sent. */
+static struct path_record start_record(const struct search *search, struct gid from, struct gid to,
+                                       uint16_t pkey, unsigned sl)
+{
+    const struct path_record *asked = &search->asked;
+    uint64_t mask = search->mask;
+    unsigned qos_class = mask & PATH_QOS_CLASS ? be16toh(asked->qos_class_and_sl) & ~SL_BITS : 0;
+    struct path_record path = {
+        .service_id = mask & PATH_SERVICE_ID ? asked->service_id : 0,
+        .flow_and_hop_limit =
+            mask & PATH_FLOW_LABEL ? asked->flow_and_hop_limit & htobe32(FLOW_BITS) : 0,
+        .traffic_class = mask & PATH_TRAFFIC_CLASS ? asked->traffic_class : 0,
+        .pkey = htobe16(pkey),
+        .qos_class_and_sl = htobe16((uint16_t)(qos_class | sl)),
+    };
+
+    gid_write(path.sgid, from);
+    gid_write(path.dgid, to);
+    return path;
+}
+
+/* A path that must be reversible is no wider than its way back. */
+static bool measure(const struct search *search, const struct port *from, const struct port *to,
+                    const struct path_limits *limits, struct path_record *path)
+{
+    const struct sa_view *view = search->view;
+    bool must_reverse =
+        search->mask & PATH_REVERSIBLE && search->asked.reversible_and_count & REVERSIBLE_BIT;
+    struct width there = {limits->mbps ? limits->mbps : UINT32_MAX,
+                          limits->mtu ? (uint8_t)limits->mtu : UINT8_MAX};
+
+    if (!view_follow(view, from, to, be16toh(path->dlid), &there))
+        return false;
+    struct width both = there;
+    bool reverses = view_follow(view, to, from, be16toh(path->slid), &both);
+    if (must_reverse && !reverses)
+        return false;
+    if (must_reverse)
+        there = both;
+    if (from == to)
+        there.mbps = MIN(there.mbps, from->mbps);
+    path->reversible_and_count = reverses ? REVERSIBLE_BIT : 0;
+    path->mtu = there.mtu;
+    path->rate = (uint8_t)view_rate_code(view, from, to, there.mbps);
+    path->lifetime = limits->life >= 0 ? (uint8_t)limits->life : view->subnet->timeout;
+    if (from == to)
+        path->lifetime = 0;
+    return apply_selectors(search, path);
+}
+
+static bool may_try(struct search *search)
+{
+    if (search->tries_left)
+        search->tries_left--;
+    else
+        search->query->overflowed = true;
+    return !search->query->overflowed;
+}
+
+/* Offers the pairs of LIDs numbered from `first` to before `end`. The earliest share no LID, and so
+ * as few links as the routing allows. */
+static void add_paths(struct search *search, const struct end *from, const struct end *to,
+                      unsigned first, unsigned end)
+{
+    struct path_limits limits;
+    uint16_t pkey = choose_pkey(search, from->port, to->port, &limits);
+    unsigned sl, most = MAX(from->lids, to->lids);
+    size_t enough = search->query->count + search->each_pair;
+
+    if (!pkey || !choose_sl(search, from->port, to->port, &limits, &sl))
+        return;
+    struct path_record path = start_record(search, from->gid, to->gid, pkey, sl);
+    for (unsigned n = first; n < end && search->query->count < enough && may_try(search); n++) {
+        unsigned along = n & (most - 1), across = along + n / most;
+
+        path.slid = htobe16(from->lid + ((from->lids == most ? along : across) & (from->lids - 1)));
+        path.dlid = htobe16(to->lid + ((from->lids == most ? across : along) & (to->lids - 1)));
+        if (measure(search, from->port, to->port, &limits, &path))
+            query_add(search->query, &path);
+    }
+}
+
+static bool names_group(const struct search *search)
+{
+    return search->mask & PATH_DGID
+               ? gid_is_multicast(gid_read(search->asked.dgid))
+               : search->mask & PATH_DLID && be16toh(search->asked.dlid) >= FIRST_MLID;
+}
+
+static void add_group_path(const struct search *search, const struct end *from,
+                           const struct group *group)
+{
+    const struct group_parameters *like = &group->parameters;
+    struct path_record path = start_record(search, from->gid, like->mgid, like->pkey, like->sl);
+
+    if (!view_membership(search->view, search->query->requester, like->pkey) ||
+        !view_membership(search->view, from->port, like->pkey) ||
+        (search->mask & PATH_DLID && be16toh(search->asked.dlid) != group->mlid) ||
+        (search->mask & PATH_PKEY && (be16toh(search->asked.pkey) ^ like->pkey) & ~PKEY_FULL))
+        return;
+    path.slid = htobe16((uint16_t)from->lid);
+    path.dlid = htobe16(group->mlid);
+    path.flow_and_hop_limit = htobe32(like->flow_label << 8 | like->hop_limit);
+    path.traffic_class = like->traffic_class;
+    path.mtu = like->mtu;
+    path.rate = like->rate;
+    path.lifetime = like->lifetime;
+    if (apply_selectors(search, &path))
+        query_add(search->query, &path);
+}
+
+static void add_group_paths(const struct search *search, const struct end *from)
+{
+    struct registry *registry = search->query->sa->parts.registry;
+    const struct group *named = registry_group(registry, gid_read(search->asked.dgid));
+
+    if (!(search->mask & PATH_DGID))
+        EACH_ENTRY(group, registry_read(registry)->groups)
+    add_group_path(search, from, group);
+    else if (named) add_group_path(search, from, named);
+}
+
+/* `gid` and `lid` are NULL where the request does not name them; it names one at least. */
+static bool find_end(const struct sa_query *query, const uint8_t *gid, const uint16_t *lid,
+                     struct end *end)
+{
+    const struct sa_view *view = query->view;
+    const struct port *by_lid = lid ? subnet_port_by_lid(view->subnet, be16toh(*lid)) : NULL;
+    const struct port *port = gid ? query_find_gid(query, gid_read(gid)) : by_lid;
+
+    if (!port || (lid && port != by_lid) || !view_sees(view, query->requester, port))
+        return false;
+    *end = whole_port(port, gid ? gid_read(gid) : own_gid(view, port));
+    if (lid)
+        *end = (struct end){port, end->gid, be16toh(*lid), 1};
+    return true;
+}
+
+static void add_all_paths(struct search *search, const struct end *from, const struct end *to)
+{
+    const struct sa_view *view = search->view;
+    end_list all = {0};
+
+    EACH_PORT(port, view->topology)
+        if (port->lid && view_sees(view, search->query->requester, port))
+            PUSH(all, whole_port(port, own_gid(view, port)));
+    size_t sources = from ? 1 : all.count, destinations = to ? 1 : all.count;
+    search->query->overflowed = sources * destinations > search->tries_left;
+    for (size_t pair = 0; pair < sources * destinations && !search->query->overflowed; pair++) {
+        const struct end *source = from ? from : &all.items[pair / destinations];
+        const struct end *destination = to ? to : &all.items[pair % destinations];
+
+        add_paths(search, source, destination, 0, source->lids * destination->lids);
+    }
+    free(all.items);
+}
+
+static struct search start_search(struct sa_query *query)
+{
+    enum { LEAST_TRIES = 1 << 16 };
+    struct search search = {query, query->view, .mask = query->mask,
+                            .tries_left = MAX(query->limit, LEAST_TRIES)};
+
+    memcpy(&search.asked, query->asked, sizeof(search.asked));
+    search.each_pair =
+        query->mask & PATH_COUNT ? search.asked.reversible_and_count & COUNT_BITS : 0;
+    if (query->limit == 1)
+        search.each_pair = 1;
+    else if (!search.each_pair)
+        search.each_pair = query->limit + 1;
+    return search;
+}
+
+static unsigned find_paths(struct sa_query *query)
+{
+    struct search search = start_search(query);
+    const struct path_record *asked = &search.asked;
+    uint64_t mask = query->mask;
+    bool names_source = mask & (PATH_SGID | PATH_SLID);
+    bool names_destination = mask & (PATH_DGID | PATH_DLID);
+    struct end from = whole_port(query->requester, own_gid(query->view, query->requester)), to;
+
+    if (names_source && !find_end(query, mask & PATH_SGID ? asked->sgid : NULL,
+                                  mask & PATH_SLID ? &asked->slid : NULL, &from))
+        return UMAD_SA_STATUS_SUCCESS;
+    if (names_group(&search)) {
+        add_group_paths(&search, &from);
+        return UMAD_SA_STATUS_SUCCESS;
+    }
+    if (names_destination && !find_end(query, mask & PATH_DGID ? asked->dgid : NULL,
+                                       mask & PATH_DLID ? &asked->dlid : NULL, &to))
+        return UMAD_SA_STATUS_SUCCESS;
+    if (names_source && names_destination)
+        add_paths(&search, &from, &to, 0, from.lids * to.lids);
+    else
+        add_all_paths(&search, names_source ? &from : NULL, names_destination ? &to : NULL);
     return UMAD_SA_STATUS_SUCCESS;
+}
+
+/* Groups and aliases are in the registry, which only the loop may read. */
+static bool leaves_an_end_open(const struct sa_query *query)
+{
+    struct registry *registry = query->sa->parts.registry;
+    struct search search = {.mask = query->mask};
+
+    if (query->mask & (PATH_SGID | PATH_SLID) && query->mask & (PATH_DGID | PATH_DLID))
+        return false;
+    memcpy(&search.asked, query->asked, sizeof(search.asked));
+    return !names_group(&search) &&
+           !(query->mask & PATH_SGID &&
+             registry_alias(registry, gid_read(search.asked.sgid).guid)) &&
+           !(query->mask & PATH_DGID && registry_alias(registry, gid_read(search.asked.dgid).guid));
+}
+
+static struct search start_multipath_search(struct sa_query *query,
+                                            const struct multipath_record *asked)
+{
+    enum { MOST_TRIES = 1 << 16 };
+    struct search search = {
+        query,
+        query->view,
+        {.flow_and_hop_limit = asked->flow_and_hop_limit,
+         .traffic_class = asked->traffic_class,
+         .reversible_and_count = asked->reversible_and_count,
+         .pkey = asked->pkey,
+         .qos_class_and_sl = asked->qos_class_and_sl,
+         .mtu = asked->mtu,
+         .rate = asked->rate,
+         .lifetime = asked->lifetime},
+        (query->mask & MULTIPATH_COMMON) << MULTIPATH_SHIFT |
+            (query->mask & MULTIPATH_SERVICE_ID ? PATH_SERVICE_ID : 0),
+        .each_pair = 1,
+        .tries_left = MOST_TRIES,
+    };
+    uint8_t *service_id = (uint8_t *)&search.asked.service_id;
+
+    service_id[0] = asked->service_id_top;
+    memcpy(service_id + 1, asked->service_id_rest, sizeof(asked->service_id_rest));
+    return search;
+}
+
+/* Each round gives every pair one more path, and the first pairs of a round share no port. */
+static void add_rounds(struct search *search, const struct end *from, size_t sources,
+                       const struct end *to, size_t destinations, size_t wanted)
+{
+    for (unsigned round = 0, more = true; more; round++) {
+        more = false;
+        for (size_t pair = 0; pair < sources * destinations; pair++) {
+            const struct end *source = &from[pair % sources];
+            const struct end *destination = &to[(pair % sources + pair / sources) % destinations];
+
+            if (search->query->count >= wanted || search->tries_left < 2)
+                return;
+            search->tries_left--;
+            if (round < source->lids * destination->lids) {
+                add_paths(search, source, destination, round, round + 1);
+                more = true;
+            }
+        }
+    }
+}
+
+static unsigned find_multipaths(struct sa_query *query)
+{
+    struct multipath_record asked;
+
+    memcpy(&asked, query->asked, sizeof(asked));
+    size_t count = (size_t)asked.sources + asked.destinations;
+    if (!query_has(query, MULTIPATH_ENDS))
+        return UMAD_SA_STATUS_INSUF_COMPS;
+    if (!asked.sources || !asked.destinations ||
+        query->asked_size < sizeof(asked) + count * GID_SIZE)
+        return UMAD_SA_STATUS_REQ_INVALID;
+    struct search search = start_multipath_search(query, &asked);
+    size_t wanted = search.mask & PATH_COUNT ? asked.reversible_and_count & COUNT_BITS : 0;
+    struct end ends[2 * UINT8_MAX];
+    for (size_t i = 0; i < count; i++)
+        if (!find_end(query, query->asked + sizeof(asked) + i * GID_SIZE, NULL, &ends[i]))
+            return UMAD_SA_STATUS_INVALID_GID;
+    add_rounds(&search, ends, asked.sources, ends + asked.sources, asked.destinations,
+               wanted ? wanted : COUNT_BITS);
+    return UMAD_SA_STATUS_SUCCESS;
+}
+
+const struct sa_attribute sa_path_record = {UMAD_SA_ATTR_PATH_REC, sizeof(struct path_record),
+                                            .find = find_paths, .is_wide = leaves_an_end_open};
+
+/* Its replies are PathRecords. */
+const struct sa_attribute sa_multipath_record = {
+    UMAD_SA_ATTR_MULTI_PATH_REC, sizeof(struct path_record), .find_many = find_multipaths};
+
+bool sa_describe_path(struct sa *sa, const struct port *from, const struct port *to, uint16_t pkey,
+                      struct sa_path *described, struct error *why)
+{
+    struct search search = {
+        .view = sa_view(sa),
+        .asked = {.reversible_and_count = REVERSIBLE_BIT, .pkey = htobe16(pkey)},
+        .mask = PATH_REVERSIBLE | PATH_PKEY};
+    struct path_record path = {.slid = htobe16(from->lid), .dlid = htobe16(to->lid)};
+    struct path_limits limits;
+    uint16_t chosen = choose_pkey(&search, from, to, &limits);
+    unsigned sl;
+
+    if (!chosen && pkey && !can_talk(search.view, from, to, pkey))
+        return fail(why, "both must hold P_Key 0x%04x, and one of them as a full member", pkey);
+    if (!chosen)
+        return fail(why, view_sees(search.view, from, to)
+                             ? "the QoS policy allows none of the P_Keys that they share"
+                             : "they share no partition in which one of them is a full member");
+    if (!choose_sl(&search, from, to, &limits, &sl) || !measure(&search, from, to, &limits, &path))
+        return fail(why, "the forwarding tables do not lead there and back");
+    *described = (struct sa_path){chosen, (uint8_t)sl, umad_sa_get_rate_mtu_or_life(path.mtu),
+                                  umad_sa_get_rate_mtu_or_life(path.rate),
+                                  umad_sa_get_rate_mtu_or_life(path.lifetime)};
+    return true;
 }

@@ -1,4 +1,5 @@
 /* The index as a whole, and what belongs to single ports: subscriptions and aliases. */
+#include <endian.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -75,8 +76,9 @@ void registry_release_holder(struct registry *registry, struct holder *holder)
     free_holder(holder);
 }
 
-static void load_subscription(void *registry, const char *key, const struct blob *value)
+static void load_subscription(void *context, const char *key, const struct blob *value)
 {
+    struct registry *registry = context;
     Smd__SubscriptionRecord *record = message_unpack(&smd__subscription_record__descriptor, value);
 
     if (record && record->inform_info.len == INFORM_INFO_SIZE) {
@@ -93,6 +95,7 @@ static void load_subscription(void *registry, const char *key, const struct blob
         if (loaded.has_grh)
             memcpy(loaded.gid, record->gid.data, GID_SIZE);
         PUSH(holder->subscriptions, loaded);
+        registry->index.subscriptions++;
     }
     message_free(record);
 }
@@ -114,6 +117,7 @@ void registry_add_subscription(struct registry *registry, struct subscription su
     for (subscription.number = 0; find_subscription(holder, subscription.number);)
         subscription.number++;
     PUSH(holder->subscriptions, subscription);
+    registry->index.subscriptions++;
     record.port = subscription.port;
     record.number = subscription.number;
     record.inform_info = bytes_field(subscription.info, INFORM_INFO_SIZE);
@@ -134,6 +138,7 @@ void registry_drop_subscription(struct registry *registry, uint64_t port, unsign
     struct holder *holder = registry_edit_holder(registry, port);
     const struct subscription *last = &holder->subscriptions.items[--holder->subscriptions.count];
     memmove(gone, gone + 1, (size_t)(last - gone) * sizeof(*gone));
+    registry->index.subscriptions--;
     registry_write(registry, NULL, SUBSCRIPTION_KEY, port, number);
     registry_release_holder(registry, holder);
 }
@@ -201,11 +206,22 @@ void registry_put_alias(struct registry *registry, uint64_t port, unsigned index
     registry_tables_changed(registry);
 }
 
+void registry_guid_block(struct registry *registry, uint64_t port, unsigned block, uint8_t *data)
+{
+    uint64_t guids[GUIDS_PER_BLOCK] = {block ? 0 : htobe64(port)};
+
+    EACH(alias, registry_holder(registry, port)->aliases)
+        if ((*alias)->index / GUIDS_PER_BLOCK == block)
+            guids[(*alias)->index % GUIDS_PER_BLOCK] = htobe64((*alias)->guid);
+    memcpy(data, guids, sizeof(guids));
+}
+
 static void clear_index(struct registry *registry)
 {
     struct registrations old = registry->index;
 
     registry_clear_groups(registry);
+    registry->index.subscriptions = 0;
     HASH_CLEAR(hh, registry->index.services);
     HASH_CLEAR(hh, registry->index.holders);
     HASH_CLEAR(hh, registry->index.aliases);

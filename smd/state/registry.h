@@ -10,7 +10,7 @@
 #include "smd/state/events.h"
 #include "smd/state/state.h"
 
-enum { SERVICE_SIZE = 176, SERVICE_IDENTITY_SIZE = 26, INFORM_INFO_SIZE = 36 };
+enum { SERVICE_SIZE = 176, SERVICE_IDENTITY_SIZE = 26, INFORM_INFO_SIZE = 36, GUIDS_PER_BLOCK = 8 };
 #define PERMANENT_LEASE UINT32_MAX
 
 struct group_member {
@@ -68,6 +68,7 @@ struct registrations {
     struct service *services;
     struct holder *holders;
     struct alias *aliases;
+    size_t subscriptions;
     uint64_t revision; /* never 0; it rises with each change to groups or their members */
     uint64_t writes;   /* rises with each change to anything */
 };
@@ -107,6 +108,9 @@ const struct holder *registry_holder(struct registry *registry, uint64_t port);
  * one partition share up to `shared` MLIDs. 0xC000 is kept for the default broadcast group. */
 uint16_t registry_choose_mlid(struct registry *registry, const struct group_parameters *parameters,
                               unsigned capacity, unsigned shared);
+unsigned registry_mlids_used(struct registry *registry);
+/* How many MLIDs there are up to the highest in use. */
+unsigned registry_mlid_span(struct registry *registry);
 /* Creates the group, or changes it and keeps its members. */
 const struct group *registry_put_group(struct registry *registry,
                                        const struct group_parameters *parameters, uint16_t mlid,
@@ -131,12 +135,14 @@ void registry_drop_subscription(struct registry *registry, uint64_t port, unsign
 
 /* GUID 0 clears the index. Any other must not be in use elsewhere. */
 void registry_put_alias(struct registry *registry, uint64_t port, unsigned index, uint64_t guid);
+/* Fills in one block of the port's GUID table, as it should be. */
+void registry_guid_block(struct registry *registry, uint64_t port, unsigned block, uint8_t *data);
 
 /* Notes a group that another SM runs, on any member. When this member next serves, or within a
  * second if it does already, the group is created with that MLID, so that the hosts that rejoin it
  * notice no change. Seeds are not stored. */
 void registry_seed_group(struct registry *registry, const struct group_parameters *parameters,
                          uint16_t mlid);
-/* Creates the seeded groups, unless that would disturb one that has members. Returns whether there
- * were any. */
-bool registry_plant_seeds(struct registry *registry);
+bool registry_has_seeds(const struct registry *registry);
+/* Hosts use the other SM's MLIDs, so a group of ours that holds one of them ends. */
+void registry_plant_seeds(struct registry *registry);

@@ -56,6 +56,24 @@ uint16_t registry_choose_mlid(struct registry *registry, const struct group_para
     return (uint16_t)(emptiest && (sharing >= shared || !first_free) ? emptiest : first_free);
 }
 
+unsigned registry_mlid_span(struct registry *registry)
+{
+    registry_read(registry);
+    while (registry->mlids.count && !registry->mlids.items[registry->mlids.count - 1].groups)
+        registry->mlids.count--;
+    return (unsigned)registry->mlids.count;
+}
+
+unsigned registry_mlids_used(struct registry *registry)
+{
+    unsigned used = 0;
+
+    registry_read(registry);
+    EACH(use, registry->mlids)
+        used += use->groups != 0;
+    return used;
+}
+
 static void changed(struct registry *registry)
 {
     registry->index.revision++;
@@ -320,29 +338,30 @@ void registry_seed_group(struct registry *registry, const struct group_parameter
     PUSH(registry->seeds, seed);
 }
 
-/* Returns false if a group with members holds the MLID, and cannot share it. */
-static bool vacate(struct registry *registry, const struct group_seed *seed)
+bool registry_has_seeds(const struct registry *registry)
 {
-    const struct mlid_use *use = use_of(registry, seed->mlid);
-
-    if (!use->groups || (use->share && use->share == share_of(&seed->parameters)))
-        return true;
-    EACH_ENTRY(group, registry->index.groups)
-    if (group->mlid == seed->mlid && !group->members.count)
-        registry_drop_group(registry, group);
-    return !use_of(registry, seed->mlid)->groups;
+    return registry->seeds.count;
 }
 
-bool registry_plant_seeds(struct registry *registry)
+static bool is_seeded(const struct registry *registry, const struct group *group)
 {
-    bool any = registry->seeds.count;
+    EACH(seed, registry->seeds)
+        if (gid_equal(seed->parameters.mgid, group->parameters.mgid))
+            return true;
+    return false;
+}
 
-    EACH(seed, registry->seeds) {
-        const struct group *old = registry_group(registry, seed->parameters.mgid);
+void registry_plant_seeds(struct registry *registry)
+{
+    bool *seeded = NEW_ARRAY(bool, MLID_COUNT);
 
-        if (!(old && old->members.count) && vacate(registry, seed))
-            registry_put_group(registry, &seed->parameters, seed->mlid, false);
-    }
+    EACH(seed, registry->seeds)
+        seeded[seed->mlid - FIRST_MLID] = true;
+    EACH_ENTRY(group, registry_read(registry)->groups)
+    if (seeded[group->mlid - FIRST_MLID] && !is_seeded(registry, group))
+        registry_drop_group(registry, group);
+    EACH(seed, registry->seeds)
+        registry_put_group(registry, &seed->parameters, seed->mlid, false);
     registry->seeds.count = 0;
-    return any;
+    free(seeded);
 }

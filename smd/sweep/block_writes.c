@@ -1,14 +1,20 @@
 /* Writing the planned blocks of any table but the LFT. */
 #include "smd/sweep/pass.h"
 
+static bool node_holds_block(const struct node *node, struct block_key key, const uint8_t *data)
+{
+    const uint8_t *installed = node_block(node, key);
+
+    return installed && memcmp(installed, data, BLOCK_SIZE) == 0;
+}
+
 void pass_want_block(struct pass *pass, enum block_stage stage, const struct port *end,
                      struct block_key key, const uint8_t *data)
 {
     const struct node *node = port_node(pass->topology, end);
-    const uint8_t *installed = node_block(node, key);
     struct block_write write = {stage, port_index(pass->topology, end), key};
 
-    if (installed && memcmp(installed, data, BLOCK_SIZE) == 0)
+    if (node_holds_block(node, key, data))
         return;
     if (!pass->progress[end->node]++)
         pass_doubt(pass, node, DOUBT_BLOCKS);
@@ -19,12 +25,14 @@ void pass_want_block(struct pass *pass, enum block_stage stage, const struct por
 void pass_write_blocks(struct pass *pass, enum block_stage stage)
 {
     EACH(write, pass->block_writes) {
+        const struct port *end = &pass->topology->ports.items[write->port];
         struct smp_query query = {UMAD_METHOD_SET, .attribute = write->key.attribute,
                                   .modifier = write->key.modifier, .detail = write->key.port};
 
         memcpy(query.data, write->data, BLOCK_SIZE);
-        if (write->stage == stage)
-            pass_send(pass, &pass->topology->ports.items[write->port], query);
+        if (write->stage == stage &&
+            !node_holds_block(port_node(pass->topology, end), write->key, write->data))
+            pass_send(pass, end, query);
     }
 }
 

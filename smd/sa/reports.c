@@ -1,0 +1,300 @@
+/* Telling subscribers what has happened. Notices wait in order, and each is turned into Reports
+ * only when the earlier ones have left, so that a fabric-wide event costs bounded memory. */
+#include <infiniband/umad_sm.h>
+#include <utlist.h>
+
+#include "smd/sa/internal.h"
+
+enum {
+    MOST_NOTICES = 65536,
+    NOTICES_EACH_TURN = 16,
+    REPORTS_IN_FLIGHT = 256,
+    RETRY_MS = 1000,
+    KERNEL_WAIT_MS = 900, /* less, or the kernel would refuse the retry as a duplicate */
+    TRIES = 10,
+};
+
+enum {
+    TYPE_SUBNET_MANAGEMENT = 3,
+    PRODUCER_CLASS_MANAGER = 4,
+    SUBJECT_AT = 16,
+    SMP_NOTICE_SIZE = 64
+};
+
+struct sa_report {
+    struct sa_report *prev, *next;
+    struct subscription to;
+    uint8_t notice[NOTICE_SIZE];
+    uint32_t tid;
+    uint16_t lid;
+    unsigned tries;
+    millis deadline;
+};
+
+static bool anyone_listens(struct sa *sa)
+{
+    return sa->serving && registry_read(sa->parts.registry)->subscriptions;
+}
+
+/* Takes over `notice->pkeys`. */
+static void post(struct sa *sa, const struct subnet *subnet, const struct port *issuer,
+                 struct sa_notice *notice)
+{
+    struct sa_reports *reports = &sa->reports;
+
+    if (!issuer || reports->notice_count >= MOST_NOTICES) {
+        sa->counts[SA_REPORTS_LOST]++;
+        free(notice->pkeys.items);
+        return;
+    }
+    set_field(notice->bytes, IB_NOTICE_ISSUER_LID_F, issuer->lid);
+    gid_write(notice->bytes + SMP_NOTICE_SIZE, (struct gid){subnet->prefix, issuer->guid});
+    struct sa_notice *kept = xmemdup(notice, sizeof(*notice));
+    DL_APPEND(reports->notices, kept);
+    reports->notice_count++;
+    timer_start_within(&reports->timer, 0);
+}
+
+static void post_own(struct sa *sa, unsigned trap, struct sa_notice *notice)
+{
+    const struct subnet *subnet = state_subnet(sa->parts.state);
+
+    set_field(notice->bytes, IB_NOTICE_IS_GENERIC_F, 1);
+    set_field(notice->bytes, IB_NOTICE_TYPE_F, TYPE_SUBNET_MANAGEMENT);
+    set_field(notice->bytes, IB_NOTICE_PRODUCER_F, PRODUCER_CLASS_MANAGER);
+    set_field(notice->bytes, IB_NOTICE_TRAP_NUMBER_F, trap);
+    gid_write(notice->bytes + SUBJECT_AT, notice->subject);
+    post(sa, subnet, subnet ? topology_find_port(subnet->topology, sa->parts.port->guid) : NULL,
+         notice);
+}
+
+static struct sa_notice notice_about(const struct subnet *subnet, const struct port *port,
+                                     uint64_t guid)
+{
+    struct sa_notice notice = {.subject = {subnet->prefix, guid}, .subject_lid = port->lid};
+
+    pkey_list_add_port(&notice.pkeys, subnet->topology, port);
+    return notice;
+}
+
+void sa_announce_group(struct sa *sa, const struct group *group, bool created)
+{
+    struct sa_notice notice = {.subject = group->parameters.mgid};
+
+    if (!anyone_listens(sa))
+        return;
+    PUSH(notice.pkeys, group->parameters.pkey | PKEY_FULL);
+    post_own(sa, created ? UMAD_SM_MGID_CREATED_TRAP : UMAD_SM_MGID_DESTROYED_TRAP, &notice);
+}
+
+void sa_announce_port(struct sa *sa, const struct subnet *subnet, const struct port *port,
+                      uint64_t guid, bool in_service)
+{
+    if (!anyone_listens(sa))
+        return;
+    struct sa_notice notice = notice_about(subnet, port, guid);
+    post_own(sa, in_service ? UMAD_SM_GID_IN_SERVICE_TRAP : UMAD_SM_GID_OUT_OF_SERVICE_TRAP,
+             &notice);
+}
+
+static bool is_in_service(const struct port *port)
+{
+    return port && port->lid && (!port->number || port->state == PORT_ACTIVE);
+}
+
+static void announce_those_only_in(struct sa *sa, const struct subnet *subnet,
+                                   const struct subnet *other, bool in_service)
+{
+    EACH_PORT(port, subnet->topology) {
+        if (!is_in_service(port) || is_in_service(topology_find_port(other->topology, port->guid)))
+            continue;
+        sa_announce_port(sa, subnet, port, port->guid, in_service);
+        EACH(alias, registry_holder(sa->parts.registry, port->guid)->aliases)
+            sa_announce_port(sa, subnet, port, (*alias)->guid, in_service);
+    }
+}
+
+void sa_announce_changes(struct sa *sa, const struct subnet *before, const struct subnet *after)
+{
+    if (!anyone_listens(sa))
+        return;
+    announce_those_only_in(sa, before, after, false);
+    announce_those_only_in(sa, after, before, true);
+}
+
+void sa_forward_trap(struct sa *sa, const uint8_t *trap)
+{
+    const struct subnet *subnet = state_subnet(sa->parts.state);
+    unsigned lid = field(trap, IB_NOTICE_ISSUER_LID_F);
+
+    if (!subnet || !anyone_listens(sa))
+        return;
+    const struct port *issuer = lid ? subnet_port_by_lid(subnet, lid)
+                                    : topology_find_port(subnet->topology, sa->parts.port->guid);
+    if (!issuer)
+        return;
+    struct sa_notice notice = notice_about(subnet, issuer, issuer->guid);
+    memcpy(notice.bytes, trap, SMP_NOTICE_SIZE);
+    post(sa, subnet, issuer, &notice);
+}
+
+static void drop_first_notice(struct sa_reports *reports)
+{
+    struct sa_notice *notice = reports->notices;
+
+    DL_DELETE(reports->notices, notice);
+    reports->notice_count--;
+    free(notice->pkeys.items);
+    free(notice);
+}
+
+static void address_first_notice(struct sa *sa, const struct sa_view *view)
+{
+    const struct sa_notice *notice = sa->reports.notices;
+    struct pkey_span pkeys = {notice->pkeys.items, notice->pkeys.count};
+
+    EACH_ENTRY(holder, registry_read(sa->parts.registry)->holders)
+    EACH(subscription, holder->subscriptions) {
+        const struct port *port = topology_find_port(view->topology, holder->port);
+
+        if (!port || !sa_subscription_wants(subscription, notice) ||
+            (port->guid != notice->subject.guid && !view_reaches(view, port, pkeys)))
+            continue;
+        struct sa_report *report = NEW(struct sa_report);
+        report->to = *subscription;
+        report->tid = ++sa->reports.last_tid;
+        memcpy(report->notice, notice->bytes, NOTICE_SIZE);
+        DL_APPEND(sa->reports.unsent, report);
+    }
+    drop_first_notice(&sa->reports);
+}
+
+static uint16_t own_pkey_index(const struct sa *sa, const struct topology *topology, uint16_t pkey)
+{
+    const struct port *own = topology_find_port(topology, sa->parts.port->guid);
+    const uint8_t *block;
+
+    for (unsigned n = 0;
+         own && (block = node_block(port_node(topology, own), pkey_block_key(topology, own, n)));
+         n++)
+        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
+            if (pkey_in_block(block, slot) == (pkey | PKEY_FULL))
+                return (uint16_t)(n * PKEYS_PER_BLOCK + slot);
+    return 0;
+}
+
+static bool still_subscribes(struct sa *sa, const struct subscription *to)
+{
+    EACH(subscription, registry_holder(sa->parts.registry, to->port)->subscriptions)
+        if (subscription->number == to->number && subscription->qpn == to->qpn)
+            return true;
+    return false;
+}
+
+/* A daemon that has died, or a host that has rebooted, never unsubscribes. */
+static void give_up(struct sa *sa, const struct sa_view *view, const struct port *port,
+                    const struct subscription *to)
+{
+    events_add(sa->parts.events, LEVEL_INFO, "sa",
+               "ended a subscription of %s: its QP %u did not answer a Report, sent %u times",
+               port_label(view->topology, port).text, to->qpn, TRIES);
+    registry_drop_subscription(sa->parts.registry, to->port, to->number);
+}
+
+/* Takes over the report, which is in neither list. */
+static void send_report(struct sa *sa, const struct sa_view *view, struct sa_report *report)
+{
+    const struct subscription *to = &report->to;
+    const struct port *port = topology_find_port(view->topology, to->port);
+    bool is_wanted = is_in_service(port) && still_subscribes(sa, to);
+
+    if (!is_wanted || report->tries++ == TRIES) {
+        if (is_wanted)
+            give_up(sa, view, port, to);
+        sa->counts[SA_REPORTS_LOST]++;
+        free(report);
+        return;
+    }
+    struct umad_sa_packet packet = {{UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
+                                     UMAD_METHOD_REPORT, .tid = htobe64(report->tid),
+                                     .attr_id = htobe16(UMAD_ATTR_NOTICE)}};
+    ib_mad_addr_t address = {.qpn = htobe32(to->qpn),
+                             .qkey = htobe32(UMAD_QKEY),
+                             .lid = htobe16(port->lid),
+                             .sl = to->sl,
+                             .grh_present = to->has_grh,
+                             .hop_limit = to->has_grh,
+                             .pkey_index = own_pkey_index(sa, view->topology, to->pkey)};
+    memcpy(address.gid, to->gid, GID_SIZE);
+    memcpy(packet.data, report->notice, NOTICE_SIZE);
+    report->lid = port->lid;
+    report->deadline = loop_now(sa->parts.loop) + RETRY_MS;
+    DL_APPEND(sa->reports.sent, report);
+    sa->reports.in_flight++;
+    mad_port_send(sa->parts.port, &address, &packet, sizeof(packet), KERNEL_WAIT_MS, 0);
+}
+
+static struct sa_report *take(struct sa_report **list, struct sa_report *report)
+{
+    DL_DELETE(*list, report);
+    return report;
+}
+
+static void pump(void *context)
+{
+    struct sa *sa = context;
+    struct sa_reports *reports = &sa->reports;
+    const struct sa_view *view = sa_view(sa);
+    millis now = loop_now(sa->parts.loop);
+
+    if (!view) {
+        sa_reports_drop(sa);
+        return;
+    }
+    while (reports->sent && reports->sent->deadline <= now) {
+        reports->in_flight--;
+        send_report(sa, view, take(&reports->sent, reports->sent));
+    }
+    for (unsigned n = 0; n < NOTICES_EACH_TURN && reports->notices && !reports->unsent; n++)
+        address_first_notice(sa, view);
+    while (reports->unsent && reports->in_flight < REPORTS_IN_FLIGHT)
+        send_report(sa, view, take(&reports->unsent, reports->unsent));
+    if (reports->notices && !reports->unsent)
+        timer_start(&reports->timer, 0);
+    else if (reports->sent)
+        timer_start(&reports->timer, reports->sent->deadline - now);
+}
+
+void sa_reports_on_response(struct sa *sa, const struct mad *mad)
+{
+    const struct umad_hdr *header = mad->bytes;
+    struct sa_report *report = NULL;
+
+    if (header->method == UMAD_METHOD_REPORT_RESP)
+        DL_SEARCH_SCALAR(sa->reports.sent, report, tid, (uint32_t)be64toh(header->tid));
+    if (!report || report->lid != be16toh(mad->address.lid))
+        return;
+    free(take(&sa->reports.sent, report));
+    sa->reports.in_flight--;
+    sa->counts[SA_REPORTS]++;
+    timer_start_within(&sa->reports.timer, 0);
+}
+
+void sa_reports_init(struct sa *sa)
+{
+    timer_init(&sa->reports.timer, sa->parts.loop, pump, sa);
+}
+
+void sa_reports_drop(struct sa *sa)
+{
+    struct sa_reports *reports = &sa->reports;
+
+    timer_stop(&reports->timer);
+    while (reports->notices)
+        drop_first_notice(reports);
+    DL_CONCAT(reports->unsent, reports->sent);
+    while (reports->unsent)
+        free(take(&reports->unsent, reports->unsent));
+    reports->sent = NULL;
+    reports->in_flight = 0;
+}

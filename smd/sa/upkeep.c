@@ -1,0 +1,237 @@
+/* Keeping the registry true to the policy and the fabric, while this member serves. */
+#include "routing/multicast.h"
+#include "smd/sa/internal.h"
+
+/* Joins that arrive within BATCH_MS of the first share one update of the switches. */
+enum { TICK_MS = 1000, BATCH_MS = 10 };
+
+static void on_tables_changed(void *context)
+{
+    timer_start_within(&((struct sa *)context)->upkeep.replan, BATCH_MS);
+}
+
+static void on_group(void *context, const struct group *group, bool created)
+{
+    sa_announce_group(context, group, created);
+}
+
+static void put_preset(struct sa *sa, const struct preset_group *preset, unsigned capacity)
+{
+    enum { PRESET_LIFETIME = 18 };
+    struct registry *registry = sa->parts.registry;
+    struct group_parameters wanted = {.mgid = gid_read(preset->mgid),
+                                      .qkey = preset->qkey,
+                                      .flow_label = preset->flow_label,
+                                      .pkey = preset->pkey,
+                                      .mtu = preset->mtu,
+                                      .rate = preset->rate,
+                                      .lifetime = PRESET_LIFETIME,
+                                      .sl = preset->sl,
+                                      .traffic_class = preset->traffic_class};
+    const struct group *old = registry_group(registry, wanted.mgid);
+    uint16_t mlid = old ? old->mlid : registry_choose_mlid(registry, &wanted, capacity, 1);
+    uint64_t writes = registry_read(registry)->writes;
+
+    if (!mlid) {
+        events_add(sa->parts.events, LEVEL_ERROR, "sa",
+                   "cannot create group %s: all %u MLIDs that the switches hold are in use",
+                   gid_text(wanted.mgid).text, capacity);
+        return;
+    }
+    /* Hosts copy it into the groups that they create, and it is no part of the policy. */
+    if (old)
+        wanted.lifetime = old->parameters.lifetime;
+    bool was_in_use = old && old->preconfigured && old->members.count;
+    registry_put_group(registry, &wanted, mlid, true);
+    if (was_in_use && writes != registry_read(registry)->writes)
+        events_add(sa->parts.events, LEVEL_WARNING, "sa",
+                   "group %s has new parameters; its members keep the old ones until they rejoin",
+                   gid_text(wanted.mgid).text);
+}
+
+static bool is_preset(const struct policy *policy, const struct group *group)
+{
+    const struct partition *partition =
+        partitions_find(&policy->partitions, group->parameters.pkey);
+
+    if (partition)
+        EACH(preset, partition->groups)
+            if (gid_equal(gid_read(preset->mgid), group->parameters.mgid))
+                return true;
+    return false;
+}
+
+void sa_upkeep_presets(struct sa *sa)
+{
+    const struct policy *policy = policy_current(sa->parts.policy);
+    const struct subnet *subnet = state_subnet(sa->parts.state);
+    unsigned capacity = subnet ? multicast_capacity(subnet->topology) : MLID_COUNT;
+    struct registry *registry = sa->parts.registry;
+
+    EACH_ENTRY(group, registry_read(registry)->groups)
+    {
+        struct group_parameters parameters = group->parameters;
+
+        if (!group->preconfigured || is_preset(policy, group))
+            continue;
+        if (group->sustainers)
+            registry_put_group(registry, &parameters, group->mlid, false);
+        else
+            registry_drop_group(registry, group);
+    }
+    EACH(preset, policy->groups)
+        put_preset(sa, preset, capacity);
+}
+
+/* Notes since when each port that holds something has been missing. Returns those whose grace is
+ * over, which the caller clears. */
+static struct guid_map find_departed(struct sa *sa, const struct topology *topology)
+{
+    uint32_t now = (uint32_t)(loop_now(sa->parts.loop) / 1000);
+    struct guid_map absences = {0}, departed = {0};
+
+    EACH_ENTRY(holder, registry_read(sa->parts.registry)->holders)
+    {
+        uint32_t since = guid_map_get(&sa->upkeep.absences, holder->port);
+
+        if (topology_find_port(topology, holder->port))
+            continue;
+        if (since == NONE)
+            since = now;
+        guid_map_put(now - since >= sa->parts.settings->grace_s ? &departed : &absences,
+                     holder->port, since);
+    }
+    guid_map_clear(&sa->upkeep.absences);
+    sa->upkeep.absences = absences;
+    return departed;
+}
+
+static void release_ports(struct sa *sa, const struct guid_map *departed)
+{
+    struct registry *registry = sa->parts.registry;
+
+    EACH_ENTRY(service, registry_read(registry)->services)
+    if (guid_map_get(departed, service->port) != NONE)
+        registry_drop_service(registry, service);
+    EACH_ENTRY(entry, registry_read(registry)->holders)
+    {
+        uint64_t port = entry->port;
+        const struct holder *holder;
+
+        if (guid_map_get(departed, port) == NONE)
+            continue;
+        while ((holder = registry_holder(registry, port))->subscriptions.count)
+            registry_drop_subscription(registry, port, holder->subscriptions.items[0].number);
+        while ((holder = registry_holder(registry, port))->aliases.count)
+            registry_put_alias(registry, port, holder->aliases.items[0]->index, 0);
+    }
+    events_add(sa->parts.events, LEVEL_INFO, "sa",
+               "dropped the registrations of %zu port%s, gone for %u s", departed->count,
+               departed->count == 1 ? "" : "s", sa->parts.settings->grace_s);
+}
+
+/* The P_Key must be gone from the port, and not granted by the policy either: a port that has just
+ * been reset holds no keys, and will get them back. */
+static bool has_left_partition(const struct sa_view *view, const struct port *port, uint16_t pkey)
+{
+    port_keys granted = {0};
+    bool found = false;
+
+    if (!port || !view_pkeys(view, port).count || view_membership(view, port, pkey))
+        return false;
+    policy_port_keys(view->policy, view->topology, port, view->subnet->sm_guid, &granted);
+    EACH(grant, granted)
+        found |= grant->pkey == (pkey & ~PKEY_FULL);
+    free(granted.items);
+    return !found;
+}
+
+static bool must_leave(struct sa *sa, const struct group *group, const struct group_member *member,
+                       const struct guid_map *departed)
+{
+    const struct alias *alias =
+        member->guid == member->port ? NULL : registry_alias(sa->parts.registry, member->guid);
+
+    return guid_map_get(departed, member->port) != NONE ||
+           (member->guid != member->port && (!alias || alias->port != member->port)) ||
+           has_left_partition(sa->view, topology_find_port(sa->view->topology, member->port),
+                              group->parameters.pkey);
+}
+
+static void review_members(struct sa *sa, const struct guid_map *departed)
+{
+    EACH_ENTRY(group, registry_read(sa->parts.registry)->groups)
+    for (size_t index = group->members.count; index--;) {
+        const struct group_member *member = &group->members.items[index];
+
+        if (must_leave(sa, group, member, departed) &&
+            !registry_put_member(sa->parts.registry, group,
+                                 (struct group_member){member->guid, member->port}))
+            break;
+    }
+}
+
+/* A group that was seeded from another SM waits for its members, but not for ever. */
+static void plant_seeds(struct sa *sa)
+{
+    registry_plant_seeds(sa->parts.registry);
+    sa_upkeep_presets(sa);
+    sa->upkeep.empty_groups_end =
+        loop_now(sa->parts.loop) + (millis)sa->parts.settings->grace_s * 1000;
+}
+
+static void drop_empty_groups(struct sa *sa)
+{
+    sa->upkeep.empty_groups_end = NEVER;
+    EACH_ENTRY(group, registry_read(sa->parts.registry)->groups)
+    if (!group->sustainers && !group->preconfigured)
+        registry_drop_group(sa->parts.registry, group);
+}
+
+static void tick(void *context)
+{
+    struct sa *sa = context;
+    struct sa_upkeep *upkeep = &sa->upkeep;
+
+    timer_start(&upkeep->tick, TICK_MS);
+    registry_age_services(sa->parts.registry);
+    if (registry_has_seeds(sa->parts.registry))
+        plant_seeds(sa);
+    if (loop_now(sa->parts.loop) >= upkeep->empty_groups_end)
+        drop_empty_groups(sa);
+    if (!registry_read(sa->parts.registry)->holders ||
+        !(upkeep->review_due || upkeep->absences.count) || !sa_view(sa))
+        return;
+    struct guid_map departed = find_departed(sa, sa->view->topology);
+    if (departed.count)
+        release_ports(sa, &departed);
+    if (departed.count || upkeep->review_due)
+        review_members(sa, &departed);
+    upkeep->review_due = false;
+    guid_map_clear(&departed);
+}
+
+void sa_upkeep_init(struct sa *sa)
+{
+    timer_init(&sa->upkeep.tick, sa->parts.loop, tick, sa);
+    timer_init(&sa->upkeep.replan, sa->parts.loop, sa->parts.replan, sa->parts.context);
+}
+
+void sa_upkeep_start(struct sa *sa)
+{
+    plant_seeds(sa);
+    registry_listen(sa->parts.registry,
+                    &(struct registry_listener){on_group, on_tables_changed, sa});
+    /* At once, so that a first sweep covers it. The last term may have ended inside a batch. */
+    sa->parts.replan(sa->parts.context);
+    sa->upkeep.review_due = true;
+    timer_start(&sa->upkeep.tick, TICK_MS);
+}
+
+void sa_upkeep_stop(struct sa *sa)
+{
+    registry_listen(sa->parts.registry, NULL);
+    timer_stop(&sa->upkeep.tick);
+    timer_stop(&sa->upkeep.replan);
+    guid_map_clear(&sa->upkeep.absences);
+}
