@@ -1,6 +1,8 @@
 #include "smctl/status.h"
 
+#include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "smctl/table.h"
 
@@ -84,13 +86,40 @@ void status_show(json_t *status)
         printf("Warning:   %s\n", json_string_value(warning));
 }
 
+/* A terminal is redrawn. Anything else gets one report after another, and JSON one to a line. */
+static int watch(const struct invocation *invocation)
+{
+    bool redraws = isatty(STDOUT_FILENO) && !invocation->json;
+    struct error error;
+
+    for (; fflush(stdout) == 0; sleep(1)) {
+        json_t *status = ask_daemon(invocation->socket, "status", NULL, &error);
+
+        fputs(redraws ? "\033[H\033[2J" : "", stdout);
+        fflush(stdout);
+        if (!status) {
+            complain("%s", error.text);
+            continue;
+        }
+        if (invocation->json)
+            json_dumpf(status, stdout, JSON_COMPACT);
+        else
+            status_show(status);
+        putchar('\n');
+        json_decref(status);
+    }
+    return EXIT_FAILURE;
+}
+
 static int run_status(const struct invocation *invocation)
 {
+    if (flag_at(invocation->options, "watch"))
+        return watch(invocation);
     return ask_and_show(invocation, "status", NULL, status_show);
 }
 
 const struct smctl_command status_commands[] = {
-    {"status", "[--json]", "Show every SM on the fabric; * marks the one that answers.",
-     run_status},
+    {"status", "[--watch]", "Show every SM on the fabric; * marks the one that answers.",
+     run_status, .options = {{"watch", OPTION_FLAG}}},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include <libsmartcols/libsmartcols.h>
 
@@ -43,4 +44,17 @@ void table_print(struct libscols_table *table)
 {
     scols_print_table(table);
     scols_unref_table(table);
+}
+
+static int compare_cells(struct libscols_cell *a, struct libscols_cell *b, void *unused)
+{
+    return strverscmp(scols_cell_get_data(a), scols_cell_get_data(b));
+}
+
+void table_sort(struct libscols_table *table)
+{
+    struct libscols_column *first = scols_table_get_column(table, 0);
+
+    scols_column_set_cmpfunc(first, compare_cells, NULL);
+    scols_sort_table(table, first);
 }

@@ -20,13 +20,13 @@ static void note_highest(void *highest, const char *key, const struct blob *valu
     *(uint64_t *)highest = MAX(*(uint64_t *)highest, record_key_guid(key));
 }
 
-static uint64_t last_number(const struct events *events)
+uint64_t events_last(const struct events *events)
 {
-    uint64_t last = events->last;
+    uint64_t *last = (uint64_t *)&events->last;
 
-    if (!last)
-        replica_each(events->replica, prefix, note_highest, &last);
-    return last;
+    if (!*last)
+        replica_each(events->replica, prefix, note_highest, last);
+    return *last;
 }
 
 /* Another master's history may be shorter than ours was. */
@@ -66,23 +66,30 @@ void events_add(struct events *events, enum log_level level, const char *kind, c
     record.time_ms = loop_wall_clock(events->loop);
     record.kind = (char *)kind;
     record.text = text;
-    events->last = last_number(events) + 1;
+    record.severity = level + 1;
+    events->last = events_last(events) + 1;
     replica_put(events->replica, record_key(prefix, events->last).text, &record.base, STORED);
     if (events->last > EVENTS_KEPT)
         replica_delete(events->replica, record_key(prefix, events->last - EVENTS_KEPT).text);
 }
 
+static enum log_level level_of(const Smd__EventRecord *record)
+{
+    return record->severity - 1 <= LEVEL_DEBUG ? record->severity - 1 : LEVEL_INFO;
+}
+
 void events_each(const struct events *events, uint64_t after,
                  void (*visit)(void *context, const struct event *event), void *context)
 {
-    uint64_t last = last_number(events);
+    uint64_t last = events_last(events);
 
     for (uint64_t seen = MAX(after, last - MIN(last, EVENTS_KEPT)); seen < last; seen++) {
         Smd__EventRecord *record = replica_read(events->replica, record_key(prefix, seen + 1).text,
                                                 &smd__event_record__descriptor);
 
         if (record)
-            visit(context, &(struct event){seen + 1, record->time_ms, record->kind, record->text});
+            visit(context, &(struct event){seen + 1, record->time_ms, record->kind, record->text,
+                                           level_of(record)});
         message_free(record);
     }
 }

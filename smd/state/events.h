@@ -21,7 +21,11 @@ struct event {
     uint64_t number; /* from 1 */
     millis time;     /* since 1970 */
     const char *kind, *text;
+    enum log_level level;
 };
+
+/* The number of the latest; 0 if there is none. */
+uint64_t events_last(const struct events *events);
 
 /* Visits those numbered above `after`, oldest first. */
 void events_each(const struct events *events, uint64_t after,

@@ -5,7 +5,9 @@
 #include "smd/control/control.h"
 
 struct web_settings {
-    char *http;
+    char *http, *url;
+    char *users_file, *readers_file;
+    char *certificate_file, *key_file;
 };
 
 extern const struct setting web_setting_table[];

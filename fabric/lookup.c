@@ -1,4 +1,4 @@
-#include "smd/control/lookup.h"
+#include "fabric/lookup.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,0 +1,10 @@
+/* The commands "events" and "annotate". */
+#pragma once
+
+#include "smctl/command.h"
+
+int run_events(const struct invocation *invocation);
+int run_annotate(const struct invocation *invocation);
+
+/* One line, as "events" prints it. */
+void print_event(FILE *out, json_t *event);

@@ -1,0 +1,21 @@
+/* The commands "nodes", "node" and "links", and the cells that other tables share with them. */
+#pragma once
+
+#include "smctl/command.h"
+#include "smctl/table.h"
+
+int run_nodes(const struct invocation *invocation);
+int run_node(const struct invocation *invocation);
+int run_links(const struct invocation *invocation);
+
+/* Gathers every page of "nodes" or "links". The caller owns the result, which is NULL on failure.
+ */
+json_t *ask_for_all_pages(const char *socket, const char *command, json_t *arguments,
+                          struct error *error);
+/* Makes a word, if it was given, the option `key`. Complains if it is not UTF-8. */
+bool take_word(const struct invocation *invocation, int index, const char *key);
+
+/* "leaf3[12]", or "-" for null. */
+void add_port_end(struct libscols_table *table, json_t *end);
+/* An array of strings, with commas between. */
+void add_words(struct libscols_table *table, json_t *words);

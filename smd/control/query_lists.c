@@ -1,0 +1,251 @@
+/* The queries "nodes", "links" and "node". */
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "fabric/lookup.h"
+#include "fabric/pkeys.h"
+#include "smd/control/queries.h"
+
+/* The loop writes a reply out, so a long list comes in pages. */
+enum { PAGE_ROWS = 2000 };
+
+static const char *const type_names[] = {"any", "adapter", "switch", "router", NULL};
+
+struct listing {
+    struct snapshot *snapshot;
+    json_t *rows;
+    const char *match;
+    const struct node *only;
+    int type;
+    findings found;
+    bool troubled, congested;
+};
+
+static bool matches(const struct listing *listing, const struct node *node)
+{
+    return !listing->match || node == listing->only ||
+           (!listing->only && (strcasestr(node_label(node).text, listing->match) ||
+                               strcasestr(node->description, listing->match)));
+}
+
+/* "match" is a part of a name, or else anything that names one node. */
+static bool read_match(struct question *question, struct listing *listing, bool prefer_one)
+{
+    struct found found;
+    bool any = false;
+
+    if (!(listing->match = question_text(question, "match")))
+        return true;
+    EACH_NODE(node, listing->snapshot->topology)
+        any |= matches(listing, node);
+    bool is_number = text_to_number(listing->match, &(uint64_t){0});
+    if ((!any || prefer_one || is_number) &&
+        lookup(listing->snapshot->subnet, listing->match, &found, &question->error))
+        listing->only = found.node;
+    else if (!any)
+        question->outcome = OUTCOME_NOT_FOUND;
+    return question->outcome == OUTCOME_OK;
+}
+
+static json_t *list_page(struct question *question, struct listing *listing, const char *name,
+                         void (*add_rows)(struct listing *, const struct node *))
+{
+    const char *from = question_text(question, "from");
+    json_t *next = json_null();
+    uint64_t first = 0;
+
+    if (from && !text_to_guid(from, &first))
+        return refuse(question, OUTCOME_INVALID, "'from' must be the 'next' of an earlier page");
+    listing->rows = json_array();
+    EACH_NODE(node, listing->snapshot->topology) {
+        if (json_array_size(listing->rows) >= PAGE_ROWS) {
+            next = json_guid(node->guid);
+            break;
+        }
+        if (node->guid >= first)
+            add_rows(listing, node);
+    }
+    return json_pack("{so so}", name, listing->rows, "next", next);
+}
+
+static json_t *describe_node(const struct topology *topology, const struct node *node)
+{
+    json_t *ends = json_array();
+    int links = 0;
+
+    EACH_PORT_OF(port, topology, node) {
+        links += port->peer != NONE;
+        if (port_is_end(port))
+            json_array_append_new(ends, json_pack("{si so si si}", "port", port->number, "guid",
+                                                  json_guid(port->guid), "lid", port->lid, "lmc",
+                                                  port->lmc));
+    }
+    return json_pack("{ss so so ss si si si si so}", "name", node_label(node).text, "description",
+                     json_printable(node->description), "guid", json_guid(node->guid), "type",
+                     type_names[node->type <= NODE_ROUTER ? node->type : 0], "vendor",
+                     field(node->info, IB_NODE_VENDORID_F), "device",
+                     field(node->info, IB_NODE_DEVID_F), "port_count", node->last_port, "links",
+                     links, "addresses", ends);
+}
+
+static void add_node_row(struct listing *listing, const struct node *node)
+{
+    if (matches(listing, node) && (!listing->type || listing->type == node->type))
+        json_array_append_new(listing->rows, describe_node(listing->snapshot->topology, node));
+}
+
+static json_t *answer_nodes(struct question *question)
+{
+    struct listing listing = {question->snapshot,
+                              .type = question_choice(question, "type", type_names)};
+
+    if (listing.type < 0 || !read_match(question, &listing, false))
+        return NULL;
+    return list_page(question, &listing, "nodes", add_node_row);
+}
+
+static const char *state_name(const struct port *port)
+{
+    static const char *const names[] = {"down", "down", "init", "armed", "active"};
+
+    return names[MIN(port->state, PORT_ACTIVE)];
+}
+
+static json_t *json_load(struct snapshot *snapshot, const struct port *port)
+{
+    return snapshot_tally(snapshot, port)->time
+               ? json_real(round(snapshot_load(snapshot, port) * 1024) / 1024)
+               : json_null();
+}
+
+static json_t *describe_link_end(struct snapshot *snapshot, const struct port *port)
+{
+    json_t *end = json_port_end(snapshot->topology, port);
+
+    json_object_set_new(end, "load", json_load(snapshot, port));
+    json_object_set_new(end, "wait_ticks_per_s",
+                        json_integer(llroundf(snapshot_tally(snapshot, port)->waited)));
+    return end;
+}
+
+static bool is_wanted(struct listing *listing, const struct port *port, json_t *problems)
+{
+    const struct port *peer = port_peer(listing->snapshot->topology, port);
+
+    if (listing->congested)
+        return (snapshot_tally(listing->snapshot, port)->conditions |
+                snapshot_tally(listing->snapshot, peer)->conditions) &
+               CONDITION_CONGESTED;
+    return !listing->troubled || json_array_size(problems);
+}
+
+/* Each link is listed once: from the end that matches, or else from its switch. */
+static void add_link_rows(struct listing *listing, const struct node *node)
+{
+    const struct topology *topology = listing->snapshot->topology;
+
+    if (!matches(listing, node))
+        return;
+    EACH_PORT_OF(port, topology, node) {
+        const struct port *peer = port_peer(topology, port);
+        const struct node *far = peer ? port_node(topology, peer) : NULL;
+
+        if (!far ||
+            (matches(listing, far) &&
+             (node_is_switch(far) == node_is_switch(node) ? peer < port : node_is_switch(far))))
+            continue;
+        json_t *problems = json_link_findings(topology, &listing->found, port);
+        if (is_wanted(listing, port, problems))
+            json_array_append_new(
+                listing->rows,
+                json_pack("{so so ss ss si sO}", "a", describe_link_end(listing->snapshot, port),
+                          "b", describe_link_end(listing->snapshot, peer), "state",
+                          state_name(port), "rate", link_rate_label(topology, port).text, "mbps",
+                          port->mbps, "problems", problems));
+        json_decref(problems);
+    }
+}
+
+static json_t *answer_links(struct question *question)
+{
+    struct listing listing = {
+        question->snapshot,
+        .troubled = json_is_true(json_object_get(question->arguments, "problems")),
+        .congested = json_is_true(json_object_get(question->arguments, "congested")),
+    };
+
+    if (!read_match(question, &listing, true))
+        return NULL;
+    listing.found = findings_collect(question->snapshot);
+    json_t *page = list_page(question, &listing, "links", add_link_rows);
+    free(listing.found.items);
+    return page;
+}
+
+static json_t *describe_counters(const struct tally *tally)
+{
+    if (!tally->time)
+        return json_null();
+    json_t *counters = json_pack("{sI}", "time_ms", (json_int_t)tally->time);
+    for (int i = 0; i < COUNTERS; i++)
+        json_object_set_new(counters, counter_kinds[i].name,
+                            json_integer((json_int_t)MIN(tally->totals[i], INT64_MAX)));
+    return counters;
+}
+
+static json_t *describe_pkeys(const struct topology *topology, const struct port *port)
+{
+    json_t *pkeys = json_array();
+    const uint8_t *block;
+
+    for (unsigned number = 0;
+         (block = node_block(port_node(topology, port), pkey_block_key(topology, port, number)));
+         number++)
+        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
+            if (pkey_in_block(block, slot) & ~PKEY_FULL)
+                json_array_append_new(pkeys, json_sprintf("0x%04x", pkey_in_block(block, slot)));
+    return pkeys;
+}
+
+static json_t *describe_port(struct snapshot *snapshot, const findings *found,
+                             const struct port *port)
+{
+    const struct topology *topology = snapshot->topology;
+    const struct port *peer = port_peer(topology, port);
+    const struct tally *tally = snapshot_tally(snapshot, port);
+
+    return json_pack("{si ss ss? si so so sI sI sI so so so}", "port", port->number, "state",
+                     state_name(port), "rate", peer ? link_rate_label(topology, port).text : NULL,
+                     "mtu", peer && port->mtu ? 128 << port->mtu : 0, "peer",
+                     peer ? json_port_end(topology, peer) : json_null(), "load",
+                     json_load(snapshot, port), "sent_bytes_per_s", llroundf(tally->sent),
+                     "received_bytes_per_s", llroundf(tally->received), "wait_ticks_per_s",
+                     llroundf(tally->waited), "counters", describe_counters(tally), "pkeys",
+                     describe_pkeys(topology, port), "problems",
+                     json_link_findings(topology, found, port));
+}
+
+static json_t *answer_node(struct question *question)
+{
+    struct snapshot *snapshot = question->snapshot;
+    const char *name = question_text(question, "node");
+    struct found found;
+
+    if (!lookup(snapshot->subnet, name, &found, &question->error)) {
+        question->outcome = name ? OUTCOME_NOT_FOUND : OUTCOME_INVALID;
+        return NULL;
+    }
+    findings all = findings_collect(snapshot);
+    json_t *node = describe_node(snapshot->topology, found.node), *ports = json_array();
+    EACH_PORT_OF(port, snapshot->topology, found.node)
+        if (port->number && (!found.port || !found.port->number || port == found.port))
+            json_array_append_new(ports, describe_port(snapshot, &all, port));
+    json_object_set_new(node, "ports", ports);
+    free(all.items);
+    return node;
+}
+
+const struct query nodes_query = {answer_nodes};
+const struct query links_query = {answer_links};
+const struct query node_query = {answer_node};

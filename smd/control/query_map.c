@@ -1,0 +1,119 @@
+/* The queries "map", "holders" and "topology": the whole fabric at once. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "fabric/dot.h"
+#include "fabric/ibnetdiscover.h"
+#include "fabric/levels.h"
+#include "fabric/pkeys.h"
+#include "fabric/slurm.h"
+#include "smd/control/queries.h"
+
+/* FNV-1a. */
+static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+    return hash;
+}
+
+static json_t *version_of(const struct topology *topology)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+
+    EACH_NODE(node, topology) {
+        struct label label = node_label(node);
+
+        hash = mix(mix(hash, &node->guid, sizeof(node->guid)), label.text, strlen(label.text));
+    }
+    EACH_PORT(port, topology)
+        hash = mix(mix(hash, &port->peer, sizeof(port->peer)), &port->lid, sizeof(port->lid));
+    return json_guid(hash);
+}
+
+static json_t *list_nodes(const struct topology *topology)
+{
+    uint8_t *levels = levels_find(topology);
+    json_t *nodes = json_array();
+
+    EACH_NODE(node, topology) {
+        unsigned lid = 0;
+
+        EACH_PORT_OF(port, topology, node)
+            lid = lid ? lid : port->lid;
+        json_array_append_new(
+            nodes, json_pack("[s o i i]", node_label(node).text, json_guid(node->guid), lid,
+                             node_is_aggregator(node) ? -1 : levels[node_index(topology, node)]));
+    }
+    free(levels);
+    return nodes;
+}
+
+static void append_number(json_t *array, json_int_t number)
+{
+    json_array_append_new(array, json_integer(number));
+}
+
+static json_t *answer_map(struct question *question)
+{
+    struct snapshot *snapshot = question->snapshot;
+    const struct topology *topology = snapshot->topology;
+    json_t *version = version_of(topology), *links = json_array(), *loads = json_array();
+    bool is_known = json_equal(version, json_object_get(question->arguments, "have"));
+
+    EACH_PORT(port, topology) {
+        const struct port *peer = port_peer(topology, port);
+
+        if (!peer || peer < port)
+            continue;
+        append_number(
+            loads, lround(100 * MAX(snapshot_load(snapshot, port), snapshot_load(snapshot, peer))));
+        for (const struct port *end = port; !is_known && end; end = end == peer ? NULL : peer) {
+            append_number(links, end->node);
+            append_number(links, end->number);
+        }
+    }
+    json_t *map = json_pack("{so so}", "version", version, "loads", loads);
+    if (!is_known) {
+        json_object_set_new(map, "nodes", list_nodes(topology));
+        json_object_set(map, "links", links);
+    }
+    json_decref(links);
+    return map;
+}
+
+static json_t *answer_holders(struct question *question)
+{
+    const struct topology *topology = question->snapshot->topology;
+    uint16_t pkey;
+
+    if (!question_pkey(question, &pkey) || !pkey)
+        return refuse(question, OUTCOME_INVALID, "give a 'pkey', such as 0x0012");
+    json_t *lids = json_array();
+    EACH_PORT(port, topology)
+        if (port_is_end(port) && port_membership(topology, port, pkey))
+            append_number(lids, port->lid);
+    return json_pack("{so}", "lids", lids);
+}
+
+static json_t *answer_topology(struct question *question)
+{
+    enum { IBNETDISCOVER, DOT, SLURM };
+    int format = question_choice(question, "format",
+                                 (const char *[]){"ibnetdiscover", "dot", "slurm", NULL});
+    char *text;
+    size_t size;
+
+    if (format < 0)
+        return NULL;
+    FILE *out = open_memstream(&text, &size);
+    if (format == IBNETDISCOVER)
+        ibnetdiscover_write(out, question->snapshot->topology, 0);
+    else
+        (format == DOT ? dot_write : slurm_write)(out, question->snapshot->topology);
+    return json_stream_text(out, &text, &size);
+}
+
+const struct query map_query = {answer_map};
+const struct query holders_query = {answer_holders};
+const struct query topology_query = {answer_topology};

@@ -1,0 +1,263 @@
+/* The query "metrics", in Prometheus's text format. */
+#include <inttypes.h>
+
+#include "smd/control/queries.h"
+
+/* A number in another command's answer, by its path there. */
+static const struct figure {
+    const char *name, *path[3];
+    double unit;
+    const char *help;
+} figures[] = {
+    {"converged", {"status", "converged"}, 1, "Whether the master has nothing left to write"},
+    {"epoch", {"status", "election", "epoch"}, 1, "Rises with each new master"},
+    {"last_election_timestamp_seconds", {"status", "election", "time_ms"}, 1e-3, "When it was"},
+    {"switches", {"status", "subnet", "switches"}, 1, "Switches on the fabric"},
+    {"adapter_ports", {"status", "subnet", "adapter_ports"}, 1, "Adapter and router ports"},
+    {"links", {"status", "subnet", "links"}, 1, "Links that are up"},
+    {"sweeps_total", {"status", "sweep", "count"}, 1, "Sweeps by this member"},
+    {"last_sweep_duration_seconds", {"status", "sweep", "last_ms"}, 1e-3, "How long it took"},
+    {"smp_reads_total", {"status", "sweep", "reads"}, 1, "SMP Gets sent"},
+    {"smp_writes_total", {"status", "sweep", "writes"}, 1, "SMP Sets sent"},
+    {"smp_timeouts_total", {"status", "sweep", "timeouts"}, 1, "SMPs that got no answer"},
+    {"policy_version", {"status", "policy", "version"}, 1, "The version of the policy in force"},
+    {"poll_rounds_total", {"status", "counters", "rounds"}, 1, "Rounds of the port counters"},
+    {"last_poll_duration_seconds",
+     {"status", "counters", "last_ms"},
+     1e-3,
+     "How long a round took"},
+    {"poll_queries_total", {"status", "counters", "queries"}, 1, "Counter queries sent"},
+    {"poll_timeouts_total", {"status", "counters", "timeouts"}, 1, "Those that got no answer"},
+    {"poll_resets_total", {"status", "counters", "resets"}, 1, "Those that cleared a counter"},
+    {"sa_queued_requests", {"sa-stats", "queued"}, 1, "SA requests waiting for an answer"},
+};
+
+static const char *const states[] = {"master", "standby", "discovering", "not-active"};
+
+static void declare(FILE *out, const char *name, const char *help)
+{
+    const char *suffix = strrchr(name, '_');
+
+    fprintf(out, "# HELP smd_%s %s.\n# TYPE smd_%s %s\n", name, help, name,
+            suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
+}
+
+/* `text` is printable, so it holds no newline. */
+static void write_quoted(FILE *out, const char *text)
+{
+    fputc('"', out);
+    for (; text && *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fputc_unlocked('\\', out);
+        fputc_unlocked(*text, out);
+    }
+    fputc('"', out);
+}
+
+static void write_labelled(FILE *out, const char *name, const char *label, const char *text,
+                           double value)
+{
+    fprintf(out, "smd_%s{%s=", name, label);
+    write_quoted(out, text);
+    fprintf(out, "} %.15g\n", value);
+}
+
+static double number_of(json_t *value)
+{
+    return json_is_true(value) ? 1 : json_number_value(value);
+}
+
+static const char *text_of(json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void write_figures(FILE *out, json_t *answers)
+{
+    for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
+        json_t *value = answers;
+
+        for (size_t i = 0; i < COUNT_OF(figure->path) && figure->path[i]; i++)
+            value = json_object_get(value, figure->path[i]);
+        if (!value)
+            continue;
+        declare(out, figure->name, figure->help);
+        fprintf(out, "smd_%s %.15g\n", figure->name, number_of(value) * figure->unit);
+    }
+}
+
+static void write_gauge(FILE *out, const char *name, const char *help, size_t value)
+{
+    declare(out, name, help);
+    fprintf(out, "smd_%s %zu\n", name, value);
+}
+
+static void write_for_members(FILE *out, json_t *members, const char *name, const char *key,
+                              double unit, const char *help)
+{
+    size_t index;
+    json_t *sm;
+
+    declare(out, name, help);
+    json_array_foreach(members, index, sm) {
+        if (json_is_true(json_object_get(sm, "foreign")) || json_is_null(json_object_get(sm, key)))
+            continue;
+        fprintf(out, "smd_%s{guid=\"%s\",member=", name, text_of(sm, "guid"));
+        write_quoted(out, text_of(sm, "name"));
+        fprintf(out, "} %.15g\n", number_of(json_object_get(sm, key)) * unit);
+    }
+}
+
+static void write_roles(FILE *out, json_t *members)
+{
+    size_t standbys = 0, foreign = 0, index;
+    json_t *sm;
+
+    declare(out, "role", "1 for the state that this member is in");
+    json_array_foreach(members, index, sm) {
+        bool is_foreign = json_is_true(json_object_get(sm, "foreign"));
+
+        foreign += is_foreign;
+        standbys += !is_foreign && json_is_true(json_object_get(sm, "in_sync")) &&
+                    strcmp(text_of(sm, "state"), "standby") == 0;
+        for (size_t i = 0; json_is_true(json_object_get(sm, "self")) && i < COUNT_OF(states); i++)
+            write_labelled(out, "role", "role", states[i],
+                           strcmp(text_of(sm, "state"), states[i]) == 0);
+    }
+    write_gauge(out, "members", "Members of the cluster, running or not",
+                json_array_size(members) - foreign);
+    write_gauge(out, "standbys_in_sync", "Standbys that could take over from the mirror", standbys);
+    write_gauge(out, "foreign_sms", "Subnet managers that are not members", foreign);
+}
+
+static void write_cluster(FILE *out, json_t *status)
+{
+    json_t *members = json_object_get(status, "members");
+    const char *engine = text_of(json_object_get(status, "subnet"), "engine");
+
+    declare(out, "build_info", "This member's version");
+    write_labelled(out, "build_info", "version", text_of(status, "version"), 1);
+    write_roles(out, members);
+    write_for_members(out, members, "member_in_sync", "in_sync", 1,
+                      "Whether its mirror is current");
+    write_for_members(out, members, "member_sync_lag_seconds", "lag_ms", 1e-3,
+                      "How long ago it was last known to have everything");
+    write_gauge(out, "sweep_failing", "Whether the last sweep left work undone",
+                text_of(json_object_get(status, "sweep"), "problem") != NULL);
+    write_gauge(out, "warnings", "Warnings in `smctl status`",
+                json_array_size(json_object_get(status, "warnings")));
+    declare(out, "routing_engine_info", "The engine that made the routes in force");
+    if (engine)
+        write_labelled(out, "routing_engine_info", "engine", engine, 1);
+}
+
+static void write_each_of(FILE *out, json_t *numbers, const char *prefix, const char *suffix,
+                          const char *help)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach(numbers, key, value) {
+        char name[96];
+
+        snprintf(name, sizeof(name), "%s%s%s", prefix, key, suffix);
+        write_gauge(out, name, help, (size_t)json_integer_value(value));
+    }
+}
+
+/* Leaves the braces open. */
+static void begin_port(FILE *out, const char *name, const struct topology *topology,
+                       const struct port *port)
+{
+    const struct node *node = port_node(topology, port);
+
+    fprintf(out, "smd_%s{guid=\"0x%016" PRIx64 "\",port=\"%u\",node=", name, node->guid,
+            port->number);
+    write_quoted(out, node_label(node).text);
+}
+
+static void write_findings(FILE *out, const struct topology *topology, const findings *found,
+                           bool by_port)
+{
+    size_t counts[FINDING_KINDS] = {0};
+
+    declare(out, "port_problem", "1 for each problem that `smctl health` finds at a port");
+    EACH(finding, *found) {
+        bool repeats = finding > found->items && finding[-1].port == finding->port &&
+                       finding[-1].kind == finding->kind;
+
+        counts[finding->kind]++;
+        if (!by_port || repeats)
+            continue;
+        begin_port(out, "port_problem", topology, finding->port);
+        fprintf(out, ",kind=\"%s\",severity=\"%s\"} 1\n", finding_names[finding->kind],
+                severity_names[finding->severity]);
+    }
+    declare(out, "problems", "Problems that `smctl health` finds on the fabric");
+    for (int kind = 0; kind < FINDING_KINDS; kind++)
+        write_labelled(out, "problems", "kind", finding_names[kind], (double)counts[kind]);
+}
+
+/* A fabric may have 70,000 ports, so a counter of errors appears only once it has counted one. */
+static void write_ports(FILE *out, struct snapshot *snapshot, const bool *wanted)
+{
+    for (int counter = 0; counter < COUNTERS; counter++) {
+        bool always = counter == TRANSMIT_BYTES || counter == RECEIVE_BYTES;
+        char name[64];
+
+        if (counter == TRANSMIT_PACKETS || counter == RECEIVE_PACKETS)
+            continue;
+        snprintf(name, sizeof(name), "port_%s_total", counter_kinds[counter].name);
+        declare(out, name, counter_kinds[counter].meaning);
+        EACH_PORT(port, snapshot->topology) {
+            const struct tally *tally = snapshot_tally(snapshot, port);
+
+            if (!wanted[port_index(snapshot->topology, port)] || !tally->time ||
+                (!always && !tally->totals[counter]))
+                continue;
+            begin_port(out, name, snapshot->topology, port);
+            fprintf(out, "} %" PRIu64 "\n", tally->totals[counter]);
+        }
+    }
+}
+
+enum { ALL_PORTS, TROUBLED_PORTS, NO_PORTS };
+
+static void write_fabric(FILE *out, struct snapshot *snapshot, int ports)
+{
+    findings found = findings_collect(snapshot);
+    bool *wanted = NEW_ARRAY(bool, snapshot->topology->ports.count);
+
+    memset(wanted, ports == ALL_PORTS, snapshot->topology->ports.count);
+    EACH(finding, found)
+        wanted[port_index(snapshot->topology, finding->port)] = true;
+    write_findings(out, snapshot->topology, &found, ports != NO_PORTS);
+    if (ports != NO_PORTS)
+        write_ports(out, snapshot, wanted);
+    free(wanted);
+    free(found.items);
+}
+
+static json_t *answer_metrics(struct question *question)
+{
+    int ports =
+        question_choice(question, "ports", (const char *[]){"all", "problems", "none", NULL});
+    json_t *sa = json_object_get(question->answers, "sa-stats");
+    char *text;
+    size_t size;
+
+    if (ports < 0)
+        return NULL;
+    FILE *out = open_memstream(&text, &size);
+    write_cluster(out, json_object_get(question->answers, "status"));
+    write_figures(out, question->answers);
+    write_each_of(out, json_object_get(sa, "counters"), "sa_", "_total",
+                  "Counted by Subnet Administration on this member");
+    write_each_of(out, json_object_get(sa, "registered"), "sa_registered_", "",
+                  "Held by Subnet Administration for the hosts");
+    if (question->snapshot)
+        write_fabric(out, question->snapshot, ports);
+    return json_stream_text(out, &text, &size);
+}
+
+const struct query metrics_query = {answer_metrics, true, {"status", "sa-stats"}};

@@ -1,0 +1,197 @@
+#include "smd/telemetry/cables.h"
+
+#include <math.h>
+
+#include "smd/state/keys.h"
+#include "smd/telemetry/tally.h"
+
+enum { KEPT_MS = 24 * HOUR_MS };
+
+static const char prefix[] = "cable/";
+
+static millis oldest_kept(millis now)
+{
+    return now > KEPT_MS ? now - KEPT_MS : 0;
+}
+
+struct gathering {
+    cable_list cables;
+    millis since;
+};
+
+static void gather(void *context, const char *key, const struct blob *value)
+{
+    struct gathering *gathering = context;
+    Smd__CableRecord *cable = message_unpack(&smd__cable_record__descriptor, value);
+
+    if (cable && cable->n_ends == 2 && cable->down_ms >= gathering->since)
+        PUSH(gathering->cables, cable);
+    else
+        message_free(cable);
+}
+
+static int latest_first(const void *a, const void *b)
+{
+    const Smd__CableRecord *left = *(Smd__CableRecord *const *)a;
+    const Smd__CableRecord *right = *(Smd__CableRecord *const *)b;
+    int order = COMPARE(right->down_ms, left->down_ms);
+
+    order = order ? order : COMPARE(left->ends[0]->node_guid, right->ends[0]->node_guid);
+    return order ? order : COMPARE(left->ends[0]->port, right->ends[0]->port);
+}
+
+cable_list cables_read(const struct replica *replica, millis now)
+{
+    struct gathering gathering = {.since = oldest_kept(now)};
+
+    replica_each(replica, prefix, gather, &gathering);
+    SORT(gathering.cables, latest_first);
+    return gathering.cables;
+}
+
+void cables_clear(cable_list *cables)
+{
+    EACH(cable, *cables)
+        message_free(*cable);
+    free(cables->items);
+    *cables = (cable_list){0};
+}
+
+static const struct port *find_port(const struct topology *topology, uint64_t guid, unsigned number)
+{
+    const struct node *node = topology_find_node(topology, guid);
+
+    return node && number <= node->last_port ? node_port(topology, node, number) : NULL;
+}
+
+const struct port *cable_end_port(const struct topology *topology, const Smd__CableEnd *end)
+{
+    return find_port(topology, end->node_guid, end->port);
+}
+
+bool cable_is_down(const struct topology *topology, const Smd__CableRecord *cable)
+{
+    for (int i = 0; i < 2; i++) {
+        const struct port *port = cable_end_port(topology, cable->ends[i]);
+
+        if (port && port->peer != NONE)
+            return false;
+    }
+    return true;
+}
+
+static const struct port *first_end(const struct topology *topology, const struct port *port)
+{
+    const struct port *peer = port_peer(topology, port);
+    int order = COMPARE(node_is_switch(port_node(topology, port)),
+                        node_is_switch(port_node(topology, peer)));
+
+    return order > 0 || (order == 0 && port < peer) ? port : peer;
+}
+
+static struct record_key key_of(const struct topology *topology, const struct port *port)
+{
+    struct record_key key = record_key(prefix, port_node(topology, port)->guid);
+    size_t length = strlen(key.text);
+
+    snprintf(key.text + length, sizeof(key.text) - length, ".%u", port->number);
+    return key;
+}
+
+float cable_downs(const struct replica *replica, const struct topology *topology,
+                  const struct port *port, millis now)
+{
+    Smd__CableRecord *cable = replica_read(
+        replica, key_of(topology, first_end(topology, port)).text, &smd__cable_record__descriptor);
+    float downs = cable ? faded(cable->downs, cable->down_ms, now) : 0;
+
+    message_free(cable);
+    return downs;
+}
+
+static void note_loss(const struct cable_parts *parts, const struct topology *topology,
+                      const struct port *port, millis now)
+{
+    const struct port *ports[2] = {port, port_peer(topology, port)};
+    Smd__CableRecord cable = SMD__CABLE_RECORD__INIT;
+    Smd__CableEnd ends[2];
+    struct label names[2];
+
+    for (int i = 0; i < 2; i++) {
+        const struct node *node = port_node(topology, ports[i]);
+
+        smd__cable_end__init(&ends[i]);
+        names[i] = node_label(node);
+        ends[i].node_guid = node->guid;
+        ends[i].port = ports[i]->number;
+        ends[i].port_guid = port_end(topology, ports[i])->guid;
+        ends[i].lid = port_end(topology, ports[i])->lid;
+        ends[i].name = names[i].text;
+        ends[i].on_switch = node_is_switch(node);
+    }
+    cable.n_ends = 2;
+    cable.ends = (Smd__CableEnd *[]){&ends[0], &ends[1]};
+    cable.down_ms = now;
+    cable.downs = cable_downs(parts->replica, topology, port, now) + 1;
+    replica_put(parts->replica, key_of(topology, port).text, &cable.base, MIRRORED);
+    if (lroundf(cable.downs) == parts->settings->flap_limit)
+        events_add(parts->events, LEVEL_WARNING, "health",
+                   "%s - %s is flapping: down about %.0f times in the last hour",
+                   port_label(topology, port).text, port_label(topology, ports[1]).text,
+                   cable.downs);
+}
+
+static const struct port *counterpart(const struct topology *from, const struct port *port,
+                                      const struct topology *in)
+{
+    return find_port(in, port_node(from, port)->guid, port->number);
+}
+
+void cables_note_losses(const struct cable_parts *parts, const struct topology *before,
+                        const struct topology *after, millis now)
+{
+    if (topology_same_cabling(before, after))
+        return;
+    size_t kept = cables_forget(parts->replica, oldest_kept(now));
+
+    /* Those with an end still in sight come first: they are why the others have gone. */
+    for (int in_sight = 1; in_sight >= 0; in_sight--)
+        EACH_PORT(port, before) {
+            if (port->peer == NONE || first_end(before, port) != port)
+                continue;
+            const struct port *near = counterpart(before, port, after);
+            const struct port *far = counterpart(before, port_peer(before, port), after);
+            bool survives = near && far && port_peer(after, near) == far;
+
+            if (survives || (near || far) != in_sight)
+                continue;
+            if (replica_get(parts->replica, key_of(before, port).text) || kept++ < CABLES_KEPT)
+                note_loss(parts, before, port, now);
+        }
+}
+
+struct forgetting {
+    struct replica *replica;
+    millis time;
+    size_t left;
+};
+
+static void forget_one(void *context, const char *key, const struct blob *value)
+{
+    struct forgetting *forgetting = context;
+    Smd__CableRecord *cable = message_unpack(&smd__cable_record__descriptor, value);
+
+    if (cable && cable->down_ms >= forgetting->time)
+        forgetting->left++;
+    else
+        replica_delete(forgetting->replica, key);
+    message_free(cable);
+}
+
+size_t cables_forget(struct replica *replica, millis time)
+{
+    struct forgetting forgetting = {replica, time};
+
+    replica_each(replica, prefix, forget_one, &forgetting);
+    return forgetting.left;
+}

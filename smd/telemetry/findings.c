@@ -1,0 +1,288 @@
+#include "smd/telemetry/findings.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <sys/param.h>
+
+const char *const finding_names[FINDING_KINDS] = {
+    "down",     "narrow",    "slow",      "flapping", "errors",    "climbing",
+    "discards", "congested", "saturated", "silent",   "duplicate", "drained",
+};
+
+static const struct {
+    enum condition condition;
+    enum finding_kind kind;
+    enum severity severity;
+} conditions[] = {
+    {CONDITION_ERRORS, FINDING_ERRORS, SEVERITY_WARNING},
+    {CONDITION_CLIMBING, FINDING_CLIMBING, SEVERITY_WARNING},
+    {CONDITION_DISCARDS, FINDING_DISCARDS, SEVERITY_WARNING},
+    {CONDITION_CONGESTED, FINDING_CONGESTED, SEVERITY_NOTICE},
+};
+
+/* Slowest first, with their bits in LinkSpeed and LinkSpeedExt. */
+static const struct speed {
+    const char *name;
+    unsigned mbps, basic, extended;
+} speeds[] = {
+    {"SDR", 2500, 1},     {"DDR", 5000, 2},     {"QDR", 10000, 4},     {"FDR", 14000, 0, 1},
+    {"EDR", 25000, 0, 2}, {"HDR", 50000, 0, 4}, {"NDR", 100000, 0, 8}, {"XDR", 200000},
+};
+
+enum { WIDTH_4X = 2, WIDTH_2X = 16, FULL_WIDTH = 4 };
+
+struct search {
+    struct snapshot *snapshot;
+    const struct topology *topology;
+    findings found;
+    float *downs; /* by port: how often sweeps saw its cable go */
+    const struct speed *usual_speed;
+    unsigned usual_lanes;
+};
+
+static const struct speed *active_speed(const struct topology *topology, const struct port *port)
+{
+    unsigned mbps = port_info_lane_mbps(port->info, port_end(topology, port)->info);
+    const struct speed *speed = speeds;
+
+    while (speed + 1 < speeds + COUNT_OF(speeds) && speed[1].mbps <= mbps)
+        speed++;
+    return speed;
+}
+
+struct label link_rate_label(const struct topology *topology, const struct port *port)
+{
+    struct label label;
+
+    snprintf(label.text, sizeof(label.text), "%ux %s", port_info_lanes(port->info),
+             active_speed(topology, port)->name);
+    return label;
+}
+
+struct label duration_label(millis from, millis to)
+{
+    unsigned long seconds = to > from ? (to - from) / 1000 : 0;
+    struct label label;
+
+    if (seconds < 120)
+        snprintf(label.text, sizeof(label.text), "%lu s", seconds);
+    else if (seconds < 7200)
+        snprintf(label.text, sizeof(label.text), "%lu min", seconds / 60);
+    else
+        snprintf(label.text, sizeof(label.text), "%lu h", seconds / 3600);
+    return label;
+}
+
+__attribute__((format(printf, 5, 6))) static void
+add(struct search *search, const struct port *port, enum finding_kind kind, enum severity severity,
+    const char *format, ...)
+{
+    struct finding finding = {kind, severity, port};
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(finding.text, sizeof(finding.text), format, arguments);
+    va_end(arguments);
+    PUSH(search->found, finding);
+}
+
+static void add_for_link(struct search *search, const struct port *port, enum finding_kind kind,
+                         enum severity severity, const char *words)
+{
+    add(search, port, kind, severity, "%s, cabled to %s, %s",
+        port_label(search->topology, port).text,
+        port_label(search->topology, port_peer(search->topology, port)).text, words);
+}
+
+static bool is_cable(const struct topology *topology, const struct port *port)
+{
+    const struct port *peer = port_peer(topology, port);
+
+    return peer && port < peer && port->mbps && !node_is_aggregator(port_node(topology, port)) &&
+           !node_is_aggregator(port_node(topology, peer));
+}
+
+/* The speed and width that more than half of the links reach. */
+static void find_the_usual(struct search *search)
+{
+    size_t by_speed[COUNT_OF(speeds)] = {0}, by_lanes[FULL_WIDTH + 1] = {0}, links = 0;
+
+    EACH_PORT(port, search->topology)
+        if (is_cable(search->topology, port)) {
+            by_speed[active_speed(search->topology, port) - speeds]++;
+            by_lanes[MIN(port_info_lanes(port->info), FULL_WIDTH)]++;
+            links++;
+        }
+    search->usual_speed = speeds;
+    for (size_t i = 0, slower = 0; i < COUNT_OF(speeds) && slower * 2 < links; i++) {
+        search->usual_speed = &speeds[i];
+        slower += by_speed[i];
+    }
+    for (size_t i = 0, narrower = 0; i <= FULL_WIDTH && narrower * 2 < links; i++) {
+        search->usual_lanes = (unsigned)i;
+        narrower += by_lanes[i];
+    }
+}
+
+static unsigned at_both_ends(const struct topology *topology, const struct port *port,
+                             enum MAD_FIELDS name)
+{
+    return field(port->info, name) & field(port_peer(topology, port)->info, name);
+}
+
+static unsigned most_lanes(unsigned widths)
+{
+    return widths & WIDTH_4X ? FULL_WIDTH : widths & WIDTH_2X ? 2 : 1;
+}
+
+static const struct speed *best_speed(unsigned basic, unsigned extended)
+{
+    const struct speed *best = speeds;
+
+    for (const struct speed *speed = speeds; speed < speeds + COUNT_OF(speeds); speed++)
+        if (speed->basic & basic || speed->extended & extended)
+            best = speed;
+    return best;
+}
+
+/* A link should reach what both ends have enabled, and what is usual here if both support that. */
+static void check_rate(struct search *search, const struct port *port)
+{
+    const struct topology *topology = search->topology;
+    bool extended = port_capabilities(topology, port) &
+                    port_capabilities(topology, port_peer(topology, port)) & CAP_EXTENDED_SPEEDS;
+    unsigned widths = at_both_ends(topology, port, IB_PORT_LINK_WIDTH_SUPPORTED_F);
+    unsigned basic = at_both_ends(topology, port, IB_PORT_LINK_SPEED_SUPPORTED_F);
+    unsigned fast = extended * at_both_ends(topology, port, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F);
+    unsigned lanes =
+        MAX(most_lanes(widths & at_both_ends(topology, port, IB_PORT_LINK_WIDTH_ENABLED_F)),
+            MIN(most_lanes(widths), search->usual_lanes));
+    const struct speed *speed =
+        MAX(best_speed(basic & at_both_ends(topology, port, IB_PORT_LINK_SPEED_ENABLED_F),
+                       fast & at_both_ends(topology, port, IB_PORT_LINK_SPEED_EXT_ENABLED_F)),
+            MIN(best_speed(basic, fast), search->usual_speed));
+    char words[96];
+
+    if (port_info_lanes(port->info) < lanes) {
+        snprintf(words, sizeof(words), "runs at %ux, although both ends support %ux",
+                 port_info_lanes(port->info), lanes);
+        add_for_link(search, port, FINDING_NARROW, SEVERITY_WARNING, words);
+    }
+    if (active_speed(topology, port) < speed) {
+        snprintf(words, sizeof(words), "runs at %s, although both ends support %s",
+                 active_speed(topology, port)->name, speed->name);
+        add_for_link(search, port, FINDING_SLOW, SEVERITY_WARNING, words);
+    }
+}
+
+static void check_flapping(struct search *search, const struct port *port)
+{
+    const struct port *ends[] = {port, port_peer(search->topology, port)};
+    struct tally worst = {0};
+    char words[128] = "is in quarantine for flapping";
+
+    for (int i = 0; i < 2; i++) {
+        const struct tally *tally = snapshot_tally(search->snapshot, ends[i]);
+        float seen = search->downs[port_index(search->topology, ends[i])];
+
+        if (tally->conditions & CONDITION_FLAPPING)
+            worst.downs = MAX(worst.downs, tally->downs);
+        if (lroundf(seen) >= search->snapshot->limits.flap_limit)
+            worst.downs = MAX(worst.downs, seen);
+    }
+    if (worst.downs == 0 && !(port->flags & PORT_FLAPPING))
+        return;
+    if (worst.downs > 0)
+        tally_explain(&worst, CONDITION_FLAPPING, words, sizeof(words));
+    add_for_link(search, port, FINDING_FLAPPING, SEVERITY_WARNING, words);
+}
+
+static void check_counters(struct search *search, const struct port *port)
+{
+    const struct tally *tally = snapshot_tally(search->snapshot, port);
+    char words[128];
+
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        if (tally->conditions & conditions[i].condition) {
+            tally_explain(tally, conditions[i].condition, words, sizeof(words));
+            add_for_link(search, port, conditions[i].kind, conditions[i].severity, words);
+        }
+    if (tally->saturated) {
+        snprintf(words, sizeof(words), "has stopped counting %s, since the counter is full",
+                 counter_kinds[__builtin_ctz(tally->saturated)].name);
+        add_for_link(search, port, FINDING_SATURATED, SEVERITY_NOTICE, words);
+    }
+}
+
+static void check_port(struct search *search, const struct port *port)
+{
+    const struct topology *topology = search->topology;
+
+    if (port->flags & PORT_DUPLICATE)
+        add(search, port, FINDING_DUPLICATE, SEVERITY_CRITICAL,
+            "the node beyond %s has the GUID of another, and is left out",
+            port_label(topology, port).text);
+    else if (port->flags & PORT_SILENT)
+        add(search, port, FINDING_SILENT, SEVERITY_WARNING,
+            "%s has a link, but the node beyond it does not answer",
+            port_label(topology, port).text);
+    if (port_is_end(port) &&
+        snapshot_tallies(search->snapshot, port_node(topology, port))->misses >=
+            MISSES_UNTIL_SILENT)
+        add(search, port, FINDING_SILENT, SEVERITY_WARNING,
+            "%s does not answer queries for its counters",
+            node_label(port_node(topology, port)).text);
+    if (is_cable(topology, port)) {
+        check_rate(search, port);
+        check_flapping(search, port);
+        if (port->flags & PORT_DRAINED)
+            add_for_link(search, port, FINDING_DRAINED, SEVERITY_NOTICE, "is drained");
+    }
+    if (port->peer != NONE)
+        check_counters(search, port);
+}
+
+/* A host's link goes down whenever the host does, so that is only worth a notice. */
+static void check_cable(struct search *search, const Smd__CableRecord *cable)
+{
+    const struct port *first = cable_end_port(search->topology, cable->ends[0]);
+    const struct port *port = first ? first : cable_end_port(search->topology, cable->ends[1]);
+    const Smd__CableEnd *near = cable->ends[!first], *far = cable->ends[!!first];
+    float downs = faded(cable->downs, cable->down_ms, search->snapshot->now);
+    bool flaps = lroundf(downs) >= search->snapshot->limits.flap_limit;
+
+    if (!port)
+        return;
+    search->downs[port_index(search->topology, port)] = downs;
+    if (!cable_is_down(search->topology, cable))
+        return;
+    add(search, port, flaps ? FINDING_FLAPPING : FINDING_DOWN,
+        flaps || cable->ends[1]->on_switch ? SEVERITY_WARNING : SEVERITY_NOTICE,
+        "%s[%u], cabled to %s[%u], %shas been down for %s", near->name, near->port, far->name,
+        far->port, flaps ? "is flapping, and " : "",
+        duration_label(cable->down_ms, search->snapshot->now).text);
+    search->found.items[search->found.count - 1].lost_peer = far->node_guid;
+}
+
+static int by_port(const void *a, const void *b)
+{
+    const struct finding *left = a, *right = b;
+
+    return left->port == right->port ? COMPARE(left->kind, right->kind)
+                                     : COMPARE(left->port, right->port);
+}
+
+findings findings_collect(struct snapshot *snapshot)
+{
+    struct search search = {snapshot, snapshot->topology,
+                            .downs = NEW_ARRAY(float, snapshot->topology->ports.count)};
+
+    find_the_usual(&search);
+    EACH(cable, snapshot->cables)
+        check_cable(&search, *cable);
+    EACH_PORT(port, snapshot->topology)
+        check_port(&search, port);
+    SORT(search.found, by_port);
+    free(search.downs);
+    return search.found;
+}

@@ -1,0 +1,34 @@
+/* The master's round of the port counters. It asks a few nodes at a time, one query to each, at a
+ * limited rate, and only while the subnet manager has nothing else to do. */
+#pragma once
+
+#include "smd/mad/port.h"
+#include "smd/state/events.h"
+#include "smd/state/state.h"
+#include "smd/telemetry/settings.h"
+
+/* All borrowed. */
+struct poller_parts {
+    struct loop *loop;
+    struct mad_port *port;
+    struct replica *replica;
+    struct state *state;
+    struct events *events;
+    const struct telemetry_settings *settings;
+    /* Whether the fabric is this member's, and no sweep is under way or due. */
+    bool (*may_poll)(void *context);
+    void *context;
+};
+
+struct poller;
+
+struct poller *poller_new(const struct poller_parts *parts);
+void poller_free(struct poller *poller);
+void poller_serve(struct poller *poller, bool serving);
+
+struct poller_counts {
+    uint64_t rounds, queries, timeouts, resets;
+    millis last_round;
+};
+
+struct poller_counts poller_counts(const struct poller *poller);

@@ -1,0 +1,30 @@
+/* The subnet, its counters and its lost cables at one moment. Nothing in a snapshot changes, so a
+ * worker can take its time over one. */
+#pragma once
+
+#include "fabric/subnet.h"
+#include "smd/telemetry/cables.h"
+#include "smd/telemetry/records.h"
+
+struct snapshot {
+    const struct subnet *subnet;
+    const struct topology *topology;
+    struct telemetry_settings limits;
+    millis now; /* since 1970 */
+    cable_list cables;
+    struct blob **records;         /* by node */
+    struct node_tallies **tallies; /* by node, once they have been asked for */
+};
+
+/* On the loop. It takes references of its own. */
+struct snapshot *snapshot_new(const struct subnet *subnet, const struct replica *replica,
+                              const struct telemetry_settings *limits, millis now);
+/* Accepts NULL. */
+void snapshot_free(struct snapshot *snapshot);
+
+/* Never NULL, and borrowed from the snapshot. */
+const struct node_tallies *snapshot_tallies(struct snapshot *snapshot, const struct node *node);
+const struct tally *snapshot_tally(struct snapshot *snapshot, const struct port *port);
+
+/* The share of its link's rate that a port last sent at, from 0 to 1. */
+double snapshot_load(struct snapshot *snapshot, const struct port *port);

@@ -1,0 +1,40 @@
+#include "smd/web/assets.h"
+
+#include "base/alloc.h"
+
+#define SCRIPT "text/javascript; charset=utf-8"
+
+#define ASSETS(X)                                                                                  \
+    X(index, html, "text/html; charset=utf-8")                                                     \
+    X(page, css, "text/css; charset=utf-8")                                                        \
+    X(icon, svg, "image/svg+xml")                                                                  \
+    X(main, js, SCRIPT)                                                                            \
+    X(api, js, SCRIPT)                                                                             \
+    X(dom, js, SCRIPT)                                                                             \
+    X(fabric, js, SCRIPT)                                                                          \
+    X(layout, js, SCRIPT)                                                                          \
+    X(paint, js, SCRIPT)                                                                           \
+    X(map, js, SCRIPT)                                                                             \
+    X(cluster, js, SCRIPT)                                                                         \
+    X(panels, js, SCRIPT)                                                                          \
+    X(search, js, SCRIPT)
+
+#define EMBED(name, suffix, type)                                                                  \
+    __asm__(".pushsection .rodata\n"                                                               \
+            "asset_" #name ": .incbin \"smd/web/page/" #name "." #suffix "\"\n"                    \
+            ".byte 0\n"                                                                            \
+            ".popsection");                                                                        \
+    extern const char asset_##name[] __attribute__((visibility("hidden")));
+#define LIST(name, suffix, type) {"/" #name "." #suffix, type, asset_##name},
+
+ASSETS(EMBED)
+
+static const struct asset assets[] = {ASSETS(LIST)};
+
+const struct asset *asset_find(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(assets); i++)
+        if (strcmp(assets[i].path, strcmp(path, "/") == 0 ? "/index.html" : path) == 0)
+            return &assets[i];
+    return NULL;
+}

@@ -1,0 +1,232 @@
+/* The partition routes of NVIDIA's UFM, which schedulers already speak, in terms of smd's commands.
+ */
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "smd/web/request.h"
+
+enum { PKEY_BITS = 0x7fff, GUID_DIGITS = 16 };
+
+/* UFM writes a P_Key in hex, with or without 0x. Each of these answers the request if it fails. */
+static bool take_pkey(struct request *request, json_t *arguments, const char *text, size_t length)
+{
+    char digits[16];
+    uint64_t pkey;
+
+    snprintf(digits, sizeof(digits), "%.*s", (int)length, text ? text : "");
+    if (length < sizeof(digits) && text_to_guid(digits, &pkey) && pkey <= UINT16_MAX &&
+        pkey & PKEY_BITS)
+        return json_object_set_new(arguments, "pkey", json_integer((json_int_t)pkey & PKEY_BITS)) ==
+               0;
+    reply_error(request, MHD_HTTP_BAD_REQUEST,
+                "'pkey' must be a string from \"0x1\" to \"0x7fff\"");
+    return false;
+}
+
+/* Only GUIDs pass, since smd's commands would also take names and whole sets of ports. */
+static bool take_guids(struct request *request, json_t *arguments, json_t *guids)
+{
+    json_t *members = json_array(), *each;
+    size_t index;
+    uint64_t guid;
+
+    json_object_set_new(arguments, "members", members);
+    json_array_foreach(guids, index, each)
+        if (json_is_string(each) && json_string_length(each) >= GUID_DIGITS &&
+            text_to_guid(json_string_value(each), &guid) && guid)
+            json_array_append_new(members, json_guid(guid));
+    if (json_is_array(guids) && json_array_size(members) == json_array_size(guids))
+        return true;
+    reply_error(request, MHD_HTTP_BAD_REQUEST, "'guids' must list GUIDs of 16 hex digits");
+    return false;
+}
+
+static void copy_as(json_t *to, const char *name, json_t *from, const char *ufm_name)
+{
+    if (json_object_get(from, ufm_name) && !json_is_null(json_object_get(from, ufm_name)))
+        json_object_set(to, name, json_object_get(from, ufm_name));
+}
+
+static void take_properties(json_t *arguments, json_t *body)
+{
+    json_t *mtu = json_object_get(body, "mtu_limit");
+
+    json_object_set_new(arguments, "ipoib", json_true());
+    copy_as(arguments, "ipoib", body, "ip_over_ib");
+    copy_as(arguments, "index0", body, "index0");
+    copy_as(arguments, "membership", body, "membership");
+    copy_as(arguments, "sl", body, "service_level");
+    copy_as(arguments, "rate_gbps", body, "rate_limit");
+    copy_as(arguments, "mtu", body, "mtu_limit");
+    /* UFM counts it in KiB. */
+    if (json_integer_value(mtu) > 0 && json_integer_value(mtu) <= 4)
+        json_object_set_new(arguments, "mtu", json_integer(json_integer_value(mtu) * 1024));
+}
+
+enum edit { ADD = 1, REPLACE, CREATE, REMOVE };
+
+static void change_by_body(struct request *request, enum edit change)
+{
+    static const char *const commands[] = {[ADD] = "partition-add",
+                                           [REPLACE] = "partition-add",
+                                           [CREATE] = "partition-create",
+                                           [REMOVE] = "partition-remove"};
+    json_t *body = request_json(request), *pkey = json_object_get(body, "pkey");
+    json_t *arguments = change == REMOVE ? json_pack("{sb}", "missing_ok", true)
+                        : change == CREATE
+                            ? json_object()
+                            : json_pack("{sb sb}", "create", true, "replace", change == REPLACE);
+
+    if (change != REMOVE)
+        take_properties(arguments, body);
+    if (body && take_pkey(request, arguments, json_string_value(pkey), json_string_length(pkey)) &&
+        (change == CREATE || take_guids(request, arguments, json_object_get(body, "guids"))))
+        request_run(request, commands[change], json_incref(arguments), reply_json);
+    json_decref(arguments);
+    json_decref(body);
+}
+
+static json_t *split_at_commas(const char *text)
+{
+    json_t *words = json_array();
+    char *copy = xstrdup(text), *rest = copy;
+
+    while (rest)
+        json_array_append_new(words, json_printable(strsep(&rest, ",")));
+    free(copy);
+    return words;
+}
+
+/* `path` is "PKEY" or "PKEY/guids/G1,G2". */
+static void delete_by_path(struct request *request, const char *path)
+{
+    json_t *arguments = json_pack("{sb}", "missing_ok", true);
+    json_t *guids = strchr(path, '/') ? split_at_commas(strrchr(path, '/') + 1) : NULL;
+
+    if (take_pkey(request, arguments, path, strcspn(path, "/")) &&
+        (!guids || take_guids(request, arguments, guids)))
+        request_run(request, guids ? "partition-remove" : "partition-delete",
+                    json_incref(arguments), reply_json);
+    json_decref(guids);
+    json_decref(arguments);
+}
+
+static bool wants(const struct request *request, const char *parameter)
+{
+    const char *value = request_parameter(request, parameter);
+
+    return value && strcasecmp(value, "true") == 0;
+}
+
+static json_t *describe(const struct request *request, json_t *partition)
+{
+    json_t *guids = json_array(), *member;
+    size_t index;
+
+    json_array_foreach(json_object_get(partition, "members"), index, member) {
+        const char *guid = json_string_value(json_object_get(member, "guid"));
+
+        if (guid)
+            json_array_append_new(guids,
+                                  json_pack("{ss sO* sO*}", "guid", guid + strlen("0x"),
+                                            "membership", json_object_get(member, "membership"),
+                                            "index0", json_object_get(member, "index0")));
+    }
+    json_t *described = json_pack("{sO? sO?}", "partition", json_object_get(partition, "name"),
+                                  "ip_over_ib", json_object_get(partition, "ipoib"));
+    if (wants(request, "guids_data"))
+        json_object_set(described, "guids", guids);
+    json_decref(guids);
+    return described;
+}
+
+static void reply_one(struct request *request, json_t *partition)
+{
+    json_t *described = describe(request, partition);
+
+    reply_json(request, described);
+    json_decref(described);
+}
+
+/* Without guids_data, UFM lists the keys alone. */
+static void reply_all(struct request *request, json_t *result)
+{
+    json_t *all = wants(request, "guids_data") ? json_object() : json_array(), *partition;
+    size_t index;
+
+    json_array_foreach(json_object_get(result, "partitions"), index, partition) {
+        uint64_t pkey = 0;
+        char key[24];
+
+        text_to_number(json_string_value(json_object_get(partition, "pkey")), &pkey);
+        snprintf(key, sizeof(key), "0x%" PRIx64, pkey);
+        if (json_is_object(all))
+            json_object_set_new(all, key, describe(request, partition));
+        else
+            json_array_append_new(all, json_string(key));
+    }
+    reply_json(request, all);
+    json_decref(all);
+}
+
+static void show_version(struct request *request, const char *unused)
+{
+    reply_text(request, MHD_HTTP_OK, "application/json",
+               "{\"ufm_release_version\":\"smd " SMD_VERSION "\"}");
+}
+
+static void show_all(struct request *request, const char *unused)
+{
+    request_run(request, "partition-list",
+                json_pack("{sb}", "members", wants(request, "guids_data")), reply_all);
+}
+
+static void show_one(struct request *request, const char *pkey)
+{
+    json_t *arguments = json_object();
+
+    if (take_pkey(request, arguments, pkey, strlen(pkey)))
+        request_run(request, "partition-show", json_incref(arguments), reply_one);
+    json_decref(arguments);
+}
+
+/* A handler gets the path from its first star on. */
+static const struct ufm_route {
+    const char *method, *pattern;
+    void (*handle)(struct request *request, const char *rest);
+    enum edit change;
+} routes[] = {
+    {"GET", "app/ufm_version", show_version},
+    {"GET", "resources/pkeys", show_all},
+    {"GET", "resources/pkeys/*", show_one},
+    {"POST", "resources/pkeys", .change = ADD},
+    {"PUT", "resources/pkeys", .change = REPLACE},
+    {"POST", "resources/pkeys/add", .change = CREATE},
+    {"POST", "actions/remove_guids_from_pkey", .change = REMOVE},
+    {"DELETE", "resources/pkeys/*", delete_by_path},
+    {"DELETE", "resources/pkeys/*/guids/*", delete_by_path},
+};
+
+void route_ufm(struct request *request, const char *path)
+{
+    const struct ufm_route *found = NULL;
+    size_t length = strlen(path);
+
+    if (!request_admit(request, request_only_reads(request) ? RIGHT_READ : RIGHT_CHANGE))
+        return;
+    char *bare = xasprintf("%.*s", (int)length - (length && path[length - 1] == '/'), path);
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(routes[i].method, request->method) == 0 &&
+            fnmatch(routes[i].pattern, bare, FNM_PATHNAME) == 0)
+            found = &routes[i];
+    if (!found)
+        reply_error(request, MHD_HTTP_NOT_FOUND, "smd has no UFM route %.16s /ufmRest/%.100s",
+                    request->method, path);
+    else if (found->change)
+        change_by_body(request, found->change);
+    else
+        found->handle(request, bare + strcspn(found->pattern, "*"));
+    free(bare);
+}
