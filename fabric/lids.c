@@ -138,6 +138,9 @@ struct lid_outcome lids_assign(struct topology *topology, const lid_book *book, 
         (*port)->lid = 0;
         (*port)->lmc = (*port)->number ? (uint8_t)lmc : 0;
     }
+    EACH(claim, *book)
+        if (claim->insists && topology_find_port(topology, claim->port_guid))
+            take(&work, topology_find_port(topology, claim->port_guid), claim->lid, true);
     keep_known_lids(&work);
     give_free_lids(&work, false);
     give_free_lids(&work, true);

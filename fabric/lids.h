@@ -7,6 +7,7 @@ struct lid_claim {
     uint64_t port_guid;
     uint16_t lid;
     uint8_t lmc;
+    bool insists; /* the operator gave it, so even a port in use moves to it */
 };
 
 /* Who held which LIDs before, absent ports included. Its owner frees `items`. */
@@ -25,9 +26,9 @@ struct lid_outcome {
     unsigned limit;                /* the highest LID that every switch can forward */
 };
 
-/* Sets `lid` and `lmc` on every end port. In order of right: a port that holds the LID in the book;
- * an Active port's own; the book's; an idle port's own; a free one; an absent port's. Switches get
- * LMC 0. */
+/* Sets `lid` and `lmc` on every end port. In order of right: a claim that insists; a port that
+ * holds the LID in the book; an Active port's own; the book's; an idle port's own; a free one; an
+ * absent port's. Switches get LMC 0. */
 struct lid_outcome lids_assign(struct topology *topology, const lid_book *book, unsigned lmc);
 
 /* The highest LID assigned, or 0. */

@@ -30,6 +30,12 @@ struct partition_member {
     bool added; /* by a command, not by the file */
 };
 
+/* Tells members apart, sets of ports too. Never 0. */
+static inline uint64_t member_identity(const struct partition_member *member)
+{
+    return member->set ? ~(uint64_t)member->set : member->guid;
+}
+
 struct partition {
     char name[PARTITION_NAME_SIZE];
     uint16_t pkey; /* without bit 15 */

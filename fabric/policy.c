@@ -177,6 +177,43 @@ struct path_limits policy_path_limits(const struct policy *policy, const struct 
     return limits;
 }
 
+static bool serves_vl(const struct arbitration *table, unsigned vl)
+{
+    for (unsigned i = 0; i < table->count; i++)
+        if (table->entries[i].vl == vl && table->entries[i].weight)
+            return true;
+    return false;
+}
+
+static bool leaves_bits(unsigned sl, struct lane_use lanes, struct error *error)
+{
+    return sl % (1U << lanes.sl_bits) == 0 ||
+           fail(error,
+                "the engine sets the lowest %u bits of the SL, so use multiples of %u, not SL %u",
+                lanes.sl_bits, 1U << lanes.sl_bits, sl);
+}
+
+bool policy_fits_lanes(const struct policy *policy, struct lane_use lanes, struct error *error)
+{
+    const struct qos_tables *tables = &policy->qos_tables[QOS_SWITCH_PORT];
+
+    if (lanes.vls == 1)
+        return true;
+    EACH(level, policy->qos_rules.levels)
+        if (level->sl > 0 && !leaves_bits((unsigned)level->sl, lanes, error))
+            return false;
+    EACH(partition, policy->partitions.list)
+        if (!leaves_bits(partition->sl, lanes, error))
+            return false;
+    if (policy->qos && tables->sl2vl_given)
+        return fail(error, "the engine needs an SL2VL map of its own, so qos_sl2vl cannot be set");
+    for (unsigned vl = 0; policy->qos && vl < lanes.vls; vl++)
+        if (!serves_vl(&tables->high, vl) && !serves_vl(&tables->low, vl))
+            return fail(error, "the engine routes on VL %u, to which arbitration gives no weight",
+                        vl);
+    return true;
+}
+
 bool policy_accepts_sm(const struct policy *policy, uint64_t port_guid, uint64_t sm_key)
 {
     const struct key_ring *ring = &policy->sm_key;

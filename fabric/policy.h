@@ -2,6 +2,7 @@
  * and reference-counted: hold a reference to keep reading it across callbacks, or from a worker. */
 #pragma once
 
+#include "fabric/lanes.h"
 #include "fabric/qos.h"
 
 /* A key is `next` on every member before it becomes `current` on any. While nothing is changing,
@@ -23,6 +24,7 @@ struct grant {
 
 struct policy {
     atomic_size_t references;
+    uint64_t serial; /* rises with each policy that this member installs */
 
     char routing_engine[128];
     VECTOR(uint64_t) roots; /* from root_guid_file */
@@ -33,7 +35,8 @@ struct policy {
     VECTOR(uint16_t) retired;     /* except for these, which commands made and then deleted */
     bool allow_both_pkeys;
     enum enforcement enforcement;
-    preset_groups groups; /* of every partition */
+    uint8_t ipoib_mtu, ipoib_rate; /* for broadcast groups that name none */
+    preset_groups groups;          /* of every partition */
     VECTOR(struct grant) grants;
 
     bool qos; /* whether SL2VL and VL arbitration are written */
@@ -47,6 +50,7 @@ struct policy {
     unsigned m_key_protection, m_key_lease_s;
     VECTOR(uint64_t) allowed_sms; /* empty allows any */
 
+    bool may_be_stale; /* nobody has confirmed it, so ports in use keep their keys as they are */
     /* Left by a split cluster. Only memberships that it also has apply. Holds a reference. */
     const struct policy *rival;
     text_list warnings;
@@ -82,6 +86,9 @@ struct path_limits {
 
 struct path_limits policy_path_limits(const struct policy *policy, const struct topology *topology,
                                       const struct path_question *question);
+
+/* Whether QoS leaves an engine its bits of the SL, and its VLs. */
+bool policy_fits_lanes(const struct policy *policy, struct lane_use lanes, struct error *error);
 
 /* Whether an SM that shows this SM_Key takes part in the election. */
 bool policy_accepts_sm(const struct policy *policy, uint64_t port_guid, uint64_t sm_key);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "base/loop_uv.h"
@@ -9,6 +10,8 @@
 #include "base/version.h"
 #include "smd/config/command_line.h"
 #include "smd/config/daemon.h"
+#include "smd/config/guid_files.h"
+#include "smd/config/policy_source.h"
 #include "smd/config/settings.h"
 #include "smd/control/socket.h"
 #include "smd/mad/umad_port.h"
@@ -18,13 +21,20 @@
 
 enum { ONCE_CHECK_MS = 20 };
 
-static const int signal_numbers[] = {SIGTERM, SIGINT, SIGUSR1};
+static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1};
 
-static struct invocation invocation;
-static struct daemon_settings daemon_settings;
-static struct member_settings member_settings;
-static struct web_settings web_settings;
-static setting_groups groups;
+struct configuration {
+    struct invocation invocation;
+    struct daemon_settings daemon;
+    struct member_settings member;
+    struct web_settings web;
+    setting_groups groups;
+};
+
+static int argument_count;
+static char **arguments;
+static struct configuration config;
+static char *settings_at_start; /* those that are not the policy's */
 
 static struct loop *loop;
 static struct keyring *keyring;
@@ -38,6 +48,74 @@ static uv_signal_t signals[COUNT_OF(signal_numbers)];
 static struct timer once_check;
 static int exit_status;
 
+/* Returns 0, or the status to exit with. Clear it in any case. */
+static int configuration_read(struct configuration *into, struct error *error)
+{
+    static pthread_mutex_t getopt_lock = PTHREAD_MUTEX_INITIALIZER;
+
+    PUSH(into->groups, (struct setting_group){"The process", daemon_setting_table, &into->daemon});
+    member_list_settings(&into->member, &into->groups);
+    PUSH(into->groups, (struct setting_group){"HTTP", web_setting_table, &into->web});
+    PUSH(into->groups, (struct setting_group){0});
+    pthread_mutex_lock(&getopt_lock);
+    int status =
+        command_line_read(argument_count, arguments, into->groups.items, &into->invocation, error);
+    pthread_mutex_unlock(&getopt_lock);
+    return status;
+}
+
+static void configuration_clear(struct configuration *configuration)
+{
+    settings_clear(configuration->groups.items);
+    free(configuration->groups.items);
+    free(configuration->member.policy.first_lids.items);
+}
+
+static char *describe_own_settings(const struct configuration *configuration)
+{
+    setting_groups own = {0};
+
+    EACH(group, configuration->groups)
+        if (group->table != policy_setting_table)
+            PUSH(own, *group);
+    char *text = settings_changes(own.items, true);
+    free(own.items);
+    return text;
+}
+
+static Smd__PolicyFiles *read_policy_again(text_list *notes, struct error *error)
+{
+    struct configuration fresh = {0};
+    Smd__PolicyFiles *files = NULL;
+
+    if (configuration_read(&fresh, error) == 0) {
+        char *settings = describe_own_settings(&fresh);
+
+        if (strcmp(settings, settings_at_start) != 0)
+            PUSH(*notes, xstrdup("settings outside the policy have changed too, and those take "
+                                 "effect only when this member restarts"));
+        free(settings);
+        files = policy_files_read(&fresh.member.policy, error);
+    }
+    configuration_clear(&fresh);
+    return files;
+}
+
+static void on_reloaded(void *context, enum outcome outcome, json_t *result, const char *error)
+{
+    json_t *warning;
+    size_t index;
+
+    if (outcome != OUTCOME_OK) {
+        log_error("cannot reload: %s", error);
+        return;
+    }
+    json_array_foreach(json_object_get(result, "warnings"), index, warning)
+        log_warning("%s", json_string_value(warning));
+    log_info("reloaded: policy version %lld is in force",
+             json_integer_value(json_object_get(result, "version")));
+}
+
 static void on_ended(void *context, const char *failure)
 {
     if (failure) {
@@ -49,7 +127,7 @@ static void on_ended(void *context, const char *failure)
 
 static bool open_log(struct error *error)
 {
-    const char *path = daemon_settings.log_file;
+    const char *path = config.daemon.log_file;
 
     return !path || log_open_file(path) || fail(error, "cannot open %s: %s", path, strerror(errno));
 }
@@ -58,7 +136,12 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     struct error error;
 
-    if (number != SIGUSR1) {
+    if (number == SIGHUP) {
+        char *origin = xasprintf("SIGHUP on %s", config.member.cluster.name);
+
+        control_run(member->control, "reload", NULL, origin, on_reloaded, NULL);
+        free(origin);
+    } else if (number != SIGUSR1) {
         log_info("stopping");
         cluster_leave(member->cluster);
     } else if (!open_log(&error)) {
@@ -93,11 +176,11 @@ static bool make_folder(const char *path, const char *flag, struct error *error)
 
 static bool open_store(struct error *error)
 {
-    if (invocation.without_store)
+    if (config.invocation.without_store)
         return (store = store_open(":memory:", error));
-    if (!make_folder(daemon_settings.state_dir, "--state-dir", error))
+    if (!make_folder(config.daemon.state_dir, "--state-dir", error))
         return false;
-    char *path = xasprintf("%s/smd.db", daemon_settings.state_dir);
+    char *path = xasprintf("%s/" SMD_STORE_FILE, config.daemon.state_dir);
     store = store_open(path, error);
     free(path);
     return store;
@@ -105,13 +188,13 @@ static bool open_store(struct error *error)
 
 static bool open_control_socket(struct error *error)
 {
-    char *path = xstrdup(daemon_settings.socket);
+    char *path = xstrdup(config.daemon.socket);
     bool good = make_folder(dirname(path), "--socket", error);
 
     free(path);
     return good &&
-           (control_socket = control_socket_open(loop, member->control, daemon_settings.socket,
-                                                 member_settings.cluster.name, error));
+           (control_socket = control_socket_open(loop, member->control, config.daemon.socket,
+                                                 config.member.cluster.name, error));
 }
 
 static bool join_network(struct error *error)
@@ -119,9 +202,9 @@ static bool join_network(struct error *error)
     if (!keyring)
         return true;
     network = network_new(loop, member->replica, keyring);
-    if (daemon_settings.listen && !network_listen(network, daemon_settings.listen, error))
+    if (config.daemon.listen && !network_listen(network, config.daemon.listen, error))
         return false;
-    EACH(peer, daemon_settings.peers)
+    EACH(peer, config.daemon.peers)
         if (!network_dial(network, *peer, error))
             return false;
     return true;
@@ -132,20 +215,19 @@ static bool start(struct error *error)
     struct adapter_port adapter;
 
     if (!open_log(error) ||
-        !adapter_choose(daemon_settings.guid, invocation.simulated, &adapter, error) ||
+        !adapter_choose(config.daemon.guid, config.invocation.simulated, &adapter, error) ||
         !(port = umad_port_open(loop, &adapter, error)) || !open_store(error))
         return false;
-    member =
-        member_new(&(struct member_setup){loop, port, store, &member_settings, on_ended}, error);
+    member = member_new(&(struct member_setup){loop, port, store, &config.member, on_ended}, error);
     if (!member || !open_control_socket(error) || !join_network(error) ||
-        !(web = web_open(loop, member->control, &web_settings, error)))
+        !(web = web_open(loop, member->control, &config.web, error)))
         return false;
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         uv_signal_start(&signals[i], on_signal, signal_numbers[i]);
-    if (invocation.once)
+    if (config.invocation.once)
         timer_start(&once_check, ONCE_CHECK_MS);
     log_info("smd " SMD_VERSION " is %s, with priority %u, on %s port %d (0x%016" PRIx64 ")",
-             member_settings.cluster.name, member_settings.cluster.priority, adapter.device,
+             config.member.cluster.name, config.member.cluster.priority, adapter.device,
              adapter.number, adapter.guid);
     return true;
 }
@@ -155,6 +237,8 @@ static int run(void)
     struct error error;
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
     loop = loop_uv_new();
     timer_init(&once_check, loop, check_once, NULL);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
@@ -180,47 +264,74 @@ static int run(void)
 
 static bool check_settings(struct error *error)
 {
-    return daemon_settings_finish(&daemon_settings, invocation.simulated, error) &&
-           cluster_settings_finish(&member_settings.cluster, error) &&
-           web_settings_check(&web_settings, error) &&
-           (!daemon_settings.key_file || (keyring = keyring_load(daemon_settings.key_file, error)));
+    struct daemon_settings *daemon = &config.daemon;
+    struct policy_settings *policy = &config.member.policy;
+
+    EACH(peer, daemon->peers)
+        policy->has_peers |= !daemon->listen || strcmp(*peer, daemon->listen) != 0;
+    config.member.cluster.has_peers = daemon->listen || daemon->peers.count;
+    policy->read_again = read_policy_again;
+    return daemon_settings_finish(daemon, config.invocation.simulated, error) &&
+           cluster_settings_finish(&config.member.cluster, error) &&
+           telemetry_settings_check(&config.member.telemetry, error) &&
+           web_settings_check(&config.web, error) &&
+           (!daemon->guid2lid || guid2lid_read(daemon->guid2lid, &policy->first_lids, error)) &&
+           (!daemon->key_file || (keyring = keyring_load(daemon->key_file, error)));
 }
 
-static int dispatch(int argc, char **argv)
+/* A daemon checks them later, when it knows whether a stored policy can stand in. */
+static bool check_policy_files(struct error *error)
 {
-    struct error error;
-    int status = command_line_read(argc, argv, groups.items, &invocation, &error);
+    Smd__PolicyFiles *files = policy_files_read(&config.member.policy, error);
+    text_list warnings = {0};
+    bool good = files && policy_files_check(files, config.daemon.guid, &warnings, error);
 
-    if (status == 0 && (invocation.help || invocation.version)) {
-        fputs(invocation.help ? command_line_help : "smd " SMD_VERSION "\n", stdout);
+    EACH(warning, warnings) {
+        fprintf(stderr, "smd: warning: %s\n", *warning);
+        free(*warning);
+    }
+    free(warnings.items);
+    message_free(files);
+    return good;
+}
+
+static int refuse(int status, struct error *error)
+{
+    text_make_printable(error->text);
+    fprintf(stderr, "smd: %s\n", error->text);
+    return status;
+}
+
+static int dispatch(void)
+{
+    const struct invocation *invocation = &config.invocation;
+    struct error error;
+    int status = configuration_read(&config, &error);
+
+    if (status)
+        return refuse(status, &error);
+    if (invocation->help || invocation->version)
+        return fputs(invocation->help ? command_line_help : "smd " SMD_VERSION "\n", stdout) < 0;
+    if (invocation->print_config) {
+        settings_print(config.groups.items, stdout);
         return 0;
     }
-    if (status == 0 && invocation.print_config) {
-        settings_print(groups.items, stdout);
-        return 0;
-    }
-    if (status == 0 && !check_settings(&error))
-        status = EXIT_FAILURE;
-    if (status) {
-        text_make_printable(error.text);
-        fprintf(stderr, "smd: %s\n", error.text);
-        return status;
-    }
-    if (invocation.check)
+    settings_at_start = describe_own_settings(&config);
+    if (!check_settings(&error) || (invocation->check && !check_policy_files(&error)))
+        return refuse(EXIT_FAILURE, &error);
+    if (invocation->check)
         return puts("The settings are valid.") < 0;
-    log_set_level(daemon_settings.log_level);
+    log_set_level(config.daemon.log_level);
     return run();
 }
 
 int main(int argc, char **argv)
 {
-    PUSH(groups, (struct setting_group){"The process", daemon_setting_table, &daemon_settings});
-    member_list_settings(&member_settings, &groups);
-    PUSH(groups, (struct setting_group){"HTTP", web_setting_table, &web_settings});
-    PUSH(groups, (struct setting_group){0});
-    int status = dispatch(argc, argv);
+    argument_count = argc;
+    arguments = argv;
+    int status = dispatch();
     keyring_free(keyring);
-    settings_clear(groups.items);
-    free(groups.items);
+    configuration_clear(&config);
+    free(settings_at_start);
     return status;
 }

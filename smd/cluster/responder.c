@@ -7,7 +7,7 @@ void responder_describe(const struct cluster *cluster, enum sm_state state, uint
 {
     memset(sm_info, 0, UMAD_LEN_SMP_DATA);
     set_field64(sm_info, IB_SMINFO_GUID_F, cluster->election.guid);
-    set_field64(sm_info, IB_SMINFO_KEY_F, cluster->parts.settings->sm_key);
+    set_field64(sm_info, IB_SMINFO_KEY_F, policy_current(cluster->parts.policy)->sm_key.current);
     set_field(sm_info, IB_SMINFO_ACT_F, cluster->own.activity);
     set_field(sm_info, IB_SMINFO_PRIO_F, cluster->election.self.priority);
     set_field(sm_info, IB_SMINFO_STATE_F, state);
@@ -29,7 +29,8 @@ static bool accept_control(struct cluster *cluster, const struct umad_smp *reque
 {
     const uint8_t *sender = request->data;
 
-    return field64(sender, IB_SMINFO_KEY_F) == cluster->parts.settings->sm_key &&
+    return policy_accepts_sm(policy_current(cluster->parts.policy),
+                             field64(sender, IB_SMINFO_GUID_F), field64(sender, IB_SMINFO_KEY_F)) &&
            cluster_step(cluster, (struct election_event){EVENT_CONTROL,
                                                          .guid = field64(sender, IB_SMINFO_GUID_F),
                                                          .state = field(sender, IB_SMINFO_STATE_F),
@@ -40,10 +41,17 @@ static void on_sm_info(struct cluster *cluster, const struct mad *mad)
 {
     const struct umad_smp *request = mad->bytes;
     struct umad_smp reply = *request;
+    const struct policy *policy = policy_current(cluster->parts.policy);
+    bool is_authentic = policy_accepts_m_key(policy, be64toh(request->mkey));
 
+    /* Adapters pass SMInfo up unexamined. */
+    if (!is_authentic && (request->method == UMAD_METHOD_SET || policy->m_key_protection > 1))
+        return;
     /* A master that has just woken must find that out before it answers. */
     cluster_step(cluster, (struct election_event){.kind = EVENT_TICK});
     responder_describe(cluster, election_state(&cluster->election), reply.data);
+    if (!is_authentic && policy->m_key_protection)
+        set_field64(reply.data, IB_SMINFO_KEY_F, 0);
     bool good = request->method == UMAD_METHOD_GET || accept_control(cluster, request);
     respond(cluster, mad, &reply, UMAD_METHOD_GET_RESP, good ? 0 : UMAD_STATUS_INVALID_ATTR_VALUE);
 }
@@ -96,6 +104,16 @@ static void react_to_trap(struct cluster *cluster, const struct mad *mad)
     }
 }
 
+/* A port heeds a TrapRepress only with its M_Key. A LID that is nobody's is given none. */
+static uint64_t m_key_of(const struct cluster *cluster, unsigned lid)
+{
+    const struct subnet *subnet = state_subnet(cluster->parts.state);
+    const struct port *port = subnet ? subnet_port_by_lid(subnet, lid) : NULL;
+    uint64_t shown = port ? field64(port->info, IB_PORT_MKEY_F) : 0;
+
+    return port && !shown ? policy_current(cluster->parts.policy)->m_key.current : shown;
+}
+
 static void on_trap(struct cluster *cluster, const struct mad *mad)
 {
     struct umad_smp repress = *(const struct umad_smp *)mad->bytes;
@@ -108,6 +126,7 @@ static void on_trap(struct cluster *cluster, const struct mad *mad)
         /* LID 0 means this very port. */
         if (!sender.address.lid)
             sender.address.lid = htobe16((uint16_t)cluster->own.lid);
+        repress.mkey = htobe64(m_key_of(cluster, be16toh(sender.address.lid)));
         respond(cluster, &sender, &repress, UMAD_METHOD_TRAP_REPRESS, 0);
     }
     if (!field(repress.data, IB_NOTICE_IS_GENERIC_F))

@@ -17,6 +17,8 @@ const struct setting daemon_setting_table[] = {
     {"state_dir", SETTING_PATH, AT(state_dir), NULL,
      "Where LIDs, policy and registrations are stored. By default /var/lib/smd, or with "
      "--simulated ./smd-simulated."},
+    {"guid2lid", SETTING_PATH, AT(guid2lid), NULL,
+     "OpenSM's guid2lid file. A cluster that has given out no LID yet starts from it."},
     {"socket", SETTING_PATH, AT(socket), NULL,
      "The control socket, for smctl. By default " SMD_DEFAULT_SOCKET ", or with --simulated "
      "'control' in state_dir."},
@@ -38,7 +40,7 @@ const struct setting daemon_setting_table[] = {
 bool daemon_settings_finish(struct daemon_settings *settings, bool simulated, struct error *error)
 {
     if (!settings->state_dir)
-        settings->state_dir = xstrdup(simulated ? "smd-simulated" : "/var/lib/smd");
+        settings->state_dir = xstrdup(simulated ? "smd-simulated" : SMD_DEFAULT_STATE_DIR);
     if (!settings->socket)
         settings->socket =
             simulated ? xasprintf("%s/control", settings->state_dir) : xstrdup(SMD_DEFAULT_SOCKET);

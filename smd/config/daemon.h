@@ -5,7 +5,7 @@
 
 struct daemon_settings {
     uint64_t guid;
-    char *state_dir, *socket;
+    char *state_dir, *socket, *guid2lid;
     char *listen, *key_file;
     text_list peers;
     unsigned log_level;

@@ -23,6 +23,11 @@ void setting_empty(struct setting_slot slot);
 
 /* A failure gives the file and the line. */
 bool settings_read_file(const struct setting_group *groups, const char *path, struct error *error);
+bool settings_read_text(const struct setting_group *groups, const char *path, const char *text,
+                        struct error *error);
+/* The lines of smd.conf for the values that are not default. Keys and paths are left out unless
+ * `whole`. The caller frees the result. */
+char *settings_changes(const struct setting_group *groups, bool whole);
 /* Writes a valid smd.conf that explains every setting, and shows the values that are not default.
  */
 void settings_print(const struct setting_group *groups, FILE *out);

@@ -115,13 +115,10 @@ static bool refuse_includes(const struct source *source, struct error *error)
     return true;
 }
 
-bool settings_read_file(const struct setting_group *groups, const char *path, struct error *error)
+bool settings_read_text(const struct setting_group *groups, const char *path, const char *raw,
+                        struct error *error)
 {
-    char *raw = text_read_file(path, FILE_LIMIT, error);
     config_t config;
-
-    if (!raw)
-        return false;
     /* A comment on the last line needs its newline. */
     char *text = xasprintf("%s\n", raw);
     struct source source = {path, text};
@@ -133,6 +130,14 @@ bool settings_read_file(const struct setting_group *groups, const char *path, st
     good = good && assign_all(groups, &source, config_root_setting(&config), error);
     config_destroy(&config);
     free(text);
-    free(raw);
+    return good;
+}
+
+bool settings_read_file(const struct setting_group *groups, const char *path, struct error *error)
+{
+    char *text = text_read_file(path, FILE_LIMIT, error);
+    bool good = text && settings_read_text(groups, path, text, error);
+
+    free(text);
     return good;
 }

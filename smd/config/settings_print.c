@@ -76,7 +76,7 @@ static void print_comment(FILE *out, const char *text)
     }
 }
 
-static void print_setting(FILE *out, const struct setting *setting, const void *value)
+static char *default_text(const struct setting *setting)
 {
     union any_value initial = {.list = {0}};
     struct setting_slot slot = {setting, &initial};
@@ -84,7 +84,15 @@ static void print_setting(FILE *out, const struct setting *setting, const void *
 
     if (setting->initial)
         setting_assign(slot, setting->initial, &unused);
-    char *usual = value_text(setting, &initial), *actual = value_text(setting, value);
+    char *text = value_text(setting, &initial);
+    setting_empty(slot);
+    return text;
+}
+
+static void print_setting(FILE *out, const struct setting *setting, const void *value)
+{
+    char *usual = default_text(setting), *actual = value_text(setting, value);
+
     fputc('\n', out);
     print_comment(out, setting->meaning);
     if (setting->type == SETTING_NUMBER)
@@ -94,7 +102,6 @@ static void print_setting(FILE *out, const struct setting *setting, const void *
         fprintf(out, "# %s is set, and is not shown.\n", setting->name);
     else if (strcmp(usual, actual) != 0)
         fprintf(out, "%s = %s;\n", setting->name, actual);
-    setting_empty(slot);
     free(usual);
     free(actual);
 }
@@ -106,4 +113,25 @@ void settings_print(const struct setting_group *groups, FILE *out)
         for (const struct setting *setting = group->table; setting->name; setting++)
             print_setting(out, setting, (const char *)group->values + setting->offset);
     }
+}
+
+char *settings_changes(const struct setting_group *groups, bool whole)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    for (const struct setting_group *group = groups; group->title; group++)
+        for (const struct setting *setting = group->table; setting->name; setting++) {
+            char *usual = default_text(setting);
+            char *actual = value_text(setting, (const char *)group->values + setting->offset);
+
+            if (strcmp(usual, actual) != 0 &&
+                (whole || (setting->type != SETTING_KEY && setting->type != SETTING_PATH)))
+                fprintf(out, "%s = %s;\n", setting->name, actual);
+            free(usual);
+            free(actual);
+        }
+    fclose(out);
+    return text;
 }

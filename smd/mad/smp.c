@@ -5,6 +5,8 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#include "smd/mad/m_keys.h"
+
 #define AT(member) offsetof(struct smp_settings, member)
 
 const struct setting smp_setting_table[] = {
@@ -23,7 +25,8 @@ struct request {
     struct lane *lane; /* NULL if urgent */
     uint32_t tid;
     unsigned tries;
-    bool holds_slot;
+    uint64_t m_key;
+    bool holds_slot, rehearsed;
     millis sent_at;
     struct request *prev, *next; /* in its lane, or in flight */
 };
@@ -51,6 +54,9 @@ struct smps {
     struct timer deadline;
     guid_list escaped;
     struct smp_counts counts;
+    struct m_keys m_keys;
+    smp_witness *witness;
+    void *witness_context;
 };
 
 void smp_compose(struct umad_smp *smp, const struct smp_query *query)
@@ -79,7 +85,7 @@ static millis slot_time(const struct smps *smps)
 
 static bool is_fenced(const struct smps *smps, const struct request *request)
 {
-    return request->lane && request->query.method == UMAD_METHOD_SET &&
+    return request->lane && request->query.method == UMAD_METHOD_SET && !smps->witness &&
            !(smps->may_write && smps->may_write(smps->fence_context));
 }
 
@@ -94,7 +100,16 @@ static void transmit(struct smps *smps, struct request *request)
     request->tries++;
     request->sent_at = loop_now(smps->loop);
     smp.tid = htobe64(request->tid);
+    request->m_key = request->tries > 1 ? m_keys_after(&smps->m_keys, request->m_key)
+                                        : m_keys_choose(&smps->m_keys, &request->query.path);
+    smp.mkey = htobe64(request->m_key);
     DL_APPEND(smps->in_flight, request);
+    request->rehearsed = smps->witness && smp.method != UMAD_METHOD_GET;
+    if (request->rehearsed) {
+        smps->witness(smps->witness_context, &request->query);
+        timer_start_within(&smps->deadline, 0);
+        return;
+    }
     *(smp.method == UMAD_METHOD_SET ? &smps->counts.sets : &smps->counts.gets) += 1;
     mad_port_send(smps->port, &directed, &smp, sizeof(smp), smps->settings->timeout_ms, 0);
     if (is_fenced(smps, request))
@@ -170,12 +185,24 @@ static void complete(struct smps *smps, struct request *request, struct smp_repl
     free(request);
 }
 
+/* A node that has let one request run out of tries gets one try for each of the rest. */
+static void hurry_lane(struct lane *lane)
+{
+    struct request *request;
+
+    DL_FOREACH(lane->waiting, request)
+        request->query.flags |= SMP_ONCE;
+}
+
 static void on_silence(struct smps *smps, struct request *request)
 {
     unsigned tries = (smps->settings->retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1);
 
     smps->counts.timeouts++;
-    if (request->query.flags & SMP_ONCE || request->tries >= tries) {
+    if (request->query.flags & SMP_ONCE || request->tries >= tries * MAX(smps->m_keys.count, 1U)) {
+        if (request->lane && !(request->query.flags & SMP_ONCE))
+            hurry_lane(request->lane);
+        m_keys_missed(&smps->m_keys, &request->query.path, request->m_key, request->sent_at);
         complete(smps, request, (struct smp_reply){.outcome = SMP_UNANSWERED});
         return;
     }
@@ -217,10 +244,25 @@ static void on_reply(void *context, const struct mad *mad)
         on_silence(smps, request);
     } else if (!(status & UMAD_STATUS_BUSY)) { /* a busy node is asked again at the deadline */
         adapt_window(smps, request);
+        m_keys_answered(&smps->m_keys, &request->query, request->m_key, request->tries > 1,
+                        loop_now(smps->loop));
         complete(smps, request,
                  (struct smp_reply){NULL, status ? SMP_REFUSED : SMP_OK, status, smp->data});
     }
     pump(smps);
+}
+
+static void finish_rehearsed(struct smps *smps)
+{
+    struct request *request;
+
+    for (unsigned left = smps->settings->window; left; left--) {
+        DL_SEARCH_SCALAR(smps->in_flight, request, rehearsed, true);
+        if (!request)
+            return;
+        complete(smps, request, (struct smp_reply){.data = request->query.data});
+    }
+    timer_start_within(&smps->deadline, 0);
 }
 
 static void on_deadline(void *context)
@@ -229,6 +271,8 @@ static void on_deadline(void *context)
     millis now = loop_now(smps->loop), timeout = smps->settings->timeout_ms;
     struct request *request;
 
+    if (smps->witness)
+        finish_rehearsed(smps);
     while (smps->in_flight && now >= smps->in_flight->sent_at + timeout)
         on_silence(smps, smps->in_flight);
     DL_FOREACH(smps->in_flight, request) {
@@ -302,6 +346,17 @@ void smps_set_fence(struct smps *smps, bool (*may_write)(void *context), void *c
     smps->fence_context = context;
 }
 
+void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count)
+{
+    m_keys_set(&smps->m_keys, keys, count);
+}
+
+void smps_rehearse(struct smps *smps, smp_witness *witness, void *context)
+{
+    smps->witness = witness;
+    smps->witness_context = context;
+}
+
 void smps_resume(struct smps *smps)
 {
     while (smps->fenced)
@@ -340,6 +395,7 @@ void smps_free(struct smps *smps)
     drop_waiting(smps, true, NULL);
     mad_port_listen(smps->port, MAD_SMP_REPLY, NULL, NULL);
     timer_stop(&smps->deadline);
+    m_keys_clear(&smps->m_keys);
     free(smps->escaped.items);
     free(smps);
 }

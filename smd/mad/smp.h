@@ -67,6 +67,13 @@ void smps_cancel(struct smps *smps, const void *context);
 void smps_set_fence(struct smps *smps, bool (*may_write)(void *context), void *context);
 void smps_resume(struct smps *smps);
 
+/* The M_Keys that nodes may have, the likeliest first. A node that is silent is tried with each. */
+void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count);
+
+/* From now on no Set is sent. Each is shown to `witness`, and then succeeds with its own data. */
+typedef void smp_witness(void *context, const struct smp_query *query);
+void smps_rehearse(struct smps *smps, smp_witness *witness, void *context);
+
 /* The nodes whose Set left after the fence had closed, because the process stalled in between.
  * Whoever has them read again empties the list. */
 typedef VECTOR(uint64_t) guid_list;

@@ -3,7 +3,7 @@
 #include "proto/subnet.pb-c.h"
 #include "smd/state/keys.h"
 
-static const char prefix[] = "lid/";
+static const char prefix[] = "lid/", insisting[] = "lid-given/";
 
 static void read_claim(void *context, const char *key, const struct blob *value)
 {
@@ -20,6 +20,8 @@ lid_book lid_records_read(const struct replica *replica)
     lid_book book = {0};
 
     replica_each(replica, prefix, read_claim, &book);
+    EACH(claim, book)
+        claim->insists = replica_get(replica, record_key(insisting, claim->port_guid).text);
     return book;
 }
 
@@ -29,6 +31,10 @@ void lid_records_put(struct replica *replica, struct lid_claim claim)
 
     record.lid = claim.lid;
     record.lmc = claim.lmc;
+    if (claim.insists)
+        replica_put(replica, record_key(insisting, claim.port_guid).text, &record.base, STORED);
+    else
+        replica_delete(replica, record_key(insisting, claim.port_guid).text);
     if (claim.lid)
         replica_put(replica, record_key(prefix, claim.port_guid).text, &record.base, STORED);
     else
@@ -48,7 +54,9 @@ void lid_records_update(struct replica *replica, const lid_book *book,
         const struct port *port = topology_find_port(topology, claim->port_guid);
 
         if (port && port->lid)
-            booked[port_index(topology, port)] = port->lid == claim->lid && port->lmc == claim->lmc;
+            booked[port_index(topology, port)] =
+                port->lid == claim->lid && port->lmc == claim->lmc &&
+                !(claim->insists && field(port->info, IB_PORT_LID_F) == claim->lid);
         else if (memchr(&in_use[claim->lid], true, 1U << claim->lmc))
             lid_records_put(replica, (struct lid_claim){.port_guid = claim->port_guid});
     }

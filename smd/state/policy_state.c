@@ -7,8 +7,8 @@ struct policy_watch {
 
 struct policy_state {
     const struct policy *current;
-    bool confirmed;
     VECTOR(struct policy_watch) watches;
+    struct error shortfalls[SHORTFALLS];
 };
 
 struct policy_state *policy_state_new(struct loop *loop, struct replica *replica,
@@ -19,7 +19,7 @@ struct policy_state *policy_state_new(struct loop *loop, struct replica *replica
     partition_add_broadcast(policy->partitions.list.items,
                             (struct preset_group){.mtu = 4, .rate = 3});
     policy_finish(policy);
-    return xmemdup(&(struct policy_state){policy, true}, sizeof(struct policy_state));
+    return xmemdup(&(struct policy_state){policy}, sizeof(struct policy_state));
 }
 
 void policy_state_free(struct policy_state *state)
@@ -41,22 +41,26 @@ void policy_watch(struct policy_state *state, policy_watcher *changed, void *con
     PUSH(state->watches, (struct policy_watch){changed, context});
 }
 
-void policy_install(struct policy_state *state, const struct policy *policy)
+void policy_install(struct policy_state *state, struct policy *policy)
 {
     const struct policy *before = state->current;
 
+    policy->serial = before->serial + 1;
     state->current = policy;
     EACH(watch, state->watches)
         watch->changed(watch->context, before, policy);
     policy_unref(before);
 }
 
-bool policy_is_confirmed(const struct policy_state *state)
+bool policy_note_shortfall(struct policy_state *state, enum shortfall kind, const char *text)
 {
-    return state->confirmed;
+    bool is_news = *text && strcmp(text, state->shortfalls[kind].text) != 0;
+
+    fail(&state->shortfalls[kind], "%s", text);
+    return is_news;
 }
 
-void policy_set_confirmed(struct policy_state *state, bool confirmed)
+const char *policy_shortfall(const struct policy_state *state, enum shortfall kind)
 {
-    state->confirmed = confirmed;
+    return state->shortfalls[kind].text;
 }

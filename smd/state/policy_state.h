@@ -20,8 +20,10 @@ typedef void policy_watcher(void *context, const struct policy *before, const st
 void policy_watch(struct policy_state *state, policy_watcher *changed, void *context);
 
 /* Takes over the caller's reference, and tells the watchers. */
-void policy_install(struct policy_state *state, const struct policy *policy);
+void policy_install(struct policy_state *state, struct policy *policy);
 
-/* False while this member may have missed a change. It then leaves working ports' keys alone. */
-bool policy_is_confirmed(const struct policy_state *state);
-void policy_set_confirmed(struct policy_state *state, bool confirmed);
+/* What the master could not do as the policy asks, for the status. An empty text clears it. Returns
+ * whether this is news. */
+enum shortfall { SHORT_OF_PKEYS, SHORT_OF_LANES, SHORTFALLS };
+bool policy_note_shortfall(struct policy_state *state, enum shortfall kind, const char *text);
+const char *policy_shortfall(const struct policy_state *state, enum shortfall kind);

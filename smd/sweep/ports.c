@@ -1,9 +1,9 @@
 /* PortInfo: addresses and link parameters, then Armed, then Active. */
 #include <sys/param.h>
 
-#include "smd/sweep/pass.h"
+#include "smd/sweep/policy_steps.h"
 
-enum { LINK_DOWN_POLLING = 2 };
+enum { LINK_DOWN_POLLING = 2, DIGEST_FACTOR = 1000003 };
 
 /* A base port 0 has no link, and its state means nothing. */
 static bool has_state(const struct pass *pass, const struct port *port)
@@ -28,7 +28,6 @@ static void put_address(const struct pass *pass, const struct port *port, uint8_
     set_field(info, IB_PORT_LMC_F, port->lmc);
     set_field(info, IB_PORT_SMLID_F, pass->own->lid);
     set_field(info, IB_PORT_SMSL_F, 0);
-    set_field64(info, IB_PORT_GID_PREFIX_F, policy_current(pass->parts->policy)->subnet_prefix);
     set_field(info, IB_PORT_SUBN_TIMEOUT_F, pass->parts->settings->subnet_timeout);
 }
 
@@ -45,20 +44,55 @@ static unsigned lower_of(const struct port *a, const struct port *b, enum MAD_FI
 }
 
 /* A link that works is left alone: changing its MTU or VLs would mean taking it down. */
-static bool link_is_idle(const struct port *port, const struct port *peer)
+static bool link_is_idle(const struct port *port)
 {
     return port->state == PORT_INIT;
+}
+
+static const struct port *far_end(const struct pass *pass, const struct port *port)
+{
+    return port->number ? port_peer(pass->topology, port) : port;
+}
+
+static unsigned vls_of_code(unsigned code)
+{
+    return code >= 5 ? DROP_VL : 1U << (MAX(code, 1U) - 1);
+}
+
+static unsigned vls_allowed(const struct pass *pass, const struct port *port)
+{
+    const struct policy *policy = pass->policy;
+    unsigned for_type = policy->qos_tables[qos_port_type(pass->topology, port)].max_vls;
+
+    return policy->qos ? MIN(policy->max_vls, for_type) : policy->max_vls;
+}
+
+static unsigned planned_vl_code(const struct pass *pass, const struct port *port)
+{
+    const struct port *peer = far_end(pass, port);
+    unsigned code = lower_of(port, peer, IB_PORT_VL_CAP_F);
+
+    if (!link_is_idle(port))
+        return field(port->info, IB_PORT_OPER_VLS_F);
+    while (code > 1 && vls_of_code(code) > MIN(vls_allowed(pass, port), vls_allowed(pass, peer)))
+        code--;
+    return code;
+}
+
+unsigned ports_planned_vls(const struct pass *pass, const struct port *port)
+{
+    return vls_of_code(planned_vl_code(pass, port));
 }
 
 static void put_link(const struct pass *pass, const struct port *port, uint8_t *info)
 {
     const struct sweep_settings *settings = pass->parts->settings;
-    const struct port *peer = port->number ? port_peer(pass->topology, port) : port;
+    const struct port *peer = far_end(pass, port);
     unsigned type = port_node(pass->topology, port)->type;
 
-    if (link_is_idle(port, peer)) {
+    if (link_is_idle(port)) {
         set_field(info, IB_PORT_NEIGHBOR_MTU_F, lower_of(port, peer, IB_PORT_MTU_CAP_F));
-        set_field(info, IB_PORT_OPER_VLS_F, lower_of(port, peer, IB_PORT_VL_CAP_F));
+        set_field(info, IB_PORT_OPER_VLS_F, planned_vl_code(pass, port));
     }
     if (!port->number)
         return;
@@ -72,6 +106,69 @@ static void put_link(const struct pass *pass, const struct port *port, uint8_t *
         set_field(info, IB_PORT_VL_STALL_COUNT_F, settings->vl_stall_count);
 }
 
+/* A member that may have missed a change of key does not take the new one back. */
+static void put_m_key(const struct pass *pass, uint8_t *info)
+{
+    const struct policy *policy = pass->policy;
+    uint64_t key = policy->m_key.current;
+
+    if (policy->may_be_stale && field64(info, IB_PORT_MKEY_F))
+        return;
+    set_field64(info, IB_PORT_MKEY_F, key);
+    set_field(info, IB_PORT_MKEY_PROT_BITS_F, key ? policy->m_key_protection : 0);
+    set_field(info, IB_PORT_MKEY_LEASE_F, key ? policy->m_key_lease_s : 0);
+}
+
+/* The fields that change with the policy, on a port that is in use too. */
+static void put_policy(const struct pass *pass, const struct port *port, uint8_t *info)
+{
+    const struct policy *policy = pass->policy;
+    enum enforcement ways;
+
+    if (port_is_end(port)) {
+        set_field64(info, IB_PORT_GID_PREFIX_F, policy->subnet_prefix);
+        put_m_key(pass, info);
+    } else if (pkeys_enforcement(pass, port, &ways)) {
+        set_field(info, IB_PORT_PART_EN_INB_F, (ways & ENFORCE_INBOUND) != 0);
+        set_field(info, IB_PORT_PART_EN_OUTB_F, (ways & ENFORCE_OUTBOUND) != 0);
+    }
+    if (policy->qos && has_state(pass, port))
+        set_field(info, IB_PORT_VL_HIGH_LIMIT_F,
+                  policy->qos_tables[qos_port_type(pass->topology, port)].high_limit);
+}
+
+static bool holds_policy(const struct pass *pass, const struct port *port)
+{
+    uint8_t wanted[PORT_INFO_SIZE];
+
+    if (port->flags & PORT_FORGETFUL)
+        return true;
+    memcpy(wanted, port->info, PORT_INFO_SIZE);
+    put_policy(pass, port, wanted);
+    return memcmp(wanted, port->info, PORT_INFO_SIZE) == 0;
+}
+
+/* A port that does not show what it was given is given it again only when that changes. */
+static void notice_new_policy(struct pass *pass)
+{
+    const struct policy *policy = pass->policy;
+    uint64_t *applied = &pass->parts->memory->port_policy;
+    uint64_t digest = 1;
+    const uint64_t facts[] = {policy->subnet_prefix, policy->m_key.current,
+                              policy->m_key.current ? policy->m_key_protection : 0,
+                              policy->m_key.current ? policy->m_key_lease_s : 0,
+                              policy_partitions_fabric(policy) ? policy->enforcement + 1 : 0};
+
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        digest = digest * DIGEST_FACTOR + facts[i];
+    for (unsigned type = 0; policy->qos && type < QOS_PORT_TYPES; type++)
+        digest = digest * DIGEST_FACTOR + policy->qos_tables[type].high_limit;
+    if (*applied && *applied != digest)
+        EACH_PORT(port, pass->topology)
+            port->flags &= ~PORT_FORGETFUL;
+    *applied = digest;
+}
+
 static void put_parameters(const struct pass *pass, const struct port *port, uint8_t *info)
 {
     memcpy(info, port->info, PORT_INFO_SIZE);
@@ -79,6 +176,7 @@ static void put_parameters(const struct pass *pass, const struct port *port, uin
         put_address(pass, port, info);
     if (has_state(pass, port))
         put_link(pass, port, info);
+    put_policy(pass, port, info);
 }
 
 /* A Set writes every field, and some of those that are read mean something else when written. */
@@ -112,7 +210,7 @@ static bool needs_parameters(const struct pass *pass, const struct port *port)
     uint8_t wanted[PORT_INFO_SIZE];
 
     if (port->flags & PORT_CONFIGURED)
-        return !holds_address(pass, port);
+        return !holds_address(pass, port) || !holds_policy(pass, port);
     if (port_is_end(port))
         return true;
     put_parameters(pass, port, wanted);
@@ -131,9 +229,10 @@ bool ports_have_work(const struct pass *pass)
 /* A new SM LID alone is not announced: the next master sets its own in any case. */
 void ports_announce(struct pass *pass)
 {
+    notice_new_policy(pass);
     EACH_PORT(port, pass->topology)
         if (is_wanted(pass, port) &&
-            (is_below_active(pass, port) ||
+            (is_below_active(pass, port) || !holds_policy(pass, port) ||
              (port_is_end(port) && field(port->info, IB_PORT_LID_F) != port->lid)) &&
             !pass->progress[port->node]++)
             pass_doubt(pass, port_node(pass->topology, port), DOUBT_PORTS);
@@ -155,18 +254,30 @@ void ports_tune(struct pass *pass)
     }
 }
 
+/* Without it, a host keeps asking the old master's address for ever. */
+static bool must_reregister(const struct pass *pass, const struct port *port)
+{
+    return port_is_end(port) && !is_below_active(pass, port) &&
+           port_capabilities(pass->topology, port) & CAP_CLIENT_REREGISTER &&
+           (!(port->flags & PORT_CONFIGURED) || !holds_address(pass, port) ||
+            field64(port->info, IB_PORT_GID_PREFIX_F) != pass->policy->subnet_prefix);
+}
+
+static bool may_come_up(const struct pass *pass, const struct port *port)
+{
+    return is_wanted(pass, port) &&
+           (!is_below_active(pass, port) || pkeys_protect_link(pass, port));
+}
+
 void ports_arm(struct pass *pass)
 {
     EACH_PORT(port, pass->topology) {
-        if (!is_wanted(pass, port))
+        if (!may_come_up(pass, port))
             continue;
         if (has_state(pass, port) && port->state == PORT_INIT)
             set_port(pass, port, PORT_ARMED, false);
         else if (needs_parameters(pass, port))
-            /* Without this, hosts keep asking the old master's address for ever. */
-            set_port(pass, port, PORT_NO_CHANGE,
-                     port_is_end(port) && !is_below_active(pass, port) &&
-                         port_capabilities(pass->topology, port) & CAP_CLIENT_REREGISTER);
+            set_port(pass, port, PORT_NO_CHANGE, must_reregister(pass, port));
         else
             port->flags |= PORT_CONFIGURED;
     }
@@ -174,10 +285,25 @@ void ports_arm(struct pass *pass)
 
 void ports_activate(struct pass *pass)
 {
+    struct sweep_memory *memory = pass->parts->memory;
+
+    memory->planned_pkeys = memory->planned_qos = pass->failures ? 0 : policy_stamp(pass);
     EACH_PORT(port, pass->topology)
-        if (is_wanted(pass, port) && has_state(pass, port) && port->state == PORT_ARMED &&
+        if (may_come_up(pass, port) && has_state(pass, port) && port->state == PORT_ARMED &&
             (!port->number || port_peer(pass->topology, port)->state >= PORT_ARMED))
             set_port(pass, port, PORT_ACTIVE, false);
+}
+
+/* A rehearsed Set comes back as it was sent, with no state. */
+static void take_info(struct port *port, const uint8_t *data)
+{
+    uint8_t info[PORT_INFO_SIZE];
+
+    memcpy(info, data, PORT_INFO_SIZE);
+    set_field(info, IB_PORT_CLIENT_REREG_F, 0);
+    if (field(info, IB_PORT_STATE_F) == PORT_NO_CHANGE)
+        set_field(info, IB_PORT_STATE_F, port->state);
+    port_set_info(port, info);
 }
 
 void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply *reply)
@@ -193,8 +319,9 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
         return;
     }
     if (reply->outcome == SMP_OK) {
-        port_set_info(port, reply->data);
-        set_field(port->info, IB_PORT_CLIENT_REREG_F, 0);
+        take_info(port, reply->data);
+        if (query->method == UMAD_METHOD_SET && !holds_policy(pass, port))
+            port->flags |= PORT_FORGETFUL;
     }
     if (reply->outcome == SMP_OK && port->state >= query->detail && holds_address(pass, port))
         port->flags |= PORT_CONFIGURED;

@@ -1,17 +1,185 @@
-#include "smd/sweep/pass.h"
+/* SL2VL and VL arbitration tables, for QoS and for engines that route on several VLs. With neither,
+ * they are left alone. */
+#include <sys/param.h>
+
+#include "smd/sweep/policy_steps.h"
+
+enum { EVERY_INPUT = 1 << 17, ARBITRATION_ENTRIES_PER_BLOCK = 32, EVEN_WEIGHT = 64 };
+enum { LOW_TABLE = 1, HIGH_TABLE = 3 };
+
+/* One port that sends. */
+struct output {
+    struct pass *pass;
+    const struct port *port;
+    const struct node *node;
+    const struct qos_tables *tables;
+    struct lane_use lanes;
+    unsigned vls;
+};
+
+static void want(const struct output *output, uint16_t attribute, uint32_t modifier,
+                 const uint8_t *data)
+{
+    struct block_key key = {attribute, node_is_switch(output->node) ? 0 : output->port->number,
+                            modifier};
+
+    pass_want_block(output->pass, STAGE_QOS, port_end(output->pass->topology, output->port), key,
+                    data);
+}
+
+/* Each QoS level, which is the SL above the engine's bits, gets a whole set of the engine's lanes.
+ */
+static unsigned vl_for(const struct output *output, unsigned input, unsigned sl)
+{
+    const struct pass *pass = output->pass;
+    struct lane_use lanes = output->lanes;
+
+    if (lanes.vls == 1) {
+        unsigned vl = pass->policy->qos ? output->tables->sl2vl[sl] : 0;
+
+        return vl == DROP_VL ? vl : vl % output->vls;
+    }
+    unsigned sets = pass->policy->qos ? MAX(output->vls / lanes.vls, 1U) : 1;
+    return ((sl >> lanes.sl_bits) % sets * lanes.vls +
+            lanes_vl(&pass->routing.memo, output->node, input, output->port->number, sl)) %
+           output->vls;
+}
+
+static void fill_map(const struct output *output, unsigned input, uint8_t *data)
+{
+    for (unsigned sl = 0; sl < SL_COUNT; sl += 2)
+        data[sl / 2] = (uint8_t)(vl_for(output, input, sl) << 4 | vl_for(output, input, sl + 1));
+}
+
+static struct block_key map_key(uint32_t modifier)
+{
+    return (struct block_key){UMAD_SM_ATTR_SLVL_TABLE, 0, modifier};
+}
+
+/* A write for every input overwrites those for single inputs, and the other way round. */
+static void plan_switch_maps(const struct output *output)
+{
+    struct node *node = port_node(output->pass->topology, output->port);
+    unsigned number = output->port->number;
+    bool at_once = output->lanes.vls == 1 && field(node->switch_info, IB_SW_OPT_SLTOVL_MAPPING_F);
+    uint8_t data[BLOCK_SIZE] = {0};
+
+    fill_map(output, 0, data);
+    if (at_once)
+        want(output, UMAD_SM_ATTR_SLVL_TABLE, EVERY_INPUT | number, data);
+    else
+        node_forget_block(node, map_key(EVERY_INPUT | number));
+    for (unsigned input = 0; input <= node->last_port; input++) {
+        if (output->lanes.vls > 1)
+            fill_map(output, input, data);
+        if (at_once)
+            node_forget_block(node, map_key(input << 8 | number));
+        else
+            want(output, UMAD_SM_ATTR_SLVL_TABLE, input << 8 | number, data);
+    }
+}
+
+static void plan_maps(const struct output *output)
+{
+    uint8_t data[BLOCK_SIZE] = {0};
+
+    if (port_is_end(output->port) &&
+        !(port_capabilities(output->pass->topology, output->port) & CAP_SL_MAPPING))
+        return;
+    if (node_is_switch(output->node)) {
+        plan_switch_maps(output);
+        return;
+    }
+    fill_map(output, 0, data);
+    want(output, UMAD_SM_ATTR_SLVL_TABLE, 0, data);
+}
+
+static void plan_arbitration(const struct output *output, unsigned first_block,
+                             enum MAD_FIELDS capacity_field, const struct arbitration *table)
+{
+    unsigned capacity = field(output->port->info, capacity_field);
+    uint8_t data[2 * BLOCK_SIZE] = {0};
+
+    for (unsigned i = 0; i < MIN(table->count, capacity); i++) {
+        data[2 * i] = (uint8_t)(table->entries[i].vl % output->vls);
+        data[2 * i + 1] = table->entries[i].weight;
+    }
+    for (unsigned block = 0; block < 2 && block * ARBITRATION_ENTRIES_PER_BLOCK < capacity; block++)
+        want(output, UMAD_SM_ATTR_VL_ARB_TABLE, (first_block + block) << 16 | output->port->number,
+             &data[block * BLOCK_SIZE]);
+}
+
+static void plan_port(struct pass *pass, const struct port *port, struct lane_use lanes)
+{
+    const struct policy *policy = pass->policy;
+    struct output output = {pass,
+                            port,
+                            port_node(pass->topology, port),
+                            &policy->qos_tables[qos_port_type(pass->topology, port)],
+                            lanes,
+                            ports_planned_vls(pass, port)};
+    struct arbitration even = {output.vls}, none = {0};
+
+    for (unsigned vl = 0; vl < even.count; vl++) {
+        even.entries[vl].vl = (uint8_t)vl;
+        even.entries[vl].weight = EVEN_WEIGHT;
+    }
+    plan_maps(&output);
+    if (field(port->info, IB_PORT_VL_CAP_F) <= 1)
+        return;
+    plan_arbitration(&output, LOW_TABLE, IB_PORT_VL_ARBITRATION_LOW_CAP_F,
+                     policy->qos ? &output.tables->low : &even);
+    plan_arbitration(&output, HIGH_TABLE, IB_PORT_VL_ARBITRATION_HIGH_CAP_F,
+                     policy->qos ? &output.tables->high : &none);
+}
+
+/* Tables that an earlier policy or engine left must not stay as they are. */
+static bool was_written(const struct node *node)
+{
+    struct block_key key = {0};
+
+    for (size_t i = 0; i < node_block_count(node) && key.attribute < UMAD_SM_ATTR_SLVL_TABLE; i++)
+        node_block_at(node, i, &key);
+    return key.attribute == UMAD_SM_ATTR_SLVL_TABLE || key.attribute == UMAD_SM_ATTR_VL_ARB_TABLE;
+}
+
+static void report_misfit(const struct pass *pass, struct lane_use lanes)
+{
+    struct error misfit = {""};
+
+    if (!policy_fits_lanes(pass->policy, lanes, &misfit))
+        fail_within(&misfit, "QoS gives way to %s", pass->routing.memo.engine);
+    if (policy_note_shortfall(pass->parts->policy, SHORT_OF_LANES, misfit.text))
+        events_add(pass->parts->events, LEVEL_WARNING, "qos", "%s", misfit.text);
+}
+
+void qos_plan(struct pass *pass)
+{
+    const struct routing_memo *memo = &pass->routing.memo;
+    struct lane_use lanes = lanes_in_use(memo);
+    bool wanted = pass->policy->qos || lanes.vls > 1;
+    bool same_wishes = pass->parts->memory->planned_qos == policy_stamp(pass) && pass->before &&
+                       blob_equal(memo->lanes, pass->before->routing.lanes);
+
+    report_misfit(pass, lanes);
+    EACH_NODE(node, pass->topology) {
+        if ((!wanted && !was_written(node)) || (same_wishes && node_is_as_published(pass, node)))
+            continue;
+        EACH_PORT_OF(port, pass->topology, node)
+            if (port->number ? port->peer != NONE : node_has_enhanced_port0(node))
+                plan_port(pass, port, lanes);
+    }
+}
+
+void qos_write(struct pass *pass)
+{
+    pass_write_blocks(pass, STAGE_QOS);
+}
 
 void qos_read(struct pass *pass)
 {
 }
 
 void qos_on_read(struct pass *pass, struct port *port, const struct smp_reply *reply)
-{
-}
-
-void qos_plan(struct pass *pass)
-{
-}
-
-void qos_write(struct pass *pass)
 {
 }

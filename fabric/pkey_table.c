@@ -1,0 +1,218 @@
+#include "fabric/pkey_table.h"
+
+#include <sys/param.h>
+
+static bool is_empty(uint16_t slot)
+{
+    return !(slot & ~PKEY_FULL);
+}
+
+unsigned pkey_table_capacity(const struct topology *topology, const struct port *port)
+{
+    return MIN(pkey_capacity(topology, port), (unsigned)MOST_PKEY_SLOTS);
+}
+
+bool pkey_table_load(const struct topology *topology, const struct port *port,
+                     struct pkey_table *table)
+{
+    bool whole = true;
+
+    table->capacity = pkey_table_capacity(topology, port);
+    for (unsigned first = 0; first < table->capacity; first += PKEYS_PER_BLOCK) {
+        const uint8_t *block = node_block(port_node(topology, port),
+                                          pkey_block_key(topology, port, first / PKEYS_PER_BLOCK));
+
+        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
+            table->slots[first + slot] = block ? pkey_in_block(block, slot) : 0;
+        whole &= block != NULL;
+    }
+    return whole;
+}
+
+static struct grant *find_grant(const port_keys *keys, uint16_t pkey)
+{
+    EACH(key, *keys)
+        if (key->pkey == (pkey & ~PKEY_FULL))
+            return key;
+    return NULL;
+}
+
+/* Each grant's `membership` comes to hold only the entries that the table still lacks. */
+static void keep_held(struct pkey_table *table, const struct policy *policy, port_keys *lacking,
+                      bool *was_used)
+{
+    bool kept[MOST_PKEY_SLOTS];
+
+    for (unsigned index = 0; index < table->capacity; index++) {
+        uint16_t held = table->slots[index];
+        unsigned kind = held & PKEY_FULL ? FULL_MEMBER : LIMITED_MEMBER;
+        struct grant *grant = is_empty(held) ? NULL : find_grant(lacking, held);
+
+        was_used[index] = !is_empty(held);
+        kept[index] =
+            grant ? grant->membership & kind : is_empty(held) || !policy_governs(policy, held);
+        if (grant)
+            grant->membership &= ~kind;
+    }
+    for (unsigned index = 0; index < table->capacity; index++) {
+        struct grant *grant = kept[index] ? NULL : find_grant(lacking, table->slots[index]);
+
+        if (grant && grant->membership) {
+            table->slots[index] ^= PKEY_FULL;
+            grant->membership = NOT_A_MEMBER;
+        } else if (!kept[index]) {
+            table->slots[index] = 0;
+        }
+    }
+}
+
+/* Index 0 names a host's main IPoIB interface, and a slot just freed may still have a QP on it, so
+ * those go last. NONE if the table is full. */
+static uint32_t choose_slot(const struct pkey_table *table, const bool *was_used, bool wants_first)
+{
+    uint32_t fallback = NONE;
+
+    for (unsigned index = 0; index < table->capacity; index++) {
+        if (!is_empty(table->slots[index]))
+            continue;
+        if (index ? !was_used[index] : wants_first)
+            return index;
+        fallback = index;
+    }
+    return fallback;
+}
+
+static bool move_to_front(struct pkey_table *table, uint16_t pkey, bool may_move)
+{
+    for (unsigned index = 0; index < table->capacity; index++) {
+        uint16_t held = table->slots[index];
+
+        if ((held & ~PKEY_FULL) != pkey)
+            continue;
+        if (index && !may_move)
+            return false;
+        table->slots[index] = table->slots[0];
+        table->slots[0] = held;
+        break;
+    }
+    return true;
+}
+
+struct pkey_placement pkey_table_place(struct pkey_table *table, const struct policy *policy,
+                                       const port_keys *wanted, bool may_move)
+{
+    port_keys lacking = {xmemdup(wanted->items, wanted->count * sizeof(struct grant)),
+                         wanted->count};
+    struct pkey_placement placement = {0};
+    bool was_used[MOST_PKEY_SLOTS];
+    uint16_t first = 0;
+
+    EACH(key, *wanted)
+        first = key->index0 ? key->pkey : first;
+    keep_held(table, policy, &lacking, was_used);
+    EACH(key, lacking)
+        for (unsigned kind = FULL_MEMBER; kind && !placement.homeless; kind--) {
+            if (!(key->membership & kind))
+                continue;
+            uint32_t index =
+                choose_slot(table, was_used, key->pkey == (first ? first : PKEY_DEFAULT));
+            if (index == NONE)
+                placement.homeless = key->pkey;
+            else
+                table->slots[index] = key->pkey | (kind == FULL_MEMBER ? PKEY_FULL : 0);
+        }
+    if (first && !move_to_front(table, first, may_move))
+        placement.not_first = first;
+    free(lacking.items);
+    return placement;
+}
+
+uint16_t pkey_table_mirror(struct pkey_table *guard, const struct pkey_table *end)
+{
+    unsigned hole = 0;
+
+    for (unsigned index = 0; index < guard->capacity; index++)
+        guard->slots[index] = index < end->capacity ? end->slots[index] : 0;
+    for (unsigned index = guard->capacity; index < end->capacity; index++) {
+        if (is_empty(end->slots[index]))
+            continue;
+        while (hole < guard->capacity && !is_empty(guard->slots[hole]))
+            hole++;
+        if (hole == guard->capacity)
+            return end->slots[index] & ~PKEY_FULL;
+        guard->slots[hole] = end->slots[index];
+    }
+    return 0;
+}
+
+const struct port *policy_guard_of(const struct policy *policy, const struct topology *topology,
+                                   const struct port *end)
+{
+    const struct port *peer = port_peer(topology, end);
+
+    return peer && !port_is_end(peer) && policy->enforcement && policy_partitions_fabric(policy) &&
+                   pkey_capacity(topology, peer)
+               ? peer
+               : NULL;
+}
+
+typedef bool port_check(const struct topology *topology, const struct port *port,
+                        const port_keys *wanted, uint16_t pkey, struct error *error);
+
+static bool check_ports(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
+                        port_check *check, struct error *error)
+{
+    const struct topology *topology = subnet->topology;
+    port_keys wanted = {0};
+    bool good = true;
+
+    EACH_PORT(port, topology) {
+        if (!good || !port_is_end(port))
+            continue;
+        const struct port *guard = policy_guard_of(policy, topology, port);
+        policy_port_keys(policy, topology, port, subnet->sm_guid, &wanted);
+        good = check(topology, port, &wanted, pkey, error) &&
+               (!guard || check(topology, guard, &wanted, pkey, error));
+    }
+    free(wanted.items);
+    return good;
+}
+
+static bool has_room(const struct topology *topology, const struct port *port,
+                     const port_keys *wanted, uint16_t pkey, struct error *error)
+{
+    unsigned entries = 0, capacity = pkey_table_capacity(topology, port);
+
+    EACH(key, *wanted)
+        entries += key->membership == BOTH_MEMBER ? 2 : 1;
+    return entries <= capacity || !find_grant(wanted, pkey) ||
+           fail(error, "the P_Key table of %s is full: it holds %u keys",
+                port_label(topology, port).text, capacity);
+}
+
+static bool holds(const struct topology *topology, const struct port *port, const port_keys *wanted,
+                  uint16_t pkey, struct error *error)
+{
+    const struct grant *grant = find_grant(wanted, pkey);
+    unsigned membership = grant ? MIN(grant->membership, FULL_MEMBER) : NOT_A_MEMBER;
+    struct pkey_table table;
+
+    if (!pkey_table_load(topology, port, &table))
+        return fail(error, "the P_Key table of %s cannot be read or written",
+                    port_label(topology, port).text);
+    return port_membership(topology, port, pkey) == membership ||
+           fail(error, "%s %s the key", port_label(topology, port).text,
+                grant ? "has no room for" : "still holds");
+}
+
+bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
+                     struct error *error)
+{
+    return check_ports(policy, subnet, pkey, has_room, error);
+}
+
+bool policy_key_is_installed(const struct policy *policy, const struct subnet *subnet,
+                             uint16_t pkey, struct error *error)
+{
+    return check_ports(policy, subnet, pkey, holds, error);
+}

@@ -1,0 +1,43 @@
+/* Fitting the keys that a port should hold into the table that it has, and moving none. */
+#pragma once
+
+#include "fabric/policy.h"
+#include "fabric/subnet.h"
+
+/* More than any adapter has. Slots beyond it are left alone. */
+enum { MOST_PKEY_SLOTS = 1024 };
+
+struct pkey_table {
+    unsigned capacity;
+    uint16_t slots[MOST_PKEY_SLOTS];
+};
+
+unsigned pkey_table_capacity(const struct topology *topology, const struct port *port);
+/* Blocks that are not known count as empty, and make it return false. */
+bool pkey_table_load(const struct topology *topology, const struct port *port,
+                     struct pkey_table *table);
+
+struct pkey_placement {
+    uint16_t homeless;  /* a key that did not fit, or 0 */
+    uint16_t not_first; /* a key that wants index 0 and is elsewhere, or 0 */
+};
+
+/* Drops the keys that the policy governs and does not want here. Only with `may_move`, for a port
+ * that no QP can be using, does a key make way for one that wants index 0. */
+struct pkey_placement pkey_table_place(struct pkey_table *table, const struct policy *policy,
+                                       const port_keys *wanted, bool may_move);
+
+/* Fills a switch port's table from that of the end port in front of it. Returns a key that did not
+ * fit, or 0. */
+uint16_t pkey_table_mirror(struct pkey_table *guard, const struct pkey_table *end);
+
+/* The switch port that is to enforce an end port's keys, or NULL. */
+const struct port *policy_guard_of(const struct policy *policy, const struct topology *topology,
+                                   const struct port *end);
+
+/* Whether the ports that the policy puts in that partition have room for all their keys. */
+bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
+                     struct error *error);
+/* Whether every port holds that key as the policy wants, or lacks it as the policy wants. */
+bool policy_key_is_installed(const struct policy *policy, const struct subnet *subnet,
+                             uint16_t pkey, struct error *error);

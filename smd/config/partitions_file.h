@@ -1,0 +1,17 @@
+/* OpenSM's partitions.conf. */
+#pragma once
+
+#include "fabric/partitions.h"
+#include "smd/config/scan.h"
+
+enum { PARTITIONS_FILE_LIMIT = 4 << 20 };
+
+struct partition_defaults {
+    uint8_t mtu, rate; /* of groups, as SA's codes */
+    bool qos;          /* without it, a partition's sl is ignored */
+};
+
+/* Adds to `partitions`. After a failure they hold a part of the text, and are good only to clear.
+ */
+bool partitions_parse(const struct scan *scan, struct partition_defaults defaults,
+                      struct partitions *partitions);

@@ -1,0 +1,290 @@
+#include "smd/config/policy_source.h"
+
+#include <endian.h>
+#include <inttypes.h>
+
+#include <openssl/sha.h>
+
+#include "base/framing.h"
+#include "base/text.h"
+#include "smd/config/guid_files.h"
+#include "smd/config/partitions_file.h"
+#include "smd/config/qos_file.h"
+#include "smd/config/settings.h"
+
+#define GROUPS_OF(settings)                                                                        \
+    ((struct setting_group[]){{"Policy", policy_setting_table, settings}, {0}})
+
+uint64_t message_digest(const ProtobufCMessage *message)
+{
+    struct blob *packed = message_pack(message);
+    uint64_t digest[SHA256_DIGEST_LENGTH / sizeof(uint64_t)];
+
+    SHA256(packed->bytes, packed->size, (uint8_t *)digest);
+    blob_unref(packed);
+    return be64toh(digest[0]);
+}
+
+void *message_copy(const ProtobufCMessage *message)
+{
+    struct blob *packed = message_pack(message);
+    void *copy = message_unpack(message->descriptor, packed);
+
+    blob_unref(packed);
+    return copy;
+}
+
+static bool read_file(char *path, size_t limit, char **path_field, char **text, struct error *error)
+{
+    *path_field = path ? path : "";
+    *text = path ? text_read_file(path, limit, error) : xstrdup("");
+    return *text;
+}
+
+Smd__PolicyFiles *policy_files_read(const struct policy_settings *settings, struct error *error)
+{
+    Smd__PolicyFiles files = SMD__POLICY_FILES__INIT, *copy = NULL;
+
+    files.partitions = files.qos = files.roots = NULL;
+    files.settings = settings_changes(GROUPS_OF((void *)settings), false);
+    files.m_key = settings->m_key;
+    files.sm_key = settings->sm_key;
+    files.sa_key = settings->sa_key;
+    if (read_file(settings->partitions, PARTITIONS_FILE_LIMIT, &files.partitions_path,
+                  &files.partitions, error) &&
+        read_file(settings->qos_policy, QOS_FILE_LIMIT, &files.qos_path, &files.qos, error) &&
+        read_file(settings->root_guid_file, GUID_FILE_LIMIT, &files.roots_path, &files.roots,
+                  error))
+        copy = message_copy(&files.base);
+    free(files.settings);
+    free(files.partitions);
+    free(files.qos);
+    free(files.roots);
+    return copy;
+}
+
+uint64_t policy_files_digest(const Smd__PolicyFiles *files)
+{
+    Smd__PolicyFiles placeless = *files;
+
+    placeless.partitions_path = *files->partitions_path ? "named" : "";
+    placeless.qos_path = *files->qos_path ? "named" : "";
+    placeless.roots_path = *files->roots_path ? "named" : "";
+    return message_digest(&placeless.base);
+}
+
+bool policy_files_are_default(const Smd__PolicyFiles *files)
+{
+    return !*files->settings && !*files->partitions_path && !*files->qos_path &&
+           !*files->roots_path && !files->m_key && files->sm_key == 1 && files->sa_key == 1;
+}
+
+bool policy_files_settings(const Smd__PolicyFiles *files, struct policy_settings *settings,
+                           struct error *error)
+{
+    *settings = (struct policy_settings){0};
+    settings_reset(GROUPS_OF(settings));
+    settings->m_key = files->m_key;
+    settings->sm_key = files->sm_key;
+    settings->sa_key = files->sa_key;
+    return settings_read_text(GROUPS_OF(settings), "the policy's settings", files->settings, error);
+}
+
+void policy_settings_clear(struct policy_settings *settings)
+{
+    settings_clear(GROUPS_OF(settings));
+}
+
+Smd__PolicyVersion policy_version_of(const Smd__PolicyFiles *files)
+{
+    Smd__PolicyVersion version = SMD__POLICY_VERSION__INIT;
+
+    version.files = (Smd__PolicyFiles *)files;
+    version.m_key = version.previous_m_key = files->m_key;
+    version.sm_key = version.previous_sm_key = files->sm_key;
+    version.keys_settled = true;
+    return version;
+}
+
+bool policy_version_added(const Smd__PolicyVersion *version, struct partitions *added,
+                          struct error *error)
+{
+    *added = (struct partitions){0};
+    return partitions_parse(&(struct scan){"the added partitions", version->added, NULL, error},
+                            (struct partition_defaults){4, 3, true}, added);
+}
+
+static void take_settings(struct policy *policy, const Smd__PolicyVersion *version,
+                          const struct policy_settings *settings)
+{
+    const char *engine = *version->engine ? version->engine : settings->routing_engine;
+
+    text_copy(policy->routing_engine, sizeof(policy->routing_engine), engine ? engine : "auto");
+    policy->subnet_prefix = settings->subnet_prefix;
+    policy->has_partition_file = *version->files->partitions_path;
+    policy->allow_both_pkeys = settings->allow_both_pkeys;
+    policy->ipoib_mtu = (uint8_t)settings->ipoib_mtu;
+    policy->ipoib_rate = (uint8_t)settings->ipoib_rate;
+    policy->enforcement = settings->enforcement;
+    policy->qos = settings->qos || *version->files->qos_path;
+    policy->max_vls = settings->max_vls;
+    for (unsigned type = 0; type < QOS_PORT_TYPES; type++)
+        policy->qos_tables[type] = policy_settings_tables(settings, type);
+    policy->m_key = (struct key_ring){version->previous_m_key, version->m_key, settings->m_key};
+    policy->sm_key = (struct key_ring){version->previous_sm_key, version->sm_key, settings->sm_key};
+    policy->keys_settled = version->keys_settled;
+    policy->sa_key = settings->sa_key;
+    policy->m_key_protection = settings->m_key_protection;
+    policy->m_key_lease_s = settings->m_key_lease_s;
+    EACH(text, settings->allowed_sms) {
+        uint64_t guid = 0;
+
+        text_to_guid(*text, &guid);
+        PUSH(policy->allowed_sms, guid);
+    }
+    for (size_t i = 0; i < version->n_retired; i++)
+        PUSH(policy->retired, (uint16_t)version->retired[i]);
+}
+
+static bool merge_added(struct policy *policy, const Smd__PolicyVersion *version,
+                        struct error *error)
+{
+    struct partitions added;
+    bool good = policy_version_added(version, &added, error);
+
+    EACH(from, added.list) {
+        bool is_new = !partitions_find(&policy->partitions, from->pkey);
+        struct partition *to = partitions_ensure(&policy->partitions, from->pkey, from->name);
+
+        to->added = is_new;
+        to->sl = is_new ? from->sl : to->sl;
+        EACH(group, from->groups)
+            partition_add_group(to, *group);
+        EACH(member, from->members) {
+            member->added = true;
+            PUSH(to->members, *member);
+        }
+    }
+    partitions_clear(&added);
+    return good;
+}
+
+static void apply_replacements(struct policy *policy, const Smd__PolicyVersion *version)
+{
+    const uint64_t *pairs = version->replaced;
+    struct guid_map successor_at = {0};
+    uint32_t at;
+
+    for (at = 1; at < version->n_replaced; at += 2) {
+        if (pairs[at - 1])
+            guid_map_put(&successor_at, pairs[at - 1], at);
+        EACH(group, policy->qos_rules.groups)
+            if (ranges_hold(&group->guids, pairs[at - 1]))
+                PUSH(group->guids, (struct range){pairs[at], pairs[at]});
+    }
+    EACH(partition, policy->partitions.list)
+        EACH(member, partition->members)
+            if (member->guid && (at = guid_map_get(&successor_at, member->guid)) != NONE)
+                member->guid = pairs[at];
+    EACH(root, policy->roots)
+        if ((at = guid_map_get(&successor_at, *root)) != NONE)
+            *root = pairs[at];
+    guid_map_clear(&successor_at);
+}
+
+static bool is_open_to_all_hosts(const struct partition *partition)
+{
+    bool open = false;
+
+    EACH(member, partition->members)
+        if (member->set == ALL_PORTS || member->set == ALL_ADAPTERS)
+            open = member->membership & FULL_MEMBER;
+    return open;
+}
+
+static void warn_of_open_default(struct policy *policy)
+{
+    const struct partition *first = policy->partitions.list.items;
+
+    if (policy->has_partition_file && !is_open_to_all_hosts(first))
+        return;
+    EACH(partition, policy->partitions.list)
+        if (partition != first && !is_open_to_all_hosts(partition)) {
+            PUSH(policy->warnings,
+                 xasprintf("every host is a full member of the default partition, so partition "
+                           "0x%04x isolates nothing; a partition file with 'Default=0x7fff, ipoib "
+                           ": ALL=limited ;' closes it",
+                           partition->pkey));
+            return;
+        }
+}
+
+static bool fill(struct policy *policy, const Smd__PolicyVersion *version,
+                 const struct policy_settings *settings, struct error *error)
+{
+    const Smd__PolicyFiles *files = version->files;
+    struct scan partitions = {files->partitions_path, files->partitions, &policy->warnings, error};
+    struct scan qos = {files->qos_path, files->qos, &policy->warnings, error};
+
+    take_settings(policy, version, settings);
+    struct partition_defaults defaults = {policy->ipoib_mtu, policy->ipoib_rate, policy->qos};
+    if (!policy->has_partition_file) {
+        partitions.text = "Default=0x7fff, ipoib : ALL=full ;";
+        partitions.warnings = NULL;
+    }
+    if (!partitions_parse(&partitions, defaults, &policy->partitions) ||
+        !qos_rules_parse(&qos, &policy->partitions, &policy->qos_rules) ||
+        !roots_parse(&(struct scan){files->roots_path, files->roots, NULL, error}, policy))
+        return false;
+    apply_replacements(policy, version);
+    if (!merge_added(policy, version, error))
+        return false;
+    warn_of_open_default(policy);
+    policy_finish(policy);
+    return true;
+}
+
+struct policy *policy_compile(const Smd__PolicyVersion *version, struct error *error)
+{
+    struct policy *policy = policy_new();
+    struct policy_settings settings;
+    bool good = policy_files_settings(version->files, &settings, error) &&
+                fill(policy, version, &settings, error);
+
+    policy_settings_clear(&settings);
+    if (good)
+        return policy;
+    policy_unref(policy);
+    return NULL;
+}
+
+bool policy_fits_engines(const struct policy *policy, struct error *error)
+{
+    static const struct {
+        const char *name;
+        struct lane_use least;
+    } engines[] = {{"torus-2QoS", {2, 3}}, {"dfsssp", {2, 1}}, {"dfp", {2, 1}}};
+
+    for (size_t i = 0; i < COUNT_OF(engines); i++)
+        if (strcasestr(policy->routing_engine, engines[i].name) &&
+            !policy_fits_lanes(policy, engines[i].least, error))
+            return fail_within(error, "QoS does not fit %s", engines[i].name);
+    return true;
+}
+
+bool policy_files_check(const Smd__PolicyFiles *files, uint64_t own_guid, text_list *warnings,
+                        struct error *error)
+{
+    Smd__PolicyVersion version = policy_version_of(files);
+    struct policy *policy = policy_compile(&version, error);
+    bool good = policy && policy_fits_engines(policy, error) &&
+                (!own_guid || policy_accepts_sm(policy, own_guid, files->sm_key) ||
+                 fail(error, "allowed_sm leaves out this member's port, 0x%016" PRIx64, own_guid));
+
+    if (good && warnings) {
+        *warnings = policy->warnings;
+        policy->warnings = (text_list){0};
+    }
+    policy_unref(policy);
+    return good;
+}

@@ -1,0 +1,37 @@
+/* From settings and files to a policy. A version holds the texts, so that every member compiles the
+ * same policy whatever is on its own disk. Any thread may call these. */
+#pragma once
+
+#include "smd/config/policy_settings.h"
+
+/* Reads the files that the settings name, but does not check them. NULL on failure; release the
+ * result with message_free. */
+Smd__PolicyFiles *policy_files_read(const struct policy_settings *settings, struct error *error);
+/* Equal for files that say the same under any path. It depends on the keys, so never show it. */
+uint64_t policy_files_digest(const Smd__PolicyFiles *files);
+bool policy_files_are_default(const Smd__PolicyFiles *files);
+/* Fills `settings`, less its paths. The caller clears it with policy_settings_clear in any case. */
+bool policy_files_settings(const Smd__PolicyFiles *files, struct policy_settings *settings,
+                           struct error *error);
+void policy_settings_clear(struct policy_settings *settings);
+
+/* A version that has nothing but those files, which it borrows. */
+Smd__PolicyVersion policy_version_of(const Smd__PolicyFiles *files);
+/* The partitions that commands have added. The caller clears them. */
+bool policy_version_added(const Smd__PolicyVersion *version, struct partitions *added,
+                          struct error *error);
+
+/* The caller owns the result, which is NULL on failure. */
+struct policy *policy_compile(const Smd__PolicyVersion *version, struct error *error);
+
+/* Whether QoS leaves room for the engines that are known to need VLs. */
+bool policy_fits_engines(const struct policy *policy, struct error *error);
+/* Whether the files make a policy for a member with that port; 0 if that is not known. `warnings`
+ * is NULL or empty, and the caller frees what it gains. */
+bool policy_files_check(const Smd__PolicyFiles *files, uint64_t own_guid, text_list *warnings,
+                        struct error *error);
+
+/* The first 64 bits of a SHA-256. */
+uint64_t message_digest(const ProtobufCMessage *message);
+/* Release the copy with message_free. */
+void *message_copy(const ProtobufCMessage *message);

@@ -1,0 +1,30 @@
+/* Keeps the cluster's policy: its commands, its reloads, its changes of key, and its status. */
+#pragma once
+
+#include "smd/config/policy_settings.h"
+#include "smd/control/status.h"
+
+/* All borrowed. */
+struct policy_parts {
+    struct loop *loop;
+    struct replica *replica;
+    struct smps *smps;
+    struct state *state;
+    struct events *events;
+    struct policy_state *policy;
+    struct sweeper *sweeper;
+    struct cluster *cluster;
+    struct control *control;
+    const struct policy_settings *settings;
+    uint64_t own_guid;
+};
+
+struct steward;
+
+/* Puts the stored policy in force, or else this member's own. NULL if there is neither. Watchers
+ * point at it: free it when the loop has ended. */
+struct steward *steward_new(const struct policy_parts *parts, struct error *error);
+void steward_free(struct steward *steward);
+
+/* A status section. */
+void steward_add_status(void *steward, json_t *status);

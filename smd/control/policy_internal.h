@@ -1,0 +1,81 @@
+/* What the policy's commands share. Private. */
+#pragma once
+
+#include "fabric/pkey_table.h"
+#include "smd/config/policy_diff.h"
+#include "smd/control/policy.h"
+#include "smd/state/policy_peers.h"
+
+enum { WATCH_FILES_MS = 2000 };
+
+struct reading;
+
+struct steward {
+    struct policy_parts parts;
+    struct policy_versions *versions;
+    struct policy_peers *peers;
+    struct timer review, watch_files;
+    Smd__PolicyFiles *edited; /* a lone member's files, to apply when it leads; may be NULL */
+    uint64_t own_m_key;       /* as its files have it */
+    struct error bad_files;
+    struct reading *readings;
+};
+
+/* Each takes a steward as its context. */
+extern const struct command reload_commands[], policy_history_commands[], partition_queries[],
+    partition_commands[], replace_commands[];
+
+/* policy.c */
+void steward_note_files(struct steward *steward, const Smd__PolicyFiles *files);
+/* Remembers that the operator has had these files applied, or seen them set aside. */
+void steward_files_seen(struct steward *steward, uint64_t digest);
+/* Makes the next keys the current ones. */
+void steward_use_keys(struct steward *steward, const char *author);
+
+/* policy_reload.c */
+void reload_watch_files(void *steward);
+void reload_stop(struct steward *steward);
+/* The version in force, with other files. It borrows from both. */
+Smd__PolicyVersion version_with_files(const struct steward *steward, const Smd__PolicyFiles *files);
+
+/* policy_change.c */
+
+struct policy_change {
+    const Smd__PolicyVersion *draft;
+    const char *summary;
+    uint16_t pkey; /* the call succeeds only once the ports are right about this key; 0 for none */
+    bool by_operator; /* it confirms the policy */
+    bool settles;     /* it ends a split */
+    bool dry_run;
+    json_t *result; /* to add to, and to take over; may be NULL */
+};
+
+/* Whether the cluster is in a state to take such a change. */
+bool policy_may_change(const struct steward *steward, const struct policy_change *change,
+                       struct error *error);
+/* The caller owns the result, which is NULL if the draft must not be put in force. */
+struct policy *policy_vet(const struct steward *steward, const Smd__PolicyVersion *draft,
+                          struct error *error);
+/* Ends the call: when the change is on the standbys' disks and on the fabric, or is refused. */
+void policy_change(struct steward *steward, struct call *call, struct policy_change change);
+
+/* Takes the texts over. */
+json_t *json_texts(text_list texts);
+/* An array of the printable lines of a text. */
+json_t *json_lines(const char *text);
+json_t *json_pkey(unsigned pkey);
+json_t *json_version_id(const Smd__PolicyVersion *version);
+/* NULL unless it is a string. */
+const char *text_argument(json_t *arguments, const char *name);
+bool flag_argument(json_t *arguments, const char *name);
+
+/* Writes the partitions that commands have added into a draft, and retires those that are gone.
+ * Free what it leaves there with draft_clear_added. */
+void draft_set_added(Smd__PolicyVersion *draft, const struct steward *steward,
+                     const struct partitions *added);
+void draft_clear_added(Smd__PolicyVersion *draft);
+
+/* partition_list.c. Reads a P_Key or a name; `pkey` is 0 for a name that none has. Even on success
+ * `error` holds the words for a partition that turns out not to exist. */
+bool partition_named(const struct policy *policy, json_t *name, uint16_t *pkey,
+                     struct error *error);

@@ -1,0 +1,23 @@
+/* What the members tell each other of their policy. It needs no leader, so a newer policy reaches a
+ * master that missed it, and a member whose keys are too old for it to join the election. */
+#pragma once
+
+#include "smd/state/policy_versions.h"
+
+struct policy_peers;
+
+/* Borrows all three. The replica's note handlers point at the result. */
+struct policy_peers *policy_peers_new(struct loop *loop, struct replica *replica,
+                                      struct policy_versions *versions);
+void policy_peers_free(struct policy_peers *peers);
+
+/* The digest of this member's files; 0 if they cannot be read. */
+void policy_peers_set_files(struct policy_peers *peers, uint64_t digest);
+uint64_t policy_peers_own_files(const struct policy_peers *peers);
+/* False if that member is not heard from. */
+bool policy_peer_files(const struct policy_peers *peers, uint64_t id, uint64_t *digest);
+
+/* Whether that member has said that its disk holds the version in force here. */
+bool policy_peer_has_stored(const struct policy_peers *peers, uint64_t id);
+/* Whether any member is heard from that knows of no later version. */
+bool policy_peers_agree(const struct policy_peers *peers);
