@@ -198,6 +198,14 @@ struct port *topology_find_port(const struct topology *topology, uint64_t port_g
     return index == NONE ? NULL : &topology->ports.items[index];
 }
 
+const struct port *port_counterpart(const struct topology *from, const struct port *port,
+                                    const struct topology *in)
+{
+    const struct node *node = in ? topology_find_node(in, port_node(from, port)->guid) : NULL;
+
+    return node && port->number <= node->last_port ? node_port(in, node, port->number) : NULL;
+}
+
 void node_set_info(struct node *node, const uint8_t *node_info)
 {
     memcpy(node->info, node_info, sizeof(node->info));
@@ -265,4 +273,36 @@ struct label port_label(const struct topology *topology, const struct port *port
 
     snprintf(label.text + length, sizeof(label.text) - length, "[%u]", port->number);
     return label;
+}
+
+/* A node that has the GUID, and where it is: by the port in dispute, or else by any that is cabled.
+ */
+static const struct port *place_of(const struct topology *topology, const struct node *node,
+                                   unsigned disputed)
+{
+    const struct port *place = NULL;
+
+    EACH_PORT_OF(port, topology, node)
+        if (port->peer != NONE && (!place || port->number == disputed))
+            place = port_peer(topology, port);
+    return place;
+}
+
+struct error port_trouble(const struct topology *topology, const struct port *port)
+{
+    const struct node *twin = topology_find_node(topology, port->twin_node);
+    const struct port *place = twin ? place_of(topology, twin, port->twin_port) : NULL;
+    struct label here = port_label(topology, port);
+    struct error trouble;
+
+    if (!(port->flags & PORT_DUPLICATE))
+        fail(&trouble, "the node beyond %s does not answer", here.text);
+    else if (!place)
+        fail(&trouble, "the node beyond %s has a duplicate GUID, and is left out", here.text);
+    else
+        fail(&trouble,
+             "the node beyond %s has a duplicate GUID, and is left out: %s (0x%016" PRIx64
+             ") is beyond %s",
+             here.text, node_label(twin).text, twin->guid, port_label(topology, place).text);
+    return trouble;
 }

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/blob.h"
+#include "base/error.h"
 #include "base/guid_map.h"
 #include "fabric/attributes.h"
 
@@ -97,6 +98,9 @@ bool topology_same_cabling(const struct topology *a, const struct topology *b);
 /* NULL if absent. */
 struct node *topology_find_node(const struct topology *topology, uint64_t guid);
 struct port *topology_find_port(const struct topology *topology, uint64_t port_guid);
+/* The same port of the same node in another topology, which may be NULL; NULL if absent. */
+const struct port *port_counterpart(const struct topology *from, const struct port *port,
+                                    const struct topology *in);
 
 void node_set_info(struct node *node, const uint8_t *node_info);
 void port_set_info(struct port *port, const uint8_t *port_info);
@@ -158,3 +162,5 @@ struct label {
 };
 struct label node_label(const struct node *node);
 struct label port_label(const struct topology *topology, const struct port *port);
+/* What is wrong beyond a port that is PORT_SILENT or PORT_DUPLICATE, as a sentence. */
+struct error port_trouble(const struct topology *topology, const struct port *port);

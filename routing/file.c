@@ -2,8 +2,11 @@
  * port's GUID follows that port to whatever LID it has now. Holes get shortest paths. */
 #include <ctype.h>
 
+#include "base/text.h"
 #include "routing/balance.h"
 #include "routing/engine.h"
+
+enum { LARGEST_FILE = 1 << 30 };
 
 struct loader {
     const struct graph *graph;
@@ -95,4 +98,15 @@ bool route_file(struct engine_job *job, struct error *why)
         balance_repair(graph, NULL, job->tables);
     guid_map_clear(&loader.switch_by_guid);
     return good;
+}
+
+char *routing_read_tables(struct routing_request *request, struct error *problem)
+{
+    char *text = request->tables_path && routing_chain_has(request->chain, "file")
+                     ? text_read_file(request->tables_path, LARGEST_FILE, problem)
+                     : NULL;
+
+    request->tables_text = text;
+    request->tables_problem = problem->text;
+    return text;
 }

@@ -220,6 +220,8 @@ static bool repair(const struct graph *graph, const struct routing_request *requ
         return false;
     memcpy(memo->engine, previous->engine, sizeof(memo->engine));
     memcpy(memo->declined, previous->declined, sizeof(memo->declined));
+    memcpy(memo->chain, previous->chain, sizeof(memo->chain));
+    memo->inputs = previous->inputs;
     memo->unbalanced = previous->unbalanced || request->links_added || is_foreign;
     return true;
 }
@@ -228,7 +230,7 @@ static bool can_repair(const struct routing_request *request)
 {
     const struct routing_memo *previous = request->previous;
 
-    return previous && previous->inputs == routing_inputs(request) &&
+    return previous && (request->on_hold || previous->inputs == routing_inputs(request)) &&
            strcmp(nearest_engine(previous->engine)->name, previous->engine) == 0;
 }
 
@@ -258,6 +260,8 @@ bool routing_plan(const struct routing_request *request, struct routing_result *
     engine_list chain = {0};
 
     *result = (struct routing_result){0};
+    text_copy(result->memo.chain, sizeof(result->memo.chain), request->chain);
+    result->memo.inputs = routing_inputs(request);
     if (request->keep_found && request->read_back)
         PUSH(chain, &engines[KEEP]);
     if (heeds_installed)
@@ -266,8 +270,6 @@ bool routing_plan(const struct routing_request *request, struct routing_result *
         parse_chain(request->chain, &chain, error) &&
         ((heeds_installed && can_repair(request) && repair(graph, request, result)) ||
          try_chain(&chain, (struct engine_job){graph, request}, heeds_installed, result, error));
-    text_copy(result->memo.chain, sizeof(result->memo.chain), request->chain);
-    result->memo.inputs = routing_inputs(request);
     graph_free(graph);
     free(chain.items);
     return good;

@@ -20,6 +20,7 @@ struct routing_request {
     bool keep_found; /* as if the chain began with `keep` */
 
     bool rebalance;   /* pay no heed to the installed tables */
+    bool on_hold;     /* repair even if the chain or the roots have changed */
     bool links_added; /* since the installed tables were made */
     bool read_back;   /* the installed tables were found on the fabric, and may be another SM's */
 };
@@ -35,6 +36,10 @@ struct routing_result {
 bool routing_plan(const struct routing_request *request, struct routing_result *result,
                   struct error *error);
 void routing_result_clear(struct routing_result *result);
+
+/* The one exception to "no I/O": if the chain has `file`, reads `tables_path` into the request. The
+ * caller frees the result, and keeps it and `problem` for as long as the request. */
+char *routing_read_tables(struct routing_request *request, struct error *problem);
 
 /* The digest that a memo would have in `inputs`. */
 uint64_t routing_inputs(const struct routing_request *request);

@@ -3,14 +3,6 @@
 
 enum { CHANGES_NAMED = 32 };
 
-static const struct port *counterpart(const struct topology *from, const struct port *port,
-                                      const struct topology *in)
-{
-    const struct node *node = in ? topology_find_node(in, port_node(from, port)->guid) : NULL;
-
-    return node && port->number <= node->last_port ? node_port(in, node, port->number) : NULL;
-}
-
 /* Reports the cables of `has` that `lacks` does not. */
 static void report_cables(struct pass *pass, const struct topology *has,
                           const struct topology *lacks, enum log_level level, const char *verb)
@@ -22,9 +14,9 @@ static void report_cables(struct pass *pass, const struct topology *has,
 
         if (!peer || peer < port)
             continue;
-        const struct port *other = counterpart(has, port, lacks);
+        const struct port *other = port_counterpart(has, port, lacks);
         if (other && other->peer != NONE &&
-            port_peer(lacks, other) == counterpart(has, peer, lacks))
+            port_peer(lacks, other) == port_counterpart(has, peer, lacks))
             continue;
         if (count++ < CHANGES_NAMED)
             events_add(pass->parts->events, level, "link", "link %s: %s - %s", verb,
@@ -37,16 +29,19 @@ static void report_cables(struct pass *pass, const struct topology *has,
 
 static void report_troubled_ports(struct pass *pass, const struct topology *before)
 {
+    size_t count = 0;
+
     EACH_PORT(port, pass->topology) {
         unsigned trouble = port->flags & (PORT_SILENT | PORT_DUPLICATE);
-        const struct port *old = trouble ? counterpart(pass->topology, port, before) : NULL;
+        const struct port *old = trouble ? port_counterpart(pass->topology, port, before) : NULL;
 
-        if (trouble & ~(old ? old->flags : 0))
-            events_add(pass->parts->events, LEVEL_WARNING, "link", "the node beyond %s %s",
-                       port_label(pass->topology, port).text,
-                       trouble & PORT_DUPLICATE ? "has a duplicate GUID, and is left out"
-                                                : "does not answer");
+        if (trouble & ~(old ? old->flags : 0) && count++ < CHANGES_NAMED)
+            events_add(pass->parts->events, LEVEL_WARNING, "link", "%s",
+                       port_trouble(pass->topology, port).text);
     }
+    if (count > CHANGES_NAMED)
+        events_add(pass->parts->events, LEVEL_WARNING, "link",
+                   "%zu more nodes do not answer, or are duplicates", count - CHANGES_NAMED);
 }
 
 void changes_report(struct pass *pass)

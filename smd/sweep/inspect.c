@@ -48,6 +48,8 @@ static void recall_port(const struct survey *survey, struct port *port)
         port->peer == NONE ? known->flags : known->flags & ~(PORT_SILENT | PORT_DUPLICATE);
     port->lid = known->lid;
     port->lmc = known->lmc;
+    port->twin_node = known->twin_node;
+    port->twin_port = known->twin_port;
 }
 
 /* A port that is about to be armed need not be read again: the reply will show it afresh. */

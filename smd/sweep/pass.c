@@ -1,5 +1,6 @@
 #include "smd/sweep/pass.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "smd/state/doubts.h"
@@ -56,9 +57,11 @@ static void publish_result(struct pass *pass)
 
 static const struct step steps[] = {
     {"comparing", changes_report},
+    {"comparing", links_mark},
     {"assigning LIDs", addresses_assign},
     {"reading P_Key tables", pkeys_read, pkeys_on_read},
     {"reading forwarding tables", unicast_read_back, unicast_on_read},
+    {"checking forwarding tables", unicast_check},
     {"reading multicast tables", multicast_read, multicast_on_read},
     {"reading QoS tables", qos_read, qos_on_read},
     {"routing", unicast_plan},
@@ -81,6 +84,7 @@ static const struct step steps[] = {
     {"publishing", publish_for_new_ports},
     {"addressing ports", ports_arm, ports_on_reply},
     {"activating links", ports_activate, ports_on_reply},
+    {"changing ports", links_obey, links_on_obeyed},
     {"publishing", publish_result},
 };
 
@@ -93,7 +97,9 @@ static void proceed(void *context)
         pass->done(pass->context, pass);
         return;
     }
-    pass->step = pass->step ? pass->step + 1 : steps;
+    pass->step = pass->step ? pass->step + !pass->repeat : steps;
+    pass->round = pass->repeat ? pass->round + 1 : 0;
+    pass->repeat = false;
     memset(pass->progress, 0, pass->topology->nodes.count * sizeof(*pass->progress));
     pass->outstanding = 1;
     pass->step->start(pass);
@@ -112,6 +118,7 @@ struct pass *pass_start(const struct sweep_parts *parts, struct topology *topolo
     pass->own = topology_find_port(topology, parts->own_guid);
     pass->routes = dr_tree_new(topology, pass->own, NULL);
     pass->progress = NEW_ARRAY(size_t, topology->nodes.count);
+    pass->silent = NEW_ARRAY(bool, topology->nodes.count);
     pass->done = done;
     pass->context = context;
     state_read_routing(parts->state, &pass->routing.memo);
@@ -130,6 +137,12 @@ static void release(struct pass *pass)
     guid_map_clear(&pass->again.nodes);
     free(pass->block_writes.items);
     free(pass->multicast);
+    waves_clear(&pass->waves);
+    json_decref(pass->check);
+    free(pass->orders.ports.items);
+    free(pass->chain);
+    free(pass->tables_path);
+    free(pass->silent);
     free(pass->progress);
     free(pass);
 }
@@ -152,18 +165,24 @@ const char *pass_stage(const struct pass *pass)
 static void on_reply(void *context, const struct smp_reply *reply)
 {
     struct pass *pass = context;
+    struct port *port = &pass->topology->ports.items[reply->query->item];
 
-    pass->step->on_reply(pass, &pass->topology->ports.items[reply->query->item], reply);
+    pass->silent[port->node] = reply->outcome == SMP_UNANSWERED;
+    pass->step->on_reply(pass, port, reply);
     finish_one(pass);
 }
 
 void pass_send(struct pass *pass, const struct port *port, struct smp_query query)
 {
-    if (!dr_tree_path(pass->routes, port, &query.path))
-        return;
+    if (dr_tree_path(pass->routes, port, &query.path))
+        pass_send_by_path(pass, port, query);
+}
+
+void pass_send_by_path(struct pass *pass, const struct port *port, struct smp_query query)
+{
     query.node = port_node(pass->topology, port)->guid;
     query.item = port_index(pass->topology, port);
-    query.flags |= SMP_PATIENT;
+    query.flags |= pass->silent[port->node] ? SMP_ONCE : SMP_PATIENT;
     query.done = on_reply;
     query.context = pass;
     pass->outstanding++;
@@ -199,9 +218,17 @@ void pass_fail(struct pass *pass, const struct port *port, const struct smp_repl
     else
         snprintf(cause, sizeof(cause), reply->status ? "status 0x%04x" : "it did not take",
                  reply->status);
+    pass_note_failure(pass, "cannot %s %s: %s", what, port_label(pass->topology, port).text, cause);
+}
+
+void pass_note_failure(struct pass *pass, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
     if (!pass->failures++)
-        fail(&pass->first_failure, "cannot %s %s: %s", what, port_label(pass->topology, port).text,
-             cause);
+        vsnprintf(pass->first_failure.text, sizeof(pass->first_failure.text), format, arguments);
+    va_end(arguments);
 }
 
 void pass_doubt(struct pass *pass, const struct node *node, unsigned doubts)

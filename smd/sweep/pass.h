@@ -4,6 +4,7 @@
 
 #include "fabric/blocks.h"
 #include "routing/routing.h"
+#include "routing/waves.h"
 #include "smd/sweep/survey.h"
 #include "smd/sweep/sweeper.h"
 
@@ -24,9 +25,14 @@ struct pass {
     const struct policy *policy; /* holds a reference */
     const struct port *own;
     struct dr_tree *routes;
+    struct sweep_orders orders; /* the starter may fill it in, and the pass frees it */
 
-    struct routing_result routing;   /* no `tables` if the installed ones stand */
-    char chain[128];                 /* the worker's copy of the setting */
+    struct routing_result routing; /* no `tables` if the installed ones stand */
+    struct routing_request request;
+    char *chain, *tables_path; /* the request's own copies */
+    struct waves waves;
+    size_t tables_read;
+    json_t *check; /* of the tables as they were found, if `orders` asked for it */
     struct multicast_job *multicast; /* one allocation, for the worker */
     VECTOR(struct block_write) block_writes;
     size_t *progress; /* by node, for the current step's own use; zero at its start */
@@ -36,6 +42,9 @@ struct pass {
     struct error first_failure;
 
     const struct step *step;
+    bool repeat;  /* set by a step that is to run again once it has ended */
+    size_t round; /* how often it has */
+    bool *silent; /* by node: it has left an SMP of this pass unanswered */
     size_t outstanding, finished;
     bool offloaded, cancelled;
     struct timer proceed;
@@ -55,11 +64,15 @@ const char *pass_stage(const struct pass *pass);
 
 /* The step's reply handler gets the port back. `detail` is the step's own. */
 void pass_send(struct pass *pass, const struct port *port, struct smp_query query);
+/* The same, by the route that the query already holds. */
+void pass_send_by_path(struct pass *pass, const struct port *port, struct smp_query query);
 /* `work` runs on a worker and may read the pass; the loop leaves it alone meanwhile. */
 void pass_offload(struct pass *pass, callback *work);
 /* Notes that something is still wrong, so that the sweep is tried again. */
 void pass_fail(struct pass *pass, const struct port *port, const struct smp_reply *reply,
                const char *what);
+void pass_note_failure(struct pass *pass, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 /* Tells the standbys, before the first write, what of a node is about to change. */
 void pass_doubt(struct pass *pass, const struct node *node, unsigned doubts);
 /* Plans a write, unless the block is known to be installed already. */
@@ -74,14 +87,19 @@ typedef void step_reply(struct pass *pass, struct port *port, const struct smp_r
 step_start addresses_assign;
 /* changes.c */
 step_start changes_report;
+/* links.c */
+step_start links_mark, links_obey;
+step_reply links_on_obeyed;
 /* block_writes.c */
 step_reply block_writes_on_reply;
 /* pkeys.c */
 step_start pkeys_read, pkeys_plan, pkeys_write;
 step_reply pkeys_on_read;
 /* unicast.c */
-step_start unicast_read_back, unicast_plan, unicast_announce, unicast_write, unicast_set_top;
+step_start unicast_read_back, unicast_check, unicast_write, unicast_set_top;
 step_reply unicast_on_read, unicast_on_written, unicast_on_top;
+/* unicast_plan.c */
+step_start unicast_plan, unicast_announce;
 /* multicast.c */
 step_start multicast_read, multicast_plan, multicast_announce, multicast_prune;
 step_start multicast_write, multicast_set_top;

@@ -5,6 +5,9 @@
 
 struct sweep_settings {
     char *routing_engine;
+    char *lfts_file;
+    bool allow_credit_loops, keep_found_routes;
+    unsigned hold_down_ms, flap_limit, flap_quiet_ms;
     unsigned lmc;
     uint64_t subnet_prefix;
     unsigned sweep_interval_ms;

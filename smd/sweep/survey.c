@@ -99,6 +99,9 @@ static void probe(struct survey *survey, uint32_t exit)
     /* The far node is not known yet, so each cable gets a window of its own. */
     query.node = ~(uint64_t)exit;
     query.flags = old && old->peer != NONE ? SMP_PATIENT : 0;
+    /* Nodes that are known to be silent must not hold up every survey. */
+    if (old && old->flags & PORT_SILENT)
+        query.flags = SMP_ONCE;
     survey->probes_in_flight++;
     send_through(survey, exit, &query);
 }
@@ -185,6 +188,8 @@ static void on_conflict(struct survey *survey, struct port *exit, const struct p
     const struct port *involved[] = {exit, claimed, port_peer(survey->found, claimed)};
 
     exit->flags |= PORT_DUPLICATE;
+    exit->twin_node = port_node(survey->found, claimed)->guid;
+    exit->twin_port = claimed->number;
     for (size_t i = 0; i < COUNT_OF(involved) && !(old && old->flags & PORT_DUPLICATE); i++)
         if (involved[i])
             survey_plan_raise(&survey->again, port_node(survey->found, involved[i])->guid, PROBE);

@@ -3,10 +3,14 @@
 #include <sys/param.h>
 
 #include "smd/state/doubts.h"
+#include "smd/state/marks.h"
 #include "smd/sweep/audit.h"
 #include "smd/sweep/pass.h"
 
 enum { SURVEYS_EACH_SWEEP = 4, FIRST_RETRY_MS = 20 };
+
+/* After so many surveys in quick succession, each waits a while, to gather more traps. */
+enum { STORM_SURVEYS = 4, STORM_PAUSE_MS = 100 };
 
 enum mode { STOPPED, DISCOVERING, LEADING };
 
@@ -33,7 +37,10 @@ struct sweeper {
     struct survey_plan next_plan;
     guid_list next_doubts;
     waiters next_waiters;
-    struct timer start, light;
+    struct sweep_orders next_orders;
+    struct timer start, light, hold_down;
+    unsigned quick_surveys;
+    millis surveyed_until;
     millis retry_delay;
     struct audit audit;
 
@@ -42,6 +49,8 @@ struct sweeper {
     struct survey *survey;
     struct pass *pass;
     waiters waiters;
+    struct sweep_orders orders;
+    json_t *check;
     bool is_audit, cabling_changed;
     unsigned surveys;
     millis started_at, last_duration;
@@ -56,6 +65,12 @@ static void clear_plan(struct survey_plan *plan)
 {
     guid_map_clear(&plan->nodes);
     *plan = (struct survey_plan){0};
+}
+
+static void clear_orders(struct sweep_orders *orders)
+{
+    free(orders->ports.items);
+    *orders = (struct sweep_orders){0};
 }
 
 static bool is_busy(const struct sweeper *sweeper)
@@ -102,7 +117,13 @@ static void end_sweep(struct sweeper *sweeper, const char *problem)
         want_sweep(sweeper, sweeper->wanted ? 0 : sweeper->retry_delay);
     else if (sweeper->wanted || sweeper->audit_due)
         timer_start_within(&sweeper->start, 0);
+    if (sweeper->surveys && !sweeper->is_audit)
+        sweeper->surveyed_until = loop_now(sweeper->parts.loop);
+    clear_orders(&sweeper->orders);
+    json_t *check = sweeper->check;
     release_waiters(&sweeper->waiters, problem);
+    sweeper->check = NULL;
+    json_decref(check);
 }
 
 static void report_sweep(struct sweeper *sweeper, const struct pass *pass)
@@ -125,6 +146,24 @@ static void report_sweep(struct sweeper *sweeper, const struct pass *pass)
     sweeper->has_finished = true;
 }
 
+/* The routes are rebalanced once no link has come up for a while. */
+static void time_hold_down(struct sweeper *sweeper, const struct pass *pass)
+{
+    if (!pass->routing.memo.unbalanced || marks_routing_held(sweeper->parts.replica))
+        timer_stop(&sweeper->hold_down);
+    else if (pass->request.links_added || !timer_running(&sweeper->hold_down))
+        timer_start(&sweeper->hold_down,
+                    MAX(sweeper->parts.settings->hold_down_ms, sweeper->retry_delay));
+}
+
+static void on_hold_down_ended(void *context)
+{
+    struct sweeper *sweeper = context;
+
+    sweeper->next_orders.hold_down_ended = true;
+    sweeper_replan(sweeper);
+}
+
 static void on_pass_done(void *context, struct pass *pass)
 {
     struct sweeper *sweeper = context;
@@ -132,6 +171,9 @@ static void on_pass_done(void *context, struct pass *pass)
     bool failed = pass->failures;
 
     report_sweep(sweeper, pass);
+    time_hold_down(sweeper, pass);
+    sweeper->check = json_incref(pass->check);
+    sweeper->wanted |= pass->orders.ports.count > 0;
     sweeper->known = pass->topology;
     pass->topology = NULL;
     carry_over(sweeper, &pass->again);
@@ -181,6 +223,8 @@ static void start_pass(struct sweeper *sweeper)
     if (sweeper->namer)
         sweeper->namer(sweeper->namer_context, sweeper->known);
     sweeper->pass = pass_start(&sweeper->parts, sweeper->known, on_pass_done, sweeper);
+    sweeper->pass->orders = sweeper->orders;
+    sweeper->orders = (struct sweep_orders){0};
     sweeper->known = NULL;
 }
 
@@ -219,16 +263,43 @@ static void on_surveyed(void *context, struct survey_result result)
     sweeper->listener(sweeper->listener_context, topology, sweeper->cabling_changed);
 }
 
+static bool pauses_for_storm(struct sweeper *sweeper)
+{
+    millis quiet = loop_now(sweeper->parts.loop) - sweeper->surveyed_until;
+
+    if (survey_plan_is_empty(&sweeper->next_plan) || sweeper->next_waiters.count)
+        return false;
+    if (quiet < STORM_PAUSE_MS && sweeper->quick_surveys >= STORM_SURVEYS) {
+        timer_start(&sweeper->start, STORM_PAUSE_MS - quiet);
+        return true;
+    }
+    sweeper->quick_surveys = quiet < 2ULL * STORM_PAUSE_MS ? sweeper->quick_surveys + 1 : 0;
+    return false;
+}
+
+static void take_orders(struct sweeper *sweeper)
+{
+    sweeper->orders = sweeper->next_orders;
+    sweeper->next_orders = (struct sweep_orders){0};
+    if (!sweeper->orders.verify || !sweeper->known)
+        return;
+    sweeper->plan.switches = MAX(sweeper->plan.switches, CHECK);
+    EACH_NODE(node, sweeper->known)
+        node->doubts |= node_is_switch(node) ? DOUBT_LFT : 0;
+}
+
 static void start_sweep(void *context)
 {
     struct sweeper *sweeper = context;
 
-    if (is_busy(sweeper) || sweeper->held || (!sweeper->wanted && !sweeper->audit_due))
+    if (is_busy(sweeper) || sweeper->held || (!sweeper->wanted && !sweeper->audit_due) ||
+        pauses_for_storm(sweeper))
         return;
     sweeper->plan = sweeper->next_plan;
     sweeper->next_plan = (struct survey_plan){0};
     sweeper->waiters = sweeper->next_waiters;
     sweeper->next_waiters = (waiters){0};
+    take_orders(sweeper);
     EACH(guid, sweeper->next_doubts) {
         struct node *node = sweeper->known ? topology_find_node(sweeper->known, *guid) : NULL;
 
@@ -267,6 +338,7 @@ struct sweeper *sweeper_new(const struct sweep_parts *parts)
     sweeper->parts.memory = &sweeper->memory;
     timer_init(&sweeper->start, parts->loop, start_sweep, sweeper);
     timer_init(&sweeper->light, parts->loop, on_light_sweep_due, sweeper);
+    timer_init(&sweeper->hold_down, parts->loop, on_hold_down_ended, sweeper);
     return sweeper;
 }
 
@@ -310,6 +382,10 @@ void sweeper_stop(struct sweeper *sweeper)
     clear_plan(&sweeper->next_plan);
     timer_stop(&sweeper->start);
     timer_stop(&sweeper->light);
+    timer_stop(&sweeper->hold_down);
+    clear_orders(&sweeper->orders);
+    clear_orders(&sweeper->next_orders);
+    sweeper->quick_surveys = 0;
     release_waiters(&sweeper->waiters, "this member is no longer the master");
     release_waiters(&sweeper->next_waiters, "this member is no longer the master");
 }
@@ -385,18 +461,33 @@ void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid)
     sweeper_replan(sweeper);
 }
 
+struct sweep_orders *sweeper_orders(struct sweeper *sweeper)
+{
+    return &sweeper->next_orders;
+}
+
+json_t *sweeper_check(const struct sweeper *sweeper)
+{
+    return sweeper->check;
+}
+
 void sweeper_await(struct sweeper *sweeper, sweep_waiter *done, void *context)
 {
     PUSH(sweeper->next_waiters, (struct waiter){done, context});
-    if (sweeper->mode != LEADING)
+    if (sweeper->mode != LEADING) {
+        clear_orders(&sweeper->next_orders);
         release_waiters(&sweeper->next_waiters, "this member is not the master");
+    }
     sweeper_replan(sweeper);
 }
 
 struct sweep_status sweeper_status(const struct sweeper *sweeper)
 {
     struct smp_counts counts = smps_counts(sweeper->parts.smps);
+    millis now = loop_now(sweeper->parts.loop);
     struct sweep_status status = {
+        .rebalance_in =
+            timer_running(&sweeper->hold_down) ? MAX(sweeper->hold_down.due, now) - now : NEVER,
         .busy = is_busy(sweeper),
         .converged = sweeper->has_finished && !sweeper->wanted &&
                      (!is_busy(sweeper) ||

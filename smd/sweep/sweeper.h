@@ -2,6 +2,9 @@
  * time, and whatever is asked for meanwhile goes into the next. */
 #pragma once
 
+#include <jansson.h>
+
+#include "routing/routing.h"
 #include "smd/state/events.h"
 #include "smd/state/policy_state.h"
 #include "smd/state/registry.h"
@@ -9,12 +12,21 @@
 #include "smd/sweep/settings.h"
 #include "smd/sweep/survey.h"
 
+enum { FLAPS_WATCHED = 256 };
+
+struct flap {
+    uint64_t node;
+    millis last;
+    uint8_t port, falls;
+};
+
 /* What steps carry from one sweep to the next. It is zeroed when a master starts. */
 struct sweep_memory {
     bool routes_unsettled;       /* the published tables were not made for the published cabling */
     uint64_t multicast_revision; /* of the registry, as the published MFTs hold it; 0 if unsure */
     uint64_t port_policy, planned_pkeys, planned_qos; /* digests of the policy last applied */
     size_t full_tables;
+    struct flap flaps[FLAPS_WATCHED];
 };
 
 /* All borrowed, but for `memory`, which the sweeper provides. */
@@ -31,6 +43,26 @@ struct sweep_parts {
     uint64_t own_guid;
     struct sweep_memory *memory;
 };
+
+enum port_action { PORT_ENABLE, PORT_DISABLE, PORT_RESET };
+
+struct port_order {
+    uint64_t node; /* a switch */
+    unsigned port;
+    enum port_action action;
+};
+
+/* What one sweep is to do besides its usual work. */
+struct sweep_orders {
+    bool reroute;         /* rebalance now, whatever holds */
+    bool hold_down_ended; /* rebalance, unless something speaks against it */
+    bool verify;          /* read every forwarding table back, and check them as they are found */
+    VECTOR(struct port_order) ports;
+};
+
+/* The part of a request that the settings and the policy decide. It borrows from both. */
+struct routing_request routing_request_for(const struct sweep_settings *settings,
+                                           const struct policy *policy);
 
 struct sweeper;
 
@@ -69,6 +101,11 @@ void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid);
 /* What is wanted has changed, though the fabric has not. */
 void sweeper_replan(struct sweeper *sweeper);
 
+/* The orders for the next sweep, to add to. Follow it with sweeper_await. */
+struct sweep_orders *sweeper_orders(struct sweeper *sweeper);
+/* What the last sweep found, if it was ordered to verify; or NULL. Borrowed, for its waiters. */
+json_t *sweeper_check(const struct sweeper *sweeper);
+
 /* Calls back after the next sweep to start has ended, or this member has stopped leading. `problem`
  * is NULL if the fabric then holds all that is wanted. */
 typedef void sweep_waiter(void *context, const char *problem);
@@ -81,6 +118,7 @@ struct sweep_status {
     bool has_finished;   /* at least one sweep, since the start */
     const char *stage;   /* NULL between sweeps */
     const char *problem; /* why the last sweep left something undone, or NULL */
+    millis rebalance_in; /* NEVER unless a hold-down is running */
     size_t nodes_found;
     uint64_t sweeps;
     millis last_duration;

@@ -1,7 +1,7 @@
-/* Unicast forwarding tables: reading back those in doubt, routing, and writing what differs. */
-#include <stdio.h>
+/* Unicast forwarding tables: reading back those in doubt, and writing what differs. */
 #include <sys/param.h>
 
+#include "routing/report.h"
 #include "smd/sweep/pass.h"
 
 /* In `progress`, for a switch on which a step has given up. */
@@ -38,6 +38,7 @@ void unicast_read_back(struct pass *pass)
         blob_replace(&node->lft, NULL);
         if (!top || !node_has_active_link(pass->topology, node))
             continue;
+        pass->tables_read++;
         node->lft = blob_filled((top / BLOCK_SIZE + 1) * BLOCK_SIZE, NO_ROUTE);
         for (unsigned lane = 0; lane < pass->parts->smp_settings->node_window; lane++)
             read_next_block(pass, node);
@@ -59,61 +60,28 @@ void unicast_on_read(struct pass *pass, struct port *port, const struct smp_repl
     read_next_block(pass, node);
 }
 
-static const char *chain_of(const struct pass *pass)
-{
-    const char *chain = pass->parts->settings->routing_engine;
-
-    return chain ? chain : "auto";
-}
-
-static bool routes_stand(const struct pass *pass)
-{
-    const struct topology *now = pass->topology;
-    const struct topology *before = pass->before ? pass->before->topology : NULL;
-
-    if (!before || pass->parts->memory->routes_unsettled || !topology_same_cabling(before, now) ||
-        strcmp(pass->routing.memo.chain, chain_of(pass)) != 0)
-        return false;
-    EACH_PORT(port, now) {
-        const struct port *old = &before->ports.items[port_index(now, port)];
-
-        if (port->lid != old->lid || port->lmc != old->lmc)
-            return false;
-    }
-    EACH_NODE(node, now)
-        if (node_is_switch(node) &&
-            (!node->lft || !blob_equal(node->lft, before->nodes.items[node_index(now, node)].lft)))
-            return false;
-    return true;
-}
-
-static void route(void *context)
+static void check_tables(void *context)
 {
     struct pass *pass = context;
-    struct routing_memo previous = pass->routing.memo;
-    struct routing_request request = {pass->topology, pass->chain, &previous};
-    struct error error;
+    size_t blocks = 0, unread = 0;
 
-    if (!routing_plan(&request, &pass->routing, &error)) {
-        routing_memo_copy(&pass->routing.memo, &previous);
-        pass->failures++;
-        fail(&pass->first_failure, "no engine can route this fabric: %s", error.text);
+    EACH_NODE(node, pass->topology) {
+        const struct node *old =
+            pass->before ? topology_find_node(pass->before->topology, node->guid) : NULL;
+
+        unread += node_is_switch(node) && !node->lft;
+        if (node->lft && old && old->lft)
+            blocks += table_blocks_changed(node->lft, old->lft);
     }
-    routing_memo_clear(&previous);
+    pass->check = report_installed(pass->topology, &pass->routing.memo);
+    json_object_set_new(pass->check, "blocks_altered", json_integer((json_int_t)blocks));
+    json_object_set_new(pass->check, "switches_unread", json_integer((json_int_t)unread));
 }
 
-void unicast_plan(struct pass *pass)
+void unicast_check(struct pass *pass)
 {
-    if (routes_stand(pass))
-        return;
-    pass->parts->memory->routes_unsettled = true;
-    snprintf(pass->chain, sizeof(pass->chain), "%s", chain_of(pass));
-    pass_offload(pass, route);
-}
-
-static struct blob *wanted_table(const struct pass *pass, const struct node *node)
-{
-    return pass->routing.tables ? pass->routing.tables[node_index(pass->topology, node)] : NULL;
+    if (pass->orders.verify)
+        pass_offload(pass, check_tables);
 }
 
 /* The top goes to the end of its block, so that it need not be rewritten for each new host. */
@@ -124,44 +92,55 @@ static unsigned wanted_top(const struct node *node, const struct blob *table)
     return (capacity ? MIN((unsigned)table->size, capacity) : (unsigned)table->size) - 1;
 }
 
-void unicast_announce(struct pass *pass)
+static struct blob *table_due(const struct pass *pass, const struct node *node)
 {
-    const struct routing_memo *memo = &pass->routing.memo;
-    const struct routing_memo *old = pass->before ? &pass->before->routing : NULL;
-
-    if (!pass->routing.tables)
-        return;
-    pass->parts->memory->routes_unsettled = false;
-    if (memo->declined[0] && (!old || strcmp(old->declined, memo->declined) != 0))
-        events_add(pass->parts->events, LEVEL_WARNING, "routing", "routed by %s, since %s",
-                   memo->engine, memo->declined);
-    EACH_NODE(node, pass->topology)
-        if (node_is_switch(node) && wanted_table(pass, node) != node->lft)
-            pass_doubt(pass, node, DOUBT_LFT);
+    return node->doubts & DOUBT_LFT
+               ? NULL
+               : waves_table(&pass->waves, pass->round, node_index(pass->topology, node));
 }
 
 static void write_next_block(struct pass *pass, const struct node *node)
 {
-    const struct blob *wanted = wanted_table(pass, node);
-    size_t *offset = progress_of(pass, node);
+    const struct blob *wanted = table_due(pass, node);
+    size_t *block = progress_of(pass, node), blocks = wanted ? wanted->size / BLOCK_SIZE : 0;
     struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_LINEAR_FT};
 
-    while (node->lft && *offset < MIN(wanted->size, node->lft->size) &&
-           memcmp(wanted->bytes + *offset, node->lft->bytes + *offset, BLOCK_SIZE) == 0)
-        *offset += BLOCK_SIZE;
-    if (*offset >= wanted->size)
+    while (*block < blocks && !table_block_differs(node->lft, wanted, *block))
+        ++*block;
+    if (*block >= blocks)
         return;
-    query.modifier = (uint32_t)(*offset / BLOCK_SIZE);
-    memcpy(query.data, wanted->bytes + *offset, BLOCK_SIZE);
-    *offset += BLOCK_SIZE;
+    query.modifier = (uint32_t)(*block)++;
+    memcpy(query.data, wanted->bytes + (size_t)query.modifier * BLOCK_SIZE, BLOCK_SIZE);
     pass_send(pass, port_zero(pass, node), query);
 }
 
+/* Returns whether the whole of the last wave was written. */
+static bool note_last_wave(struct pass *pass)
+{
+    bool is_whole = true;
+
+    EACH_NODE(node, pass->topology) {
+        struct blob *table =
+            waves_table(&pass->waves, pass->round - 1, node_index(pass->topology, node));
+
+        if (table)
+            blob_replace(&node->lft, blob_ref(table));
+        is_whole &= !table || !(node->doubts & DOUBT_LFT);
+    }
+    return is_whole;
+}
+
+/* One round for each wave. A wave rests on those before it, so a failure ends them all. */
 void unicast_write(struct pass *pass)
 {
+    if (pass->round && !note_last_wave(pass)) {
+        pass->parts->memory->routes_unsettled = true;
+        pass->routing.memo.unbalanced |= pass->request.rebalance;
+        return;
+    }
+    pass->repeat = pass->round < pass->waves.count;
     EACH_NODE(node, pass->topology)
-        for (unsigned lane = 0;
-             wanted_table(pass, node) && lane < pass->parts->smp_settings->node_window; lane++)
+        for (unsigned lane = 0; lane < pass->parts->smp_settings->node_window; lane++)
             write_next_block(pass, node);
 }
 
@@ -173,7 +152,6 @@ void unicast_on_written(struct pass *pass, struct port *port, const struct smp_r
         write_next_block(pass, node);
         return;
     }
-    *progress_of(pass, node) = ABANDONED;
     node->doubts |= DOUBT_LFT;
     pass_fail(pass, port, reply, "write the forwarding table of");
 }
@@ -184,8 +162,6 @@ void unicast_set_top(struct pass *pass)
     EACH_NODE(node, pass->topology) {
         struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_SWITCH_INFO};
 
-        if (wanted_table(pass, node))
-            blob_replace(&node->lft, blob_ref(wanted_table(pass, node)));
         if (!node->lft || node->doubts & DOUBT_LFT)
             continue;
         memcpy(query.data, node->switch_info, SWITCH_INFO_SIZE);

@@ -1,0 +1,200 @@
+#include "smctl/plan.h"
+
+#include <time.h>
+
+#include "base/text.h"
+#include "fabric/ibnetdiscover.h"
+#include "fabric/lids.h"
+#include "routing/report.h"
+#include "smctl/table.h"
+
+enum { LARGEST_ROOTS_FILE = 4 << 20 };
+
+typedef VECTOR(uint64_t) root_list;
+
+static void show_tables(json_t *report)
+{
+    printf("Fabric       %lld switches, %lld hosts\n", number_at(report, "switches"),
+           number_at(report, "hosts"));
+    printf("Engine       %s, on %lld VL%s\n", text_at(report, "engine"), number_at(report, "vls"),
+           number_at(report, "vls") == 1 ? "" : "s");
+    if (text_at(report, "declined")[0])
+        printf("Declined     %s\n", text_at(report, "declined"));
+    printf("Lost pairs   %lld of hosts, %lld of a host and a switch\n",
+           number_at(report, "lost_host_pairs"), number_at(report, "lost_switch_pairs"));
+    if (text_at(report, "first_loss")[0])
+        printf("             %s\n", text_at(report, "first_loss"));
+    printf("Loops        %s\n",
+           text_at(report, "credit_loop")[0] ? text_at(report, "credit_loop") : "none");
+    printf("Bandwidth    %.3f of a link for each flow, when hosts pair off at random\n",
+           json_number_value(json_object_get(report, "shuffled_bandwidth")));
+}
+
+static void show_busiest(json_t *links)
+{
+    size_t index;
+    json_t *link;
+
+    if (!json_array_size(links))
+        return;
+    struct libscols_table *table =
+        table_new((const char *const[]){"BUSIEST LINK", "TO", ">HOST PAIRS", NULL});
+    json_array_foreach(links, index, link) {
+        table_add(table, "%s", text_at(link, "from"));
+        table_add(table, "%s", text_at(link, "to"));
+        table_add(table, "%lld", number_at(link, "pairs"));
+    }
+    putchar('\n');
+    table_print(table);
+}
+
+static void show_plan(json_t *report)
+{
+    json_t *names = json_object_get(report, "cut_off_names"), *name;
+    json_int_t unnamed = number_at(report, "cut_off") - (json_int_t)json_array_size(names);
+    size_t index;
+
+    show_tables(report);
+    json_array_foreach(names, index, name)
+        printf("%s%s", index ? ", " : "Cut off      ", json_string_value(name));
+    if (unnamed > 0)
+        printf(" and %lld more", unnamed);
+    printf("%sWould write  %lld blocks in %lld switches, in %lld wave%s\n",
+           json_array_size(names) ? "\n" : "", number_at(report, "blocks_changed"),
+           number_at(report, "switches_changed"), number_at(report, "waves"),
+           number_at(report, "waves") == 1 ? "" : "s");
+    printf("Time         %.3f s\n", json_number_value(json_object_get(report, "seconds")));
+    show_busiest(json_object_get(report, "busiest_links"));
+}
+
+static bool read_roots(const char *path, root_list *roots, struct error *error)
+{
+    char *text = text_read_file(path, LARGEST_ROOTS_FILE, error), *rest = text;
+    bool good = text;
+
+    for (unsigned number = 1; good && rest; number++) {
+        char *line = strsep(&rest, "\n");
+        uint64_t guid;
+
+        line += strspn(line, " \t");
+        line[strcspn(line, " \t#")] = '\0';
+        if (line[0] && text_to_guid(line, &guid))
+            PUSH(*roots, guid);
+        else if (line[0])
+            good = fail(error, "%s: line %u: '%.40s' is not a GUID", path, number, line);
+    }
+    free(text);
+    return good;
+}
+
+/* LIDs are given out as a master would: those in the file stay, where they can. */
+static struct subnet *read_subnet(json_t *options, struct error *error)
+{
+    struct topology *topology = ibnetdiscover_read(text_at(options, "topology"), error);
+    unsigned lmc = 0;
+
+    if (!topology)
+        return NULL;
+    EACH_PORT(port, topology)
+        lmc = port->number && port->lmc > lmc ? port->lmc : lmc;
+    if (json_object_get(options, "lmc"))
+        lmc = (unsigned)number_at(options, "lmc");
+    struct lid_outcome outcome = lids_assign(topology, &(lid_book){0}, lmc);
+    free(outcome.moves.items);
+    if (!outcome.unaddressed)
+        return subnet_new(topology, &(struct routing_memo){0});
+    fail(error, "%zu ports get no LID, with an LMC of %u", outcome.unaddressed, lmc);
+    topology_free(topology);
+    return NULL;
+}
+
+static json_t *plan_file(json_t *options, struct error *error)
+{
+    struct routing_request request = {
+        .chain = json_object_get(options, "engine") ? text_at(options, "engine") : "auto",
+        .tables_path = json_string_value(json_object_get(options, "lfts_file")),
+        .allow_loops = flag_at(options, "allow_credit_loops"),
+        .rebalance = flag_at(options, "rebalance")};
+    const char *roots_path = json_string_value(json_object_get(options, "root_guid_file"));
+    struct subnet *subnet = NULL;
+    json_t *report = NULL;
+    root_list roots = {0};
+
+    if (routing_check_chain(request.chain, error) &&
+        (!roots_path || read_roots(roots_path, &roots, error)) &&
+        (subnet = read_subnet(options, error))) {
+        struct error unreadable;
+        char *tables = routing_read_tables(&request, &unreadable);
+
+        request.roots = roots.items;
+        request.root_count = roots.count;
+        report = report_plan(subnet, request, json_object_get(options, "without"), error);
+        free(tables);
+    }
+    subnet_unref(subnet);
+    free(roots.items);
+    return report;
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+int run_plan(const struct invocation *invocation)
+{
+    json_t *options = invocation->options;
+    double started = seconds_now();
+    struct error error;
+
+    if (number_at(options, "lmc") > 7)
+        return misused(invocation, "--lmc goes from 0 to 7");
+    if (!json_object_get(options, "topology")) {
+        if (json_object_get(options, "lmc") || json_object_get(options, "root_guid_file") ||
+            json_object_get(options, "lfts_file"))
+            return misused(invocation,
+                           "the live fabric is planned with the daemon's LMC and files");
+        return ask_and_show(invocation, "plan", options, show_plan);
+    }
+    json_t *report = plan_file(options, &error);
+    if (!report)
+        return complain("%s", error.text);
+    json_object_set_new(report, "seconds", json_real(seconds_now() - started));
+    (invocation->json ? print_json : show_plan)(report);
+    json_decref(report);
+    return 0;
+}
+
+static void show_check(json_t *report)
+{
+    show_tables(report);
+    printf("Altered      %lld blocks differ from what the master wrote\n",
+           number_at(report, "blocks_altered"));
+    if (number_at(report, "switches_unread"))
+        printf("Unread       %lld switches\n", number_at(report, "switches_unread"));
+    show_busiest(json_object_get(report, "busiest_links"));
+}
+
+int run_verify(const struct invocation *invocation)
+{
+    struct error error;
+    json_t *report = ask_daemon(invocation->socket, "verify", NULL, &error);
+    int status = 0;
+
+    if (!report)
+        return complain("%s", error.text);
+    (invocation->json ? print_json : show_check)(report);
+    fflush(stdout);
+    if (text_at(report, "problem")[0])
+        status = complain("%s", text_at(report, "problem"));
+    else if (text_at(report, "first_loss")[0])
+        status = complain("the tables were faulty; the master has now repaired them");
+    else if (text_at(report, "credit_loop")[0])
+        status =
+            complain("the tables held a credit loop; unless those are allowed, it is now gone");
+    json_decref(report);
+    return status;
+}

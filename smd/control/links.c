@@ -1,0 +1,288 @@
+/* Taking links and switches out of service, and putting them back. */
+#include "base/text.h"
+#include "fabric/lookup.h"
+#include "routing/avoid.h"
+#include "smd/control/routing.h"
+#include "smd/state/marks.h"
+
+static const char *target_of(json_t *arguments)
+{
+    return json_string_value(json_object_get(arguments, "target"));
+}
+
+static bool is_forced(json_t *arguments)
+{
+    return json_is_true(json_object_get(arguments, "force"));
+}
+
+/* A switch's port; its port 0 for the whole switch. An adapter stands for the port that faces it.
+ */
+static const struct port *find_target(const struct subnet *subnet, json_t *arguments,
+                                      struct error *error)
+{
+    struct found found;
+
+    if (!lookup(subnet, target_of(arguments), &found, error))
+        return NULL;
+    const struct topology *topology = subnet->topology;
+    if (node_is_switch(found.node))
+        return found.port ? found.port : node_port(topology, found.node, 0);
+    const struct port *end = lookup_end_port(subnet, target_of(arguments), error);
+    const struct port *facing = end ? port_peer(topology, end) : NULL;
+    if (facing && node_is_switch(port_node(topology, facing)))
+        return facing;
+    if (end)
+        fail(error, "%s is not cabled to a switch", port_label(topology, end).text);
+    return NULL;
+}
+
+static struct label target_label(const struct topology *topology, const struct port *port)
+{
+    return port->number ? port_label(topology, port) : node_label(port_node(topology, port));
+}
+
+/* What unplugging the target would cut off from the master, besides a switch that is the target. */
+struct loss {
+    size_t switches, hosts;
+    struct label first;
+    bool own_side; /* the target's own switch is among them */
+};
+
+static struct loss find_loss(const struct subnet *subnet, const struct port *target)
+{
+    const struct topology *whole = subnet->topology;
+    struct topology *left = topology_copy(whole);
+    struct loss loss = {0};
+
+    avoid_unplug(left, &left->ports.items[port_index(whole, target)]);
+    topology_finish(left, subnet->sm_guid);
+    EACH_PORT(port, whole) {
+        const struct node *node = port_node(whole, port);
+
+        if (!port_is_end(port) || port == target || node_is_aggregator(node) ||
+            topology_find_port(left, port->guid))
+            continue;
+        if (!loss.switches && !loss.hosts)
+            loss.first = node_label(node);
+        *(node_is_switch(node) ? &loss.switches : &loss.hosts) += 1;
+        loss.own_side |= port->node == target->node;
+    }
+    topology_free(left);
+    return loss;
+}
+
+static void refuse_loss(struct call *call, const char *name, const struct loss *loss,
+                        bool can_force)
+{
+    call_fail(
+        call, OUTCOME_FAILED,
+        "without %s the master would not reach %zu switches and %zu hosts, such as %s; nothing "
+        "was changed%s",
+        name, loss->switches, loss->hosts, loss->first.text,
+        can_force ? ". --force does it anyway" : "");
+}
+
+static bool carries_routes(const struct subnet *subnet, const struct port *port)
+{
+    const struct node *node = port_node(subnet->topology, port);
+
+    for (unsigned lid = 1; lid <= subnet->top_lid; lid++)
+        if (lft_lookup(node->lft, lid) == port->number && subnet_port_by_lid(subnet, lid))
+            return true;
+    return node->doubts & DOUBT_LFT;
+}
+
+/* A switch keeps one link, by which it and its hosts can be reached. */
+static bool is_out_of_routes(const struct subnet *subnet, const struct port *target)
+{
+    const struct topology *topology = subnet->topology;
+    unsigned in_use = 0;
+
+    EACH_PORT_OF(port, topology, port_node(topology, target))
+        if ((port == target || !target->number) && port_joins_switches(topology, port))
+            in_use += !(port->flags & PORT_AVOIDED) || carries_routes(subnet, port) ||
+                      carries_routes(subnet, port_peer(topology, port));
+    return in_use <= !target->number;
+}
+
+static void answer_drain(struct routing_desk *desk, struct call *call, json_t *arguments,
+                         const char *problem)
+{
+    const struct subnet *subnet = state_subnet(desk->state);
+    struct error error;
+    const struct port *target = find_target(subnet, arguments, &error);
+
+    if (!target || !replica_leads(desk->replica))
+        call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : error.text);
+    else if (!is_out_of_routes(subnet, target))
+        call_fail(call, OUTCOME_FAILED, "%s is marked as drained, but is NOT safe to unplug: %s",
+                  target_label(subnet->topology, target).text,
+                  problem ? problem : "the fabric needs it, since others are drained too");
+    else
+        call_succeed(call, json_pack("{so}", "name",
+                                     json_printable(target_label(subnet->topology, target).text)));
+}
+
+static void run_drain(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_desk *desk = context;
+    const struct subnet *subnet = state_subnet(desk->state);
+    struct error error;
+    const struct port *target = find_target(subnet, arguments, &error);
+
+    if (!target) {
+        call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
+        return;
+    }
+    struct label name = target_label(subnet->topology, target);
+    struct loss loss = find_loss(subnet, target);
+    bool can_force = !target->number && !loss.switches;
+    if ((loss.switches || loss.hosts) && !(can_force && is_forced(arguments))) {
+        refuse_loss(call, name.text, &loss, can_force);
+    } else if (target->number && !port_joins_switches(subnet->topology, target)) {
+        call_fail(call, OUTCOME_INVALID, "%s has no link to another switch", name.text);
+    } else {
+        marks_add(desk->replica, subnet->topology, target, PORT_DRAINED);
+        events_add(desk->events, LEVEL_INFO, "routing", "%s drains %s", call_origin(call),
+                   name.text);
+        desk_after_records(desk, call, arguments, answer_drain);
+    }
+}
+
+/* What was marked may be off the fabric by now, so its old name and its GUID will do as well. */
+static bool names_end(const struct mark_end *end, const char *text, const struct subnet *subnet,
+                      const struct port *target)
+{
+    uint64_t guid;
+
+    if (!end->node || !text)
+        return false;
+    if (target && port_node(subnet->topology, target)->guid == end->node &&
+        target->number == end->port)
+        return true;
+    return strcasecmp(text, end->name.text) == 0 ||
+           (!target && text_to_guid(text, &guid) && guid == end->node);
+}
+
+static void answer_done(struct routing_desk *desk, struct call *call, json_t *arguments,
+                        const char *problem)
+{
+    if (problem)
+        call_fail(call, OUTCOME_FAILED, "%s", problem);
+    else
+        call_succeed(call, json_pack("{sO sb}", "name", json_object_get(arguments, "name"), "hold",
+                                     marks_routing_held(desk->replica)));
+}
+
+static void lift(struct routing_desk *desk, struct call *call, json_t *arguments, unsigned flag)
+{
+    const struct subnet *subnet = state_subnet(desk->state);
+    const char *text = target_of(arguments),
+               *state = flag == PORT_DRAINED ? "drained" : "in quarantine";
+    struct error error;
+    const struct port *target = find_target(subnet, arguments, &error);
+    mark_list marks = marks_read(desk->replica);
+    bool any = false;
+
+    EACH(mark, marks) {
+        if (!(mark->flags & flag) || !(names_end(&mark->near, text, subnet, target) ||
+                                       names_end(&mark->far, text, subnet, target)))
+            continue;
+        marks_lift(desk->replica, mark, flag);
+        events_add(desk->events, LEVEL_INFO, "routing", "%s is no longer %s, says %s",
+                   mark->near.name.text, state, call_origin(call));
+        any = true;
+    }
+    free(marks.items);
+    if (any) {
+        json_object_set_new(arguments, "name", json_printable(text));
+        desk_after_records(desk, call, arguments, answer_done);
+    } else if (target) {
+        call_fail(call, OUTCOME_NOT_FOUND, "%s is not %s; `smctl routing` lists what is",
+                  target_label(subnet->topology, target).text, state);
+    } else {
+        call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
+    }
+}
+
+static void run_undrain(void *desk, struct call *call, json_t *arguments)
+{
+    lift(desk, call, arguments, PORT_DRAINED);
+}
+
+/* A second sweep shows what the port has done. */
+static void on_obeyed(struct routing_desk *desk, struct call *call, json_t *arguments,
+                      const char *problem)
+{
+    if (problem)
+        answer_done(desk, call, arguments, problem);
+    else
+        desk_after_sweep(desk, call, arguments, answer_done);
+}
+
+static void order_port(struct routing_desk *desk, struct call *call, json_t *arguments,
+                       const struct port *port, enum port_action action)
+{
+    const struct topology *topology = state_subnet(desk->state)->topology;
+    uint64_t guid = port_node(topology, port)->guid;
+
+    json_object_set_new(arguments, "name", json_printable(port_label(topology, port).text));
+    if (action == PORT_ENABLE && port->state > PORT_DOWN) {
+        answer_done(desk, call, arguments, NULL);
+        return;
+    }
+    events_add(desk->events, LEVEL_INFO, "link", "%s asks to %s %s", call_origin(call),
+               json_string_value(json_object_get(arguments, "action")),
+               port_label(topology, port).text);
+    sweeper_look_at(desk->sweeper, guid, READ);
+    PUSH(sweeper_orders(desk->sweeper)->ports, (struct port_order){guid, port->number, action});
+    desk_after_sweep(desk, call, arguments, on_obeyed);
+}
+
+static void change_port(struct routing_desk *desk, struct call *call, json_t *arguments,
+                        enum port_action action)
+{
+    const struct subnet *subnet = state_subnet(desk->state);
+    struct error error;
+    const struct port *port = find_target(subnet, arguments, &error);
+
+    if (!port || !port->number) {
+        call_fail(call, port ? OUTCOME_INVALID : OUTCOME_NOT_FOUND, "%s",
+                  port ? "name one port of the switch, such as leaf3[12]" : error.text);
+        return;
+    }
+    const struct port *peer = port_peer(subnet->topology, port);
+    struct loss loss = find_loss(subnet, port);
+    if (action == PORT_DISABLE && peer && peer->guid == subnet->sm_guid)
+        call_fail(call, OUTCOME_FAILED,
+                  "that is the master's own link; run `smctl handover` first");
+    else if (action == PORT_DISABLE && loss.switches && !is_forced(arguments))
+        refuse_loss(call, port_label(subnet->topology, port).text, &loss, true);
+    else /* A port that is disabled on the far side of its own link could not be enabled again. */
+        order_port(desk, call, arguments, loss.own_side && peer && !port_is_end(peer) ? peer : port,
+                   action);
+}
+
+static void run_port(void *desk, struct call *call, json_t *arguments)
+{
+    static const char *const actions[] = {
+        [PORT_ENABLE] = "enable", [PORT_DISABLE] = "disable", [PORT_RESET] = "reset"};
+    const char *action = json_string_value(json_object_get(arguments, "action"));
+
+    for (size_t i = 0; action && i < COUNT_OF(actions); i++)
+        if (strcmp(action, actions[i]) == 0) {
+            change_port(desk, call, arguments, (enum port_action)i);
+            return;
+        }
+    if (action && strcmp(action, "release") == 0)
+        lift(desk, call, arguments, PORT_FLAPPING);
+    else
+        call_fail(call, OUTCOME_INVALID, "'action' must be enable, disable, reset or release");
+}
+
+const struct command link_commands[] = {
+    {"drain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_drain},
+    {"undrain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_undrain},
+    {"port", COMMAND_CHANGES | COMMAND_ON_MASTER, run_port},
+    {0},
+};

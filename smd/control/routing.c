@@ -1,0 +1,322 @@
+#include "smd/control/routing.h"
+
+#include "base/text.h"
+#include "fabric/lanes.h"
+#include "routing/report.h"
+#include "smd/state/marks.h"
+
+enum { TROUBLES_NAMED = 8, MOST_WITHOUT = 4096 };
+
+struct wait {
+    struct routing_desk *desk;
+    struct call *call;
+    json_t *arguments;
+    desk_sequel *then;
+};
+
+static void on_swept(void *context, const char *problem)
+{
+    struct wait wait = *(struct wait *)context;
+
+    free(context);
+    wait.then(wait.desk, wait.call, wait.arguments, problem);
+}
+
+static void on_recorded(void *context, bool passed)
+{
+    struct wait *wait = context;
+
+    if (passed)
+        sweeper_await(wait->desk->sweeper, on_swept, wait);
+    else
+        on_swept(wait, "this member is no longer the master");
+}
+
+void desk_after_records(struct routing_desk *desk, struct call *call, json_t *arguments,
+                        desk_sequel *then)
+{
+    struct wait wait = {desk, call, arguments, then};
+
+    replica_barrier(desk->replica, STORED, on_recorded, xmemdup(&wait, sizeof(wait)));
+}
+
+void desk_after_sweep(struct routing_desk *desk, struct call *call, json_t *arguments,
+                      desk_sequel *then)
+{
+    struct wait wait = {desk, call, arguments, then};
+
+    sweeper_await(desk->sweeper, on_swept, xmemdup(&wait, sizeof(wait)));
+}
+
+static json_t *describe_marks(const mark_list *marks, unsigned flag)
+{
+    json_t *list = json_array();
+
+    EACH(mark, *marks)
+        if (mark->flags & flag)
+            json_array_append_new(
+                list,
+                json_pack("{so so si so}", "name", json_printable(mark->near.name.text), "guid",
+                          json_guid(mark->near.node), "port", mark->near.port, "peer",
+                          mark->near.port ? json_printable(mark->far.name.text) : json_null()));
+    return list;
+}
+
+static json_t *describe_routing(const struct routing_desk *desk, const mark_list *marks)
+{
+    const struct subnet *subnet = state_subnet(desk->state);
+    const struct routing_memo none = {0}, *memo = subnet ? &subnet->routing : &none;
+    millis rebalance_in = sweeper_status(desk->sweeper).rebalance_in;
+
+    return json_pack(
+        "{so so so si sb sb so so so}", "engine", json_printable(memo->engine), "chain",
+        json_printable(memo->chain), "declined", json_printable(memo->declined), "vls",
+        lanes_in_use(memo).vls, "hold", marks_routing_held(desk->replica), "rebalance_due",
+        memo->unbalanced, "rebalance_in_ms",
+        rebalance_in == NEVER ? json_null() : json_integer((json_int_t)rebalance_in), "drained",
+        describe_marks(marks, PORT_DRAINED), "quarantined", describe_marks(marks, PORT_FLAPPING));
+}
+
+static void warn(json_t *status, char *sentence)
+{
+    json_array_append_new(json_object_get(status, "warnings"), json_printable(sentence));
+    free(sentence);
+}
+
+static void warn_of_subnet(const struct routing_desk *desk, const struct subnet *subnet,
+                           json_t *status)
+{
+    struct routing_request wanted =
+        routing_request_for(desk->settings, policy_current(desk->policy));
+    size_t troubles = 0;
+
+    if (marks_routing_held(desk->replica))
+        warn(status, xasprintf("routing is on hold%s; `smctl routing resume` ends that",
+                               routing_inputs(&wanted) != subnet->routing.inputs
+                                   ? ", and a change of engine waits"
+                               : subnet->routing.unbalanced ? ", and a rebalance waits"
+                                                            : ""));
+    if (subnet->routing.loop[0])
+        warn(status, xasprintf("the routes hold a %s", subnet->routing.loop));
+    EACH_PORT(port, subnet->topology)
+        if (port->flags & (PORT_SILENT | PORT_DUPLICATE) && troubles++ < TROUBLES_NAMED)
+            warn(status, xstrdup(port_trouble(subnet->topology, port).text));
+    if (troubles > TROUBLES_NAMED)
+        warn(status, xasprintf("%zu more nodes do not answer, or are duplicates",
+                               troubles - TROUBLES_NAMED));
+}
+
+void routing_add_status(void *context, json_t *status)
+{
+    const struct routing_desk *desk = context;
+    mark_list marks = marks_read(desk->replica);
+
+    json_object_set_new(status, "routing", describe_routing(desk, &marks));
+    if (state_subnet(desk->state))
+        warn_of_subnet(desk, state_subnet(desk->state), status);
+    EACH(mark, marks)
+        warn(status, xasprintf("%s%s%s is %s", mark->near.name.text, mark->near.port ? " - " : "",
+                               mark->far.name.text,
+                               mark->flags & PORT_FLAPPING ? "in quarantine, because it flaps"
+                                                           : "drained"));
+    free(marks.items);
+}
+
+static void answer_with_routing(struct routing_desk *desk, struct call *call, json_t *arguments,
+                                const char *problem)
+{
+    mark_list marks = marks_read(desk->replica);
+
+    if (problem)
+        call_fail(call, OUTCOME_FAILED, "%s", problem);
+    else
+        call_succeed(call, describe_routing(desk, &marks));
+    free(marks.items);
+}
+
+static void run_routing(void *desk, struct call *call, json_t *arguments)
+{
+    answer_with_routing(desk, call, arguments, NULL);
+}
+
+static void run_reroute(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_desk *desk = context;
+
+    if (marks_routing_held(desk->replica) && !json_is_true(json_object_get(arguments, "force"))) {
+        call_fail(call, OUTCOME_FAILED,
+                  "routing is on hold; run `smctl routing resume`, or reroute with --force");
+        return;
+    }
+    events_add(desk->events, LEVEL_INFO, "routing", "%s asks for a rebalance", call_origin(call));
+    sweeper_orders(desk->sweeper)->reroute = true;
+    desk_after_sweep(desk, call, arguments, answer_with_routing);
+}
+
+/* The hold is in force once it is recorded, whatever else the sweep has trouble with. */
+static void answer_hold(struct routing_desk *desk, struct call *call, json_t *arguments,
+                        const char *problem)
+{
+    answer_with_routing(desk, call, arguments, replica_leads(desk->replica) ? NULL : problem);
+}
+
+static void run_hold(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_desk *desk = context;
+    json_t *on = json_object_get(arguments, "on");
+
+    if (!json_is_boolean(on)) {
+        call_fail(call, OUTCOME_INVALID, "'on' must be true or false");
+        return;
+    }
+    marks_hold_routing(desk->replica, json_is_true(on) ? call_origin(call) : NULL);
+    events_add(desk->events, LEVEL_INFO, "routing", "%s %s", call_origin(call),
+               json_is_true(on) ? "puts routing on hold" : "ends the hold on routing");
+    desk_after_records(desk, call, arguments, answer_hold);
+}
+
+static void answer_sweep(struct routing_desk *desk, struct call *call, json_t *arguments,
+                         const char *problem)
+{
+    const struct subnet *subnet = state_subnet(desk->state);
+
+    if (problem || !subnet)
+        call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : "the fabric is not known");
+    else
+        call_succeed(call,
+                     json_pack("{sI sI}", "nodes", (json_int_t)subnet->topology->nodes.count, "ms",
+                               (json_int_t)sweeper_status(desk->sweeper).last_duration));
+}
+
+static void run_sweep(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_desk *desk = context;
+
+    sweeper_look_everywhere(desk->sweeper, PROBE);
+    desk_after_sweep(desk, call, arguments, answer_sweep);
+}
+
+static void answer_verify(struct routing_desk *desk, struct call *call, json_t *arguments,
+                          const char *problem)
+{
+    json_t *check = sweeper_check(desk->sweeper);
+
+    if (!check) {
+        call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : "the tables were not read");
+        return;
+    }
+    json_object_set_new(check, "problem", problem ? json_printable(problem) : json_null());
+    call_succeed(call, json_incref(check));
+}
+
+static void run_verify(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_desk *desk = context;
+
+    sweeper_orders(desk->sweeper)->verify = true;
+    desk_after_sweep(desk, call, arguments, answer_verify);
+}
+
+/* It owns all that the worker reads. `desk` is NULL once that has closed. */
+struct live_plan {
+    struct routing_desk *desk;
+    struct call *call;
+    const struct subnet *subnet;
+    const struct policy *policy;
+    struct routing_request request;
+    char *chain, *tables_path;
+    json_t *without, *report;
+    struct error error;
+    millis started_at;
+};
+
+static void make_plan(void *context)
+{
+    struct live_plan *plan = context;
+    struct error unreadable;
+    char *tables = routing_read_tables(&plan->request, &unreadable);
+
+    plan->report = report_plan(plan->subnet, plan->request, plan->without, &plan->error);
+    free(tables);
+}
+
+static void on_planned(void *context)
+{
+    struct live_plan *plan = context;
+
+    if (plan->desk && plan->report) {
+        millis took = loop_now(plan->desk->loop) - plan->started_at;
+
+        json_object_set_new(plan->report, "seconds", json_real((double)took / 1000));
+        call_succeed(plan->call, json_incref(plan->report));
+    } else if (plan->desk) {
+        call_fail(plan->call, OUTCOME_INVALID, "%s", plan->error.text);
+    }
+    if (plan->desk)
+        plan->desk->plan = NULL;
+    subnet_unref(plan->subnet);
+    policy_unref(plan->policy);
+    json_decref(plan->without);
+    json_decref(plan->report);
+    free(plan->chain);
+    free(plan->tables_path);
+    free(plan);
+}
+
+static void start_plan(struct routing_desk *desk, struct call *call, json_t *arguments)
+{
+    const char *engine = json_string_value(json_object_get(arguments, "engine"));
+    struct live_plan *plan = desk->plan = NEW(struct live_plan);
+    struct routing_request *request = &plan->request;
+
+    *plan = (struct live_plan){desk,
+                               call,
+                               subnet_ref(state_subnet(desk->state)),
+                               policy_ref(policy_current(desk->policy)),
+                               .without = json_deep_copy(json_object_get(arguments, "without")),
+                               .started_at = loop_now(desk->loop)};
+    *request = routing_request_for(desk->settings, plan->policy);
+    request->chain = plan->chain = xstrdup(engine ? engine : request->chain);
+    request->tables_path = plan->tables_path =
+        request->tables_path ? xstrdup(request->tables_path) : NULL;
+    request->on_hold = !engine && marks_routing_held(desk->replica);
+    request->rebalance = json_is_true(json_object_get(arguments, "rebalance"));
+    request->allow_loops |= json_is_true(json_object_get(arguments, "allow_credit_loops"));
+    loop_offload(desk->loop, make_plan, on_planned, plan);
+}
+
+static void run_plan(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_desk *desk = context;
+    json_t *without = json_object_get(arguments, "without");
+    json_t *engine = json_object_get(arguments, "engine");
+
+    if ((without && (!json_is_array(without) || json_array_size(without) > MOST_WITHOUT)) ||
+        (engine && !json_is_string(engine)))
+        call_fail(call, OUTCOME_INVALID, "'engine' must be text, and 'without' up to %d names",
+                  MOST_WITHOUT);
+    else if (!state_subnet(desk->state))
+        call_fail(call, OUTCOME_UNAVAILABLE, "this member does not know the fabric yet");
+    else if (desk->plan)
+        call_fail(call, OUTCOME_UNAVAILABLE, "another plan is being made; try again");
+    else
+        start_plan(desk, call, arguments);
+}
+
+void routing_desk_close(struct routing_desk *desk)
+{
+    if (!desk->plan)
+        return;
+    call_fail(desk->plan->call, OUTCOME_UNAVAILABLE, "smd is stopping");
+    desk->plan->desk = NULL;
+}
+
+const struct command routing_commands[] = {
+    {"routing", COMMAND_ON_MASTER, run_routing},
+    {"reroute", COMMAND_CHANGES | COMMAND_ON_MASTER, run_reroute},
+    {"routing-hold", COMMAND_CHANGES | COMMAND_ON_MASTER, run_hold},
+    {"sweep", COMMAND_CHANGES | COMMAND_ON_MASTER, run_sweep},
+    {"verify", COMMAND_CHANGES | COMMAND_ON_MASTER, run_verify},
+    {"plan", 0, run_plan},
+    {0},
+};

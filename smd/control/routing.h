@@ -1,0 +1,36 @@
+/* The commands that steer routing, and its part of the status. */
+#pragma once
+
+#include "smd/control/control.h"
+#include "smd/sweep/sweeper.h"
+
+/* The context of the tables below. All borrowed. */
+struct routing_desk {
+    struct loop *loop;
+    struct replica *replica;
+    struct state *state;
+    struct events *events;
+    struct sweeper *sweeper;
+    struct policy_state *policy;
+    const struct sweep_settings *settings;
+    struct live_plan *plan; /* the one that a worker has in hand, or NULL */
+};
+
+/* routing.c: "reroute", "routing-hold", "sweep", "verify" and "plan". */
+extern const struct command routing_commands[];
+void routing_add_status(void *desk, json_t *status);
+/* Fails any plan that is under way. Call it before the desk goes away. */
+void routing_desk_close(struct routing_desk *desk);
+
+/* links.c: "drain", "undrain" and "port". */
+extern const struct command link_commands[];
+
+/* For those commands: once the standbys have the records, and then a sweep has ended, `then` must
+ * end the call or wait again. `problem` is as for sweeper_await. */
+typedef void desk_sequel(struct routing_desk *desk, struct call *call, json_t *arguments,
+                         const char *problem);
+void desk_after_records(struct routing_desk *desk, struct call *call, json_t *arguments,
+                        desk_sequel *then);
+/* The same, for orders that the sweeper has just been given. */
+void desk_after_sweep(struct routing_desk *desk, struct call *call, json_t *arguments,
+                      desk_sequel *then);

@@ -1,0 +1,123 @@
+#include "smd/state/marks.h"
+
+#include "base/text.h"
+#include "proto/subnet.pb-c.h"
+#include "routing/avoid.h"
+#include "smd/state/keys.h"
+
+static const char prefix[] = "mark/", hold_key[] = "hold/routing";
+
+static void read_mark(void *context, const char *key, const struct blob *value)
+{
+    mark_list *list = context;
+    Smd__MarkRecord *record = message_unpack(&smd__mark_record__descriptor, value);
+
+    if (!record)
+        return;
+    struct mark mark = {{record_key_guid(key), (unsigned)strtoul(strrchr(key, '/') + 1, NULL, 10)},
+                        {record->peer_node, record->peer_port},
+                        (record->drained ? PORT_DRAINED : 0) |
+                            (record->flapping ? PORT_FLAPPING : 0)};
+    text_copy(mark.near.name.text, sizeof(mark.near.name.text), record->name);
+    text_copy(mark.far.name.text, sizeof(mark.far.name.text), record->peer_name);
+    PUSH(*list, mark);
+    message_free(record);
+}
+
+static int by_place(const void *a, const void *b)
+{
+    const struct mark_end *left = a, *right = b;
+
+    return left->node != right->node ? COMPARE(left->node, right->node)
+                                     : COMPARE(left->port, right->port);
+}
+
+mark_list marks_read(const struct replica *replica)
+{
+    mark_list list = {0};
+
+    replica_each(replica, prefix, read_mark, &list);
+    SORT(list, by_place);
+    return list;
+}
+
+static void write_mark(struct replica *replica, const struct mark *mark)
+{
+    Smd__MarkRecord record = SMD__MARK_RECORD__INIT;
+    char *key = xasprintf("%s/%u", record_key(prefix, mark->near.node).text, mark->near.port);
+
+    record.drained = !!(mark->flags & PORT_DRAINED);
+    record.flapping = !!(mark->flags & PORT_FLAPPING);
+    record.peer_node = mark->far.node;
+    record.peer_port = mark->far.port;
+    record.name = (char *)mark->near.name.text;
+    record.peer_name = (char *)mark->far.name.text;
+    if (mark->flags)
+        replica_put(replica, key, &record.base, STORED);
+    else
+        replica_delete(replica, key);
+    free(key);
+}
+
+static struct mark_end end_of(const struct topology *topology, const struct port *port)
+{
+    const struct node *node = port_node(topology, port);
+
+    return (struct mark_end){node->guid, port->number,
+                             port->number ? port_label(topology, port) : node_label(node)};
+}
+
+void marks_add(struct replica *replica, const struct topology *topology, const struct port *port,
+               unsigned flag)
+{
+    const struct port *peer = port_peer(topology, port);
+    struct mark mark = {end_of(topology, peer && peer < port ? peer : port), .flags = flag};
+    mark_list marks = marks_read(replica);
+
+    if (peer)
+        mark.far = end_of(topology, peer < port ? port : peer);
+    EACH(old, marks)
+        mark.flags |= by_place(old, &mark) == 0 ? old->flags : 0;
+    write_mark(replica, &mark);
+    free(marks.items);
+}
+
+void marks_lift(struct replica *replica, const struct mark *mark, unsigned flag)
+{
+    write_mark(replica, &(struct mark){mark->near, mark->far, mark->flags & ~flag});
+}
+
+static void apply_at(struct topology *topology, const struct mark_end *end, unsigned flags)
+{
+    const struct node *node = topology_find_node(topology, end->node);
+
+    if (node && end->port <= node->last_port)
+        avoid_flag(topology, node_port(topology, node, end->port), flags);
+}
+
+void marks_apply(const struct replica *replica, struct topology *topology)
+{
+    mark_list marks = marks_read(replica);
+
+    EACH_PORT(port, topology)
+        port->flags &= ~(PORT_DRAINED | PORT_FLAPPING);
+    EACH(mark, marks)
+        apply_at(topology, &mark->near, mark->flags);
+    free(marks.items);
+}
+
+bool marks_routing_held(const struct replica *replica)
+{
+    return replica_get(replica, hold_key) != NULL;
+}
+
+void marks_hold_routing(struct replica *replica, const char *by)
+{
+    Smd__HoldRecord record = SMD__HOLD_RECORD__INIT;
+
+    record.by = (char *)by;
+    if (by)
+        replica_put(replica, hold_key, &record.base, STORED);
+    else
+        replica_delete(replica, hold_key);
+}

@@ -1,0 +1,130 @@
+/* Links that routes keep off: those that flap, those that are drained, and those that the operator
+ * is about to disable. Also the operator's orders for ports. */
+#include "routing/avoid.h"
+#include "smd/state/marks.h"
+#include "smd/sweep/pass.h"
+
+enum { PHYSICAL_POLLING = 2, PHYSICAL_DISABLED = 3 };
+
+/* When the table is full, the link that has been quiet longest is forgotten. */
+static unsigned count_fall(struct pass *pass, uint64_t node, unsigned port)
+{
+    struct flap *flaps = pass->parts->memory->flaps, *flap = flaps;
+    millis now = loop_now(pass->parts->loop);
+
+    for (size_t i = 0; i < FLAPS_WATCHED && (flap->node != node || flap->port != port); i++)
+        if ((flaps[i].node == node && flaps[i].port == port) || flaps[i].last < flap->last)
+            flap = &flaps[i];
+    if (flap->node != node || flap->port != port ||
+        now - flap->last > pass->parts->settings->flap_quiet_ms)
+        *flap = (struct flap){.node = node, .port = (uint8_t)port};
+    flap->last = now;
+    unsigned falls = ++flap->falls;
+    flap->falls %= pass->parts->settings->flap_limit;
+    return falls;
+}
+
+/* A link that went down because a switch did is not to blame. */
+static bool has_fallen(const struct pass *pass, const struct port *old)
+{
+    const struct topology *before = pass->before->topology;
+    const struct port *near = port_counterpart(before, old, pass->topology);
+    const struct port *far = port_counterpart(before, port_peer(before, old), pass->topology);
+
+    return old->state == PORT_ACTIVE && near && far && near->state < PORT_ACTIVE &&
+           port_node(pass->topology, near)->lft && port_node(pass->topology, far)->lft;
+}
+
+static void watch_for_flaps(struct pass *pass)
+{
+    const struct topology *before = pass->before->topology;
+    unsigned limit = pass->parts->settings->flap_limit;
+
+    EACH_PORT(old, before) {
+        if (old->peer < port_index(before, old) || old->flags & (PORT_FLAPPING | PORT_DRAINED) ||
+            !port_joins_switches(before, old) || !has_fallen(pass, old) ||
+            count_fall(pass, port_node(before, old)->guid, old->number) < limit)
+            continue;
+        marks_add(pass->parts->replica, before, old, PORT_FLAPPING);
+        events_add(pass->parts->events, LEVEL_WARNING, "link",
+                   "link %s - %s has gone down %u times, and is in quarantine until `smctl port "
+                   "release`",
+                   port_label(before, old).text, port_label(before, port_peer(before, old)).text,
+                   limit);
+    }
+}
+
+static struct port *ordered_port(const struct pass *pass, const struct port_order *order)
+{
+    const struct node *node = topology_find_node(pass->topology, order->node);
+
+    return node && order->port <= node->last_port ? node_port(pass->topology, node, order->port)
+                                                  : NULL;
+}
+
+void links_mark(struct pass *pass)
+{
+    if (pass->before && pass->parts->settings->flap_limit)
+        watch_for_flaps(pass);
+    marks_apply(pass->parts->replica, pass->topology);
+    EACH(order, pass->orders.ports) {
+        struct port *port = ordered_port(pass, order);
+
+        if (!port)
+            continue;
+        pass_doubt(pass, port_node(pass->topology, port), DOUBT_PORTS);
+        if (order->action == PORT_DISABLE)
+            avoid_flag(pass->topology, port, PORT_DRAINED);
+    }
+    avoid_links(pass->topology);
+}
+
+/* The reply must not have to cross the link that is going down. */
+static void send_around(struct pass *pass, const struct port *port, struct smp_query query)
+{
+    struct topology *copy = topology_copy(pass->topology);
+    struct port *cut = &copy->ports.items[port_index(pass->topology, port)];
+
+    topology_disconnect(copy, cut);
+    struct dr_tree *routes = dr_tree_new(copy, topology_find_port(copy, pass->own->guid), NULL);
+    query.detail = !dr_tree_path(routes, cut, &query.path);
+    if (query.detail) {
+        query.flags = SMP_ONCE;
+        pass_send(pass, port, query);
+    } else {
+        pass_send_by_path(pass, port, query);
+    }
+    dr_tree_free(routes);
+    topology_free(copy);
+}
+
+void links_obey(struct pass *pass)
+{
+    EACH(order, pass->orders.ports) {
+        const struct port *port = ordered_port(pass, order);
+
+        if (!port) {
+            pass_note_failure(pass, "the switch has gone from the fabric");
+            continue;
+        }
+        struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_PORT_INFO,
+                                  .modifier = port_info_modifier(pass->topology, port)};
+        memcpy(query.data, port->info, PORT_INFO_SIZE);
+        set_field(query.data, IB_PORT_STATE_F, order->action == PORT_RESET ? PORT_DOWN : 0);
+        set_field(query.data, IB_PORT_PHYS_STATE_F,
+                  order->action == PORT_DISABLE ? PHYSICAL_DISABLED : PHYSICAL_POLLING);
+        set_field(query.data, IB_PORT_LINK_DOWN_DEF_F, 0);
+        set_field(query.data, IB_PORT_LINK_WIDTH_ENABLED_F, 0);
+        set_field(query.data, IB_PORT_LINK_SPEED_ENABLED_F, 0);
+        set_field(query.data, IB_PORT_LINK_SPEED_EXT_ENABLED_F, 0);
+        send_around(pass, port, query);
+    }
+}
+
+void links_on_obeyed(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+    port_node(pass->topology, port)->doubts |= DOUBT_PORTS;
+    survey_plan_raise(&pass->again, port_node(pass->topology, port)->guid, READ);
+    if (reply->outcome == SMP_REFUSED || (reply->outcome != SMP_OK && !reply->query->detail))
+        pass_fail(pass, port, reply, "change the state of");
+}

@@ -1,0 +1,148 @@
+/* Deciding whether to route, and whether that is a repair or a rebalance. */
+#include "routing/avoid.h"
+#include "smd/state/marks.h"
+#include "smd/sweep/pass.h"
+
+struct routing_request routing_request_for(const struct sweep_settings *settings,
+                                           const struct policy *policy)
+{
+    return (struct routing_request){.chain = settings->routing_engine ? settings->routing_engine
+                                                                      : "auto",
+                                    .roots = policy->roots.items,
+                                    .root_count = policy->roots.count,
+                                    .tables_path = settings->lfts_file,
+                                    .max_vls = policy->max_vls,
+                                    .allow_loops = settings->allow_credit_loops,
+                                    .keep_found = settings->keep_found_routes};
+}
+
+static bool is_usable(const struct topology *topology, const struct port *port)
+{
+    return port_joins_switches(topology, port) && !(port->flags & PORT_AVOIDED);
+}
+
+static bool any_link_added(const struct pass *pass)
+{
+    const struct topology *now = pass->topology;
+
+    EACH_PORT(port, now) {
+        if (!is_usable(now, port))
+            continue;
+        const struct port *old =
+            pass->before ? port_counterpart(now, port, pass->before->topology) : NULL;
+        if (pass->before
+                ? !old || !is_usable(pass->before->topology, old) || old->mbps != port->mbps
+                : port->state < PORT_ACTIVE)
+            return true;
+    }
+    return false;
+}
+
+static bool fabric_is_as_published(const struct pass *pass)
+{
+    const struct topology *now = pass->topology;
+    const struct topology *before = pass->before ? pass->before->topology : NULL;
+
+    if (!before || pass->parts->memory->routes_unsettled || !topology_same_cabling(before, now))
+        return false;
+    EACH_PORT(port, now) {
+        const struct port *old = &before->ports.items[port_index(now, port)];
+
+        if (port->lid != old->lid || port->lmc != old->lmc || port->mbps != old->mbps ||
+            (port->flags ^ old->flags) & PORT_AVOIDED)
+            return false;
+    }
+    EACH_NODE(node, now)
+        if (node_is_switch(node) &&
+            (!node->lft || !blob_equal(node->lft, before->nodes.items[node_index(now, node)].lft)))
+            return false;
+    return true;
+}
+
+static void route(void *context)
+{
+    struct pass *pass = context;
+    struct routing_memo previous = pass->routing.memo;
+    struct routing_request request = pass->request;
+    struct error error, unreadable;
+    char *tables = routing_read_tables(&request, &unreadable);
+
+    request.previous = &previous;
+    if (routing_plan(&request, &pass->routing, &error)) {
+        pass->waves = waves_plan(pass->topology, pass->routing.tables);
+    } else {
+        routing_memo_copy(&pass->routing.memo, &previous);
+        pass_note_failure(pass, "no engine can route this fabric: %s", error.text);
+    }
+    routing_memo_clear(&previous);
+    free(tables);
+}
+
+static size_t count_switches(const struct topology *topology)
+{
+    size_t count = 0;
+
+    EACH_NODE(node, topology)
+        count += node_is_switch(node);
+    return count;
+}
+
+void unicast_plan(struct pass *pass)
+{
+    const struct routing_memo *memo = &pass->routing.memo;
+    struct routing_request *request = &pass->request;
+    bool is_held = marks_routing_held(pass->parts->replica);
+
+    *request = routing_request_for(pass->parts->settings, pass->policy);
+    request->topology = pass->topology;
+    request->links_added = any_link_added(pass);
+    request->read_back = 2 * pass->tables_read > count_switches(pass->topology);
+    request->rebalance =
+        pass->orders.reroute ||
+        (pass->orders.hold_down_ended && memo->unbalanced && !is_held && !request->links_added);
+    request->on_hold = is_held;
+    if (!request->rebalance && (is_held || memo->inputs == routing_inputs(request)) &&
+        fabric_is_as_published(pass))
+        return;
+    pass->parts->memory->routes_unsettled = true;
+    /* The worker must not see the settings change. */
+    request->chain = pass->chain = xstrdup(request->chain);
+    request->tables_path = pass->tables_path =
+        request->tables_path ? xstrdup(request->tables_path) : NULL;
+    pass_offload(pass, route);
+}
+
+static void report_engine(struct pass *pass, size_t blocks)
+{
+    const struct routing_memo *memo = &pass->routing.memo, none = {0};
+    const struct routing_memo *old = pass->before ? &pass->before->routing : &none;
+    struct events *events = pass->parts->events;
+
+    if (memo->declined[0] && strcmp(old->declined, memo->declined) != 0)
+        events_add(events, LEVEL_WARNING, "routing", "routed by %s, since %s", memo->engine,
+                   memo->declined);
+    else if (pass->request.rebalance || strcmp(old->engine, memo->engine) != 0)
+        events_add(events, LEVEL_INFO, "routing", "%s by %s: %zu blocks change",
+                   pass->request.rebalance ? "rebalanced" : "routed", memo->engine, blocks);
+    if (memo->loop[0] && !old->loop[0])
+        events_add(events, LEVEL_WARNING, "routing", "allow_credit_loops lets through a %s",
+                   memo->loop);
+}
+
+void unicast_announce(struct pass *pass)
+{
+    size_t blocks = 0;
+
+    if (!pass->routing.tables)
+        return;
+    pass->parts->memory->routes_unsettled = false;
+    EACH_NODE(node, pass->topology) {
+        const struct blob *wanted = pass->routing.tables[node_index(pass->topology, node)];
+
+        if (!wanted || wanted == node->lft)
+            continue;
+        blocks += table_blocks_changed(node->lft, wanted);
+        pass_doubt(pass, node, DOUBT_LFT);
+    }
+    report_engine(pass, blocks);
+}
