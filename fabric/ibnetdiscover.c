@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "fabric/link_names.h"
 
-enum { LARGEST_FILE = 256 << 20, MOST_PORTS = 1 << 21, MTU_4096 = 5, VLS_8 = 4, LINK_UP = 5 };
+enum { LARGEST_FILE = 256 << 20, MOST_PORTS = 1 << 21, MTU_4096 = 5, VLS_8 = 4 };
 
 /* Strings point into the parser's copy of the text. */
 struct name {
@@ -110,7 +110,8 @@ static void power_up(struct port *port, enum port_state state)
         link_from_name("4xSDR", port->info);
     link_vouch_for_speeds(port->info);
     set_field(port->info, IB_PORT_STATE_F, state);
-    set_field(port->info, IB_PORT_PHYS_STATE_F, state == PORT_ACTIVE ? LINK_UP : 2);
+    set_field(port->info, IB_PORT_PHYS_STATE_F,
+              state == PORT_ACTIVE ? PHYSICAL_LINK_UP : PHYSICAL_POLLING);
     set_field(port->info, IB_PORT_MTU_CAP_F, MTU_4096);
     set_field(port->info, IB_PORT_NEIGHBOR_MTU_F, MTU_4096);
     set_field(port->info, IB_PORT_VL_CAP_F, VLS_8);

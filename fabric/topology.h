@@ -142,6 +142,13 @@ static inline bool port_is_end(const struct port *port)
     return port->guid != 0;
 }
 
+enum physical_state { PHYSICAL_POLLING = 2, PHYSICAL_DISABLED = 3, PHYSICAL_LINK_UP = 5 };
+
+static inline bool port_is_disabled(const struct port *port)
+{
+    return field(port->info, IB_PORT_PHYS_STATE_F) == PHYSICAL_DISABLED;
+}
+
 /* The exit port that a switch has for a LID, or NO_ROUTE. */
 static inline unsigned lft_lookup(const struct blob *lft, unsigned lid)
 {

@@ -20,7 +20,6 @@ struct balancer {
     int64_t *load;     /* by exit */
     int64_t *slowness; /* by exit */
     int64_t *cost;     /* by switch, to the home */
-    bool *kept;        /* by switch */
 };
 
 static void start(struct balancer *work, const struct graph *graph, const uint32_t *rank,
@@ -31,8 +30,7 @@ static void start(struct balancer *work, const struct graph *graph, const uint32
                               compass_new(graph, rank),
                               .load = NEW_ARRAY(int64_t, graph->exits),
                               .slowness = NEW_ARRAY(int64_t, graph->exits),
-                              .cost = NEW_ARRAY(int64_t, graph->switches.count),
-                              .kept = NEW_ARRAY(bool, graph->switches.count)};
+                              .cost = NEW_ARRAY(int64_t, graph->switches.count)};
     approach_init(&work->approach, &work->compass);
     flow_init(&work->flow, graph);
     for (size_t exit = 0; exit < graph->exits; exit++)
@@ -49,12 +47,11 @@ static void finish(struct balancer *work)
     free(work->load);
     free(work->slowness);
     free(work->cost);
-    free(work->kept);
 }
 
-static int64_t cost_through(const struct balancer *work, uint32_t exit, uint16_t to)
+static int64_t link_cost(const struct balancer *work, uint32_t exit)
 {
-    return (work->load[exit] + 1) * work->slowness[exit] + work->cost[to];
+    return (work->load[exit] + 1) * work->slowness[exit];
 }
 
 /* A port's other LIDs exist to give other paths. */
@@ -77,7 +74,7 @@ static void take(struct balancer *work, uint16_t at, const struct way *way)
     work->flow.port[at] = (uint8_t)way_port(work->graph, at, way);
     work->flow.exit[at] = way->exit;
     work->flow.next[at] = way->to;
-    work->cost[at] = cost_through(work, way->exit, way->to);
+    work->cost[at] = link_cost(work, way->exit) + work->cost[way->to];
 }
 
 static const struct way *cheapest(const struct balancer *work, uint16_t at, const struct way *way,
@@ -90,7 +87,7 @@ static const struct way *cheapest(const struct balancer *work, uint16_t at, cons
     if (!destination->is_host)
         return way + (destination->lid % (end - way));
     for (; way < end; way++) {
-        int64_t cost = cost_through(work, way->exit, way->to);
+        int64_t cost = link_cost(work, way->exit) + work->cost[way->to];
 
         if (destination->offset)
             cost += cost_of_sharing(work, at, way, destination);
@@ -100,24 +97,29 @@ static const struct way *cheapest(const struct balancer *work, uint16_t at, cons
     return best;
 }
 
-static void lay_route(struct balancer *work, const struct destination *destination)
+static void choose_route(struct balancer *work, const struct destination *destination)
 {
     const struct approach *approach = &work->approach;
 
     work->cost[destination->home] = 0;
-    work->tables[destination->home]->bytes[destination->lid] = destination->port;
     for (size_t i = 1; i < approach->reached; i++) {
         uint16_t at = approach->outwards[i];
 
         take(work, at,
              cheapest(work, at, approach->choices + approach->end_choice[i - 1],
                       approach->choices + approach->end_choice[i], destination));
-        work->tables[at]->bytes[destination->lid] = work->flow.port[at];
     }
     memcpy(work->flow.outwards, approach->outwards, approach->reached * sizeof(uint16_t));
     work->flow.arrived = approach->reached;
     if (destination->is_host)
         flow_add_load(&work->flow, 1, work->load);
+}
+
+static void install(struct balancer *work, const struct destination *destination)
+{
+    work->flow.port[destination->home] = destination->port;
+    for (size_t at = 0; at < work->graph->switches.count; at++)
+        table_set(&work->tables[at], destination->lid, work->flow.port[at]);
 }
 
 static void run_round(struct balancer *work, unsigned offset, bool is_first)
@@ -133,7 +135,8 @@ static void run_round(struct balancer *work, unsigned offset, bool is_first)
             flow_follow(&work->flow, work->tables, destination->lid);
             flow_add_load(&work->flow, -1, work->load);
         }
-        lay_route(work, destination);
+        choose_route(work, destination);
+        install(work, destination);
     }
 }
 
@@ -209,6 +212,15 @@ static bool meets_a_climb(const struct balancer *work, const struct way *way)
            work->compass.rank[after] < work->compass.rank[way->to];
 }
 
+static int64_t cost_from(const struct balancer *work, uint16_t at)
+{
+    int64_t cost = 0;
+
+    for (; work->flow.next[at] != NO_SWITCH; at = work->flow.next[at])
+        cost += link_cost(work, work->flow.exit[at]);
+    return cost;
+}
+
 static bool mend_entry(struct balancer *work, size_t position)
 {
     const struct approach *approach = &work->approach;
@@ -227,31 +239,37 @@ static bool mend_entry(struct balancer *work, size_t position)
         }
         usable[count++] = *way;
     }
+    for (size_t i = 0; i < count; i++)
+        work->cost[usable[i].to] = cost_from(work, usable[i].to);
     if (count)
         take(work, at, cheapest(work, at, usable, usable + count, work->flow.destination));
     return count;
 }
 
-/* Extends the routes that arrive to every switch. It can fail only if some of them are detours. */
+/* Extends the routes that arrive to every switch. It can fail only if some of them are detours.
+ * Each switch's hosts are counted at once, so that the next avoids them: the traffic of a dead link
+ * is then shared among all that are left, and does not double the load of one. */
 static bool mend_entries(struct balancer *work)
 {
     struct flow *flow = &work->flow;
 
-    memset(work->kept, false, work->graph->switches.count);
-    for (size_t i = 0; i < flow->arrived; i++) {
-        uint16_t at = flow->outwards[i];
-
-        work->kept[at] = true;
-        work->cost[at] = i ? cost_through(work, flow->exit[at], flow->next[at]) : 0;
-    }
     for (size_t i = 1; i < work->approach.reached; i++) {
-        if (work->kept[work->approach.outwards[i]])
+        uint16_t at = work->approach.outwards[i];
+        unsigned hosts = flow->destination->is_host ? work->graph->switches.items[at].hosts : 0;
+
+        if (flow->fate[at] == FATE_ARRIVES)
             continue;
         if (!mend_entry(work, i))
             return false;
-        flow->outwards[flow->arrived++] = work->approach.outwards[i];
+        for (; hosts && flow->next[at] != NO_SWITCH; at = flow->next[at])
+            work->load[flow->exit[at]] += hosts;
     }
     return true;
+}
+
+static bool is_new(const struct flow *flow)
+{
+    return flow->arrived == 1 && flow->port[flow->destination->home] == NO_ROUTE;
 }
 
 static void mend_route(struct balancer *work, const struct destination *destination)
@@ -261,17 +279,13 @@ static void mend_route(struct balancer *work, const struct destination *destinat
     flow_follow(flow, work->tables, destination->lid);
     if (work->compass.rank)
         drop_illegal(flow, work->compass.rank);
-    if (destination->is_host)
-        flow_add_load(flow, -1, work->load);
-    if (!mend_entries(work)) {
-        flow->arrived = 1;
+    if (is_new(flow)) {
+        choose_route(work, destination);
+    } else if (!mend_entries(work)) {
+        memset(flow->fate, FATE_LOST, work->graph->switches.count);
         mend_entries(work);
     }
-    if (destination->is_host)
-        flow_add_load(flow, 1, work->load);
-    flow->port[destination->home] = destination->port;
-    for (size_t at = 0; at < work->graph->switches.count; at++)
-        table_set(&work->tables[at], destination->lid, flow->port[at]);
+    install(work, destination);
 }
 
 void balance_repair(const struct graph *graph, const uint32_t *rank, struct blob **tables)

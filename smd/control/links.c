@@ -227,7 +227,7 @@ static void order_port(struct routing_desk *desk, struct call *call, json_t *arg
     uint64_t guid = port_node(topology, port)->guid;
 
     json_object_set_new(arguments, "name", json_printable(port_label(topology, port).text));
-    if (action == PORT_ENABLE && port->state > PORT_DOWN) {
+    if (action == PORT_ENABLE && port->state > PORT_DOWN && !port_is_disabled(port)) {
         answer_done(desk, call, arguments, NULL);
         return;
     }

@@ -4,8 +4,6 @@
 #include "smd/state/marks.h"
 #include "smd/sweep/pass.h"
 
-enum { PHYSICAL_POLLING = 2, PHYSICAL_DISABLED = 3 };
-
 /* When the table is full, the link that has been quiet longest is forgotten. */
 static unsigned count_fall(struct pass *pass, uint64_t node, unsigned port)
 {
@@ -67,6 +65,10 @@ void links_mark(struct pass *pass)
     if (pass->before && pass->parts->settings->flap_limit)
         watch_for_flaps(pass);
     marks_apply(pass->parts->replica, pass->topology);
+    /* A link can still call itself Active for a moment, and under ibsim for ever. */
+    EACH_PORT(port, pass->topology)
+        if (port->peer != NONE && port_is_disabled(port))
+            avoid_flag(pass->topology, port, PORT_DRAINED);
     EACH(order, pass->orders.ports) {
         struct port *port = ordered_port(pass, order);
 

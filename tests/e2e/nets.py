@@ -26,3 +26,13 @@ def fat_tree(leaves=4, spines=2, hosts_each=2):
 def ring(size):
     return from_cables([(f"h{n}", f"s{n}") for n in range(size)]
                        + [(f"s{n}", f"s{(n + 1) % size}") for n in range(size)])
+
+
+def torus(width, height):
+    def name(x, y):
+        return f"s{x % width}-{y % height}"
+
+    places = [(x, y) for x in range(width) for y in range(height)]
+    return from_cables([(f"h{n}", name(*place)) for n, place in enumerate(places)]
+                       + [(name(x, y), name(x + 1, y)) for x, y in places]
+                       + [(name(x, y), name(x, y + 1)) for x, y in places])

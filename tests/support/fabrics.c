@@ -153,6 +153,66 @@ struct topology *test_fat_tree(unsigned leaves, unsigned spines, unsigned hosts_
     return topology;
 }
 
+struct topology *test_deep_tree(unsigned radix)
+{
+    struct topology *topology = topology_new();
+    unsigned half = radix / 2, leaves = radix * half, hosts = 0;
+
+    add_switches(topology, "leaf", leaves, radix);
+    add_switches(topology, "spine", leaves, radix);
+    add_switches(topology, "core", half * half, radix);
+    for (uint32_t at = 0; at < leaves; at++)
+        add_hosts(topology, at, half, &hosts);
+    /* Each pod numbers its spines differently, as real cabling may. */
+    for (uint32_t at = 0; at < leaves; at++)
+        for (uint32_t up = 0; up < half; up++) {
+            test_cable(topology, at, leaves + at / half * half + up);
+            test_cable(topology, leaves + at, 2 * leaves + (at + at / half) % half * half + up);
+        }
+    test_address(topology, 0);
+    return topology;
+}
+
+struct topology *test_grid(unsigned x, unsigned y, unsigned z, bool wraps)
+{
+    struct topology *topology = topology_new();
+    const unsigned sides[] = {x, y, z}, count = x * y * z;
+    unsigned hosts = 0;
+
+    add_switches(topology, "s", count, 7);
+    for (uint32_t at = 0; at < count; at++)
+        add_hosts(topology, at, 1, &hosts);
+    for (unsigned axis = 0, stride = 1; axis < 3; stride *= sides[axis++])
+        for (uint32_t at = 0; at < count; at++) {
+            unsigned place = at / stride % sides[axis];
+
+            if (place + 1 < sides[axis])
+                test_cable(topology, at, at + stride);
+            else if (wraps && place > 1)
+                test_cable(topology, at, at - place * stride);
+        }
+    test_address(topology, 0);
+    return topology;
+}
+
+struct topology *test_dragonfly(unsigned groups, unsigned size)
+{
+    struct topology *topology = topology_new();
+    unsigned leaves = groups * size, hosts = 0;
+
+    add_switches(topology, "leaf", leaves, 2 * size);
+    add_switches(topology, "spine", leaves, size + groups);
+    for (uint32_t at = 0; at < leaves; at++) {
+        add_hosts(topology, at, size, &hosts);
+        for (uint32_t spine = 0; spine < size; spine++)
+            test_cable(topology, at, leaves + at / size * size + spine);
+        for (uint32_t other = at + size; other < leaves; other += size)
+            test_cable(topology, leaves + at, leaves + other);
+    }
+    test_address(topology, 0);
+    return topology;
+}
+
 struct topology *test_ring(unsigned switches)
 {
     struct topology *topology = topology_new();

@@ -19,6 +19,11 @@ struct port *test_port(const struct topology *topology, const char *name, unsign
 
 /* These are finished and addressed. Hosts are h0, h1 and so on. */
 struct topology *test_fat_tree(unsigned leaves, unsigned spines, unsigned hosts_each);
+/* Three levels of switches with that many ports. */
+struct topology *test_deep_tree(unsigned radix);
+/* A side of 1 is no dimension. Switches are s0, s1 and so on, along x first; each has one host. */
+struct topology *test_grid(unsigned x, unsigned y, unsigned z, bool wraps);
+struct topology *test_dragonfly(unsigned groups, unsigned size);
 struct topology *test_ring(unsigned switches);
 struct topology *test_random_fabric(unsigned switches, uint64_t seed);
 

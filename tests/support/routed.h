@@ -1,0 +1,26 @@
+/* Routing a test fabric again and again, as a master would, and checking the result by means that
+ * share nothing with routing/. */
+#pragma once
+
+#include "routing/routing.h"
+
+struct routed {
+    struct topology *fabric;
+    struct routing_request request; /* for the next call */
+    struct routing_memo memo;
+    size_t entries_changed; /* by the last */
+};
+
+/* Takes over the fabric, and routes it. */
+struct routed routed_new(struct topology *fabric, const char *chain);
+void routed_free(struct routed *routed);
+
+/* Installs new tables wave by wave. It fails the test if any mixture of them can loop, if a route
+ * is missing, or if the routes can deadlock on their lanes although that was not allowed. */
+void routed_again(struct routed *routed);
+/* Takes out a cable, or with port 0 a switch, and drops whatever h0 no longer reaches. */
+void routed_unplug(struct routed *routed, const char *node, unsigned port);
+
+bool routed_can_deadlock(const struct routed *routed);
+/* The most host pairs on one link between switches. */
+unsigned routed_busiest(const struct routed *routed);
