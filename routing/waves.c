@@ -85,9 +85,7 @@ static void order_lid(const struct planner *work, unsigned lid, turns *found)
         const struct blob *installed = graph->switches.items[at].node->lft;
 
         entries[at].new = graph->beyond[graph_exit(graph, at, lft_lookup(work->wanted[at], lid))];
-        entries[at].old = installed
-                              ? graph->beyond[graph_exit(graph, at, lft_lookup(installed, lid))]
-                              : entries[at].new;
+        entries[at].old = graph->beyond[graph_exit(graph, at, lft_lookup(installed, lid))];
     }
     peel(entries, graph->switches.count);
     for (uint32_t at = 0; at < graph->switches.count; at++) {
@@ -108,17 +106,19 @@ static void order_block(void *context, unsigned worker, size_t block)
 {
     struct planner *work = context;
     unsigned changes[BLOCK_SIZE] = {0}, first = (unsigned)block * BLOCK_SIZE;
+    bool any_unknown = false;
 
     for (size_t at = 0; at < work->graph->switches.count; at++) {
         const struct blob *installed = work->graph->switches.items[at].node->lft;
         const struct blob *wanted = work->wanted[at];
 
+        any_unknown |= !installed;
         if (installed && installed != wanted && table_block_differs(installed, wanted, block))
             for (unsigned slot = 0; slot < BLOCK_SIZE; slot++)
                 changes[slot] += lft_lookup(installed, first + slot) != wanted->bytes[first + slot];
     }
     for (unsigned slot = 0; slot < BLOCK_SIZE; slot++)
-        if (changes[slot] > 1)
+        if (changes[slot] + any_unknown > 1)
             order_lid(work, first + slot, &work->found[worker]);
 }
 

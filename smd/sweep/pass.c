@@ -63,7 +63,6 @@ static const struct step steps[] = {
     {"reading forwarding tables", unicast_read_back, unicast_on_read},
     {"checking forwarding tables", unicast_check},
     {"reading multicast tables", multicast_read, multicast_on_read},
-    {"reading QoS tables", qos_read, qos_on_read},
     {"routing", unicast_plan},
     {"planning", pkeys_plan},
     {"planning", qos_plan},
@@ -140,7 +139,6 @@ static void release(struct pass *pass)
     waves_clear(&pass->waves);
     json_decref(pass->check);
     free(pass->orders.ports.items);
-    free(pass->chain);
     free(pass->tables_path);
     free(pass->silent);
     free(pass->progress);

@@ -1,13 +1,8 @@
 #include "smd/sweep/settings.h"
 
-#include "routing/routing.h"
-
 #define AT(member) offsetof(struct sweep_settings, member)
 
 const struct setting sweep_setting_table[] = {
-    {"routing_engine", SETTING_TEXT, AT(routing_engine), "auto",
-     "Engines to try in turn, with commas between. auto always follows.",
-     .check = routing_check_chain},
     {"lfts_file", SETTING_PATH, AT(lfts_file), NULL,
      "For the engine `file`: tables as OpenSM or dump_fts dumps them."},
     {"allow_credit_loops", SETTING_SWITCH, AT(allow_credit_loops), "false",
@@ -21,8 +16,6 @@ const struct setting sweep_setting_table[] = {
     {"flap_quiet_ms", SETTING_NUMBER, AT(flap_quiet_ms), "300000",
      "That count starts again when the link has not gone down for this long.", 100, 86400000},
     {"lmc", SETTING_NUMBER, AT(lmc), "0", "Each adapter port gets 2^lmc LIDs.", 0, 7},
-    {"subnet_prefix", SETTING_GUID, AT(subnet_prefix), "0xfe80000000000000",
-     "The upper half of every GID."},
     {"sweep_interval_ms", SETTING_NUMBER, AT(sweep_interval_ms), "10000",
      "How often to look for changes whose traps were lost.", 100, 3600000},
     {"subnet_timeout", SETTING_NUMBER, AT(subnet_timeout), "18",

@@ -4,12 +4,10 @@
 #include "base/setting.h"
 
 struct sweep_settings {
-    char *routing_engine;
     char *lfts_file;
     bool allow_credit_loops, keep_found_routes;
     unsigned hold_down_ms, flap_limit, flap_quiet_ms;
     unsigned lmc;
-    uint64_t subnet_prefix;
     unsigned sweep_interval_ms;
     unsigned subnet_timeout, packet_life, hoq_life, leaf_hoq_life, vl_stall_count;
     unsigned error_threshold;

@@ -6,8 +6,7 @@
 struct routing_request routing_request_for(const struct sweep_settings *settings,
                                            const struct policy *policy)
 {
-    return (struct routing_request){.chain = settings->routing_engine ? settings->routing_engine
-                                                                      : "auto",
+    return (struct routing_request){.chain = policy->routing_engine,
                                     .roots = policy->roots.items,
                                     .root_count = policy->roots.count,
                                     .tables_path = settings->lfts_file,
@@ -106,7 +105,6 @@ void unicast_plan(struct pass *pass)
         return;
     pass->parts->memory->routes_unsettled = true;
     /* The worker must not see the settings change. */
-    request->chain = pass->chain = xstrdup(request->chain);
     request->tables_path = pass->tables_path =
         request->tables_path ? xstrdup(request->tables_path) : NULL;
     pass_offload(pass, route);
