@@ -38,12 +38,14 @@ static void break_something(struct topology *fabric, uint64_t *dice)
 
     for (unsigned tries = 0; port->peer == NONE && port->number && tries < 100; tries++)
         port = &fabric->ports.items[test_random(dice, (unsigned)fabric->ports.count)];
+    EACH_PORT(end, fabric)
+        origin = !origin && !end->number && end != port ? end->guid : origin;
+    if (!origin)
+        return;
     if (test_random(dice, 3))
         avoid_unplug(fabric, port);
     else
         avoid_flag(fabric, port, PORT_DRAINED);
-    EACH_PORT(end, fabric)
-        origin = !origin && !end->number && end != port ? end->guid : origin;
     topology_finish(fabric, origin);
     avoid_links(fabric);
 }
