@@ -140,17 +140,11 @@ static void add_counts(struct libscols_table *table, json_t *counts)
     }
 }
 
-static void show_statistics(json_t *result)
+static void show_requesters(json_t *result)
 {
-    struct libscols_table *table = table_new((const char *[]){"WHAT", ">COUNT", NULL});
     size_t index;
     json_t *requester;
-
-    add_counts(table, json_object_get(result, "counters"));
-    add_counts(table, json_object_get(result, "registered"));
-    table_print(table);
-    putchar('\n');
-    table =
+    struct libscols_table *table =
         table_new((const char *[]){"BUSIEST REQUESTERS", ">LID", ">REQUESTS", ">DROPPED", NULL});
     json_array_foreach(json_object_get(result, "requesters"), index, requester) {
         table_add(table, "%s", port_or_gone(requester));
@@ -159,7 +153,21 @@ static void show_statistics(json_t *result)
         table_add(table, "%lld", number_at(requester, "dropped"));
     }
     table_print(table);
+}
+
+static void show_statistics(json_t *result)
+{
+    struct libscols_table *table = table_new((const char *[]){"WHAT", ">COUNT", NULL});
+
+    add_counts(table, json_object_get(result, "counters"));
+    add_counts(table, json_object_get(result, "registered"));
+    table_print(table);
     show_refusals(result);
+}
+
+static int run_top(const struct invocation *invocation)
+{
+    return ask_and_show(invocation, "sa-stats", NULL, show_requesters);
 }
 
 static int run_statistics(const struct invocation *invocation)
@@ -174,7 +182,7 @@ const struct smctl_command sa_commands[] = {
     {"path", "FROM TO [--pkey P_KEY]",
      "Show the path that SA gives between two ports, and the cables that it takes.", run_path,
      .least_words = 2, .most_words = 2, .options = {{"pkey", OPTION_TEXT}}},
-    {"sa-stats", "", "Show what SA has answered, dropped and refused, and who asks most.",
-     run_statistics},
+    {"sa stats", "", "Show what SA has answered, dropped and refused.", run_statistics},
+    {"sa top", "", "Show who asks SA most.", run_top},
     {0},
 };

@@ -1,5 +1,5 @@
 /* MCMemberRecord: creating, joining and leaving multicast groups, and asking about them. */
-#include <arpa/inet.h>
+#include <arpa/inet.h> /* which umad_sa_mcm.h needs */
 #include <sys/param.h>
 
 #include <infiniband/umad_sa_mcm.h>
@@ -141,13 +141,20 @@ static bool may_alter(const struct wish *wish, const struct group_member *member
            fail(why, "that port joined by itself, and only it may change its membership");
 }
 
+/* Otherwise SA chooses the MGID. */
+static bool is_named(const struct wish *wish)
+{
+    return wish->parameters.mgid.prefix || wish->parameters.mgid.guid;
+}
+
 static unsigned refuse_join(const struct wish *wish, const struct port *port, unsigned status,
                             const struct error *why)
 {
     const struct sa_query *query = wish->query;
     bool is_proxy = port && port != query->requester;
 
-    return sa_refuse(query, status, "join of %s%s%s: %s", gid_text(wish->parameters.mgid).text,
+    return sa_refuse(query, status, "join of %s%s%s: %s", 
+    is_named(wish) ? gid_text(wish->parameters.mgid).text : "a new group",
                      is_proxy ? " for " : "",
                      is_proxy ? port_label(query->view->topology, port).text : "", why->text);
 }
@@ -198,15 +205,14 @@ static bool design_group(const struct wish *wish, const struct port *port,
 {
     const struct sa_view *view = wish->query->view;
     struct width own = view_port_width(view, port);
-    bool is_named = wish->parameters.mgid.prefix || wish->parameters.mgid.guid;
 
     *group = wish->parameters;
     group->pkey |= PKEY_FULL;
     if (!query_has(wish->query, MCM(HOP_LIMIT)))
         group->hop_limit = 0;
-    if (!is_named)
+    if (!is_named(wish))
         group->mgid = assign_mgid(wish);
-    return (!is_named || may_be_created(group, why)) &&
+    return (!is_named(wish) || may_be_created(group, why)) &&
            holds_partition(wish, port, group->pkey, why) &&
            settle(wish->mtu, MIN(view->common.mtu, own.mtu), own.mtu, &group->mtu, "MTU", why) &&
            settle(wish->rate, view_rate_code(view, port, port, MIN(view->common.mbps, own.mbps)),
@@ -280,7 +286,7 @@ static unsigned join(struct sa_query *query)
     if (!query_has(query, TO_JOIN))
         return UMAD_SA_STATUS_INSUF_COMPS;
     if (!wish.state || !port || !view_sees(query->view, query->requester, port)) {
-        fail(&why, wish.state ? "it knows no port %s" : "it names no join state for %s",
+        fail(&why, wish.state ? "no port that it can see has the GID %s" : "it names no join state for %s",
              gid_text(wish.member).text);
         return refuse_join(&wish, NULL, UMAD_SA_STATUS_REQ_INVALID, &why);
     }

@@ -1,5 +1,5 @@
 /* The GUID tables of ports that have aliases, or had them. */
-#include "smd/sweep/pass.h"
+#include "smd/sweep/aliases.h"
 
 static void want_guids(struct pass *pass, const struct port *end, unsigned block)
 {
@@ -34,4 +34,13 @@ void aliases_plan(struct pass *pass)
     EACH_PORT(port, pass->topology)
         if (port_is_end(port))
             plan_port(pass, port);
+}
+
+void aliases_on_refused(struct pass *pass, const struct port *end, unsigned block)
+{
+    events_add(pass->parts->events, LEVEL_WARNING, "sa",
+               "%s refuses block %u of its GUID table; the aliases there are withdrawn",
+               port_label(pass->topology, end).text, block);
+    for (unsigned slot = 0; slot < GUIDS_PER_BLOCK; slot++)
+        registry_put_alias(pass->parts->registry, end->guid, block * GUIDS_PER_BLOCK + slot, 0);
 }

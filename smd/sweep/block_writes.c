@@ -1,5 +1,5 @@
 /* Writing the planned blocks of any table but the LFT. */
-#include "smd/sweep/pass.h"
+#include "smd/sweep/aliases.h"
 
 static bool node_holds_block(const struct node *node, struct block_key key, const uint8_t *data)
 {
@@ -46,5 +46,8 @@ void block_writes_on_reply(struct pass *pass, struct port *port, const struct sm
         return;
     }
     node_forget_block(port_node(pass->topology, port), key);
-    pass_fail(pass, port, reply, "write a table in");
+    if (key.attribute == UMAD_SM_ATTR_GUID_INFO && reply->outcome == SMP_REFUSED)
+        aliases_on_refused(pass, port, key.modifier);
+    else
+        pass_fail(pass, port, reply, "write a table in");
 }
