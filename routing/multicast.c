@@ -57,14 +57,6 @@ static size_t byte_of(unsigned mlid, unsigned port)
     return mlid % MLIDS_PER_BLOCK * 2 + (port % PORTS_PER_POSITION < 8);
 }
 
-bool mft_forwards(const struct node *node, unsigned mlid, unsigned port)
-{
-    const uint8_t *block =
-        node_block(node, mft_key((mlid - FIRST_MLID) / MLIDS_PER_BLOCK, port / PORTS_PER_POSITION));
-
-    return block && block[byte_of(mlid, port)] >> port % 8 & 1;
-}
-
 unsigned multicast_capacity(const struct topology *topology)
 {
     unsigned capacity = MLID_COUNT;

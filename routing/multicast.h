@@ -33,6 +33,3 @@ unsigned mft_positions(const struct node *node);
 struct block_key mft_key(unsigned block, unsigned position);
 unsigned mft_key_block(struct block_key key);
 unsigned mft_key_position(struct block_key key);
-
-/* Whether the installed table sends an MLID out of a port; false if that is not known. */
-bool mft_forwards(const struct node *node, unsigned mlid, unsigned port);

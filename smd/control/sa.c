@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 
 #include "base/text.h"
+#include "fabric/lookup.h"
 #include "fabric/trace.h"
 #include "routing/multicast.h"
-#include "smd/control/lookup.h"
 
 enum { TOP_REQUESTERS = 10 };
 

@@ -153,8 +153,8 @@ static unsigned refuse_join(const struct wish *wish, const struct port *port, un
     const struct sa_query *query = wish->query;
     bool is_proxy = port && port != query->requester;
 
-    return sa_refuse(query, status, "join of %s%s%s: %s", 
-    is_named(wish) ? gid_text(wish->parameters.mgid).text : "a new group",
+    return sa_refuse(query, status, "join of %s%s%s: %s",
+                     is_named(wish) ? gid_text(wish->parameters.mgid).text : "a new group",
                      is_proxy ? " for " : "",
                      is_proxy ? port_label(query->view->topology, port).text : "", why->text);
 }
@@ -286,7 +286,9 @@ static unsigned join(struct sa_query *query)
     if (!query_has(query, TO_JOIN))
         return UMAD_SA_STATUS_INSUF_COMPS;
     if (!wish.state || !port || !view_sees(query->view, query->requester, port)) {
-        fail(&why, wish.state ? "no port that it can see has the GID %s" : "it names no join state for %s",
+        fail(&why,
+             wish.state ? "no port that it can see has the GID %s"
+                        : "it names no join state for %s",
              gid_text(wish.member).text);
         return refuse_join(&wish, NULL, UMAD_SA_STATUS_REQ_INVALID, &why);
     }

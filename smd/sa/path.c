@@ -174,6 +174,15 @@ static struct path_record start_record(const struct search *search, struct gid f
     return path;
 }
 
+/* 0 is no limit. */
+static void limit_width(struct width *width, unsigned mbps, unsigned mtu)
+{
+    if (mbps)
+        width->mbps = MIN(width->mbps, mbps);
+    if (mtu)
+        width->mtu = (uint8_t)MIN(width->mtu, mtu);
+}
+
 /* A path that must be reversible is no wider than its way back. */
 static bool measure(const struct search *search, const struct port *from, const struct port *to,
                     const struct path_limits *limits, struct path_record *path)
@@ -181,20 +190,18 @@ static bool measure(const struct search *search, const struct port *from, const 
     const struct sa_view *view = search->view;
     bool must_reverse =
         search->mask & PATH_REVERSIBLE && search->asked.reversible_and_count & REVERSIBLE_BIT;
-    struct width there = {limits->mbps ? limits->mbps : UINT32_MAX,
-                          limits->mtu ? (uint8_t)limits->mtu : UINT8_MAX};
+    struct round_trip trip =
+        view_round_trip(view, from, be16toh(path->slid), to, be16toh(path->dlid));
+    struct width there = trip.there.width;
 
-    if (!view_follow(view, from, to, be16toh(path->dlid), &there))
-        return false;
-    struct width both = there;
-    bool reverses = view_follow(view, to, from, be16toh(path->slid), &both);
-    if (must_reverse && !reverses)
+    if (!trip.there.arrives || (must_reverse && !trip.back.arrives))
         return false;
     if (must_reverse)
-        there = both;
+        limit_width(&there, trip.back.width.mbps, trip.back.width.mtu);
+    limit_width(&there, limits->mbps, limits->mtu);
     if (from == to)
         there.mbps = MIN(there.mbps, from->mbps);
-    path->reversible_and_count = reverses ? REVERSIBLE_BIT : 0;
+    path->reversible_and_count = trip.back.arrives ? REVERSIBLE_BIT : 0;
     path->mtu = there.mtu;
     path->rate = (uint8_t)view_rate_code(view, from, to, there.mbps);
     path->lifetime = limits->life >= 0 ? (uint8_t)limits->life : view->subnet->timeout;

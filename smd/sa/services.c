@@ -102,7 +102,7 @@ static unsigned register_service(struct sa_query *query)
         return refuse_service(query, UMAD_SA_STATUS_NO_RESOURCES,
                               "the port has reached its limit (services_per_port)");
     registry_put_service(parts->registry, port, record);
-    query_add(query, record);
+    add_service(query, registry_service(parts->registry, record), loop_now(parts->loop));
     return UMAD_SA_STATUS_SUCCESS;
 }
 

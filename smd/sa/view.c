@@ -126,28 +126,56 @@ struct width view_port_width(const struct sa_view *view, const struct port *port
     return width;
 }
 
-bool view_follow(const struct sa_view *view, const struct port *from, const struct port *to,
-                 unsigned lid, struct width *width)
+/* A packet on its way. */
+struct walk {
+    uint32_t at; /* a switch, or NONE once the walk is over */
+    uint32_t last_exit;
+    unsigned lid;
+    struct leg leg;
+};
+
+static inline struct walk start_walk(const struct sa_view *view, const struct port *from,
+                                     const struct port *to, unsigned lid)
 {
     uint32_t first = port_index(view->topology, from);
-    uint32_t last_exit = to->number ? to->peer : port_index(view->topology, to);
-    uint32_t at = from->number ? view->ports[first].next : from->node;
+    struct walk walk = {from->number ? view->ports[first].next : from->node,
+                        to->number ? to->peer : port_index(view->topology, to),
+                        lid,
+                        {view_port_width(view, from)}};
 
-    narrow(width, &view->ports[first]);
-    if (from == to || first == last_exit)
-        return true;
-    for (unsigned hops = 0; hops <= MAX_HOPS && at != NONE; hops++) {
-        const struct view_switch *via = &view->switches[at];
+    walk.leg.arrives = from == to || first == walk.last_exit;
+    if (walk.leg.arrives)
+        walk.at = NONE;
+    return walk;
+}
 
-        if (lid >= via->lids || via->lft[lid] > via->last_port)
-            return false;
-        uint32_t exit = via->first_port + via->lft[lid];
-        narrow(width, &view->ports[exit]);
-        if (exit == last_exit)
-            return true;
-        at = view->ports[exit].next;
+static inline void step(const struct sa_view *view, struct walk *walk)
+{
+    if (walk->at == NONE)
+        return;
+    const struct view_switch *via = &view->switches[walk->at];
+    walk->at = NONE;
+    if (walk->lid >= via->lids || via->lft[walk->lid] > via->last_port)
+        return;
+    uint32_t exit = via->first_port + via->lft[walk->lid];
+    narrow(&walk->leg.width, &view->ports[exit]);
+    walk->leg.arrives = exit == walk->last_exit;
+    if (!walk->leg.arrives)
+        walk->at = view->ports[exit].next;
+}
+
+/* Each step waits for memory, so the two walks go side by side. */
+struct round_trip view_round_trip(const struct sa_view *view, const struct port *from,
+                                  unsigned from_lid, const struct port *to, unsigned to_lid)
+{
+    struct walk there = start_walk(view, from, to, to_lid);
+    struct walk back = start_walk(view, to, from, from_lid);
+
+    for (unsigned hops = 0; hops <= MAX_HOPS && (there.at != NONE || back.at != NONE); hops++) {
+        step(view, &there);
+        step(view, &back);
     }
-    return false;
+    return (struct round_trip){there.leg, back.leg};
 }
 
 unsigned view_rate_code(const struct sa_view *view, const struct port *a, const struct port *b,

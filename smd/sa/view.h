@@ -38,9 +38,18 @@ struct sa_view *view_new(const struct subnet *subnet, const struct policy *polic
 /* Accepts NULL. */
 void view_unref(struct sa_view *view);
 
-/* Follows the installed tables from one end port to a LID of another, narrowing `width`. */
-bool view_follow(const struct sa_view *view, const struct port *from, const struct port *to,
-                 unsigned lid, struct width *width);
+struct leg {
+    struct width width;
+    bool arrives;
+};
+
+struct round_trip {
+    struct leg there, back;
+};
+
+/* Follows the installed tables between LIDs of two end ports. */
+struct round_trip view_round_trip(const struct sa_view *view, const struct port *from,
+                                  unsigned from_lid, const struct port *to, unsigned to_lid);
 struct width view_port_width(const struct sa_view *view, const struct port *port);
 /* The fastest rate code up to `mbps` that both end ports understand. */
 unsigned view_rate_code(const struct sa_view *view, const struct port *a, const struct port *b,

@@ -24,9 +24,9 @@ sa_packet sa_request(unsigned method, unsigned attribute, uint64_t mask)
 {
     static uint64_t tid = 0xabcd00000000;
 
-    return (sa_packet){{1, 3, 2, (uint8_t)method, .tid = htobe64(++tid),
-                        .attr_id = htobe16((uint16_t)attribute)},
-                       .comp_mask = htobe64(mask)};
+    return (sa_packet){
+        {1, 3, 2, (uint8_t)method, .tid = htobe64(++tid), .attr_id = htobe16((uint16_t)attribute)},
+        .comp_mask = htobe64(mask)};
 }
 
 sa_packet trusted(sa_packet request)

@@ -24,7 +24,7 @@ static const struct group *group(struct gid mgid)
 
 static void the_broadcast_group_is_there_at_0xc000(void **state)
 {
-    uint8_t wanted[56] = {[AT_QKEY + 2] = 0x0b, 0x1b, 0xc0, 0x00, 0x84, 0, 0xff, 0xff, 0x83, 0x92,
+    uint8_t wanted[56] = {[AT_QKEY + 2] = 0x0b,  0x1b, 0xc0, 0x00, 0x84, 0, 0xff, 0xff, 0x83, 0x92,
                           [AT_JOIN_STATE] = 0x21};
 
     gid_write(wanted, BROADCAST_MGID);
@@ -83,8 +83,9 @@ static void a_refusal_names_both_values_once(void **state)
         assert_int_equal(ask(4, broadcast_join(4)).status, INVALID);
         sa_rig_run(rig, 20000);
     }
-    assert_int_equal(sa_rig_events(rig, "refused h3[1]'s join of ff12:401b:ffff::ffff:ffff: link is "
-                                        "2.5 Gb/s, group needs 10"),
+    assert_int_equal(sa_rig_events(rig,
+                                   "refused h3[1]'s join of ff12:401b:ffff::ffff:ffff: link is "
+                                   "2.5 Gb/s, group needs 10"),
                      1);
     assert_int_equal(sa_rig_events(rig, "link MTU is 1024, group needs 2048"), 1);
     assert_int_equal(sa_rig_count(rig, SA_REFUSED), 10);
@@ -102,7 +103,8 @@ static void a_refusal_names_both_values_once(void **state)
 static void a_new_group_suits_the_slowest_host_unless_asked(void **state)
 {
     set_link(host(3), 20000, 4);
-    struct sa_answer made = ask(1, member_request(SET, RDMA_CM_JOIN, (struct gid){0}, host(1)->guid, 1));
+    struct sa_answer made =
+        ask(1, member_request(SET, RDMA_CM_JOIN, (struct gid){0}, host(1)->guid, 1));
     assert_int_equal(wire_get(made.records, 4), 0xff12a01b);
     assert_int_equal(made.records[AT_GROUP_MTU], EXACTLY | 4);
     assert_int_equal(made.records[AT_GROUP_RATE], EXACTLY | 6);
@@ -161,7 +163,8 @@ static void only_a_proxy_membership_is_open_to_others(void **state)
 static void ten_thousand_solicited_node_groups_share_sixteen_mlids(void **state)
 {
     for (uint64_t n = 0; n < 10000; n++)
-        assert_int_equal(join(n % 8, (struct gid){0xff12601bffff0000, 0x1ff000000 + n}, 1).status, 0);
+        assert_int_equal(join(n % 8, (struct gid){0xff12601bffff0000, 0x1ff000000 + n}, 1).status,
+                         0);
     assert_int_equal(registry_mlids_used(rig->parts.registry), 1 + 16);
     assert_int_equal(wire_get(join(1, app, 1).records + AT_MLID, 2), 0xc011);
 }

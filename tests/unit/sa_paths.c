@@ -79,11 +79,14 @@ static void selectors_lower_or_refuse(void **state)
 {
     /* The route has MTU code 5, 40 Gb/s and lifetime 18. */
     static const int cases[][3] = {
-        {AT_PATH_MTU, LESS | 4, 3},     {AT_PATH_MTU, EXACTLY | 2, 2},   {AT_PATH_MTU, GREATER | 4, 5},
-        {AT_PATH_MTU, GREATER | 5, -1}, {AT_PATH_MTU, LESS | 1, -1},     {AT_PATH_MTU, 0xc1, 5},
-        {AT_PATH_MTU, EXACTLY, -1},     {AT_PATH_RATE, LESS | 7, 4},     {AT_PATH_RATE, GREATER | 11, 7},
-        {AT_PATH_RATE, EXACTLY | 3, 3}, {AT_PATH_RATE, GREATER | 12, -1}, {AT_PATH_RATE, LESS | 2, -1},
-        {AT_PATH_RATE, EXACTLY | 16, -1}, {AT_PATH_LIFE, LESS | 10, 9},  {AT_PATH_LIFE, GREATER | 18, -1},
+        {AT_PATH_MTU, LESS | 4, 3},       {AT_PATH_MTU, EXACTLY | 2, 2},
+        {AT_PATH_MTU, GREATER | 4, 5},    {AT_PATH_MTU, GREATER | 5, -1},
+        {AT_PATH_MTU, LESS | 1, -1},      {AT_PATH_MTU, 0xc1, 5},
+        {AT_PATH_MTU, EXACTLY, -1},       {AT_PATH_RATE, LESS | 7, 4},
+        {AT_PATH_RATE, GREATER | 11, 7},  {AT_PATH_RATE, EXACTLY | 3, 3},
+        {AT_PATH_RATE, GREATER | 12, -1}, {AT_PATH_RATE, LESS | 2, -1},
+        {AT_PATH_RATE, EXACTLY | 16, -1}, {AT_PATH_LIFE, LESS | 10, 9},
+        {AT_PATH_LIFE, GREATER | 18, -1},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

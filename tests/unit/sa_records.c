@@ -19,10 +19,10 @@ static void components_fill_their_records(void **state)
         const struct sa_attribute *attribute;
         unsigned components, bits, stride;
     } layouts[] = {
-        {&sa_node_record, 15, 108 * 8, 112},   {&sa_port_record, 58, 68 * 8, 72},
-        {&sa_switch_record, 22, 24 * 8, 24},   {&sa_manager_record, 7, 25 * 8, 32},
-        {&sa_link_record, 4, 6 * 8, 8},        {&sa_service_record, 37, 176 * 8, 176},
-        {&sa_guid_record, 12, 72 * 8, 72},     {&sa_inform_record, 16, 60 * 8, 64},
+        {&sa_node_record, 15, 108 * 8, 112},     {&sa_port_record, 58, 68 * 8, 72},
+        {&sa_switch_record, 22, 24 * 8, 24},     {&sa_manager_record, 7, 25 * 8, 32},
+        {&sa_link_record, 4, 6 * 8, 8},          {&sa_service_record, 37, 176 * 8, 176},
+        {&sa_guid_record, 12, 72 * 8, 72},       {&sa_inform_record, 16, 60 * 8, 64},
         {&sa_member_record, 18, 49 * 8 + 1, 56}, {&sa_mft_record, 6, 72 * 8, 72},
     };
 
@@ -148,7 +148,7 @@ static void a_service_belongs_to_its_port_or_its_key(void **state)
 
     keyed.data[47] = 9;
     rig->settings.services_each = 1;
-    assert_int_equal(ask(1, keyed).status, 0);
+    assert_int_equal(ask(1, keyed).records[47], 0);
     assert_int_equal(ask(1, service_request(SET, 8, host(1), 100)).status, NO_RESOURCES);
     assert_int_equal(ask(2, service_request(GET, 7, host(1), 0)).records[47], 0);
     assert_int_equal(ask(2, trusted(service_request(GET, 7, host(1), 0))).records[47], 9);
@@ -181,7 +181,8 @@ static void aliases_work_in_paths_and_joins(void **state)
     assert_int_equal(wire_get(answer.records + AT_DLID, 2), host(5)->lid);
     assert_int_equal(wire_get(answer.records + AT_DGID + 8, 8), alias);
     assert_int_equal(ask(1, with_mask(path, GET_TABLE, 0x4)).count, 14);
-    assert_int_equal(ask(5, member_request(SET, BROADCAST_JOIN, BROADCAST_MGID, alias, 1)).status, 0);
+    assert_int_equal(ask(5, member_request(SET, BROADCAST_JOIN, BROADCAST_MGID, alias, 1)).status,
+                     0);
     assert_int_equal(ask(5, alias_request(DELETE, host(5), 9, 0)).status, 0);
     assert_int_equal(ask(1, path).status, NO_RECORDS);
     sa_rig_run(rig, 1100);

@@ -1,0 +1,110 @@
+#include "tests/support/unit.h"
+
+#include "routing/multicast.h"
+#include "tests/support/fabrics.h"
+#include "tests/support/flood.h"
+
+typedef VECTOR(struct tree_member) member_list;
+
+static unsigned changed_blocks;
+
+static void install(void *topology, const struct node *node, struct block_key key,
+                    const uint8_t *data)
+{
+    changed_blocks +=
+        !node_block(node, key) || memcmp(node_block(node, key), data, BLOCK_SIZE) != 0;
+    node_store_block(topology_find_node(topology, node->guid), key, data);
+}
+
+static unsigned route(struct topology *fabric, member_list members)
+{
+    changed_blocks = 0;
+    multicast_route(fabric, members.items, members.count, 2, install, fabric);
+    return changed_blocks;
+}
+
+static void assert_delivered_once(const struct topology *fabric, member_list members)
+{
+    EACH(sender, members) {
+        unsigned *copies = NEW_ARRAY(unsigned, fabric->ports.count);
+
+        assert_true(flood_from(fabric, topology_find_port(fabric, sender->port_guid), sender->mlid,
+                               copies));
+        EACH(other, members)
+            if (other != sender && other->mlid == sender->mlid && other->receives)
+                copies[port_index(fabric, topology_find_port(fabric, other->port_guid))]--;
+        EACH_PORT(port, fabric)
+            assert_int_equal(copies[port_index(fabric, port)], 0);
+        free(copies);
+    }
+}
+
+static void receivers_get_one_copy_on_any_fabric(void **state)
+{
+    for (uint64_t seed = 1; seed <= 60; seed++) {
+        struct topology *fabric = seed % 6 ? test_random_fabric(1 + seed % 23, seed) : test_ring(9);
+        member_list members = {0};
+        uint64_t dice = seed;
+
+        for (uint16_t mlid = 0xc000; mlid < 0xc040; mlid += 7)
+            EACH_PORT(port, fabric)
+                if (port_is_end(port) && (!members.count || !test_random(&dice, 3)))
+                    PUSH(members, (struct tree_member){port->guid, mlid, test_random(&dice, 4)});
+        route(fabric, members);
+        assert_delivered_once(fabric, members);
+        free(members.items);
+        topology_free(fabric);
+    }
+}
+
+static void one_join_changes_one_branch(void **state)
+{
+    struct topology *fabric = test_fat_tree(70, 6, 18);
+    member_list members = {0};
+
+    EACH_PORT(port, fabric) {
+        if (!port_is_end(port) || !port->number || port->node % 29)
+            continue;
+        PUSH(members, (struct tree_member){port->guid, 0xc000, true});
+        unsigned changed = route(fabric, members);
+        if (members.count > 2)
+            assert_in_range(changed, 1, 3);
+    }
+    assert_true(members.count > 40);
+    assert_delivered_once(fabric, members);
+    free(members.items);
+    topology_free(fabric);
+}
+
+static void groups_cross_the_spines_and_avoid_a_slow_one(void **state)
+{
+    struct topology *fabric = test_fat_tree(4, 4, 2);
+    const struct node *leaf = test_node(fabric, "leaf0");
+    struct port *slow = test_port(fabric, "spine1", 2);
+    member_list members = {0};
+    unsigned uplinks = 0;
+
+    slow->mbps = port_peer(fabric, slow)->mbps = 2500;
+    for (uint16_t mlid = 0xc000; mlid < 0xc008; mlid++) {
+        PUSH(members, (struct tree_member){test_port(fabric, "h0", 1)->guid, mlid, true});
+        PUSH(members, (struct tree_member){test_port(fabric, "h3", 1)->guid, mlid, true});
+    }
+    route(fabric, members);
+    const uint8_t *block = node_block(leaf, mft_key(0, 0));
+    for (unsigned group = 0; group < 8; group++)
+        uplinks |= block[2 * group + 1] >> 3;
+    assert_true(__builtin_popcount(uplinks) >= 2 && !(uplinks & 2));
+    free(members.items);
+    topology_free(fabric);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(receivers_get_one_copy_on_any_fabric),
+        cmocka_unit_test(one_join_changes_one_branch),
+        cmocka_unit_test(groups_cross_the_spines_and_avoid_a_slow_one),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
