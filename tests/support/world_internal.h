@@ -18,6 +18,7 @@ struct packet {
     struct port *port;   /* where it is */
     ib_mad_addr_t address;
     int error;
+    millis term; /* of a write that the fence let pass: since when its sender had been serving */
     struct wire *wire;
     struct blob *bytes;
     struct packet *prev, *next;

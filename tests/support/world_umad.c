@@ -90,6 +90,15 @@ static void send_back(struct world *world, const struct umad_smp *reply, millis 
                                       .bytes = blob_copy(reply, sizeof(*reply))});
 }
 
+/* Two masters are lawful only while the fabric is split, and until they have found each other. */
+static void check_right_to_write(struct world *world, const struct site *writer, millis term)
+{
+    for (const struct site *other = world->sites; other < world->sites + world->site_count; other++)
+        if (term && other != writer && other->serving_since > term &&
+            other->serving_since > world->disturbed_at + SPLIT_GRACE_MS && site_is_awake(other))
+            world_break(world, "wrote to the fabric after it had been replaced", writer);
+}
+
 static void reach_device(struct world *world, struct packet *packet)
 {
     struct umad_smp *smp = (struct umad_smp *)packet->bytes->bytes;
@@ -97,6 +106,7 @@ static void reach_device(struct world *world, struct packet *packet)
     bool is_for_sm =
         be16toh(smp->attr_id) == UMAD_SM_ATTR_SM_INFO || smp->method == UMAD_METHOD_TRAP;
 
+    check_right_to_write(world, &world->sites[be64toh(smp->tid) >> 32], packet->term);
     if (!entry || is_lost(world, smp->hop_cnt))
         return;
     packet->port = port_end(world->hardware.fabric, entry);
@@ -157,15 +167,6 @@ void world_repeat_traps(struct world *world)
     }
 }
 
-/* Two masters are lawful only while the fabric is split, and until they have found each other. */
-static void check_right_to_write(struct world *world, const struct site *writer)
-{
-    for (const struct site *other = world->sites; other < world->sites + world->site_count; other++)
-        if (other != writer && other->serving_since > writer->serving_since &&
-            other->serving_since > world->disturbed_at + SPLIT_GRACE_MS && site_is_awake(other))
-            world_break(world, "wrote to the fabric after it had been replaced", writer);
-}
-
 static size_t smps_bound_for(struct world *world, struct port *from, const struct umad_smp *smp)
 {
     const struct port *target = hardware_follow(&world->hardware, from, smp);
@@ -186,6 +187,7 @@ static size_t smps_bound_for(struct world *world, struct port *from, const struc
 static void send_directed(struct site *site, struct umad_smp smp, unsigned retries)
 {
     struct world *world = site->world;
+    millis term = 0;
 
     if (smp.method == UMAD_METHOD_GET_RESP) {
         if (smp.hop_ptr != smp.hop_cnt + 1 || !(be16toh(smp.status) & UMAD_SMP_DIRECTION))
@@ -198,7 +200,8 @@ static void send_directed(struct site *site, struct umad_smp smp, unsigned retri
         if (retries)
             hardware_note_misuse(&world->hardware,
                                  "a Set that the kernel would retry past the fence");
-        check_right_to_write(world, site);
+        /* The one write that is already past the fence is allowed to escape. */
+        term = site->stall_in_next_write ? 0 : MAX(site->serving_since, 1);
         site->clock += site->stall_in_next_write;
         site->stall_in_next_write = 0;
     }
@@ -206,7 +209,7 @@ static void send_directed(struct site *site, struct umad_smp smp, unsigned retri
         return;
     smp.tid = htobe64((uint64_t)(site - world->sites) << 32 | (uint32_t)be64toh(smp.tid));
     world_post(world, (struct packet){site->clock + 1, reach_device, .port = site->hardware_port,
-                                      .address = {.lid = PERMISSIVE_LID},
+                                      .term = term, .address = {.lid = PERMISSIVE_LID},
                                       .bytes = blob_copy(&smp, sizeof(smp))});
 }
 

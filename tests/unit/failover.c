@@ -135,10 +135,11 @@ static void a_short_stall_disturbs_nothing(void **state)
 
 static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
 {
+    hardware_reboot(hardware, test_node(hardware->fabric, "spine1"));
+    while (!hardware->sets[UMAD_SM_ATTR_LINEAR_FT])
+        world_run(world, 1);
     first->stall_in_next_write = 3000;
-    hardware_unplug(hardware, port("spine0", 2));
-    time_until_master_is(second);
-    hardware_plug(hardware, port("spine0", 2));
+    assert_in_range(time_until_master_is(second), 1000, 1200);
     time_until_master_is(first);
     settle_under(first);
 }

@@ -1,0 +1,148 @@
+/* The SMP layer against a port that only records what it is given. */
+#include "tests/support/unit.h"
+
+#include "smd/mad/smp.h"
+#include "tests/support/virtual_loop.h"
+
+static const struct smp_settings settings = {
+    .window = 8, .node_window = 2, .timeout_ms = 200, .retries = 2};
+
+static millis clock_now;
+static struct loop *loop;
+static struct mad_port port;
+static struct smps *smps;
+static VECTOR(struct umad_smp) sent;
+static size_t outcomes[3];
+static bool may_write, closes_in_send;
+
+static bool record(struct mad_port *self, const ib_mad_addr_t *to, const void *bytes, size_t size,
+                   unsigned timeout_ms, unsigned retries)
+{
+    assert_int_not_equal(timeout_ms, 0);
+    assert_int_equal(retries, 0);
+    PUSH(sent, *(const struct umad_smp *)bytes);
+    may_write &= !closes_in_send;
+    return true;
+}
+
+static bool fence(void *context)
+{
+    return may_write;
+}
+
+static void count_outcome(void *context, const struct smp_reply *reply)
+{
+    outcomes[reply->outcome]++;
+}
+
+static int set_up(void **state)
+{
+    static const struct mad_port_ops ops = {record};
+
+    clock_now = 1;
+    loop = virtual_loop_new(&clock_now);
+    port = (struct mad_port){&ops};
+    smps = smps_new(loop, &port, &settings);
+    smps_set_fence(smps, fence, NULL);
+    memset(outcomes, 0, sizeof(outcomes));
+    may_write = true;
+    closes_in_send = false;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    smps_free(smps);
+    virtual_loop_free(loop);
+    free(sent.items);
+    memset(&sent, 0, sizeof(sent));
+    return 0;
+}
+
+static void ask(uint8_t method, uint64_t node, unsigned times)
+{
+    while (times--)
+        smp_send(smps, &(struct smp_query){method, .attribute = UMAD_SM_ATTR_LINEAR_FT,
+                                           .node = node, .done = count_outcome});
+}
+
+/* As the kernel does, this puts its own number in the TID's upper half. */
+static void answer(size_t index)
+{
+    struct umad_smp reply = sent.items[index];
+
+    reply.method = UMAD_METHOD_GET_RESP;
+    reply.status = htobe16(UMAD_SMP_DIRECTION);
+    reply.tid |= htobe64(0x1234ULL << 32);
+    mad_port_deliver(&port, &(struct mad){.size = sizeof(reply), .bytes = &reply});
+}
+
+static void the_windows_bound_what_is_in_flight(void **state)
+{
+    ask(UMAD_METHOD_GET, 1, 5);
+    assert_int_equal(sent.count, 2);
+    for (uint64_t node = 2; node < 20; node++)
+        ask(UMAD_METHOD_GET, node, 1);
+    assert_int_equal(sent.count, 8);
+    answer(0);
+    assert_int_equal(sent.count, 9);
+    assert_int_equal(outcomes[SMP_OK], 1);
+}
+
+static void silent_nodes_do_not_hold_the_window(void **state)
+{
+    for (uint64_t node = 1; node <= 50; node++)
+        ask(UMAD_METHOD_GET, node, 1);
+    virtual_loop_run(loop, 199);
+    assert_int_equal(sent.count, 50);
+}
+
+static void each_try_has_a_new_tid_and_a_late_answer_is_ignored(void **state)
+{
+    ask(UMAD_METHOD_GET, 1, 1);
+    virtual_loop_run(loop, 200);
+    assert_int_not_equal(sent.items[0].tid, sent.items[1].tid);
+    answer(0);
+    virtual_loop_run(loop, 400);
+    assert_int_equal(sent.count, 3);
+    assert_int_equal(outcomes[SMP_OK], 0);
+    assert_int_equal(outcomes[SMP_UNANSWERED], 1);
+}
+
+static void a_closed_fence_holds_sets_and_their_retries_but_not_gets(void **state)
+{
+    ask(UMAD_METHOD_SET, 1, 1);
+    may_write = false;
+    ask(UMAD_METHOD_SET, 2, 1);
+    ask(UMAD_METHOD_GET, 3, 1);
+    answer(1);
+    virtual_loop_run(loop, 1000);
+    assert_int_equal(sent.count, 2);
+    may_write = true;
+    smps_resume(smps);
+    assert_int_equal(sent.count, 4);
+}
+
+static void a_write_that_escapes_a_stall_is_named(void **state)
+{
+    closes_in_send = true;
+    ask(UMAD_METHOD_SET, 7, 2);
+    assert_int_equal(sent.count, 1);
+    assert_int_equal(smps_escaped(smps)->count, 1);
+    assert_int_equal(smps_escaped(smps)->items[0], 7);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(the_windows_bound_what_is_in_flight),
+        TEST(silent_nodes_do_not_hold_the_window),
+        TEST(each_try_has_a_new_tid_and_a_late_answer_is_ignored),
+        TEST(a_closed_fence_holds_sets_and_their_retries_but_not_gets),
+        TEST(a_write_that_escapes_a_stall_is_named),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
