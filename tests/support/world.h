@@ -25,8 +25,9 @@ struct site {
     millis clock; /* ahead of the world's while it is frozen */
     bool has_ended;
     millis stall_in_next_write; /* freezes it for this long, between the fence and the send */
-    bool off_network;           /* its TCP packets are held up */
-    millis serving_since;       /* 0 unless it is doing a master's work */
+    unsigned writes_before_stall;
+    bool off_network;     /* its TCP packets are held up */
+    millis serving_since; /* 0 unless it is doing a master's work */
     VECTOR(struct awaited) awaited;
 };
 

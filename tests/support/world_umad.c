@@ -201,9 +201,13 @@ static void send_directed(struct site *site, struct umad_smp smp, unsigned retri
             hardware_note_misuse(&world->hardware,
                                  "a Set that the kernel would retry past the fence");
         /* The one write that is already past the fence is allowed to escape. */
-        term = site->stall_in_next_write ? 0 : MAX(site->serving_since, 1);
-        site->clock += site->stall_in_next_write;
-        site->stall_in_next_write = 0;
+        term = site->stall_in_next_write && !site->writes_before_stall--
+                   ? 0
+                   : MAX(site->serving_since, 1);
+        if (!term) {
+            site->clock += site->stall_in_next_write;
+            site->stall_in_next_write = site->writes_before_stall = 0;
+        }
     }
     if (smp.hop_cnt && smps_bound_for(world, site->hardware_port, &smp) >= VL15_BUFFERS)
         return;

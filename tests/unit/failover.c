@@ -146,12 +146,16 @@ static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
 
 static void a_stale_mirror_is_not_believed(void **state)
 {
+    hardware_unplug(hardware, port("h5", 1));
+    world_run(world, 500);
+    settle_under(first);
     second->off_network = third->off_network = true;
     world_run(world, 1500);
     assert_int_equal(world->terms, 0);
     assert_false(seen_by(first, second).in_sync);
     assert_in_range(seen_by(first, second).lag, 1400, 1700);
-    hardware_unplug(hardware, port("spine1", 3));
+    hardware_plug(hardware, port("h5", 1));
+    world_run(world, 500);
     settle_under(first);
     site_kill(first);
     second->off_network = third->off_network = false;

@@ -84,13 +84,30 @@ static void toggle_uplink(struct run *run)
 
 static void stall_in_a_write(struct run *run)
 {
-    pick_site(run, "stall")->stall_in_next_write = 500 + roll(run, 2000);
+    struct site *site = pick_site(run, "stall");
+
+    site->stall_in_next_write = 500 + roll(run, 2000);
+    site->writes_before_stall = roll(run, 6);
     toggle_uplink(run);
+    world_run(run->world, roll(run, 3000));
 }
 
 static void toggle_network(struct run *run)
 {
     pick_site(run, "toggle the network of")->off_network ^= true;
+}
+
+/* The standbys miss a change, and only distrust of their mirror can make up for that. */
+static void die_with_a_secret(struct run *run)
+{
+    struct site *site = pick_site(run, "isolate, and later kill,");
+
+    site->off_network = true;
+    toggle_uplink(run);
+    world_run(run->world, roll(run, 2000));
+    toggle_uplink(run);
+    world_run(run->world, roll(run, 1500));
+    site_kill(site);
 }
 
 static void toggle_loss(struct run *run)
@@ -157,12 +174,16 @@ static void ask_for_handover(struct run *run)
 
 /* Each kind of run draws from the faults up to its own. */
 static void (*const faults[])(struct run *) = {
-    toggle_uplink,    toggle_network, toggle_loss, /* none of these may cause an election */
-    kill_member,      stop_member,    freeze_member, start_members, stall_in_a_write,
+    toggle_uplink,    toggle_network,
+    toggle_loss, /* none of these may cause an election */
+    kill_member,      stop_member,
+    freeze_member,    start_members,
+    stall_in_a_write, die_with_a_secret,
     ask_for_handover, /* nor these move a LID */
-    toggle_any_cable, split,          reboot_node,
+    toggle_any_cable, split,
+    reboot_node,
 };
-static const unsigned kinds[] = {3, 9, 9, COUNT_OF(faults), COUNT_OF(faults)};
+static const unsigned kinds[] = {3, 10, 10, COUNT_OF(faults), COUNT_OF(faults)};
 
 static void heal(struct run *run)
 {
