@@ -1,6 +1,7 @@
 #include "smd/member.h"
 
 #include "smd/cluster/notify.h"
+#include "smd/cluster/supervisor.h"
 #include "smd/control/backup.h"
 #include "smd/control/leadership.h"
 
@@ -54,6 +55,7 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
         loop, port, member->smps, replica, member->state, member->events, member->sweeper,
         member->policy, &settings->cluster, setup->ended, setup->context});
     member->notifier = notifier_new(loop, member->cluster, &settings->cluster);
+    member->supervisor = supervisor_new(loop, member->cluster);
     member->control = control_new(loop, replica);
     add_commands(member);
     for (size_t i = 0; i < WIRINGS; i++)
@@ -74,6 +76,7 @@ void member_free(struct member *member)
     for (size_t i = WIRINGS; i--;)
         if (member->wired[i])
             wirings[i]->stop(member->wired[i]);
+    supervisor_free(member->supervisor);
     notifier_free(member->notifier);
     cluster_free(member->cluster);
     sweeper_free(member->sweeper);

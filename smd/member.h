@@ -44,6 +44,7 @@ struct member {
     struct sweeper *sweeper;
     struct cluster *cluster;
     struct notifier *notifier;
+    struct supervisor *supervisor;
     struct control *control;
     struct status_sources status;
     void *wired[WIRINGS];

@@ -7,7 +7,7 @@ SANITIZER_fuzz := $(SANITIZER_address) -fsanitize=fuzzer-no-link
 .PHONY: fuzz fuzz-run
 
 fuzz:
-	@deploy/install-packages build test
+	@deploy/install-packages build fuzz
 	@$(MAKE) SANITIZE=fuzz CC=clang CFLAGS='-O1 -g -w' fuzz-run
 
 fuzz-run: $(FUZZ:%=$(BUILD)/fuzzers/%)

@@ -87,6 +87,7 @@ struct cluster_report {
 };
 
 struct cluster_report cluster_report(const struct cluster *cluster);
+const char *sm_state_name(enum sm_state state);
 const char *sm_report_state(const struct sm_report *sm);
 /* Whether this member is master, and is doing a master's work at this moment. */
 bool cluster_is_serving(const struct cluster *cluster);

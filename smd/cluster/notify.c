@@ -110,8 +110,7 @@ static void enqueue(struct notifier *notifier, const char *state, const char *re
 
 static void on_state(void *context, enum sm_state state, const char *reason)
 {
-    enqueue(context, sm_report_state(&(struct sm_report){.reachable = true, .state = state}),
-            reason);
+    enqueue(context, sm_state_name(state), reason);
 }
 
 struct notifier *notifier_new(struct loop *loop, struct cluster *cluster,

@@ -46,11 +46,16 @@ void report_explain_role(const struct cluster *cluster, char *text, size_t size)
         snprintf(text, size, "%s", causes[election->cause].text);
 }
 
-const char *sm_report_state(const struct sm_report *sm)
+const char *sm_state_name(enum sm_state state)
 {
     static const char *const names[] = {"not-active", "discovering", "standby", "master"};
 
-    return sm->reachable ? names[sm->state] : "unreachable";
+    return names[state];
+}
+
+const char *sm_report_state(const struct sm_report *sm)
+{
+    return sm->reachable ? sm_state_name(sm->state) : "unreachable";
 }
 
 static struct sm_report describe_self(const struct cluster *cluster)

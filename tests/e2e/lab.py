@@ -90,13 +90,19 @@ class Member:
 
 
 class Lab:
+    simulator_flags = ()
+
     def __init__(self, net):
         self.folder = Path(tempfile.mkdtemp(prefix="smd-test-"))
         self.processes, self.members, self.reserved = [], [], {}
         self.marks = 0
         (self.folder / "net").write_text(net)
         run(BUILD / "smctl", "keygen", self.folder / "key", check=True)
-        self.simulator = self.spawn(["ibsim", "-s", "net"], self.folder / "ibsim.log",
+        self.start_simulator()
+
+    def start_simulator(self):
+        self.simulator = self.spawn(["ibsim", "-s", *self.simulator_flags, "net"],
+                                    self.folder / "ibsim.log",
                                     env={**os.environ, "IBSIM_SOCKNAME": self.folder.name},
                                     stdin=subprocess.PIPE, text=True)
         wait_for("ibsim", lambda: f"@{self.folder.name}:out9" in Path("/proc/net/unix").read_text())

@@ -158,7 +158,6 @@ static void a_stale_mirror_is_not_believed(void **state)
     world_run(world, 500);
     settle_under(first);
     site_kill(first);
-    second->off_network = third->off_network = false;
     settle_under(second);
     assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
 }

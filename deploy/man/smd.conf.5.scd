@@ -1,0 +1,25 @@
+smd.conf(5)
+
+# NAME
+
+smd.conf - settings of the smd subnet manager
+
+# DESCRIPTION
+
+Each setting is a line _name_ *=* _value_*;* in libconfig's syntax. Texts go in
+double quotes, and lists in square brackets. *#* starts a comment. A relative
+path starts from the file's own folder. The file may hold up to 1 MiB.
+
+*smd --check* checks the file, and names the line of any mistake.
+
+# SETTINGS
+
+Each is shown with its default.
+
+```
+@smd --simulated --print-config
+```
+
+# SEE ALSO
+
+*smd*(8), *smctl*(1)

@@ -1,0 +1,92 @@
+"""Members as separate hosts, each in a network namespace of this test's own. One bridge carries
+their stream. Another carries ibsim's packets, whose Unix sockets do not cross namespaces."""
+import os
+import subprocess
+
+import nets
+from lab import BUILD, Lab, LabTest, Member, run, wait_for
+
+HOSTS = {"h0": 1, "h3": 2, "h7": 3}
+STREAM, FABRIC = "198.18.1", "198.18.2"
+
+
+def namespace(name):
+    return f"smd-test-{os.getpid()}-{name}"
+
+
+def inside(name):
+    return ["ip", "netns", "exec", namespace(name)]
+
+
+def ip(name, *lines):
+    run("ip", "-n", namespace(name), "-batch", "-", input="\n".join(lines), check=True)
+
+
+class SpreadLab(Lab):
+    def start_simulator(self):
+        self.simulator = self.spawn([*inside("fabric"), "ibsim", "-r", "-s", "net"],
+                                    self.folder / "ibsim.log", stdin=subprocess.PIPE, text=True)
+        self.console()
+
+    def environment(self, node, **more):
+        return super().environment(node, IBSIM_SERVER_NAME=f"{FABRIC}.100", **more)
+
+    def on(self, name, node):
+        """The preload is for the program alone, not for ip."""
+        settings = self.environment(node).items() - os.environ.items()
+        return [*inside(name), "env", *(f"{key}={value}" for key, value in settings)]
+
+    def run(self, node, *command):
+        return run(*self.on("fabric", node), *command, cwd=self.folder)
+
+    def start_host(self, node):
+        peers = [f"--peer={STREAM}.{number}:7470" for number in HOSTS.values()]
+        self.members.append(Member(self, node, [
+            *self.on(node, node), BUILD / "smd", "--simulated", "--name", node, "--state-dir", node,
+            "--priority", 10 - HOSTS[node], "--key-file=key", "--listen=0.0.0.0:7470", *peers],
+            None))
+        return self.members[-1]
+
+
+class SeparateHosts(LabTest):
+    def setUp(self):
+        for name in ["fabric", "stream", *HOSTS]:
+            made = run("ip", "netns", "add", namespace(name))
+            if made.returncode:
+                self.skipTest(f"network namespaces cannot be made here: {made.stderr.strip()}")
+            self.addCleanup(run, "ip", "netns", "delete", namespace(name))
+            ip(name, "link set lo up")
+        for network, prefix in [("fabric", FABRIC), ("stream", STREAM)]:
+            ip(network, "link add hub type bridge", f"address add {prefix}.100/24 dev hub",
+               "link set hub up")
+            for host, number in HOSTS.items():
+                ip(network, f"link add to-{host} type veth peer {network} netns {namespace(host)}",
+                   f"link set to-{host} master hub up")
+                ip(host, f"address add {prefix}.{number}/24 dev {network}",
+                   f"link set {network} up")
+
+    def firewall(self, host, rules):
+        run(*inside(host), "nft", "-f", "-", input=rules, check=True)
+
+    def test_the_stream_is_cut_while_the_fabric_stays_up(self):
+        lab = SpreadLab(nets.fat_tree())
+        self.addCleanup(lab.close)
+        master, standby, _ = [lab.start_host(node) for node in HOSTS]
+        master.wait(standbys=2)
+        election = master.status()["election"]
+        self.firewall("h0", """table inet cut {
+            chain in { type filter hook input priority 0; iifname "stream" drop; }
+            chain out { type filter hook output priority 0; oifname "stream" drop; }
+        }""")
+        wait_for("the standby to fall behind", lambda: (master.row("h3")["lag_ms"] or 0) > 3000)
+        self.assertEqual((master.row("h3")["state"], master.row("h3")["in_sync"]),
+                         ("standby", False))
+        lab.console('Unlink "leaf2"[3]')
+        wait_for("the repair", lambda: master.status()["subnet"]["links"] == 15)
+        self.firewall("h0", "delete table inet cut")
+        master.wait(standbys=2)
+        self.assertEqual(master.status()["election"], election)
+        before = self.assert_whole(lab, "h0")
+        master.kill()
+        standby.wait(standbys=1)
+        self.assertEqual(self.assert_whole(lab, "h3").tables, before.tables)
