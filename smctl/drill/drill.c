@@ -85,6 +85,7 @@ static void stay(struct play *play)
     for (const struct lab_member *member = lab->members; member < lab->members + MEMBERS; member++)
         if (member->port)
             printf("The page of %s: http://127.0.0.1:%u/\n", member->name, member->http.number);
+    printf("To change things there, sign in as admin with %s.\n", lab->password);
     fflush(stdout);
     while (pause_ms(0) && getline(&line, &room, stdin) >= 0)
         if (!step_play(play, line, &error))

@@ -94,6 +94,20 @@ static bool write_topology(const struct lab *lab, struct error *error)
     return good;
 }
 
+static bool write_users(struct lab *lab, struct error *error)
+{
+    uint64_t secret;
+
+    arc4random_buf(&secret, sizeof(secret));
+    snprintf(lab->password, sizeof(lab->password), "%016jx", (uintmax_t)secret);
+    char *line = xasprintf("admin:%s\n", lab->password);
+    mode_t usual = umask(077);
+    bool good = lab_write(lab, "users", "w", line, error);
+    umask(usual);
+    free(line);
+    return good;
+}
+
 static bool start_simulator(struct lab *lab, struct error *error)
 {
     const struct topology *topology = lab->cast.topology;
@@ -140,7 +154,8 @@ bool lab_open(struct lab *lab, struct error *error)
                                                             &lab->members[from].relay_ports[to]);
     char *key = lab_path(lab, "key");
     bool good = find_programs(lab, error) && keygen_write_file(key, error) &&
-                write_topology(lab, error) && start_simulator(lab, error);
+                write_users(lab, error) && write_topology(lab, error) &&
+                start_simulator(lab, error);
     free(key);
     return good;
 }
@@ -244,8 +259,11 @@ void lab_start_smd(struct lab *lab, struct lab_member *member, char *const *flag
     for (int to = 0; to < MEMBERS; to++)
         if (member->relays[to])
             words_add(command, "--peer=127.0.0.1:%u", member->relay_ports[to]);
-    if (lab->serves_http)
+    if (lab->serves_http) {
         words_add(command, "--http=127.0.0.1:%u", member->http.number);
+        words_add(command, "--http-users=users");
+        words_add(command, "--counter-interval-ms=2000");
+    }
     EACH(flag, *lab->smd_flags)
         words_add(command, "--%s", *flag);
     member->is_opensm = false;

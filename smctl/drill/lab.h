@@ -22,6 +22,7 @@ struct lab {
     const text_list *smd_flags; /* for every member; borrowed */
     bool serves_http;
     char *folder, *smctl;
+    char password[17]; /* of the page's user "admin" */
     pid_t simulator, background;
     unsigned marks;
     struct lab_member members[MEMBERS];
