@@ -203,6 +203,7 @@ static void print_output(const struct play *play)
         if (!strstr(line, "sim_connect: attached"))
             printf("%s%s\n", *line ? "    " : "", line);
     }
+    fflush(stdout);
     free(copy);
 }
 

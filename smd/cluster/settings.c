@@ -29,7 +29,6 @@ const struct setting cluster_setting_table[] = {
      "The highest priority leads; among equals, the lowest port GUID.", 0, 15},
     {"sticky", SETTING_SWITCH, AT(sticky), "false",
      "Keep the master that there is, even when a member with a higher priority returns."},
-    {"sm_key", SETTING_KEY, AT(sm_key), "1", "SMs elect only among those with the same key."},
     {"poll_ms", SETTING_NUMBER, AT(poll_ms), "100", "How often each SM is asked for its SMInfo.",
      10, 10000},
     {"takeover_ms", SETTING_NUMBER, AT(takeover_ms), "1000",

@@ -7,7 +7,6 @@ struct cluster_settings {
     char *name, *cluster;
     unsigned priority;
     bool sticky;
-    uint64_t sm_key;
     unsigned poll_ms, takeover_ms, stuck_ms;
     text_list notify;
     unsigned notify_timeout_ms;

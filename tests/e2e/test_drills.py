@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import tempfile
+import threading
 import unittest
 from pathlib import Path
 
@@ -69,6 +70,9 @@ class Scenarios(unittest.TestCase):
                 [BUILD / "smctl", "drill", "--stay", "kill-master"], text=True,
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                 env={**os.environ, "TMPDIR": folder}) as smctl:
+            watchdog = threading.Timer(2 * PATIENCE, smctl.kill)
+            watchdog.start()
+            self.addCleanup(watchdog.cancel)
             smctl.stdin.write("run host2 sminfo\n")
             smctl.stdin.flush()
             self.assertTrue(any("SMINFO_MASTER" in line for line in smctl.stdout))

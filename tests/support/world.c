@@ -99,7 +99,7 @@ struct site *world_add_site(struct world *world, const char *node, unsigned prio
     settings_reset(site->groups.items);
     site_set(site, "name", node);
     site->settings.cluster.priority = priority;
-    site->settings.cluster.has_peers = true;
+    site->settings.cluster.has_peers = site->settings.policy.has_peers = true;
     site_lose_store(site);
     return site;
 }
