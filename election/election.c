@@ -180,12 +180,12 @@ static const struct rival *better_candidate(const struct election *election)
     EACH(rival, election->rivals) {
         bool waits = rival->state == SM_STANDBY;
 
-        if (!rival_counts(rival) || rival->state == SM_NOT_ACTIVE)
+        if (!rival_counts(rival))
             continue;
-        /* The last master is only pausing, or is in the middle of a handover. */
-        if (waits && rival->guid == election->master && vacant < unit)
+        /* The last master is only pausing, or its HANDOVER to another is still on the way. */
+        if (rival->guid == election->master && vacant < (waits ? unit : 2 * election->timing.poll))
             return rival;
-        if (goes_before_us(election, rival) &&
+        if (rival->state != SM_NOT_ACTIVE && goes_before_us(election, rival) &&
             vacant < unit * (waits ? WAIT_FOR_STANDBY : WAIT_FOR_DISCOVERY))
             return rival;
     }
