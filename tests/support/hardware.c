@@ -234,6 +234,7 @@ static uint16_t set_port(struct hardware *hardware, struct port *port, const str
         hardware_plug(hardware, port);
     } else if (state > PORT_DOWN) {
         set_state(port, state);
+        extra(hardware, port)->activations += state == PORT_ACTIVE;
     }
     return 0;
 }

@@ -11,7 +11,7 @@
 struct hardware_port {
     uint32_t cable;  /* the peer when it is plugged in, or NONE */
     unsigned sa_lid; /* where its host believes SA to be: it learns only as Linux does */
-    unsigned reregisters;
+    unsigned reregisters, activations;
     unsigned trap; /* the number of the trap that it repeats until repressed, or 0 */
 };
 

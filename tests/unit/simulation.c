@@ -4,8 +4,7 @@
 #include <stdio.h>
 
 #include "tests/support/fabrics.h"
-#include "tests/support/virtual_loop.h"
-#include "tests/support/world.h"
+#include "tests/support/ipoib_hosts.h"
 
 /* A lost trap costs one light sweep. Waiting longer would let the audit hide a false belief. */
 enum { SETTLE_MS = 14000 };
@@ -14,12 +13,18 @@ static uint64_t first_seed = 1, seed_count = 400;
 
 struct run {
     struct world *world;
-    bool may_fail_over, may_clash;
+    ipoib_hosts hosts;
+    bool may_clash;
 };
 
 static unsigned roll(struct run *run, unsigned limit)
 {
     return test_random(&run->world->dice, limit);
+}
+
+static void pass_time(struct run *run, millis duration)
+{
+    ipoib_hosts_run(&run->hosts, run->world, duration);
 }
 
 static void note(struct run *run, const char *what, const char *whom)
@@ -89,7 +94,7 @@ static void stall_in_a_write(struct run *run)
     site->stall_in_next_write = 500 + roll(run, 2000);
     site->writes_before_stall = roll(run, 6);
     toggle_uplink(run);
-    world_run(run->world, roll(run, 3000));
+    pass_time(run, roll(run, 3000));
 }
 
 static void toggle_network(struct run *run)
@@ -104,9 +109,9 @@ static void die_with_a_secret(struct run *run)
 
     site->off_network = true;
     toggle_uplink(run);
-    world_run(run->world, roll(run, 2000));
+    pass_time(run, roll(run, 2000));
     toggle_uplink(run);
-    world_run(run->world, roll(run, 1500));
+    pass_time(run, roll(run, 1500));
     site_kill(site);
 }
 
@@ -220,6 +225,15 @@ static bool settle_all(struct run *run, struct error *why)
     return true;
 }
 
+static bool broadcast_works(struct run *run, struct error *why)
+{
+    for (millis end = run->world->now + SETTLE_MS; run->world->now < end; pass_time(run, 100))
+        if ((ipoib_hosts_all_joined(&run->hosts, run->world) || fail(why, "a host cannot join")) &&
+            ipoib_hosts_hear_each_other(&run->hosts, run->world, why))
+            return world_settle(run->world, SETTLE_MS, why);
+    return false;
+}
+
 static bool play(struct run *run, struct error *why)
 {
     static const char *const hosts[] = {"h0", "h2", "h4"};
@@ -237,15 +251,18 @@ static bool play(struct run *run, struct error *why)
     }
     if (!world_settle(world, SETTLE_MS, why))
         return fail_within(why, "at the start");
-    world_run(world, 200);
+    ipoib_hosts_add(&run->hosts, world, "h1");
+    ipoib_hosts_add(&run->hosts, world, "h3");
+    ipoib_hosts_add(&run->hosts, world, "h5");
+    pass_time(run, 200);
     unsigned terms = world->terms;
     world->hardware.lid_moves = 0;
     for (unsigned count = 1 + roll(run, 5); count; count--) {
         faults[roll(run, kind)](run);
-        world_run(world, roll(run, pauses[roll(run, COUNT_OF(pauses))]));
+        pass_time(run, roll(run, pauses[roll(run, COUNT_OF(pauses))]));
     }
     heal(run);
-    if (!settle_all(run, why))
+    if (!settle_all(run, why) || !broadcast_works(run, why))
         return false;
     if (kind == kinds[0] && world->terms != terms)
         return fail(why, "there was a false failover");
@@ -266,6 +283,7 @@ static void promises_hold_under_random_faults(void **state)
             failures++;
         }
         world_free(run.world);
+        free(run.hosts.items);
     }
     assert_int_equal(failures, 0);
 }
