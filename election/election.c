@@ -11,6 +11,7 @@ enum {
     /* OpenSM stops listening to a trap that repeats within 5 s. */
     PROD_MS = 6000,
     RETAKING_MS = 60000,
+    LOST_POLLS = 4,
 };
 
 void election_init(struct election *election, uint64_t guid, struct election_timing timing,
@@ -72,7 +73,10 @@ millis election_master_last_active(const struct election *election)
 
     if (election->master_stopped_at)
         return election->master_stopped_at;
-    return master && master->missed_since ? master->missed_since : election->now;
+    if (!master || !master->missed_since)
+        return election->now;
+    /* The first polls to go unanswered may only have been lost. */
+    return MIN(election->now, master->missed_since + LOST_POLLS * election->timing.poll);
 }
 
 static void become(struct election *election, enum role role, enum cause cause, uint64_t other,

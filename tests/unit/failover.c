@@ -162,6 +162,22 @@ static void a_stale_mirror_is_not_believed(void **state)
     assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
 }
 
+static void a_lost_poll_does_not_make_a_stale_mirror_look_current(void **state)
+{
+    for (millis moment = 0; moment < 100; moment += 10) {
+        tear_down(NULL);
+        set_up(NULL);
+        first->off_network = true;
+        world_run(world, 700 + moment);
+        first->stall_in_next_write = 60000;
+        first->writes_before_stall = 3;
+        hardware_unplug(hardware, port("spine0", 1));
+        time_until_master_is(second);
+        settle_under(second);
+        assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+    }
+}
+
 static void death_at_any_moment_of_a_repair_is_survived(void **state)
 {
     for (millis moment = 0; moment < 140; moment += 1 + 80 * (moment == 10)) {
@@ -336,6 +352,7 @@ int main(void)
         TEST(a_short_stall_disturbs_nothing),
         TEST(the_fence_holds_a_master_that_wakes_in_mid_write),
         TEST(a_stale_mirror_is_not_believed),
+        TEST(a_lost_poll_does_not_make_a_stale_mirror_look_current),
         TEST(death_at_any_moment_of_a_repair_is_survived),
         TEST(the_successor_may_die_at_once),
         TEST(a_dead_cable_and_lost_packets_cause_no_election),
