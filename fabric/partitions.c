@@ -145,7 +145,7 @@ static void write_groups(FILE *out, const struct partition *partition)
         else
             fprintf(out, ":\n    mgid=%s", inet_ntop(AF_INET6, group->mgid, mgid, sizeof(mgid)));
         write_group_flags(out, group);
-        fputs(is_broadcast(partition, group) ? ": ;\n" : "\n    ;\n", out);
+        fputs(is_broadcast(partition, group) ? ": ;\n" : ";\n", out);
     }
 }
 

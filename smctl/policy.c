@@ -3,6 +3,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "smctl/opensm.h"
 #include "smctl/table.h"
 
 static void print_lines(FILE *out, const char *prefix, json_t *lines)
@@ -318,5 +319,10 @@ const struct smctl_command policy_commands[] = {
      run_replace, .least_words = 2, .most_words = 2},
     {"forget", "OLD", "Free the LID and memberships of a port that is gone.", run_forget,
      .least_words = 1, .most_words = 1},
+    {"observe", "",
+     "Ask `smd --observe` to check the routes, and show what a takeover would write.", run_observe},
+    {"export-opensm", "FOLDER [--with-keys]",
+     "Write the files with which OpenSM can take the fabric back as it is.", run_export_opensm,
+     .least_words = 1, .most_words = 1, .options = {{"with-keys", OPTION_FLAG}}},
     {0},
 };

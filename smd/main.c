@@ -11,6 +11,7 @@
 #include "smd/config/command_line.h"
 #include "smd/config/daemon.h"
 #include "smd/config/guid_files.h"
+#include "smd/config/opensm_import.h"
 #include "smd/config/policy_source.h"
 #include "smd/config/settings.h"
 #include "smd/control/socket.h"
@@ -176,7 +177,7 @@ static bool make_folder(const char *path, const char *flag, struct error *error)
 
 static bool open_store(struct error *error)
 {
-    if (config.invocation.without_store)
+    if (config.invocation.without_store || config.invocation.observe)
         return (store = store_open(":memory:", error));
     if (!make_folder(config.daemon.state_dir, "--state-dir", error))
         return false;
@@ -199,7 +200,7 @@ static bool open_control_socket(struct error *error)
 
 static bool join_network(struct error *error)
 {
-    if (!keyring)
+    if (!keyring || config.invocation.observe)
         return true;
     network = network_new(loop, member->replica, keyring);
     if (config.daemon.listen && !network_listen(network, config.daemon.listen, error))
@@ -269,6 +270,8 @@ static bool check_settings(struct error *error)
 
     EACH(peer, daemon->peers)
         policy->has_peers |= !daemon->listen || strcmp(*peer, daemon->listen) != 0;
+    policy->observe = config.invocation.observe;
+    policy->has_peers &= !policy->observe;
     config.member.cluster.has_peers = daemon->listen || daemon->peers.count;
     policy->read_again = read_policy_again;
     return daemon_settings_finish(daemon, config.invocation.simulated, error) &&
@@ -302,6 +305,18 @@ static int refuse(int status, struct error *error)
     return status;
 }
 
+static int import_opensm(const struct invocation *invocation)
+{
+    struct import_request request = {invocation->import_opensm,
+                                     invocation->output ? invocation->output : ".",
+                                     invocation->accept_loss, config.groups.items, stdout};
+    struct error error;
+    bool good = opensm_import(&request, &error);
+
+    fflush(stdout);
+    return good ? 0 : refuse(EXIT_FAILURE, &error);
+}
+
 static int dispatch(void)
 {
     const struct invocation *invocation = &config.invocation;
@@ -312,6 +327,8 @@ static int dispatch(void)
         return refuse(status, &error);
     if (invocation->help || invocation->version)
         return fputs(invocation->help ? command_line_help : "smd " SMD_VERSION "\n", stdout) < 0;
+    if (invocation->import_opensm)
+        return import_opensm(invocation);
     if (invocation->print_config) {
         settings_print(config.groups.items, stdout);
         return 0;

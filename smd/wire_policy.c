@@ -1,22 +1,62 @@
+#include "smd/cluster/predecessor.h"
+#include "smd/control/observe.h"
 #include "smd/control/policy.h"
 #include "smd/member.h"
+#include "smd/sweep/observer.h"
+
+struct wired {
+    setting_groups settings;
+    struct steward *steward;
+    struct predecessor *predecessor;
+    struct observer *observer;
+};
+
+static void start_observing(struct member *member, const struct member_setup *setup,
+                            struct wired *wired)
+{
+    cluster_hold_start(member->cluster, true);
+    wired->observer = observer_new(
+        &(struct sweep_parts){setup->loop, member->smps, member->replica, member->state,
+                              member->events, &setup->settings->sweep, &setup->settings->smp,
+                              member->policy, member->registry, setup->port->guid});
+    PUSH(member->status.sections, (struct status_section){observe_add_status, wired->observer});
+}
 
 static bool start(struct member *member, const struct member_setup *setup, void **own,
                   struct error *error)
 {
-    *own = steward_new(&(struct policy_parts){setup->loop, member->replica, member->smps,
-                                              member->state, member->events, member->policy,
-                                              member->sweeper, member->cluster, member->control,
-                                              &setup->settings->policy, setup->port->guid},
-                       error);
-    if (*own)
-        PUSH(member->status.sections, (struct status_section){steward_add_status, *own});
-    return *own;
+    struct wired *wired = *own = NEW(struct wired);
+
+    member_list_settings((struct member_settings *)setup->settings, &wired->settings);
+    PUSH(wired->settings, (struct setting_group){0});
+    wired->steward = steward_new(
+        &(struct policy_parts){setup->loop, member->replica, member->smps, member->state,
+                               member->events, member->policy, member->sweeper, member->cluster,
+                               member->control, &setup->settings->policy, wired->settings.items,
+                               setup->port->guid},
+        error);
+    if (!wired->steward)
+        return false;
+    PUSH(member->status.sections, (struct status_section){steward_add_status, wired->steward});
+    if (setup->settings->policy.observe)
+        start_observing(member, setup, wired);
+    else
+        wired->predecessor = predecessor_new(
+            &(struct predecessor_parts){setup->loop, setup->port, member->smps, member->replica,
+                                        member->state, member->registry, member->cluster});
+    control_add(member->control, observe_commands, wired->observer);
+    return true;
 }
 
 static void stop(void *own)
 {
-    steward_free(own);
+    struct wired *wired = own;
+
+    observer_free(wired->observer);
+    predecessor_free(wired->predecessor);
+    steward_free(wired->steward);
+    free(wired->settings.items);
+    free(wired);
 }
 
 const struct wiring policy_wiring = {start, stop};

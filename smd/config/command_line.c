@@ -23,6 +23,10 @@ const char command_line_help[] =
     "  --peer HOST:PORT         another member; repeat it for each\n"
     "  --key-file FILE          the members' shared key, from `smctl keygen`\n"
     "  --once                   configure the fabric, then exit\n"
+    "  --observe                only look at a fabric that another SM runs\n"
+    "  --import-opensm FILE     make an smd.conf from an opensm.conf, then exit\n"
+    "    --output DIR           where to write it; here by default\n"
+    "    --accept-loss A[,B]    features of OpenSM to do without\n"
     "  --check                  check the settings and policy files, then exit\n"
     "  --print-config           list every setting; each is also a flag\n"
     "  --simulated              refuse any port that is not ibsim's\n"
@@ -37,7 +41,8 @@ enum { FIRST_OPTION = 256 };
 
 struct flag {
     char *name;
-    bool *mode; /* or else the setting in `slot` */
+    bool *mode;
+    const char **text; /* without either, the setting in `slot` */
     struct setting_slot slot;
 };
 
@@ -66,6 +71,11 @@ static void add_flag(struct parser *parser, const char *name, int argument, stru
 static void list_flags(struct parser *parser, struct invocation *invocation)
 {
     const struct flag modes[] = {
+        {"observe", &invocation->observe},
+        {"config", .text = &invocation->config},
+        {"import-opensm", .text = &invocation->import_opensm},
+        {"output", .text = &invocation->output},
+        {"accept-loss", .text = &invocation->accept_loss},
         {"once", &invocation->once},
         {"check", &invocation->check},
         {"simulated", &invocation->simulated},
@@ -76,13 +86,12 @@ static void list_flags(struct parser *parser, struct invocation *invocation)
     };
 
     for (size_t i = 0; i < COUNT_OF(modes); i++)
-        add_flag(parser, modes[i].name, no_argument, modes[i]);
+        add_flag(parser, modes[i].name, modes[i].text ? required_argument : no_argument, modes[i]);
     for (const struct setting_group *group = parser->groups; group->title; group++)
         for (const struct setting *setting = group->table; setting->name; setting++)
             add_flag(parser, setting->name,
                      setting->type == SETTING_SWITCH ? optional_argument : required_argument,
                      (struct flag){.slot = {setting, (char *)group->values + setting->offset}});
-    PUSH(parser->options, (struct option){"config", required_argument, NULL, 'c'});
     PUSH(parser->options, (struct option){0});
 }
 
@@ -108,10 +117,10 @@ static bool scan(struct parser *parser, int argc, char **argv, struct invocation
             return fail(error, "%s needs a value", argv[optind - 1]);
         if (code == '?')
             return explain_unknown(parser, argv[optind > 1 ? optind - 1 : 1], error);
-        if (code == 'c')
-            invocation->config = optarg;
-        else if (code == 'h')
+        if (code == 'h')
             invocation->help = true;
+        else if (parser->flags.items[code - FIRST_OPTION].text)
+            *parser->flags.items[code - FIRST_OPTION].text = optarg;
         else if (parser->flags.items[code - FIRST_OPTION].mode)
             *parser->flags.items[code - FIRST_OPTION].mode = true;
         else
@@ -125,8 +134,17 @@ static int apply(const struct parser *parser, struct invocation *invocation, str
 {
     if (invocation->help || invocation->version)
         return 0;
+    if (!invocation->import_opensm && (invocation->output || invocation->accept_loss)) {
+        fail(error, "--output and --accept-loss go with --import-opensm");
+        return EXIT_USAGE;
+    }
+    if (invocation->observe && invocation->once) {
+        fail(error, "--observe writes nothing, so it does not go with --once");
+        return EXIT_USAGE;
+    }
     /* A rehearsal must not pick up the real cluster's peers and state. */
-    if (!invocation->config && !invocation->simulated && access(DEFAULT_CONFIG, F_OK) == 0)
+    if (!invocation->config && !invocation->simulated && !invocation->import_opensm &&
+        access(DEFAULT_CONFIG, F_OK) == 0)
         invocation->config = DEFAULT_CONFIG;
     if (invocation->config && !settings_read_file(parser->groups, invocation->config, error))
         return EXIT_FAILURE;

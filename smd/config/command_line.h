@@ -8,7 +8,8 @@
 /* Options that are not settings. Strings point into argv. */
 struct invocation {
     const char *config; /* the file that was read, or NULL */
-    bool once, check, simulated, print_config, without_store, help, version;
+    const char *import_opensm, *output, *accept_loss;
+    bool observe, once, check, simulated, print_config, without_store, help, version;
 };
 
 /* Fills `groups` from their defaults, the file and the flags. Returns 0, or the status to exit

@@ -5,7 +5,6 @@
 
 #include <openssl/sha.h>
 
-#include "base/framing.h"
 #include "base/text.h"
 #include "smd/config/guid_files.h"
 #include "smd/config/partitions_file.h"

@@ -2,6 +2,7 @@
  * same policy whatever is on its own disk. Any thread may call these. */
 #pragma once
 
+#include "base/framing.h"
 #include "smd/config/policy_settings.h"
 
 /* Reads the files that the settings name, but does not check them. NULL on failure; release the

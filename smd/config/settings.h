@@ -19,6 +19,8 @@ bool settings_find(const struct setting_group *groups, const char *name, struct 
                    struct error *error);
 /* A list gains an item; anything else is replaced. */
 bool setting_assign(struct setting_slot slot, const char *text, struct error *error);
+/* As it would be typed as a flag. The caller frees the result. */
+char *setting_as_text(struct setting_slot slot);
 void setting_empty(struct setting_slot slot);
 
 /* A failure gives the file and the line. */

@@ -64,6 +64,17 @@ static char *value_text(const struct setting *setting, const void *value)
     return text;
 }
 
+char *setting_as_text(struct setting_slot slot)
+{
+    char *quoted = value_text(slot.setting, slot.value);
+
+    if (*quoted != '"')
+        return quoted;
+    char *bare = xasprintf("%.*s", (int)strlen(quoted) - 2, quoted + 1);
+    free(quoted);
+    return bare;
+}
+
 static void print_comment(FILE *out, const char *text)
 {
     while (*text) {

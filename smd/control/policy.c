@@ -231,9 +231,9 @@ static bool start_versions(struct steward *steward, struct error *error)
 
 struct steward *steward_new(const struct policy_parts *parts, struct error *error)
 {
-    const struct command *const tables[] = {reload_commands, policy_history_commands,
+    const struct command *const tables[] = {reload_commands,   policy_history_commands,
                                             partition_queries, partition_commands,
-                                            replace_commands};
+                                            replace_commands,  export_commands};
     struct steward *steward = NEW(struct steward);
 
     steward->parts = *parts;

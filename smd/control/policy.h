@@ -16,6 +16,7 @@ struct policy_parts {
     struct cluster *cluster;
     struct control *control;
     const struct policy_settings *settings;
+    const struct setting_group *own_settings; /* all of this member's */
     uint64_t own_guid;
 };
 

@@ -23,7 +23,7 @@ struct steward {
 
 /* Each takes a steward as its context. */
 extern const struct command reload_commands[], policy_history_commands[], partition_queries[],
-    partition_commands[], replace_commands[];
+    partition_commands[], replace_commands[], export_commands[];
 
 /* policy.c */
 void steward_note_files(struct steward *steward, const Smd__PolicyFiles *files);

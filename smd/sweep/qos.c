@@ -175,11 +175,3 @@ void qos_write(struct pass *pass)
 {
     pass_write_blocks(pass, STAGE_QOS);
 }
-
-void qos_read(struct pass *pass)
-{
-}
-
-void qos_on_read(struct pass *pass, struct port *port, const struct smp_reply *reply)
-{
-}

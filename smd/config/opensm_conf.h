@@ -1,0 +1,34 @@
+/* An opensm.conf as names and values, and the features that it turns on which smd lacks. */
+#pragma once
+
+#include "smd/config/scan.h"
+
+enum { OPENSM_CONF_LIMIT = 1 << 20 };
+
+struct opensm_option {
+    char *name;     /* in lower case */
+    char *value;    /* empty for "(null)" */
+    const char *at; /* in the scanned text */
+    bool imported;
+};
+
+typedef VECTOR(struct opensm_option) opensm_options;
+
+/* Of two lines with one name the later counts. Clear `options` whatever the result. */
+bool opensm_conf_parse(const struct scan *scan, opensm_options *options);
+void opensm_options_clear(opensm_options *options);
+/* NULL if absent. */
+struct opensm_option *opensm_option(const opensm_options *options, const char *name);
+
+struct loss {
+    const char *name, *meaning;
+    const struct opensm_option *cause;
+};
+
+typedef VECTOR(struct loss) losses;
+
+/* The caller frees `items`. */
+losses opensm_losses(const opensm_options *options);
+
+/* The engines of that chain that smd has, under its own names. The caller frees the result. */
+char *opensm_engines(const char *chain, bool *some_are_lost);

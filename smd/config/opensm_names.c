@@ -1,0 +1,74 @@
+#include "smd/config/opensm_names.h"
+
+#include <fnmatch.h>
+#include <stddef.h>
+
+const struct counterpart opensm_counterparts[] = {
+    {"guid", "guid"},
+    {"sm_priority", "priority"},
+    {"m_key", "m_key"},
+    {"m_key_lease_period", "m_key_lease_s"},
+    {"m_key_protection_level", "m_key_protection"},
+    {"sm_key", "sm_key"},
+    {"sa_key", "sa_key"},
+    {"allowed_sm_guids", "allowed_sm", LIST},
+    {"subnet_prefix", "subnet_prefix"},
+    {"lmc", "lmc"},
+    {"subnet_timeout", "subnet_timeout"},
+    {"packet_life_time", "packet_life", LIFETIME},
+    {"head_of_queue_lifetime", "hoq_life", LIFETIME},
+    {"leaf_head_of_queue_lifetime", "leaf_hoq_life", LIFETIME},
+    {"vl_stall_count", "vl_stall_count", UNLESS_ZERO},
+    {"local_phy_errors_threshold", "error_threshold"},
+    {"max_op_vls", "max_vls", VL_CODE},
+    {"sweep_interval", "sweep_interval_ms", SECONDS},
+    {"transaction_timeout", "smp_timeout_ms"},
+    {"transaction_retries", "smp_retries"},
+    {"max_wire_smps_per_device", "smp_node_window", UNLESS_ZERO},
+    {"part_enforce", "partition_enforcement"},
+    {"no_partition_enforcement", "partition_enforcement", TURNS_OFF},
+    {"allow_both_pkeys", "allow_both_pkeys"},
+    {"default_mcg_mtu", "ipoib_mtu", UNLESS_ZERO},
+    {"default_mcg_rate", "ipoib_rate", UNLESS_ZERO},
+    {"routing_engine", "routing_engine", ENGINES},
+    {"qos", "qos"},
+    {"partition_config_file", "partitions", FILE_COPIED, "partitions.conf"},
+    {"qos_policy_file", "qos_policy", FILE_COPIED, "qos-policy.conf"},
+    {"root_guid_file", "root_guid_file", FILE_COPIED, "root_guid.conf"},
+    {"lfts_file", "lfts_file", FILE_IN_PLACE},
+    {"node_name_map_name", "node_name_map", FILE_IN_PLACE},
+    {0},
+};
+
+bool opensm_is_qos_table(const char *name)
+{
+    return fnmatch("qos_?(ca_|rtr_|sw0_|swe_)@(max_vls|high_limit|vlarb_high|vlarb_low|sl2vl)",
+                   name, FNM_EXTMATCH) == 0;
+}
+
+bool opensm_knows(const char *name)
+{
+    static const char *const patterns[] = {
+        "@(perfmgr|cc|hm|ar|hbf|rtr|dfp|nue|virt|vs|n2n|pfrn|osm|sa_etm|sa_db|updn_lid)_*",
+        "@(force|log|event|console|mc|topo|tenants|offsweep|consolidate|enhanced_qos)_*",
+        "@(aguid|additional|drop|suppress|enable|disable|support|use|plugin)_*",
+        "*_@(file|dir|threads|threads_num|change_action|validation|enabled)",
+        "max_@(wire_smps|wire_smps2|smps_timeout|msg_fifo_*|reverse_hops|op_vls_*|neighbor_mtu)",
+        "max_@(threads_per_core|cas_on_spine|rate_enum|sa_reports_*|seq_redisc|alt_dr_*|topologies_"
+        "*)",
+        "@(m_key_lookup|m_key_per_port|lmc_esp0|sm_sl|leaf_vl_stall_count|fdr10|keep_pkey_indexes)",
+        "@(overrun_errors_threshold|sm_assigned_guid|reassign_lids|sweep_on_trap|connect_roots)",
+        "@(port_profile_switch_nodes|avoid_throttled_links|quasi_ftree_indexing|do_mesh_analysis)",
+        "@(lash_start_vl|port_shifting|scatter_ports|guid_routing_order_no_scatter|torus_config)",
+        "@(ignore_other_sm|sminfo_polling_timeout|polling_retry_number|long_transaction_timeout)",
+        "@(single_thread|daemon|sm_inactive|babbling_port_policy|fsync_high_avail_files|perfmgr)",
+        "@(no_clients_rereg|exit_on_fatal|console|congestion_control|mlnx_*|master_sm_*|reports)",
+        "@(sa_enhanced_trust_model|sa_rate_threshold|sa_check_sgid_spoofing|sa_pr_*|sm_db_dump)",
+        "@(client_rereg_mode|shield_mode|standalone|routing_flags|adv_routing_engine|mepi_*)",
+        NULL};
+
+    for (const char *const *pattern = patterns; *pattern; pattern++)
+        if (fnmatch(*pattern, name, FNM_EXTMATCH) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,121 @@
+#include "smd/control/observe.h"
+
+#include "fabric/pkey_table.h"
+#include "smd/sweep/observer.h"
+
+enum { MOST_LISTED = 200 };
+
+struct effects {
+    json_t *lines;
+    json_int_t lids, keys, links, routes;
+};
+
+static void list(struct effects *effects, json_t *line)
+{
+    if (json_array_size(effects->lines) < MOST_LISTED)
+        json_array_append(effects->lines, line);
+    json_decref(line);
+}
+
+static void compare_keys(struct effects *effects, const struct observation *seen, uint32_t index)
+{
+    const struct topology *before = seen->found->topology, *after = seen->planned->topology;
+    struct pkey_table old, new;
+    bool differs = false;
+
+    pkey_table_load(before, &before->ports.items[index], &old);
+    pkey_table_load(after, &after->ports.items[index], &new);
+    for (unsigned slot = 0; slot < old.capacity; slot++)
+        if (old.slots[slot] != new.slots[slot]) {
+            list(effects, json_sprintf("%s: P_Key index %u goes from 0x%04x to 0x%04x",
+                                       port_label(before, &before->ports.items[index]).text, slot,
+                                       old.slots[slot], new.slots[slot]));
+            differs = true;
+        }
+    effects->keys += differs;
+}
+
+/* Both have the same nodes, and so the same indexes. */
+static struct effects compare(const struct observation *seen)
+{
+    const struct topology *before = seen->found->topology, *after = seen->planned->topology;
+    struct effects effects = {json_array()};
+
+    EACH_PORT(old, before) {
+        const struct port *new = &after->ports.items[port_index(before, old)];
+
+        effects.links +=
+            old->peer != NONE && old->peer > port_index(before, old) && old->state != new->state;
+        if (old->lid && old->lid != new->lid) {
+            list(&effects, json_sprintf("%s moves from LID %u to %u", port_label(before, old).text,
+                                        old->lid, new->lid));
+            effects.lids++;
+        }
+        if (port_is_end(old))
+            compare_keys(&effects, seen, port_index(before, old));
+    }
+    EACH_NODE(node, before)
+        for (unsigned lid = 1; node->lft && lid <= seen->found->top_lid; lid++)
+            effects.routes += subnet_port_by_lid(seen->found, lid) &&
+                              lft_lookup(node->lft, lid) !=
+                                  lft_lookup(after->nodes.items[node_index(before, node)].lft, lid);
+    return effects;
+}
+
+static json_t *describe_writes(const struct observation *seen)
+{
+    static const char *const names[WRITE_KINDS] = {
+        "PortInfo",    "SwitchInfo", "unicast table", "multicast table",
+        "P_Key table", "QoS table",  "other"};
+    json_t *writes = json_array();
+
+    for (unsigned kind = 0; kind < WRITE_KINDS; kind++)
+        if (seen->writes[kind])
+            json_array_append_new(writes, json_pack("{ss sI sI}", "what", names[kind], "sets",
+                                                    (json_int_t)seen->writes[kind], "nodes",
+                                                    (json_int_t)seen->nodes[kind]));
+    return writes;
+}
+
+static void on_observed(void *call, const struct observation *seen)
+{
+    if (!seen->planned) {
+        call_fail(call, OUTCOME_FAILED, "%s", seen->problem.text);
+        return;
+    }
+    const struct topology *topology = seen->found->topology;
+    const struct port *master = topology_find_port(topology, seen->found->sm_guid);
+    struct effects effects = compare(seen);
+    call_succeed(call,
+                 json_pack("{so sI sb so so so so sI sI sI sI so}", "master",
+                           master ? json_printable(port_label(topology, master).text) : json_null(),
+                           "nodes", (json_int_t)topology->nodes.count, "routes_verify",
+                           seen->routes_verify, "routes_fault",
+                           json_printable(seen->routes_verify ? "" : seen->routes_fault.text),
+                           "problem", json_printable(seen->problem.text), "engine",
+                           json_printable(seen->planned->routing.engine), "writes",
+                           describe_writes(seen), "lids_moved", effects.lids, "pkey_tables_changed",
+                           effects.keys, "routes_moved", effects.routes, "links_brought_up",
+                           effects.links, "changes", effects.lines));
+}
+
+static void run_observe(void *observer, struct call *call, json_t *arguments)
+{
+    if (observer)
+        observer_rehearse(observer, on_observed, call);
+    else
+        call_fail(call, OUTCOME_INVALID, "this smd was not started with --observe");
+}
+
+const struct command observe_commands[] = {
+    {"observe", 0, run_observe},
+    {0},
+};
+
+void observe_add_status(void *observer, json_t *status)
+{
+    json_object_set_new(status, "observing", json_true());
+    json_array_append_new(json_object_get(status, "warnings"),
+                          json_string("this smd only observes; `smctl observe` reads the fabric "
+                                      "again, and shows what a takeover would write"));
+}

@@ -1,0 +1,142 @@
+"""From OpenSM to smd, and back."""
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+from lab import BUILD, OPENSM, ROOT, run, wait_for
+from test_policy import PolicyTest, guid, tenants
+
+PARTITIONS = tenants("""\
+  blue = 0x8030 , ipoib, mtu=3, defmember=full :   # out of order, so that its MLID is too
+      mgid=ff12::77,sl=1
+      ALL_CAS, {h5}=limi
+      {h6}=both ;
+  nameless, ipoib : ALL_SWITCHES, SELF=full ;
+  Default=0x7fff : mgid=ff12:401b::1
+      ALL_ROUTERS ;
+  blue=0x30 : {h7} ;
+""")
+NODES = [f"h{n}" for n in range(8)] + ["leaf0", "spine0"]
+
+
+class Moving(PolicyTest):
+    def start_opensm(self, node, *flags):
+        process = self.lab.start_opensm(node, *flags)
+        self.wait_for_opensm(node)
+        return process
+
+    def wait_for_opensm(self, node):
+        wait_for("OpenSM's SA", lambda: self.lab.sm_state(node) == "MASTER"
+                 and not self.lab.view().faults(node) and self.groups())
+
+    def groups(self):
+        """ibsim cuts a table short, so each MLID is asked for by itself."""
+        return {mgid: mlid for mlid in range(0xc000, 0xc008) for mgid in re.findall(
+            r"MGID\.+(\S+)", self.lab.run("h2", "saquery", "MCMR", "--mlid", mlid).stdout)}
+
+    def snapshot(self):
+        self.lids = view = self.lab.view()
+        return {"lids": view.lids, "tables": view.tables,
+                "keys": {node: self.keys(node) for node in NODES}}
+
+    def test_an_observer_writes_nothing_and_foretells_the_takeover(self):
+        self.write("parts", tenants())
+        self.write("other", tenants("blue=0x22 : {h5} ;"))
+        self.start_opensm("h1", "-P", "parts")
+        before = self.snapshot()
+        smd = self.lab.start("h0", "--observe", "--partitions", "other", "--keep-found-routes",
+                             priority=15)
+        wait_for("the observer", lambda: "routes verify" in smd.log())
+        seen = smd.json("observe")
+        self.assertEqual((seen["master"], seen["lids_moved"], seen["routes_moved"]),
+                         ("h1[1]", 0, 0))
+        self.assertIn("h5[1]: P_Key index 1 goes from 0x0000 to 0x0022", seen["changes"])
+        self.assertIn({"what": "P_Key table", "sets": 6, "nodes": 5}, seen["writes"])
+        self.assertIn("h5", smd.must("nodes"))
+        self.assertEqual(smd.status()["sweep"]["writes"], 0)
+        self.assertNotIn("IsSM", self.query("portinfo", "h0", 1))
+        self.assertEqual(self.lab.sm_state("h1"), "MASTER")
+        self.assertEqual(self.snapshot(), before)
+
+    def test_there_and_back_moves_nothing(self):
+        self.write("parts", PARTITIONS.replace("ALL, SELF=full", f"ALL, {guid('h0')}=full, "
+                                               f"{guid('h1')}=full").replace("SELF", guid("h0")))
+        self.write("opensm.conf", f"partition_config_file {self.lab.folder}/parts\nsm_priority 5\n")
+        opensm = self.start_opensm("h1", "-P", "parts", "-R", "updn")
+        before, groups = self.snapshot(), self.groups()
+        self.assertEqual(len(groups), 4)
+        run(BUILD / "smd", "--import-opensm", "opensm.conf", "--output", "new", check=True,
+            cwd=self.lab.folder, env={"OSM_CACHE_DIR": str(self.lab.folder / "opensm-h1")})
+        smd = self.lab.start("h0", "--config", "new/smd.conf", priority=5).wait()
+        self.assertEqual(self.snapshot(), before)
+        self.assertEqual(self.groups(), groups)
+        self.assertNotIn("link down", smd.log())
+
+        opensm.terminate()
+        opensm.wait()
+        smd.must("partition", "create", "job", "h[3-4]", "--ipoib")
+        before = self.snapshot()
+        home = self.lab.folder / "opensm-h1"
+        smd.must("export-opensm", self.lab.folder / "back")
+        for name, target in (("opensm.conf", "conf"), ("guid2lid", "guid2lid")):
+            (home / target).write_bytes((self.lab.folder / "back" / name).read_bytes())
+        smd.stop()
+        self.start_opensm("h1")
+        self.assertEqual(self.snapshot(), before)
+        self.assertNotIn("PARSE", (home / "log").read_text() + (home / "output").read_text())
+
+
+class Import(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def smd(self, *flags):
+        return run(BUILD / "smd", *flags, cwd=self.folder, env={"OSM_CACHE_DIR": str(self.folder)})
+
+    def bring(self, conf, *flags):
+        (self.folder / "opensm.conf").write_bytes(conf)
+        return self.smd("--import-opensm", "opensm.conf", "--output", "new", *flags)
+
+    def test_settings_and_files_come_over(self):
+        (self.folder / "partitions.conf").write_text(tenants())
+        (self.folder / "roots").write_text("0x200000\n")
+        (self.folder / "guid2lid").write_text("0x0000000000100001 0x0004 0x0007\n\n")
+        done = self.bring(b"\xef\xbb\xbfmax_op_vls 3\r\nLMC\t2 # four\r\n"
+                          b"m_key 0x5ec2e7\r\nqos TRUE\r\n"
+                          b"qos_ca_sl2vl 0,1\r\nqos_high_limit -1\r\nrouting_engine ftree, updn\r\n"
+                          b"root_guid_file /elsewhere/roots\r\nscatter_ports 8\r\nsm_priorty 3")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("No counterpart: scatter_ports", done.stdout)
+        self.assertIn("opensm.conf:10:1: sm_priorty is unknown", done.stdout)
+        self.assertNotIn("5ec2e7", done.stdout)
+        self.assertEqual(sorted((self.folder / "new/smd.conf").read_text().splitlines()[1:]), [
+            'guid2lid = "guid2lid";', "keep_found_routes = true;", "lmc = 2;",
+            'm_key = "0x00000000005ec2e7";', "max_vls = 4;", 'partitions = "partitions.conf";',
+            "qos = true;", 'qos_ca_sl2vl = "0,1";', 'root_guid_file = "root_guid.conf";',
+            'routing_engine = "ftree,updn";'])
+        self.assertEqual((self.folder / "new/smd.conf").stat().st_mode & 0o777, 0o600)
+        self.assertEqual(self.smd("--check", "--config", "new/smd.conf").returncode, 0)
+        self.assertIn("exists already", self.bring(b"").stderr)
+
+    def test_each_loss_must_be_accepted_by_name(self):
+        conf = b"routing_engine ar_updn\nsharp_enabled 2\nvirt_enabled 1\n"
+        done = self.bring(conf, "--accept-loss", "sharp")
+        self.assertIn("--accept-loss adaptive-routing,sharp", done.stderr)
+        self.assertFalse((self.folder / "new").exists())
+        self.assertEqual(self.bring(conf, "--accept-loss", "sharp,adaptive-routing").returncode, 0)
+        self.assertIn('routing_engine = "updn";', (self.folder / "new/smd.conf").read_text())
+
+    def test_a_bad_value_or_partition_file_stops_it(self):
+        self.assertIn("opensm.conf:2:1: cannot import lmc", self.bring(b"\nlmc 9").stderr)
+        (self.folder / "partitions.conf").write_text("a=1, mtu=5 rate=7 : ALL ;")
+        self.assertIn("partitions.conf:1:10:", self.bring(b"").stderr)
+        self.assertFalse((self.folder / "new").exists())
+
+    def test_every_setting_of_opensm_is_known(self):
+        run(ROOT / "tests/unpack-opensm", OPENSM, check=True)
+        run(OPENSM / "usr/sbin/opensm", "-F", "/dev/null", "-c", self.folder / "template",
+            env={"LD_LIBRARY_PATH": str(next(OPENSM.glob("usr/lib/*-linux-*")))})
+        done = self.bring((self.folder / "template").read_bytes())
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertNotIn("unknown", done.stdout)
