@@ -69,6 +69,10 @@ static enum likeness compare(const char *name, const char *wanted)
 {
     size_t length = strlen(wanted);
 
+    /* A managed switch calls itself "MF0;NAME:MODEL/U1". */
+    if (strncmp(name, "MF0;", 4) == 0 && strncasecmp(name + 4, wanted, length) == 0 &&
+        name[4 + length] == ':')
+        return SAME_FIRST_WORD;
     if (strncasecmp(name, wanted, length) != 0)
         return UNLIKE;
     if (name[length])

@@ -41,7 +41,7 @@ struct queries {
     struct loop *loop;
     struct control *control;
     struct replica *replica;
-    const struct state *state;
+    struct state *state;
     const struct telemetry_settings *settings;
     struct entry entries[COUNT_OF(listed)];
     struct job *jobs; /* the first is under way */
@@ -105,7 +105,6 @@ static void on_need_met(void *context, enum outcome outcome, json_t *result, con
 static void prepare(struct job *job)
 {
     struct queries *queries = job->queries;
-    const struct subnet *subnet = state_subnet(queries->state);
 
     while (job->next_need < COUNT_OF(job->query->needs)) {
         const char *name = job->query->needs[job->next_need++];
@@ -116,6 +115,10 @@ static void prepare(struct job *job)
             return;
         }
     }
+    /* A standby that says it is in sync must not answer from a subnet that trails its records. */
+    if (!replica_leads(queries->replica))
+        state_catch_up(queries->state);
+    const struct subnet *subnet = state_subnet(queries->state);
     if (subnet)
         job->question.snapshot = snapshot_new(subnet, queries->replica, queries->settings,
                                               loop_wall_clock(queries->loop));
@@ -140,7 +143,7 @@ static void run(void *context, struct call *call, json_t *arguments)
 }
 
 struct queries *queries_new(struct loop *loop, struct control *control, struct replica *replica,
-                            const struct state *state, const struct telemetry_settings *settings)
+                            struct state *state, const struct telemetry_settings *settings)
 {
     struct queries *queries = NEW(struct queries);
 

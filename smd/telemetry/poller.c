@@ -87,11 +87,25 @@ static bool begin_visit(struct poller *poller, struct slot *slot)
     return false;
 }
 
+/* A visit outlives the subnet in which it began, for as long as its LID still leads to its port. */
+static bool is_still_there(const struct visit *visit, const struct subnet *subnet)
+{
+    const struct port *then = port_end(visit->parts->subnet->topology, visit->port);
+    const struct port *now = subnet_port_by_lid(subnet, then->lid);
+
+    return now && now->guid == then->guid;
+}
+
 static void advance(struct poller *poller, struct slot *slot)
 {
-    if (!slot->tid && poller->allowance && state_subnet(poller->parts.state) == poller->subnet &&
-        poller->parts.may_poll(poller->parts.context) &&
-        (slot->visit.node || begin_visit(poller, slot)))
+    const struct subnet *subnet = state_subnet(poller->parts.state);
+
+    if (slot->tid || !poller->allowance || !subnet ||
+        !poller->parts.may_poll(poller->parts.context))
+        return;
+    if (slot->visit.node && !is_still_there(&slot->visit, subnet))
+        end_visit(poller, slot);
+    if (slot->visit.node || (subnet == poller->subnet && begin_visit(poller, slot)))
         send_query(poller, slot);
 }
 
@@ -138,15 +152,19 @@ static void let_go(struct poller *poller)
     poller->subnet = NULL;
 }
 
-/* A round goes on through a change to the fabric, in order of GUID, and repeats what was cut short.
- */
+static bool is_visiting(const struct poller *poller)
+{
+    for (const struct slot *slot = poller->slots; slot < poller->slots + VISITS; slot++)
+        if (slot->visit.node)
+            return true;
+    return false;
+}
+
+/* A round goes on through changes to the fabric, in order of GUID. */
 static void follow_subnet(struct poller *poller, const struct subnet *subnet)
 {
     const struct topology *topology = subnet->topology;
 
-    for (struct slot *slot = poller->slots; slot < poller->slots + VISITS; slot++)
-        if (slot->visit.node)
-            poller->next_guid = MIN(poller->next_guid, slot->visit.node->guid);
     let_go(poller);
     poller->subnet = poller->visiting.subnet = subnet_ref(subnet);
     poller->next_node = 0;
@@ -183,23 +201,22 @@ static void on_tick(void *context)
     struct poller *poller = context;
     const struct subnet *subnet = state_subnet(poller->parts.state);
     millis now = loop_now(poller->parts.loop);
-    bool busy = false;
 
     timer_start(&poller->tick, TICK_MS);
     if (!subnet || !poller->parts.may_poll(poller->parts.context))
         return;
     if (!poller->round_began)
         begin_round(poller);
-    if (subnet != poller->subnet)
+    if (subnet != poller->subnet && !is_visiting(poller))
         follow_subnet(poller, subnet);
     poller->allowance = poller->parts.settings->query_rate * TICK_MS / 1000;
     for (struct slot *slot = poller->slots; slot < poller->slots + VISITS; slot++) {
         if (slot->tid && now >= slot->deadline)
             give_up_query(poller, slot);
         advance(poller, slot);
-        busy |= slot->visit.node != NULL;
     }
-    if (!busy && poller->next_node == subnet->topology->nodes.count)
+    if (subnet == poller->subnet && !is_visiting(poller) &&
+        poller->next_node == subnet->topology->nodes.count)
         end_round(poller);
     else if (now >= poller->flushed + FLUSH_MS)
         flush(poller);

@@ -23,6 +23,7 @@ static void read_tally(struct tally *tally, const Smd__TallyRecord *record)
                             .sent = record->sent,
                             .received = record->received,
                             .waited = record->waited,
+                            .unbatched = record->unbatched,
                             .error_time = record->error_time_ms};
     for (size_t i = 0; i < MIN(MIN(record->n_totals, record->n_last), COUNTERS); i++) {
         tally->totals[i] = record->totals[i];
@@ -67,6 +68,7 @@ static void write_tally(Smd__TallyRecord *record, unsigned port, const struct ta
     record->sent = tally->sent;
     record->received = tally->received;
     record->waited = tally->waited;
+    record->unbatched = tally->unbatched;
     record->error_time_ms = tally->error_time;
     record->n_error_rates = tally->error_rates[ERROR_RATES - 1] > 0 ? ERROR_RATES : 0;
     record->error_rates = (float *)tally->error_rates;

@@ -37,8 +37,9 @@ const struct counter_kind counter_kinds[COUNTERS] = {
 /* Ports count data in words. */
 enum { WORD_BYTES = 4 };
 
-/* Errors come at random, so a rise must be steep, steady and of more than a handful. */
-enum { CLIMB_FACTOR = 4, CLIMB_LEAST_ERRORS = 10 };
+/* Errors come at random, so a rise must be steady, and the steeper the fewer errors show it. */
+enum { BATCH_ERRORS = 5, CLIMB_FACTOR = 4, CLIMB_DOUBT = 200 };
+#define CLIMB_STEP 1.25F
 
 void reading_take_narrow(struct reading *reading, const uint8_t *attribute, uint32_t wanted)
 {
@@ -88,29 +89,22 @@ static unsigned judge(const struct tally *tally, enum condition condition, float
                : 0;
 }
 
-static void note_errors(struct tally *tally, uint64_t count, millis now)
+/* Returns whether these errors complete a batch that shows a climb. */
+static bool note_errors(struct tally *tally, uint64_t count, millis now)
 {
-    float *rates = tally->error_rates;
+    float *rates = tally->error_rates, batch = (float)(tally->unbatched += count);
 
-    if (!count || now <= tally->error_time)
-        return;
-    memmove(rates, rates + 1, sizeof(*rates) * (ERROR_RATES - 1));
-    rates[ERROR_RATES - 1] = (float)count * HOUR_MS / (float)(now - tally->error_time);
-    tally->error_time = now;
-}
-
-static bool is_climbing(const struct tally *tally, millis now)
-{
-    const float *rates = tally->error_rates;
-
-    if (tally->errors < CLIMB_LEAST_ERRORS || now > tally->error_time + HOUR_MS)
+    if (batch < BATCH_ERRORS || now <= tally->error_time)
         return false;
-    if (tally->conditions & CONDITION_CLIMBING)
-        return true;
+    memmove(rates, rates + 1, sizeof(*rates) * (ERROR_RATES - 1));
+    rates[ERROR_RATES - 1] = batch * HOUR_MS / (float)(now - tally->error_time);
+    tally->error_time = now;
+    tally->unbatched = 0;
     for (int i = 1; i < ERROR_RATES; i++)
-        if (rates[i] <= rates[i - 1])
+        if (rates[i] < CLIMB_STEP * rates[i - 1])
             return false;
-    return rates[0] > 0 && rates[ERROR_RATES - 1] >= CLIMB_FACTOR * rates[0];
+    return rates[0] > 0 &&
+           rates[ERROR_RATES - 1] >= (CLIMB_FACTOR + CLIMB_DOUBT / batch) * rates[0];
 }
 
 static void weigh(struct tally *tally, const uint64_t *added, millis now,
@@ -126,7 +120,8 @@ static void weigh(struct tally *tally, const uint64_t *added, millis now,
     tally->discards =
         faded(tally->discards, tally->time, now) + (float)(stayed_up * added[TRANSMIT_DISCARDS]);
     tally->downs = faded(tally->downs, tally->time, now) + (float)added[LINK_DOWNS];
-    note_errors(tally, errors, now);
+    bool climbs = note_errors(tally, errors, now) ||
+                  (tally->conditions & CONDITION_CLIMBING && now <= tally->error_time + HOUR_MS);
     if (now > tally->time) {
         float seconds = (float)(now - tally->time) / 1000;
 
@@ -138,7 +133,7 @@ static void weigh(struct tally *tally, const uint64_t *added, millis now,
                         judge(tally, CONDITION_DISCARDS, tally->discards, limits->discard_limit) |
                         judge(tally, CONDITION_FLAPPING, tally->downs, limits->flap_limit) |
                         judge(tally, CONDITION_CONGESTED, tally->waited, limits->wait_limit) |
-                        (is_climbing(tally, now) ? CONDITION_CLIMBING : 0);
+                        (climbs ? CONDITION_CLIMBING : 0);
 }
 
 void tally_add(struct tally *tally, const struct reading *reading, millis now,

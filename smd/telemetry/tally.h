@@ -53,10 +53,12 @@ struct tally {
     uint64_t totals[COUNTERS], last[COUNTERS];
     uint32_t saturated; /* a bit for each counter that was full at the last reading */
     unsigned conditions;
-    float errors, discards, downs;  /* in about the last hour */
-    float sent, received, waited;   /* bytes, bytes and ticks a second, between the last readings */
-    millis error_time;              /* of the last reading that showed new errors, or the first */
-    float error_rates[ERROR_RATES]; /* an hour, up to each such reading; the newest is last */
+    float errors, discards, downs; /* in about the last hour */
+    float sent, received, waited;  /* bytes, bytes and ticks a second, between the last readings */
+    /* Errors are gathered in batches of a handful or more, to tell how fast they come. */
+    uint64_t unbatched;
+    millis error_time;              /* when the last batch ended */
+    float error_rates[ERROR_RATES]; /* an hour, in each of the last batches; the newest is last */
 };
 
 struct reading {

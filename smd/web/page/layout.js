@@ -63,20 +63,21 @@ function placeRows(nodes, width, top) {
   return top;
 }
 
-// Nodes are placed as if the card were at the origin.
-function makeCard(switches, width, levelGap) {
-  const card = {switches, x: 0, y: 0, w: width + 2 * PAD};
-  let bottom = PAD + TITLE - levelGap;
-  for (const level of byLevel(switches)) bottom = placeRows(level, width, bottom + levelGap);
+// Nodes are placed as if the card were at the origin. Its title goes where no cables cross.
+function makeCard(levels, width, levelGap, isBand = false) {
+  const switches = levels.flat();
+  const card = {switches, isBand, x: 0, y: 0, w: width + 2 * PAD};
+  let bottom = PAD + (isBand ? TITLE : 0) - levelGap;
+  for (const level of levels) bottom = placeRows(level, width, bottom + levelGap);
   for (const node of switches) node.card = card;
-  return Object.assign(card, {h: bottom + PAD - 6});
+  return Object.assign(card, {h: bottom + PAD - 6 + (isBand ? 0 : TITLE)});
 }
 
 function cardFor(group, isAlone, aspect) {
   const widest = Math.max(...byLevel(group).map(level => level.length));
   const most = isAlone ? Math.max(24, Math.ceil(Math.sqrt(widest * aspect * 2))) : WIDEST_CARD;
   const width = SLOT * Math.max(Math.ceil(widest / Math.ceil(widest / most)), isAlone ? 4 : 3);
-  return makeCard(group, width, isAlone ? Math.max(24, width / 7) : 22);
+  return makeCard(byLevel(group), width, isAlone ? Math.max(24, width / 7) : 44);
 }
 
 function moveCard(card, x, y) {
@@ -107,7 +108,7 @@ function bestShelves(cards, band, aspect) {
     const w = Math.max(...shelves.map(shelf => shelf.w));
     const h = shelves.reduce((sum, shelf) => sum + shelf.h + GAP, 0) + band.length * SLOT * ROW / w;
     // Cables can be followed only to the first shelf, so one shelf is worth some size.
-    const size = Math.max(w / aspect, h) * (shelves.length === 1 ? 0.55 : 1);
+    const size = Math.max(w / aspect, h) * (shelves.length === 1 ? 0.45 : 1);
     if (!best || size < best.size) best = {shelves, w, size};
   }
   return best;
@@ -122,8 +123,8 @@ export function layOut(fabric, aspect) {
   const {shelves, w} = bestShelves(cards, band, aspect);
   let y = 0;
   if (band.length) {
-    cards.unshift(Object.assign(makeCard(band, w - 2 * PAD, 22), {isBand: true}));
-    y = cards[0].h + Math.max(36, w / (shelves.length === 1 ? 9 : 30));
+    cards.unshift(makeCard([band], w - 2 * PAD, 22, true));
+    y = cards[0].h + Math.max(36, w / (shelves.length === 1 ? 6 : 30));
   }
   for (const shelf of shelves) {
     let x = (w - shelf.w) / 2;

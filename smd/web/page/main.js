@@ -33,6 +33,7 @@ async function refreshNode() {
 async function select(name, port, reveal = true) {
   Object.assign(chosen, {node: name, port});
   await refreshNode().catch(failure => notify("critical", failure.message, 6));
+  byId("node").scrollIntoView({block: "nearest"});
   if (reveal) map.reveal(chosen.node);
 }
 
@@ -93,7 +94,7 @@ async function refreshEvents(status) {
 
 const refreshed = {news: null, time: 0, isBusy: false, isSettled: false};
 
-// A standby's mirror trails the events by a moment, so news is followed up once more.
+// A sweep's events come before its result, so news is followed up once more.
 async function refresh(status) {
   const news = JSON.stringify([status.name, status.last_event, status.subnet, status.converged,
     status.members.map(sm => [sm.state, sm.in_sync])]);

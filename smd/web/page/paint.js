@@ -114,8 +114,11 @@ class Painter {
     Object.assign(pen, {font: `600 ${size}px ${this.family}`, textAlign: align});
     pen.textBaseline = "middle";
     let shown = words;
-    for (let keep = words.length - 1; keep && pen.measureText(shown).width > room / this.pixel;)
-      shown = `${words.slice(0, --keep)}…`;
+    // Names mostly differ at their ends, so it is the middle that goes.
+    for (let keep = words.length - 2; keep > 1; keep--) {
+      if (pen.measureText(shown).width <= room / this.pixel) break;
+      shown = `${words.slice(0, Math.floor(keep * 0.4))}…${words.slice(-Math.ceil(keep * 0.6))}`;
+    }
     if (backing) {
       const width = pen.measureText(shown).width + 12;
       pen.fillStyle = this.colour(backing);
@@ -129,7 +132,7 @@ class Painter {
   }
 
   tag(node, words, backing) {
-    const below = !node.level;
+    const below = node.leaf && node.y - node.leaf.y < SLOT;
     this.text(words, node.x, node.y + (below ? 1 : -1) * (node.h / 2 + 15 * this.pixel),
       {colour: "page", backing, room: 190 * this.pixel});
   }
@@ -147,17 +150,17 @@ class Painter {
     const title = `${count(size)} ${card.isBand ? "core " : ""}switch${size > 1 ? "es" : ""}`
       + (hosts ? ` · ${count(hosts)} adapter${hosts > 1 ? "s" : ""}` : "");
     const inset = Math.min(16 * this.pixel, 13);
-    this.text(title, card.x + inset, card.y + inset,
+    this.text(title, card.x + inset, card.y + (card.isBand ? inset : card.h - inset),
       {colour: "quiet", align: "left", room: card.w - 20, size: this.pixel > 1.2 ? 9 : 11});
   }
 
   trunks(links) {
-    const band = this.layout.cards[0];
     for (const [card, some] of groupBy(links, ({a, b}) => (a.card.isBand ? b : a).card)) {
       const step = loadStep(some.reduce((sum, link) => sum + link.load, 0) / some.length);
-      const a = {x: band.w * 0.1 + (card.x + card.w / 2) * 0.8, y: band.h, h: 0};
+      const above = this.layout.cards.filter(other => other.y < card.y);
       const b = {x: card.x + card.w / 2, y: card.y, h: 0};
-      this.cables([{a, b}], step ? `load-${step}` : "cable", 1 + Math.log2(some.length) / 3, 0.3);
+      const a = {...b, y: Math.max(...above.map(other => other.y + other.h))};
+      this.cables([{a, b}], step ? `load-${step}` : "cable", 1 + Math.log2(some.length) / 2, 0.5);
     }
   }
 
@@ -185,14 +188,18 @@ class Painter {
         .map(({node, far, lost}) => ({a: node, b: far, lost}));
       this.cables(cables.filter(cable => !cable.lost), tone, 2, 1);
       this.cables(cables.filter(cable => cable.lost), tone, 2, 1, [5, 4]);
-      const nodes = marks.map(({node, far}) => far && !far.level ? far : node);
-      this.boxes(nodes, tone);
-      if (this.pixel > 1) nodes.forEach(node => this.ring(node, tone, 1.5));
+      // A switch that has only lost a cable should not look dead, so it gets just a ring.
+      for (const {node, far, lost} of marks) {
+        const culprit = far && !far.level ? far : node;
+        if (!lost) this.boxes([culprit], tone);
+        if (lost || this.pixel > 1) this.ring(culprit, tone, 1.5);
+        if (lost && far) this.ring(far, tone, 1.5);
+      }
     }
   }
 
   names() {
-    if (this.pixel > SLOT / 48) return;
+    if (this.pixel > SLOT / 44) return;
     for (const node of this.fabric.nodes.filter(each => each.card && this.sees(each))) {
       this.text(node.name.replace(/^MF0;|:\w+\/\w+$/g, ""), node.x, node.y,
         {colour: "page", room: node.w - 1.5, size: Math.min(4.4 / this.pixel, 14)});

@@ -1,0 +1,123 @@
+import re
+import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+
+from lab import BUILD, ROOT, run, wait_for
+from web import ADMIN, READER, Client, WebTest
+
+
+class Http(WebTest):
+    def test_there_is_none_unless_asked(self):
+        master = self.open_lab().start("h0").wait()
+        self.assertEqual(master.row("h0")["url"], None)
+        self.assertNotIn("serving the page", master.log())
+
+    def test_a_standby_reads_and_passes_changes_on(self):
+        master, standby = self.serve(self.open_lab(), "h0", "h7")
+        self.assertEqual(standby.web.get("/api/nodes").json()["nodes"],
+                         master.json("nodes")["nodes"])
+        self.assertTrue(standby.web.get("/api/why?from=h1&to=5").json()["reachable"])
+        for member, statuses in (master, [200, 200]), (standby, [200, 503]):
+            self.assertEqual([member.web.get(path).status for path in ("/healthz", "/master")],
+                             statuses)
+        self.assertEqual(standby.web.post("/api/handover", {"to": "h7"}).json(), {"master": "h7"})
+        self.assertEqual([each.web.get("/master").status for each in (master, standby)], [503, 200])
+        wait_for("the record", lambda: "admin over HTTP from 127.0.0.1: ran handover"
+                 in master.must("events"))
+
+    def test_changes_need_a_credential(self):
+        web = self.serve(self.open_lab(), "h0")[0].web
+        for path in "/api/annotate", "/ufmRest/resources/pkeys":
+            for user, status in [(None, 401), (("admin", "wrong"), 401), (("admin", ""), 401),
+                                 (("viewer", ADMIN[1]), 401), (READER, 403)]:
+                self.assertEqual(web.post(path, {"text": "no"}, user).status, status)
+        self.assertIn("Basic", web.post("/api/annotate", user=None).headers["WWW-Authenticate"])
+        self.assertEqual(web.get("/api/annotate?text=no", user=ADMIN).status, 405)
+        self.assertEqual(web.post("/api/backup").status, 400)
+        self.assertEqual(web.get("/api/events?kind=operator").json()["events"], [])
+
+    def test_other_sites_get_nothing_through_a_browser(self):
+        master, standby = self.serve(self.open_lab(), "h0", "h7")
+        web = master.web
+        for origin in "http://elsewhere.invalid", "null", "http://127.0.0.1:1":
+            self.assertEqual(web.post("/api/annotate", {"text": "no"}, Origin=origin).status, 403)
+        self.assertEqual(web.get("/api/status", Host="elsewhere.invalid").status, 401)
+        self.assertEqual(web.get("/metrics", Host="elsewhere.invalid", user=READER).status, 200)
+        self.assertEqual(web.get("/api/status", Host="localhost").status, 200)
+        wait_for("the standby's address", lambda: master.row("h7")["url"] == standby.web.url)
+        reply = web.get("/api/status", Origin=standby.web.url)
+        self.assertEqual(reply.headers["Access-Control-Allow-Origin"], standby.web.url)
+
+    def test_bad_requests_are_refused_and_harm_nothing(self):
+        web = self.serve(self.open_lab(), "h0")[0].web
+        for path, body, status in [
+                ("/api/nothing", None, 404), ("/nothing", None, 404), ("/metrics", None, 405),
+                ("/api/why", "{", 400), ("/api/why", "[]", 400), ("/api/why", "[" * 9999, 400),
+                ("/api/why", {"from": [], "to": 1.5}, 400), ("/api/node", {"node": "x" * 999}, 404),
+                ("/api/events", {"after": "x"}, 400), ("/api/links", {"from": "x"}, 400),
+                ("/api/topology?format=%ff", None, 400), ("/%ff%0a", None, 404)]:
+            reply = web.post(path, body)
+            self.assertEqual(reply.status, status, (path, reply))
+            self.assertIn('{"error":', reply.text)
+        self.assertEqual(web.post("/api/why", Content_Length=str(2 << 20)).status, 413)
+        self.assertEqual(web.get("/healthz").status, 200)
+
+    def test_connections_are_limited(self):
+        master = self.serve(self.open_lab(), "h0")[0]
+        host, port = master.web.address.split(":")
+        idle = [socket.create_connection((host, port)) for _ in range(128)]
+        with socket.create_connection((host, port), timeout=1) as extra:
+            extra.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+            self.assertRaises(TimeoutError, extra.recv, 100)
+            master.status()
+            for connection in idle:
+                connection.close()
+            extra.settimeout(60)
+            self.assertIn(b" 200 ", extra.recv(100))
+
+    def test_it_stops_cleanly_under_load(self):
+        master = self.serve(self.open_lab(), "h0")[0]
+        answered = []
+
+        def hammer():
+            while True:
+                answered.append(master.web.get("/metrics").status)
+        with ThreadPoolExecutor(8) as pool:
+            for _ in range(8):
+                pool.submit(hammer)
+            try:
+                wait_for("some answers", lambda: answered.count(200) > 100)
+            finally:
+                self.assertEqual(master.stop(), 0)
+
+    def test_tls(self):
+        lab = self.open_lab()
+        run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "tls.key",
+            "-out", "tls.pem", "-subj", "/CN=smd", "-addext", "subjectAltName=IP:127.0.0.1",
+            cwd=lab.folder, check=True)
+        plain = self.serve(lab, "h0", flags=["--http-certificate=tls.pem", "--http-key=tls.key"])
+        web = Client(plain[0].web.address, ssl.create_default_context(cafile=lab.folder/"tls.pem"))
+        self.assertEqual(web.get("/api/status").json()["members"][0]["url"],
+                         f"https://{web.address}")
+        self.assertRaises(OSError, plain[0].web.get, "/healthz")
+
+    def test_settings_that_cannot_work_are_refused(self):
+        lab = self.open_lab()
+        (lab.folder / "bad").write_text("# users\nadmin hunter2\n")
+        for flags, message in [
+                ("--http 0.0.0.0:9683", "even reading needs a credential"),
+                ("--http 127.0.0.1:9683 --http-users bad", "bad, line 2: expected NAME:PASSWORD"),
+                ("--http 127.0.0.1:9683 --http-key bad", "give both"),
+                ("--http-url sm1/page", "with no path"), ("--node-name-map bad", "not a GUID")]:
+            done = run(BUILD / "smd", "--check", *flags.split(), cwd=lab.folder)
+            self.assertNotEqual(done.returncode, 0, flags)
+            self.assertIn(message, done.stderr)
+            self.assertNotIn("hunter2", done.stderr)
+
+    def test_the_reference_has_every_command(self):
+        sources = "".join(path.read_text() for path in ROOT.glob("smd/**/*.c"))
+        commands = re.findall(r'\{"([a-z-]+)",\s+(?:0,\s+run_|COMMAND_|&\w+_query)', sources)
+        self.assertGreater(len(commands), 30)
+        reference = (ROOT / "docs/api.md").read_text()
+        self.assertEqual([name for name in commands if f"| `{name}` |" not in reference], [])

@@ -1,0 +1,55 @@
+/* Addresses beyond loopback, on which no test listens. */
+#include "smd/web/access.h"
+#include "tests/support/unit.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+static bool is_open(const char *http, const char *host)
+{
+    char path[] = "/tmp/smd-users-XXXXXX";
+    int file = mkstemp(path);
+    struct error error;
+
+    dprintf(file, "viewer:look\n");
+    close(file);
+    struct access *access =
+        access_new(&(struct web_settings){(char *)http, .readers_file = path}, &error);
+    unlink(path);
+    assert_non_null(access);
+    assert_int_equal(access_find_user(access, "viewer", "look")->right, RIGHT_READ);
+    bool open = access_is_open(access, host);
+    access_free(access);
+    return open;
+}
+
+static void only_loopback_is_open_to_read(void **state)
+{
+    assert_true(is_open("127.0.0.2:1", "127.0.0.2:1"));
+    assert_true(is_open("[::1]:1", "[::1]"));
+    assert_true(is_open("127.0.0.1:1", NULL));
+    assert_false(is_open("127.0.0.1:1", "127.0.0.1.example.org"));
+    assert_false(is_open("0.0.0.0:1", "127.0.0.1:1"));
+    assert_false(is_open("[::]:1", "localhost"));
+    assert_false(is_open("192.0.2.1:1", NULL));
+}
+
+static void origins_are_compared_by_scheme_host_and_port(void **state)
+{
+    assert_true(same_origin("https://SM1:443", "https://sm1"));
+    assert_true(same_origin("http://localhost:8", "http://127.0.0.1:8"));
+    assert_false(same_origin("http://sm1:8", "https://sm1:8"));
+    assert_false(same_origin("http://sm1:8", "http://sm1:80"));
+    assert_false(same_origin("http://sm1", "http://sm1.example.org"));
+    assert_false(same_origin("null", "null"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_loopback_is_open_to_read),
+        cmocka_unit_test(origins_are_compared_by_scheme_host_and_port),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
