@@ -48,19 +48,39 @@ struct loss {
     bool own_side; /* the target's own switch is among them */
 };
 
+/* Links that are drained may be gone at any moment, so they do not count as ways round. */
+static struct topology *what_is_left(const struct subnet *subnet, const struct port *target)
+{
+    struct topology *left = topology_copy(subnet->topology);
+
+    EACH_PORT(port, left)
+        if (port->flags & PORT_DRAINED && port->flags & PORT_AVOIDED)
+            topology_disconnect(left, port);
+    avoid_unplug(left, &left->ports.items[port_index(subnet->topology, target)]);
+    topology_finish(left, subnet->sm_guid);
+    return left;
+}
+
+static bool hangs_on_drained(const struct topology *topology, const struct node *node)
+{
+    EACH_PORT_OF(port, topology, node)
+        if (port->peer != NONE && !(port->flags & PORT_DRAINED) &&
+            !node_is_aggregator(port_node(topology, port_peer(topology, port))))
+            return false;
+    return true;
+}
+
 static struct loss find_loss(const struct subnet *subnet, const struct port *target)
 {
     const struct topology *whole = subnet->topology;
-    struct topology *left = topology_copy(whole);
+    struct topology *left = what_is_left(subnet, target);
     struct loss loss = {0};
 
-    avoid_unplug(left, &left->ports.items[port_index(whole, target)]);
-    topology_finish(left, subnet->sm_guid);
     EACH_PORT(port, whole) {
         const struct node *node = port_node(whole, port);
 
         if (!port_is_end(port) || port == target || node_is_aggregator(node) ||
-            topology_find_port(left, port->guid))
+            topology_find_port(left, port->guid) || hangs_on_drained(whole, node))
             continue;
         if (!loss.switches && !loss.hosts)
             loss.first = node_label(node);
