@@ -65,26 +65,32 @@ static size_t spread(const struct approach work, uint32_t home)
     return reached;
 }
 
-static void list_choices(const struct approach work)
-{
-    const struct vertex *switches = work.compass->graph->switches.items;
-    uint32_t count = 0;
-
-    for (size_t i = 1; i < work.reached; i++) {
-        uint16_t at = work.outwards[i], closer = work.distance[at] - 1;
-        const struct way *end = work.compass->ways + switches[at].end_link;
-        bool descending = work.descending[at];
-
-        for (const struct way *way = work.compass->ways + switches[at].first_link; way < end; way++)
-            if (work.distance[way->to] == closer && way->goes_down == descending &&
-                work.descending[way->to] >= descending)
-                work.choices[count++] = *way;
-        work.end_choice[i] = count;
-    }
-}
-
-void approach_find(struct approach *approach, uint32_t home)
+void approach_measure(struct approach *approach, uint32_t home)
 {
     approach->reached = spread(*approach, home);
-    list_choices(*approach);
+}
+
+uint32_t approach_ways(const struct approach *approach, uint16_t at, struct way *ways)
+{
+    const struct approach work = *approach;
+    const struct vertex *vertex = &work.compass->graph->switches.items[at];
+    const struct way *end = work.compass->ways + vertex->end_link;
+    uint16_t closer = work.distance[at] - 1;
+    bool descending = work.descending[at];
+    uint32_t count = 0;
+
+    for (const struct way *way = work.compass->ways + vertex->first_link; way < end; way++)
+        if (work.distance[way->to] == closer && way->goes_down == descending &&
+            work.descending[way->to] >= descending)
+            ways[count++] = *way;
+    return count;
+}
+
+void approach_list(struct approach *approach)
+{
+    uint32_t *end = approach->end_choice;
+
+    for (size_t i = 1; i < approach->reached; i++)
+        end[i] = end[i - 1] +
+                 approach_ways(approach, approach->outwards[i], approach->choices + end[i - 1]);
 }

@@ -33,7 +33,12 @@ struct approach {
 
 void approach_init(struct approach *approach, const struct compass *compass);
 void approach_clear(struct approach *approach);
-void approach_find(struct approach *approach, uint32_t home);
+/* Fills in all but the choices. The two calls after it rest on that. */
+void approach_measure(struct approach *approach, uint32_t home);
+/* The choices of one switch. Returns how many. */
+uint32_t approach_ways(const struct approach *approach, uint16_t at, struct way *ways);
+/* The choices of every switch. */
+void approach_list(struct approach *approach);
 
 static inline unsigned way_port(const struct graph *graph, uint32_t from, const struct way *way)
 {

@@ -16,6 +16,7 @@ struct balancer {
     struct blob **tables;
     struct compass compass;
     struct approach approach;
+    bool has_choices;
     struct flow flow;  /* the LID in hand */
     int64_t *load;     /* by exit */
     int64_t *slowness; /* by exit */
@@ -97,10 +98,22 @@ static const struct way *cheapest(const struct balancer *work, uint16_t at, cons
     return best;
 }
 
+static void approach_home(struct balancer *work, uint32_t home, bool needs_choices)
+{
+    if (!work->approach.reached || work->approach.outwards[0] != home) {
+        approach_measure(&work->approach, home);
+        work->has_choices = false;
+    }
+    if (needs_choices && !work->has_choices)
+        approach_list(&work->approach);
+    work->has_choices |= needs_choices;
+}
+
 static void choose_route(struct balancer *work, const struct destination *destination)
 {
     const struct approach *approach = &work->approach;
 
+    approach_home(work, destination->home, true);
     work->cost[destination->home] = 0;
     for (size_t i = 1; i < approach->reached; i++) {
         uint16_t at = approach->outwards[i];
@@ -124,13 +137,9 @@ static void install(struct balancer *work, const struct destination *destination
 
 static void run_round(struct balancer *work, unsigned offset, bool is_first)
 {
-    uint32_t home = NONE;
-
     EACH(destination, work->graph->destinations) {
         if (destination->offset != offset || (!is_first && !destination->is_host))
             continue;
-        if (destination->home != home)
-            approach_find(&work->approach, home = destination->home);
         if (!is_first) {
             flow_follow(&work->flow, work->tables, destination->lid);
             flow_add_load(&work->flow, -1, work->load);
@@ -221,16 +230,12 @@ static int64_t cost_from(const struct balancer *work, uint16_t at)
     return cost;
 }
 
-static bool mend_entry(struct balancer *work, size_t position)
+static bool mend_entry(struct balancer *work, uint16_t at)
 {
-    const struct approach *approach = &work->approach;
-    uint16_t at = approach->outwards[position];
     struct way usable[UINT8_MAX];
-    size_t count = 0;
+    size_t ways = approach_ways(&work->approach, at, usable), count = 0;
 
-    for (uint32_t i = approach->end_choice[position - 1]; i < approach->end_choice[position]; i++) {
-        const struct way *way = &approach->choices[i];
-
+    for (const struct way *way = usable; way < usable + ways; way++) {
         if (meets_a_climb(work, way))
             continue;
         if (way->exit == work->flow.exit[at]) {
@@ -253,13 +258,14 @@ static bool mend_entries(struct balancer *work)
 {
     struct flow *flow = &work->flow;
 
+    approach_home(work, flow->destination->home, false);
     for (size_t i = 1; i < work->approach.reached; i++) {
         uint16_t at = work->approach.outwards[i];
         unsigned hosts = flow->destination->is_host ? work->graph->switches.items[at].hosts : 0;
 
         if (flow->fate[at] == FATE_ARRIVES)
             continue;
-        if (!mend_entry(work, i))
+        if (!mend_entry(work, at))
             return false;
         for (; hosts && flow->next[at] != NO_SWITCH; at = flow->next[at])
             work->load[flow->exit[at]] += hosts;
@@ -292,7 +298,6 @@ void balance_repair(const struct graph *graph, const uint32_t *rank, struct blob
 {
     struct inspection inspection = {rank, NEW_ARRAY(bool, graph->table_size)};
     struct balancer work;
-    uint32_t home = NONE;
 
     start(&work, graph, rank, tables);
     flow_each(graph, tables, inspect, &inspection);
@@ -301,8 +306,6 @@ void balance_repair(const struct graph *graph, const uint32_t *rank, struct blob
     EACH(destination, graph->destinations) {
         if (!inspection.broken[destination->lid])
             continue;
-        if (destination->home != home)
-            approach_find(&work.approach, home = destination->home);
         mend_route(&work, destination);
     }
     finish(&work);

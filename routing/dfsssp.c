@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "fabric/lanes.h"
+#include "routing/balance.h"
 #include "routing/engine.h"
 #include "routing/verify.h"
 #include "routing/waits.h"
@@ -209,6 +210,34 @@ static bool add_layers(struct engine_job *job)
     return good;
 }
 
+/* Where each pair of switches has one path each way, far fewer layers are needed. The paths are
+ * balanced as those of one host that stands for all. */
+static void use_one_path_each(struct engine_job *job)
+{
+    const struct graph *graph = job->graph;
+    struct graph simple = *graph;
+
+    simple.destinations = (__typeof__(simple.destinations)){0};
+    EACH(destination, graph->destinations)
+        if (destination == graph->destinations.items || destination->home != destination[-1].home)
+            PUSH(simple.destinations, *destination);
+    struct blob **paths = balance_routes(&simple, NULL, balance_usual_rounds(&simple));
+    const struct destination *first = simple.destinations.items;
+    EACH(destination, graph->destinations) {
+        first += first->home != destination->home;
+        for (uint32_t at = 0; at < graph->switches.count; at++) {
+            unsigned old = job->tables[at]->bytes[destination->lid],
+                     new = paths[at]->bytes[first->lid];
+
+            if (graph->beyond[graph_exit(graph, at, old)] !=
+                graph->beyond[graph_exit(graph, at, new)])
+                table_set(&job->tables[at], destination->lid, new);
+        }
+    }
+    tables_free(graph, paths);
+    free(simple.destinations.items);
+}
+
 bool route_dfsssp(struct engine_job *job, struct error *why)
 {
     bool had_layers = job->repair && job->previous->lanes;
@@ -216,6 +245,9 @@ bool route_dfsssp(struct engine_job *job, struct error *why)
     route_minhop(job, why);
     if (!had_layers && !verify_routes(job->graph, job->tables, NULL, STOP_AT_A_LOSS).loop.text[0])
         return true;
+    if (add_layers(job))
+        return true;
+    use_one_path_each(job);
     return add_layers(job) || fail(why, "its routes need more VLs than the %u that it may use",
                                    MIN(engine_vls(job), MOST_ROUTING_VLS));
 }

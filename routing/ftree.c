@@ -171,7 +171,8 @@ static void route_to_switch(void *context, unsigned worker, size_t home)
 
     if (!approach->compass)
         approach_init(approach, &tree->compass);
-    approach_find(approach, (uint32_t)home);
+    approach_measure(approach, (uint32_t)home);
+    approach_list(approach);
     for (uint32_t i = vertex->first_destination; i < vertex->end_destination; i++)
         tree->tables[home]->bytes[tree->graph->destinations.items[i].lid] =
             tree->graph->destinations.items[i].port;

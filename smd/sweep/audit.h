@@ -5,9 +5,12 @@
 
 /* Where each rotation goes on from. Zero to start. */
 struct audit {
-    size_t next_adapter, next_switch;
+    size_t next_adapter, next_switch, sweeps;
 };
 
 /* Checks every switch. In rotation it also reads adapters' ports, which shows a new SM whose trap
  * was lost, and puts switches in doubt, so that their cables and tables are read back. */
 void audit_plan(struct audit *audit, struct topology *known, struct survey_plan *plan);
+
+/* Whether a survey has left all as it was, with nothing in doubt. The two have the same cabling. */
+bool audit_found_nothing(const struct topology *known, const struct topology *found);

@@ -51,7 +51,7 @@ struct sweeper {
     waiters waiters;
     struct sweep_orders orders;
     json_t *check;
-    bool is_audit, cabling_changed;
+    bool is_audit, cabling_changed, needs_pass;
     unsigned surveys;
     millis started_at, last_duration;
     struct smp_counts counts_at_start;
@@ -238,6 +238,8 @@ static void on_surveyed(void *context, struct survey_result result)
     if (result.topology) {
         sweeper->cabling_changed |=
             !sweeper->known || !topology_same_cabling(sweeper->known, result.topology);
+        sweeper->needs_pass |= sweeper->cabling_changed || !sweeper->is_audit ||
+                               !audit_found_nothing(sweeper->known, result.topology);
         topology_free(sweeper->known);
         sweeper->known = result.topology;
     }
@@ -256,10 +258,14 @@ static void on_surveyed(void *context, struct survey_result result)
     }
     sweeper->is_audit &= !sweeper->cabling_changed;
     const struct topology *topology = sweeper->known;
-    if (sweeper->mode == LEADING)
-        start_pass(sweeper);
-    else
+    if (sweeper->mode != LEADING) {
         sweeper->mode = STOPPED;
+    } else if (sweeper->needs_pass || doubts_any(sweeper->parts.replica)) {
+        start_pass(sweeper);
+    } else {
+        sweeper->sweeps++;
+        end_sweep(sweeper, NULL);
+    }
     sweeper->listener(sweeper->listener_context, topology, sweeper->cabling_changed);
 }
 
@@ -311,7 +317,7 @@ static void start_sweep(void *context)
     bool must_look =
         !sweeper->known || sweeper->next_doubts.count || !survey_plan_is_empty(&sweeper->plan);
     sweeper->is_audit = !sweeper->wanted;
-    sweeper->wanted = sweeper->audit_due = sweeper->cabling_changed = false;
+    sweeper->wanted = sweeper->audit_due = sweeper->cabling_changed = sweeper->needs_pass = false;
     sweeper->next_doubts.count = sweeper->surveys = 0;
     sweeper->started_at = loop_now(sweeper->parts.loop);
     sweeper->counts_at_start = smps_counts(sweeper->parts.smps);

@@ -108,12 +108,14 @@ static void a_host_that_reboots_costs_no_table_write(void **state)
 
 static void a_trap_has_only_the_switches_concerned_read(void **state)
 {
+    world_free(world);
+    start_world(test_fat_tree(20, 3, 3));
     memset(hardware->gets, 0, sizeof(hardware->gets));
     hardware_unplug(hardware, port("leaf2", UPLINK));
     settle();
     assert_int_equal(hosts_by("leaf2", UPLINK), 0);
     assert_int_equal(hardware->gets[UMAD_SM_ATTR_LINEAR_FT], 0);
-    assert_in_range(hardware->gets[UMAD_SM_ATTR_NODE_DESC], 1, 2);
+    assert_in_range(hardware->gets[UMAD_SM_ATTR_NODE_DESC], 2, 6); /* of 23 switches */
 }
 
 static void balance_returns_after_the_hold_down_even_across_a_failover(void **state)
