@@ -33,7 +33,9 @@ static void queue_exits(const struct topology *topology, const struct port *end,
     const struct node *node = port_node(topology, end);
 
     EACH_PORT_OF(exit, topology, node) {
-        port_queue *queue = avoided[port_index(topology, exit)] ? last_resort : preferred;
+        port_queue *queue = avoided[port_index(topology, exit)] || exit->flags & PORT_AVOIDED
+                                ? last_resort
+                                : preferred;
 
         if (exit->peer != NONE && (node_is_switch(node) || exit == end))
             PUSH(*queue, exit);

@@ -21,7 +21,8 @@ struct dr_tree {
     uint32_t *via; /* by end port: the port that sends the last hop, or NONE */
 };
 
-/* With `avoid`, routes share as few cables with that path as they can. */
+/* With `avoid`, routes share as few cables with that path as they can. Links that are
+ * PORT_AVOIDED are a last resort too. */
 struct dr_tree *dr_tree_new(const struct topology *topology, const struct port *origin,
                             const struct dr_path *avoid);
 void dr_tree_free(struct dr_tree *tree);

@@ -328,6 +328,23 @@ static bool join(struct parser *parser, const struct cable *cable)
            name_port(parser, far, cable->peer_guid ? cable->peer_guid : node->guid + far->number);
 }
 
+/* A terminal's log holds them, around the prompt at least. */
+static char *drop_colours(char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from;) {
+        size_t length = strncmp(from, "\033[", 2) == 0 ? 2 + strspn(from + 2, "0123456789;?") : 0;
+
+        if (length && isalpha((unsigned char)from[length]))
+            from += length + 1;
+        else
+            *to++ = *from++;
+    }
+    *to = '\0';
+    return text;
+}
+
 static bool parse_lines(struct parser *parser, char *text)
 {
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";
@@ -335,7 +352,7 @@ static bool parse_lines(struct parser *parser, char *text)
     take_word(&text, "\xef\xbb\xbf");
     for (char *line; (line = strsep(&text, line_end));) {
         parser->line++;
-        if (!parse_line(parser, line))
+        if (!parse_line(parser, strchr(line, '\033') ? drop_colours(line) : line))
             return false;
     }
     if (!sort_names(parser))
