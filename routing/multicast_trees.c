@@ -27,6 +27,7 @@ uint16_t *multicast_eccentricities(const struct graph *graph)
     size_t count = graph->switches.count;
     uint16_t *eccentricities = NEW_ARRAY(uint16_t, count);
     uint64_t *reached = NEW_ARRAY(uint64_t, count);
+    unsigned *in_reach = NEW_ARRAY(unsigned, count), most = 0;
 
     for (size_t at = 0; at < count;) {
         memset(reached, 0, count * sizeof(*reached));
@@ -36,7 +37,16 @@ uint16_t *multicast_eccentricities(const struct graph *graph)
                 bit <<= 1;
             }
         spread_bits(graph, reached, eccentricities);
+        for (size_t each = 0; each < count; each++) {
+            in_reach[each] += (unsigned)__builtin_popcountll(reached[each]);
+            most = MAX(most, in_reach[each]);
+        }
     }
+    /* A drained switch has no links, and is near to nothing. */
+    for (size_t at = 0; at < count; at++)
+        if (in_reach[at] < most)
+            eccentricities[at] = UNREACHABLE;
+    free(in_reach);
     free(reached);
     return eccentricities;
 }

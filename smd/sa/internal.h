@@ -25,7 +25,7 @@ struct sa_reports {
 /* upkeep.c */
 struct sa_upkeep {
     struct timer tick, replan;
-    bool review_due;
+    bool review_due, mlids_overflow;
     struct guid_map absences; /* since when, in seconds, by port GUID */
     millis empty_groups_end;  /* when groups that nobody has rejoined go */
 };

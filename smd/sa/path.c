@@ -435,7 +435,7 @@ static unsigned find_multipaths(struct sa_query *query)
         return UMAD_SA_STATUS_REQ_INVALID;
     struct search search = start_multipath_search(query, &asked);
     size_t wanted = search.mask & PATH_COUNT ? asked.reversible_and_count & COUNT_BITS : 0;
-    struct end ends[2 * UINT8_MAX];
+    struct end ends[2 * UINT8_MAX] = {0};
     for (size_t i = 0; i < count; i++)
         if (!find_end(query, query->asked + sizeof(asked) + i * GID_SIZE, NULL, &ends[i]))
             return UMAD_SA_STATUS_INVALID_GID;

@@ -88,6 +88,8 @@ const struct port *query_find_gid(const struct sa_query *query, struct gid gid)
 
     if (gid.prefix != view->subnet->prefix && gid.prefix != LINK_LOCAL_PREFIX)
         return NULL;
+    if (gid.guid == query->requester->guid)
+        return query->requester;
     const struct port *port = topology_find_port(view->topology, gid.guid);
     if (!port && query->sa) {
         const struct alias *alias = registry_alias(query->sa->parts.registry, gid.guid);

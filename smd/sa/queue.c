@@ -1,24 +1,19 @@
 #include "smd/sa/queue.h"
 
-static void take_a_turn(struct sa_queue *queue, uint32_t index, bool alone)
+static void take_a_turn(struct sa_queue *queue, uint16_t lid, bool alone)
 {
     if (alone)
-        queue->first = index;
+        queue->first = lid;
     else
-        queue->lines.items[queue->last].next = index;
-    queue->last = index;
+        queue->lines.items[queue->last].next = lid;
+    queue->last = lid;
 }
 
 bool sa_queue_push(struct sa_queue *queue, uint16_t lid, struct sa_request *request)
 {
-    uint32_t index = guid_map_get(&queue->line_by_lid, lid);
-
-    if (index == NONE) {
-        index = (uint32_t)queue->lines.count;
-        guid_map_put(&queue->line_by_lid, lid, index);
-        PUSH(queue->lines, (struct sa_line){{lid}});
-    }
-    struct sa_line *line = &queue->lines.items[index];
+    while (queue->lines.count <= lid)
+        PUSH(queue->lines, (struct sa_line){{(uint16_t)queue->lines.count}});
+    struct sa_line *line = &queue->lines.items[lid];
     line->requester.requests++;
     if (line->waiting >= SA_QUEUE_LIMIT - queue->waiting) {
         line->requester.dropped++;
@@ -29,7 +24,7 @@ bool sa_queue_push(struct sa_queue *queue, uint16_t lid, struct sa_request *requ
         line->last->next = request;
     } else {
         line->first = request;
-        take_a_turn(queue, index, !queue->waiting);
+        take_a_turn(queue, lid, !queue->waiting);
     }
     line->last = request;
     queue->waiting++;
@@ -40,14 +35,14 @@ struct sa_request *sa_queue_pop(struct sa_queue *queue)
 {
     if (!queue->waiting)
         return NULL;
-    uint32_t index = queue->first;
-    struct sa_line *line = &queue->lines.items[index];
+    uint16_t lid = queue->first;
+    struct sa_line *line = &queue->lines.items[lid];
     struct sa_request *request = line->first;
     line->first = request->next;
     queue->first = line->next;
     queue->waiting--;
     if (--line->waiting)
-        take_a_turn(queue, index, line->waiting == queue->waiting);
+        take_a_turn(queue, lid, line->waiting == queue->waiting);
     return request;
 }
 
@@ -61,5 +56,4 @@ void sa_queue_clear(struct sa_queue *queue)
 {
     sa_queue_drain(queue);
     free(queue->lines.items);
-    guid_map_clear(&queue->line_by_lid);
 }

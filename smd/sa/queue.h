@@ -1,7 +1,6 @@
 /* A bounded queue of requests that takes requesters in turn. Private to sa/. */
 #pragma once
 
-#include "base/guid_map.h"
 #include "base/loop.h"
 #include "smd/sa/sa.h"
 
@@ -20,14 +19,13 @@ struct sa_line {
     struct sa_requester requester;
     struct sa_request *first, *last;
     size_t waiting;
-    uint32_t next; /* the line whose turn is after this one's */
+    uint16_t next; /* the line whose turn is after this one's */
 };
 
 /* Empty when zeroed. */
 struct sa_queue {
-    VECTOR(struct sa_line) lines;
-    struct guid_map line_by_lid;
-    uint32_t first, last; /* of the lines that have requests */
+    VECTOR(struct sa_line) lines; /* by LID */
+    uint16_t first, last;         /* of the lines that have requests */
     size_t waiting;
 };
 

@@ -10,7 +10,7 @@ enum {
 };
 
 struct transaction {
-    uint64_t tid, lid;
+    uint8_t tid[8], lid[2];
 };
 
 struct held_reply {
@@ -74,10 +74,12 @@ static void on_replicated(void *context, bool passed)
 static void answer_change(struct sa *sa, struct sa_query *query)
 {
     const struct registrations *registrations = registry_read(sa->parts.registry);
-    struct transaction transaction = {query->request->mad_hdr.tid, query->requester->lid};
+    struct transaction transaction;
     uint64_t writes = registrations->writes;
     struct held_reply *held;
 
+    write64(transaction.tid, query->request->mad_hdr.tid);
+    write16(transaction.lid, query->requester->lid);
     HASH_FIND(hh, sa->held, &transaction, sizeof(transaction), held);
     if (held || HASH_COUNT(sa->held) >= MOST_HELD) {
         sa->counts[SA_OVERLOAD] += !held;
@@ -259,6 +261,18 @@ struct sa *sa_new(const struct sa_parts *parts)
     return sa;
 }
 
+static void drop_held_replies(struct sa *sa)
+{
+    struct held_reply *all = sa->held;
+
+    HASH_CLEAR(hh, sa->held);
+    EACH_ENTRY(held, all)
+    {
+        free(held->bytes);
+        free(held);
+    }
+}
+
 /* Clients ask again, and whoever serves by then answers. */
 static void drop_work(struct sa *sa)
 {
@@ -269,8 +283,7 @@ static void drop_work(struct sa *sa)
         sa->job->sa = NULL;
     sa->job = NULL;
     replica_cancel_barriers(sa->parts.replica, sa);
-    while (sa->held)
-        on_replicated(sa, false);
+    drop_held_replies(sa);
     sa_upkeep_stop(sa);
     sa_reports_drop(sa);
     forget_view(sa);

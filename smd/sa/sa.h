@@ -66,6 +66,7 @@ enum sa_counter {
     SA_WRONG_KEY,
     SA_UNKNOWN_SENDER,
     SA_OVERLOAD,
+    SA_UNREAD, /* by the port: too long, or behind a full queue */
     SA_UNDELIVERED,
     SA_REPORTS,
     SA_REPORTS_LOST,

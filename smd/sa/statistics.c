@@ -18,6 +18,7 @@ const char *const sa_counter_names[SA_COUNTERS] = {
     [SA_WRONG_KEY] = "dropped_wrong_key",
     [SA_UNKNOWN_SENDER] = "dropped_unknown_sender",
     [SA_OVERLOAD] = "dropped_overload",
+    [SA_UNREAD] = "dropped_unread",
     [SA_UNDELIVERED] = "replies_undelivered",
     [SA_REPORTS] = "reports_delivered",
     [SA_REPORTS_LOST] = "reports_lost",
@@ -79,9 +80,10 @@ struct sa_statistics sa_statistics(const struct sa *sa)
     struct sa_statistics statistics = {.queued = sa->requests.waiting + sa->wide_requests.waiting};
 
     memcpy(statistics.counts, sa->counts, sizeof(sa->counts));
-    statistics.counts[SA_MALFORMED] += sa->parts.port->dropped;
+    statistics.counts[SA_UNREAD] = sa->parts.port->dropped;
     EACH(line, sa->requests.lines)
-        PUSH(statistics.requesters, line->requester);
+        if (line->requester.requests)
+            PUSH(statistics.requesters, line->requester);
     SORT(statistics.requesters, busiest_first);
     EACH(refusal, sa->refusals.latest)
         PUSH(statistics.refusals, *refusal);

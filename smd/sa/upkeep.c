@@ -49,6 +49,8 @@ static void put_preset(struct sa *sa, const struct preset_group *preset, unsigne
                    gid_text(wanted.mgid).text);
 }
 
+/* No host can create a broadcast group, so one that came from another SM stays for as long as the
+ * policy leaves its partition alone. */
 static bool is_preset(const struct policy *policy, const struct group *group)
 {
     const struct partition *partition =
@@ -58,7 +60,8 @@ static bool is_preset(const struct policy *policy, const struct group *group)
         EACH(preset, partition->groups)
             if (gid_equal(gid_read(preset->mgid), group->parameters.mgid))
                 return true;
-    return false;
+    return mgid_is_ipoib_broadcast(group->parameters.mgid) &&
+           !policy_governs(policy, group->parameters.pkey & ~PKEY_FULL);
 }
 
 void sa_upkeep_presets(struct sa *sa)
@@ -188,6 +191,18 @@ static void drop_empty_groups(struct sa *sa)
         registry_drop_group(sa->parts.registry, group);
 }
 
+static void check_mlids_fit(struct sa *sa)
+{
+    unsigned capacity = sa->view->mlid_capacity;
+    bool overflow = registry_mlid_span(sa->parts.registry) > capacity;
+
+    if (overflow && !sa->upkeep.mlids_overflow)
+        events_add(sa->parts.events, LEVEL_WARNING, "sa",
+                   "a switch holds only %u MLIDs, and will not forward the groups from 0x%x on",
+                   capacity, FIRST_MLID + capacity);
+    sa->upkeep.mlids_overflow = overflow;
+}
+
 static void tick(void *context)
 {
     struct sa *sa = context;
@@ -202,6 +217,7 @@ static void tick(void *context)
     if (!registry_read(sa->parts.registry)->holders ||
         !(upkeep->review_due || upkeep->absences.count) || !sa_view(sa))
         return;
+    check_mlids_fit(sa);
     struct guid_map departed = find_departed(sa, sa->view->topology);
     if (departed.count)
         release_ports(sa, &departed);

@@ -164,13 +164,22 @@ static inline void step(const struct sa_view *view, struct walk *walk)
         walk->at = view->ports[exit].next;
 }
 
-/* Each step waits for memory, so the two walks go side by side. */
+static void fetch_last_step(const struct sa_view *view, uint32_t at, unsigned lid)
+{
+    if (at != NONE && lid < view->switches[at].lids)
+        __builtin_prefetch(&view->switches[at].lft[lid]);
+}
+
+/* Each step waits for memory, so the two walks go side by side, and each ends where the other
+ * starts. */
 struct round_trip view_round_trip(const struct sa_view *view, const struct port *from,
                                   unsigned from_lid, const struct port *to, unsigned to_lid)
 {
     struct walk there = start_walk(view, from, to, to_lid);
     struct walk back = start_walk(view, to, from, from_lid);
 
+    fetch_last_step(view, there.at, from_lid);
+    fetch_last_step(view, back.at, to_lid);
     for (unsigned hops = 0; hops <= MAX_HOPS && (there.at != NONE || back.at != NONE); hops++) {
         step(view, &there);
         step(view, &back);

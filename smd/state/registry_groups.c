@@ -361,7 +361,8 @@ void registry_plant_seeds(struct registry *registry)
     if (seeded[group->mlid - FIRST_MLID] && !is_seeded(registry, group))
         registry_drop_group(registry, group);
     EACH(seed, registry->seeds)
-        registry_put_group(registry, &seed->parameters, seed->mlid, false);
+        registry_put_group(registry, &seed->parameters, seed->mlid,
+                           mgid_is_ipoib_broadcast(seed->parameters.mgid));
     registry->seeds.count = 0;
     free(seeded);
 }

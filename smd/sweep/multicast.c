@@ -41,19 +41,25 @@ static void read_next(struct pass *pass, const struct port *port, unsigned block
                                .detail = blocks});
 }
 
-/* A table that is in use is read, so that its trees can stay. Any other is simply rewritten. */
+/* A table that is in use is read, so that its trees can stay. Any other is simply rewritten. A
+ * switch whose unicast table is in doubt, as in an audit, has this one checked too. */
 void multicast_read(struct pass *pass)
 {
     unsigned in_use = MAX(blocks_in_use(pass), 1U);
 
     EACH_NODE(node, pass->topology) {
-        if (!node_is_switch(node) || node_block(node, mft_key(0, 0)) ||
+        if (!node_is_switch(node))
+            continue;
+        bool is_known = node_block(node, mft_key(0, 0));
+        if ((is_known && !(node->doubts & DOUBT_LFT)) ||
             !node_has_active_link(pass->topology, node))
             continue;
-        pass->parts->memory->multicast_revision = 0;
+        if (!is_known)
+            pass->parts->memory->multicast_revision = 0;
         for (unsigned lane = 0; lane < pass->parts->smp_settings->node_window; lane++)
             read_next(pass, node_port(pass->topology, node, 0),
-                      has_top(pass, node) ? MIN(in_use, mft_blocks(node)) : mft_blocks(node));
+                      is_known || has_top(pass, node) ? MIN(in_use, mft_blocks(node))
+                                                      : mft_blocks(node));
     }
 }
 

@@ -98,12 +98,35 @@ static void groups_cross_the_spines_and_avoid_a_slow_one(void **state)
     topology_free(fabric);
 }
 
+static void a_drained_spine_carries_nothing(void **state)
+{
+    struct topology *fabric = test_fat_tree(4, 2, 2);
+    const struct node *spine = test_node(fabric, "spine0");
+    member_list members = {0};
+
+    EACH_PORT_OF(port, fabric, spine)
+        if (port->number) {
+            port->flags |= PORT_AVOIDED;
+            port_peer(fabric, port)->flags |= PORT_AVOIDED;
+        }
+    for (uint16_t mlid = 0xc000; mlid < 0xc008; mlid++)
+        EACH_PORT(port, fabric)
+            if (port_is_end(port) && port->number)
+                PUSH(members, (struct tree_member){port->guid, mlid, true});
+    route(fabric, members);
+    assert_delivered_once(fabric, members);
+    assert_memory_equal(node_block(spine, mft_key(0, 0)), (uint8_t[BLOCK_SIZE]){0}, BLOCK_SIZE);
+    free(members.items);
+    topology_free(fabric);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(receivers_get_one_copy_on_any_fabric),
         cmocka_unit_test(one_join_changes_one_branch),
         cmocka_unit_test(groups_cross_the_spines_and_avoid_a_slow_one),
+        cmocka_unit_test(a_drained_spine_carries_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -183,6 +183,10 @@ static void mlids_and_ports_have_limits(void **state)
     assert_int_equal(sa_rig_events(rig, "all 4 MLIDs"), 1);
     leave(1, (struct gid){app.prefix, 2}, 1);
     assert_int_equal(wire_get(join(2, app, 1).records + AT_MLID, 2), 0xc002);
+    set_field(test_node(rig->fabric, "leaf1")->switch_info, IB_SW_MCAST_FDB_CAP_F, 2);
+    sa_rig_publish(rig);
+    sa_rig_run(rig, 3000);
+    assert_int_equal(sa_rig_events(rig, "will not forward the groups from 0xc002 on"), 1);
 }
 
 static void a_vanished_port_keeps_everything_for_the_grace_period(void **state)
@@ -212,6 +216,7 @@ static void install_partition(uint8_t mtu)
 {
     struct policy *policy = policy_new();
 
+    policy->has_partition_file = true;
     if (mtu)
         partition_add_broadcast(partitions_ensure(&policy->partitions, 1, "storage"),
                                 (struct preset_group){.mtu = mtu, .rate = 7});
@@ -236,7 +241,7 @@ static void broadcast_groups_follow_the_policy(void **state)
 static void seeded_mlids_win_and_wait_for_their_members(void **state)
 {
     struct group_parameters seed = group(BROADCAST_MGID)->parameters;
-    struct gid forgotten = {app.prefix, 9};
+    struct gid forgotten = {app.prefix, 9}, found = {0xff12401b80070000, 0xffffffff};
 
     sa_serve(rig->sa, false);
     registry_seed_group(rig->parts.registry, &seed, 0xc005);
@@ -244,6 +249,9 @@ static void seeded_mlids_win_and_wait_for_their_members(void **state)
     registry_seed_group(rig->parts.registry, &seed, 0xc000);
     seed.mgid = forgotten;
     registry_seed_group(rig->parts.registry, &seed, 0xc002);
+    seed.mgid = found;
+    seed.pkey = 0x8007;
+    registry_seed_group(rig->parts.registry, &seed, 0xc003);
     sa_serve(rig->sa, true);
     sa_rig_run(rig, 5000);
     assert_int_equal(wire_get(ask(1, broadcast_join(1)).records + AT_MLID, 2), 0xc005);
@@ -251,6 +259,7 @@ static void seeded_mlids_win_and_wait_for_their_members(void **state)
     assert_non_null(group(forgotten));
     sa_rig_run(rig, 300000);
     assert_true(!group(forgotten) && group(app) && group(BROADCAST_MGID)->preconfigured);
+    assert_int_equal(group(found)->mlid, 0xc003);
 }
 
 int main(void)

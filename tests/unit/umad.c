@@ -188,7 +188,7 @@ static void a_long_message_is_read_and_a_huge_one_blocks_nothing(void **state)
     assert_int_equal(wire_get(exchange(request, 56 + 24 + 16 * GIDS) + 16, 2),
                      UMAD_SA_ATTR_PATH_REC);
     assert_int_equal(sent.bytes->size, 56 + 100 * 64);
-    assert_int_equal(sa_rig_count(rig, SA_MALFORMED), 1);
+    assert_int_equal(sa_rig_count(rig, SA_UNREAD), 1);
     free(request);
 }
 
