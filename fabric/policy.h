@@ -25,19 +25,23 @@ struct grant {
 struct policy {
     atomic_size_t references;
     uint64_t serial; /* rises with each policy that this member installs */
+    /* Left by a split cluster. Only memberships that it also has apply. Holds a reference. */
+    const struct policy *rival;
+    text_list warnings;
 
     char routing_engine[128];
     VECTOR(uint64_t) roots; /* from root_guid_file */
     uint64_t subnet_prefix;
 
     struct partitions partitions; /* the default partition comes first */
-    bool has_partition_file;      /* without one, keys that are found in ports are left there */
-    VECTOR(uint16_t) retired;     /* except for these, which commands made and then deleted */
-    bool allow_both_pkeys;
+    preset_groups groups;         /* of every partition */
+    VECTOR(struct grant) grants;
+    VECTOR(uint16_t) retired; /* keys that commands made and then deleted */
     enum enforcement enforcement;
     uint8_t ipoib_mtu, ipoib_rate; /* for broadcast groups that name none */
-    preset_groups groups;          /* of every partition */
-    VECTOR(struct grant) grants;
+    bool has_partition_file;       /* without one, other keys that are found in ports stay there */
+    bool allow_both_pkeys;
+    bool may_be_stale; /* nobody has confirmed it, so ports in use keep their keys as they are */
 
     bool qos; /* whether SL2VL and VL arbitration are written */
     unsigned max_vls;
@@ -45,15 +49,10 @@ struct policy {
     struct qos_rules qos_rules;
 
     struct key_ring m_key, sm_key;
-    bool keys_settled; /* every member uses the current keys, so previous ones admit nobody */
     uint64_t sa_key;
-    unsigned m_key_protection, m_key_lease_s;
     VECTOR(uint64_t) allowed_sms; /* empty allows any */
-
-    bool may_be_stale; /* nobody has confirmed it, so ports in use keep their keys as they are */
-    /* Left by a split cluster. Only memberships that it also has apply. Holds a reference. */
-    const struct policy *rival;
-    text_list warnings;
+    unsigned m_key_protection, m_key_lease_s;
+    bool keys_settled; /* every member uses the current keys, so previous ones admit nobody */
 };
 
 /* The caller owns one reference, fills it in, and calls policy_finish before sharing it. It starts

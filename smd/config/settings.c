@@ -63,7 +63,7 @@ bool settings_find(const struct setting_group *groups, const char *name, struct 
             if (setting->type == SETTING_LIST && strncasecmp(wanted, setting->name, length) == 0 &&
                 strcasecmp(wanted + length, "s") == 0)
                 distance = 0;
-            if (distance < least || (!distance && strcmp(wanted, "sm_key") == 0)) {
+            if (distance < least) {
                 least = distance;
                 *slot = slot_of(group, setting);
             }

@@ -18,7 +18,8 @@ static void try_every_m_key(struct steward *steward)
         PUSH(keys, policy->m_key.previous);
     }
     PUSH(keys, steward->own_m_key);
-    smps_set_m_keys(steward->parts.smps, keys.items, keys.count);
+    smps_set_m_keys(steward->parts.smps, keys.items, keys.count,
+                    policy_current(steward->parts.policy)->m_key_protection);
     free(keys.items);
 }
 

@@ -48,11 +48,15 @@ static struct m_key_hint *hint_for(struct m_keys *keys, const struct dr_path *pa
     return &keys->hints.items[guid_map_get(&keys->by_route, route_name(path))];
 }
 
-uint64_t m_keys_choose(const struct m_keys *keys, const struct dr_path *path)
+/* An SM that answers a wrong key with its SM_Key hidden would pass for a stranger, and nothing
+ * would correct the hint. */
+uint64_t m_keys_choose(const struct m_keys *keys, const struct smp_query *query)
 {
     if (!keys->count)
         return 0;
-    uint32_t index = guid_map_get(&keys->by_route, route_name(path));
+    if (query->attribute == UMAD_SM_ATTR_SM_INFO && !keys->silent)
+        return keys->ring[0];
+    uint32_t index = guid_map_get(&keys->by_route, route_name(&query->path));
     bool is_useful = index != NONE && position(keys, keys->hints.items[index].key) < keys->count;
     return is_useful ? keys->hints.items[index].key : keys->ring[0];
 }

@@ -15,6 +15,7 @@ struct m_key_hint {
 struct m_keys {
     uint64_t ring[MOST_M_KEYS];
     unsigned count;
+    bool silent; /* SMs say nothing to a Get with a wrong key */
     struct guid_map by_route;
     VECTOR(struct m_key_hint) hints;
 };
@@ -22,7 +23,7 @@ struct m_keys {
 void m_keys_set(struct m_keys *keys, const uint64_t *ring, size_t count);
 void m_keys_clear(struct m_keys *keys);
 
-uint64_t m_keys_choose(const struct m_keys *keys, const struct dr_path *path);
+uint64_t m_keys_choose(const struct m_keys *keys, const struct smp_query *query);
 uint64_t m_keys_after(const struct m_keys *keys, uint64_t key);
 
 void m_keys_answered(struct m_keys *keys, const struct smp_query *query, uint64_t key, bool retried,

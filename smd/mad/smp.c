@@ -101,7 +101,7 @@ static void transmit(struct smps *smps, struct request *request)
     request->sent_at = loop_now(smps->loop);
     smp.tid = htobe64(request->tid);
     request->m_key = request->tries > 1 ? m_keys_after(&smps->m_keys, request->m_key)
-                                        : m_keys_choose(&smps->m_keys, &request->query.path);
+                                        : m_keys_choose(&smps->m_keys, &request->query);
     smp.mkey = htobe64(request->m_key);
     DL_APPEND(smps->in_flight, request);
     request->rehearsed = smps->witness && smp.method != UMAD_METHOD_GET;
@@ -346,8 +346,9 @@ void smps_set_fence(struct smps *smps, bool (*may_write)(void *context), void *c
     smps->fence_context = context;
 }
 
-void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count)
+void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count, unsigned protection)
 {
+    smps->m_keys.silent = protection > 1;
     m_keys_set(&smps->m_keys, keys, count);
 }
 

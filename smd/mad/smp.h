@@ -68,7 +68,7 @@ void smps_set_fence(struct smps *smps, bool (*may_write)(void *context), void *c
 void smps_resume(struct smps *smps);
 
 /* The M_Keys that nodes may have, the likeliest first. A node that is silent is tried with each. */
-void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count);
+void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count, unsigned protection);
 
 /* From now on no Set is sent. Each is shown to `witness`, and then succeeds with its own data. */
 typedef void smp_witness(void *context, const struct smp_query *query);

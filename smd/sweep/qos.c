@@ -175,3 +175,8 @@ void qos_write(struct pass *pass)
 {
     pass_write_blocks(pass, STAGE_QOS);
 }
+
+void qos_on_written(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+    block_writes_on_reply(pass, port, reply);
+}

@@ -1,0 +1,314 @@
+/* The policy through failovers and splits, on hardware that stores and checks keys. */
+#include "tests/support/unit.h"
+
+#include "fabric/pkeys.h"
+#include "tests/support/fabrics.h"
+#include "tests/support/world.h"
+
+static struct world *world;
+static struct hardware *hardware;
+static struct site *first, *second, *third;
+
+static void settle_under(const struct site *master)
+{
+    struct error why = {""};
+
+    if (!world_settle(world, 20000, &why))
+        assert_string_equal(why.text, "");
+    assert_ptr_equal(world_master(world), master);
+    world_run(world, 1500);
+    assert_ptr_equal(world_master(world), master);
+}
+
+static struct site *add_site(const char *node, unsigned priority)
+{
+    struct site *site = world_add_site(world, node, priority);
+
+    site->settings.policy.has_peers = true;
+    site_start(site);
+    return site;
+}
+
+static int set_up(void **state)
+{
+    world = world_new(test_fat_tree(3, 1, 2), 1);
+    hardware = &world->hardware;
+    EACH_NODE(node, hardware->fabric) {
+        set_field(node->switch_info, IB_SW_PARTITION_ENF_INB_F, node_is_switch(node));
+        set_field(node->switch_info, IB_SW_PARTITION_ENF_OUTB_F, node_is_switch(node));
+    }
+    first = add_site("h0", 10);
+    second = add_site("h2", 5);
+    third = add_site("h4", 1);
+    settle_under(first);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    world_free(world);
+    return 0;
+}
+
+static struct port *port(const char *node, unsigned number)
+{
+    return test_port(hardware->fabric, node, number);
+}
+
+static void run(struct site *site, const char *command, const char *arguments)
+{
+    struct error error;
+
+    json_decref(site_command(site, command, arguments, &error));
+    assert_string_equal(error.text, "");
+}
+
+static void refuse(struct site *site, const char *command, const char *arguments, const char *why)
+{
+    struct error error;
+
+    assert_null(site_command(site, command, arguments, &error));
+    assert_contains(error.text, why);
+}
+
+static bool says(struct site *site, const char *command, const char *words)
+{
+    json_t *result = site_command(site, command, "{}", &(struct error){0});
+    char *text = json_dumps(result, 0);
+    bool found = strstr(text, words);
+
+    free(text);
+    json_decref(result);
+    return found;
+}
+
+static enum membership holds(const char *host, uint16_t pkey)
+{
+    return port_membership(hardware->fabric, port(host, 1), pkey);
+}
+
+static void assert_m_key(uint64_t key)
+{
+    EACH_PORT(each, hardware->fabric)
+        if (port_is_end(each))
+            assert_int_equal(field64(each->info, IB_PORT_MKEY_F), key);
+}
+
+static void reload_with(struct site *site, const char *setting, const char *value)
+{
+    site_set(site, setting, value);
+    run(site, "reload", "{}");
+}
+
+static void switch_ports_enforce_and_a_takeover_rewrites_nothing(void **state)
+{
+    reload_with(first, "qos", "true");
+    run(second, "partition-create", "{\"pkey\": 5, \"members\": [\"h1\", \"h3\"]}");
+    const struct port *guard = port_peer(hardware->fabric, port("h1", 1));
+    assert_int_equal(port_membership(hardware->fabric, guard, 5), FULL_MEMBER);
+    assert_true(field(guard->info, IB_PORT_PART_EN_INB_F));
+    assert_true(field(guard->info, IB_PORT_PART_EN_OUTB_F));
+    assert_false(field(port("spine0", 1)->info, IB_PORT_PART_EN_INB_F));
+    world_run(world, 500);
+    memset(hardware->sets, 0, sizeof(hardware->sets));
+    site_kill(first);
+    settle_under(second);
+    assert_int_equal(hardware->sets[UMAD_SM_ATTR_PORT_INFO], 10);
+    assert_int_equal(hardware->sets[UMAD_SM_ATTR_PKEY_TABLE] +
+                         hardware->sets[UMAD_SM_ATTR_SLVL_TABLE] +
+                         hardware->sets[UMAD_SM_ATTR_VL_ARB_TABLE],
+                     0);
+    hardware_reboot(hardware, test_node(hardware->fabric, "leaf0"));
+    hardware_reboot(hardware, test_node(hardware->fabric, "h1"));
+    settle_under(second);
+    assert_int_equal(holds("h1", 5), FULL_MEMBER);
+    assert_int_equal(port_membership(hardware->fabric, guard, 5), FULL_MEMBER);
+}
+
+static void a_master_that_missed_a_change_leaves_keys_alone_and_then_learns(void **state)
+{
+    run(first, "partition-create", "{\"pkey\": 5, \"members\": [\"h1\"]}");
+    site_kill(third);
+    run(first, "partition-add", "{\"pkey\": 5, \"members\": [\"h3\"], \"replace\": true}");
+    site_kill(first);
+    site_kill(second);
+    site_set(third, "priority", "15");
+    site_start(third);
+    settle_under(third);
+    assert_int_equal(holds("h1", 5), NOT_A_MEMBER);
+    assert_int_equal(holds("h3", 5), FULL_MEMBER);
+    assert_true(says(third, "status", "no peer has confirmed"));
+    refuse(third, "partition-create", "{\"pkey\": 6}", "may have missed a change");
+
+    site_start(second);
+    settle_under(third);
+    assert_int_equal(holds("h1", 5), NOT_A_MEMBER);
+    run(third, "partition-add", "{\"pkey\": 5, \"members\": [\"h5\"]}");
+    assert_int_equal(holds("h3", 5) & holds("h5", 5), FULL_MEMBER);
+}
+
+static void after_a_split_only_shared_memberships_apply(void **state)
+{
+    run(first, "partition-create", "{\"pkey\": 5, \"members\": [\"h1\"]}");
+    site_kill(third);
+    site_kill(second);
+    run(first, "partition-add", "{\"pkey\": 5, \"members\": [\"h3\"]}");
+    site_kill(first);
+    site_start(second);
+    settle_under(second);
+    run(second, "policy-confirm", "{}");
+    run(second, "partition-add", "{\"pkey\": 5, \"members\": [\"h5\"]}");
+    run(second, "partition-create", "{\"pkey\": 6}");
+    site_start(first);
+    settle_under(first);
+    assert_int_equal(holds("h1", 5), FULL_MEMBER);
+    assert_int_equal(holds("h3", 5) | holds("h5", 5), NOT_A_MEMBER);
+    assert_true(says(second, "status", "\"forked\": true"));
+    refuse(first, "partition-delete", "{\"pkey\": 5}", "rival policies");
+    refuse(first, "policy-confirm", "{\"version\": \"3\"}", "give an ID");
+
+    run(second, "policy-confirm", "{\"version\": \"4\"}");
+    assert_int_equal(holds("h3", 5), NOT_A_MEMBER);
+    assert_int_equal(holds("h5", 5), FULL_MEMBER);
+    site_start(third);
+    settle_under(first);
+    assert_true(says(third, "status", "\"forked\": false"));
+}
+
+static void protect(const char *level)
+{
+    site_set(first, "m_key_protection", level);
+    reload_with(first, "m_key", "0x5ec2e701");
+    settle_under(first);
+    assert_m_key(0x5ec2e701);
+}
+
+static void keys_change_on_a_running_cluster(void **state)
+{
+    static const char *const levels[] = {"0", "1", "2"};
+
+    world->terms = 0;
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        site_set(first, "sm_key", i % 2 ? "0x5ec2e7aa" : "0x5ec2e7bb");
+        protect(levels[i]);
+        assert_int_equal(field(port("h1", 1)->info, IB_PORT_MKEY_PROT_BITS_F), i);
+        reload_with(first, "m_key", "0x5ec2e702");
+        settle_under(first);
+        assert_m_key(0x5ec2e702);
+    }
+    assert_int_equal(world->terms, 0);
+    const struct policy *policy = policy_current(third->member->policy);
+    assert_false(policy_accepts_m_key(policy, 0x5ec2e701));
+    assert_false(policy_accepts_sm(policy, 1, 0x5ec2e7aa));
+    assert_true(policy_accepts_sm(policy, 1, 0x5ec2e7bb));
+    for (const char *const *command = (const char *[]){"status", "policy-show", "policy-history",
+                                                       "policy-diff", "events", NULL};
+         *command; command++)
+        assert_false(says(first, *command, "5ec2e7"));
+
+    site_kill(first);
+    settle_under(second);
+    run(second, "reload", "{}");
+    settle_under(second);
+    assert_m_key(0x5ec2e702);
+    run(second, "policy-confirm", "{\"keys\": true}");
+    settle_under(second);
+    assert_m_key(0);
+}
+
+static void a_new_key_waits_for_every_member(void **state)
+{
+    protect("2");
+    site_kill(third);
+    reload_with(first, "m_key", "0x5ec2e702");
+    settle_under(first);
+    assert_m_key(0x5ec2e701);
+    assert_true(says(first, "status", "the new keys wait until h4"));
+    site_start(third);
+    settle_under(first);
+    assert_m_key(0x5ec2e702);
+}
+
+static void no_death_during_a_change_of_key_locks_the_cluster_out(void **state)
+{
+    protect("2");
+    for (unsigned round = 0; round < 12; round++) {
+        char key[16];
+
+        snprintf(key, sizeof(key), "%u", 1000 + round);
+        site_set(first, "sm_key", key);
+        reload_with(first, "m_key", key);
+        for (unsigned waited = 0;
+             waited < 5000 && policy_current(first->member->policy)->m_key.current != 1000 + round;
+             waited++)
+            world_run(world, 1);
+        world_run(world, round);
+        site_kill(first);
+        settle_under(second);
+        site_start(first);
+        settle_under(first);
+        assert_m_key(1000 + round);
+        world_run(world, 61000); /* or it would count as a crash loop */
+    }
+}
+
+static void a_port_that_was_away_is_opened_with_the_previous_key(void **state)
+{
+    protect("2");
+    hardware_unplug(hardware, port("h1", 1));
+    settle_under(first);
+    reload_with(first, "m_key", "0x5ec2e702");
+    settle_under(first);
+    assert_int_equal(field64(port("h1", 1)->info, IB_PORT_MKEY_F), 0x5ec2e701);
+    hardware_plug(hardware, port("h1", 1));
+    settle_under(first);
+    assert_m_key(0x5ec2e702);
+}
+
+static void a_member_that_lost_its_store_gets_the_keys_from_its_peers(void **state)
+{
+    protect("2");
+    site_kill(third);
+    site_lose_store(third);
+    site_start(third);
+    settle_under(first);
+    site_kill(first);
+    site_kill(second);
+    settle_under(third);
+    assert_m_key(0x5ec2e701);
+}
+
+static void the_allowed_sms_must_include_every_member(void **state)
+{
+    site_set(first, "allowed_sm", "0x99");
+    refuse(first, "reload", "{}", "allowed_sm leaves out the member");
+    for (size_t i = 0; i < world->site_count; i++) {
+        char guid[20];
+
+        snprintf(guid, sizeof(guid), "%jx", (uintmax_t)world->sites[i].port.guid);
+        site_set(first, "allowed_sm", guid);
+    }
+    run(first, "reload", "{}");
+    settle_under(first);
+    assert_true(policy_accepts_sm(policy_current(second->member->policy), 0x99, 1));
+    assert_false(policy_accepts_sm(policy_current(second->member->policy), 0x98, 1));
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(switch_ports_enforce_and_a_takeover_rewrites_nothing),
+        TEST(a_master_that_missed_a_change_leaves_keys_alone_and_then_learns),
+        TEST(after_a_split_only_shared_memberships_apply),
+        TEST(keys_change_on_a_running_cluster),
+        TEST(a_new_key_waits_for_every_member),
+        TEST(no_death_during_a_change_of_key_locks_the_cluster_out),
+        TEST(a_port_that_was_away_is_opened_with_the_previous_key),
+        TEST(a_member_that_lost_its_store_gets_the_keys_from_its_peers),
+        TEST(the_allowed_sms_must_include_every_member),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
