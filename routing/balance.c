@@ -217,7 +217,7 @@ static bool meets_a_climb(const struct balancer *work, const struct way *way)
 {
     uint16_t after = work->flow.next[way->to];
 
-    return way->goes_down && after != NO_SWITCH &&
+    return work->compass.rank && way->goes_down && after != NO_SWITCH &&
            work->compass.rank[after] < work->compass.rank[way->to];
 }
 

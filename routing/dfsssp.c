@@ -222,9 +222,9 @@ static void use_one_path_each(struct engine_job *job)
         if (destination == graph->destinations.items || destination->home != destination[-1].home)
             PUSH(simple.destinations, *destination);
     struct blob **paths = balance_routes(&simple, NULL, balance_usual_rounds(&simple));
-    const struct destination *first = simple.destinations.items;
+    const struct destination *first = graph->destinations.items;
     EACH(destination, graph->destinations) {
-        first += first->home != destination->home;
+        first = first->home == destination->home ? first : destination;
         for (uint32_t at = 0; at < graph->switches.count; at++) {
             unsigned old = job->tables[at]->bytes[destination->lid],
                      new = paths[at]->bytes[first->lid];

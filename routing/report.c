@@ -158,7 +158,7 @@ static bool take_out(const struct subnet *subnet, const char *name, struct topol
     struct port *port =
         node_port(copy, &copy->nodes.items[node_index(subnet->topology, found.node)],
                   found.port ? found.port->number : 0);
-    if (port->number && found.port->peer == NONE)
+    if (found.port && found.port->number && found.port->peer == NONE)
         return fail(error, "%s has no cable", port_label(copy, port).text);
     avoid_unplug(copy, port);
     return true;

@@ -28,7 +28,8 @@ void audit_plan(struct audit *audit, struct topology *known, struct survey_plan 
     if (audit->sweeps++ % period == 0)
         rotate(known, &audit->next_switch, true, period * SWITCHES_EACH_SWEEP, plan);
     EACH_PORT(port, known)
-        if (port->flags & (PORT_SILENT | PORT_DUPLICATE))
+        if (port->flags & (PORT_SILENT | PORT_DUPLICATE) ||
+            (port->number && port->state > PORT_DOWN && port->peer == NONE))
             survey_plan_raise(plan, port_node(known, port)->guid, READ);
 }
 

@@ -288,6 +288,17 @@ void walk_settle(struct survey *survey, uint32_t end)
             follow_cable(survey, port);
 }
 
+/* It may be only the way in that has failed, so the switch's other cables are tried next. */
+static void ask_neighbours_again(struct survey *survey, const struct node *node)
+{
+    EACH_PORT_OF(port, survey->found, node) {
+        const struct port *peer = known_peer(survey, port);
+
+        if (peer && node_is_switch(port_node(survey->request.known, peer)))
+            survey_plan_raise(&survey->again, port_node(survey->request.known, peer)->guid, READ);
+    }
+}
+
 static void drop_failed(struct survey *survey, struct port *end)
 {
     uint32_t parent = visit_of(survey, end)->parent;
@@ -298,6 +309,8 @@ static void drop_failed(struct survey *survey, struct port *end)
         survey->lost_way |= above->attention == BELIEVE;
         exit = above->parent;
     }
+    if (end->number == 0)
+        ask_neighbours_again(survey, port_node(survey->found, end));
     EACH_PORT_OF(port, survey->found, port_node(survey->found, end))
         if (port == end || end->number == 0)
             topology_disconnect(survey->found, port);

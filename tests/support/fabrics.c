@@ -179,6 +179,7 @@ struct topology *test_grid(unsigned x, unsigned y, unsigned z, bool wraps)
     const unsigned sides[] = {x, y, z}, count = x * y * z;
     unsigned hosts = 0;
 
+    assert(x && y && z);
     add_switches(topology, "s", count, 7);
     for (uint32_t at = 0; at < count; at++)
         add_hosts(topology, at, 1, &hosts);

@@ -168,7 +168,7 @@ static void lmc_spreads_a_ports_lids(void **state)
         struct routed routed = routed_new(fabric, engines[engine]);
         unsigned lid = test_port(fabric, "h10", 1)->lid, exits = 0;
         for (unsigned offset = 0; offset < 4; offset++)
-            exits |= 1U << lft_lookup(test_node(fabric, "leaf0")->lft, lid + offset);
+            exits |= 1U << lft_lookup(test_node(fabric, "leaf0")->lft, lid + offset) % 32;
         assert_int_equal(__builtin_popcount(exits), 4);
         routed_free(&routed);
     }
