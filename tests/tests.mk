@@ -28,3 +28,9 @@ SEEDS ?= 100000
 soak: soak-1 soak-2
 soak-1 soak-2: $(BUILD)/tests/simulation
 	$< $$((1 + ($(@:soak-%=%) - 1) * $(SEEDS) / 2)) $$(($(SEEDS) / 2))
+
+MINUTES ?= 20
+.PHONY: endurance
+endurance:
+	@$(MAKE) SANITIZE=address all
+	SMD_BUILD=build/address python3 -B tests/e2e/endurance.py $(MINUTES)

@@ -20,7 +20,8 @@ BUILD = (ROOT / os.environ.get("SMD_BUILD", "build")).resolve()
 OPENSM = ROOT / "build/opensm"
 PATIENCE = 60
 os.environ["PATH"] += ":/usr/sbin"
-os.environ["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+os.environ["ASAN_OPTIONS"] = f"verify_asan_link_order=0:suppressions={ROOT}/tests/e2e/ibsim.asan"
+os.environ["TSAN_OPTIONS"] = f"suppressions={ROOT}/tests/e2e/ibsim.tsan"
 os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/e2e/ibsim.lsan:print_suppressions=0"
 
 
