@@ -55,7 +55,8 @@ def one_round(lab, members, number):
     # This ends the holding back that so many deaths would earn it.
     wait_for("the restart", lambda: members[0].smctl("maintenance", "off").returncode == 0)
     members[0].wait(standbys=2)
-    assert lab.view("h1").faults(first.name) == []
+    faults = lab.view("h1").faults(first.name)
+    assert not faults, (faults, members[0].log()[-2000:])
 
 
 def main(seconds):

@@ -11,7 +11,7 @@
 
 enum { CHORES_MS = 100, SETTLE_CHECK_MS = 50, LONGEST_COMMAND_MS = 120000 };
 
-static const struct site *running; /* for the log */
+static const struct site *running; /* whose code runs, or ran last */
 
 static void log_line(enum log_level level, const char *line)
 {
@@ -59,6 +59,7 @@ void world_post(struct world *world, struct packet packet)
 {
     struct packet *copy = xmemdup(&packet, sizeof(packet));
 
+    copy->sender = running;
     DL_APPEND(world->packets, copy);
 }
 
@@ -154,14 +155,15 @@ void site_kill(struct site *site)
         return;
     running = NULL;
     site->member = NULL;
-    site->clock = MAX(site->clock, world->now);
+    site->clock = world->now;
     world_disconnect(world, site);
     member_free(member);
     virtual_loop_free(site->loop);
     hardware_set_is_sm(&world->hardware, site->hardware_port, false);
     site->awaited.count = site->serving_since = site->stall_in_next_write = 0;
+    /* What it would have sent on waking from a stall dies with it. */
     DL_FOREACH_SAFE(world->packets, packet, next)
-        if (packet->reader == site)
+        if (packet->reader == site || (packet->sender == site && packet->due > world->now + 1))
             discard(world, packet);
 }
 

@@ -15,7 +15,8 @@ struct packet {
     millis due;
     void (*arrive)(struct world *world, struct packet *packet);
     struct site *reader; /* it waits while this site is frozen, and is dropped when that dies */
-    struct port *port;   /* where it is */
+    const struct site *sender; /* set by world_post */
+    struct port *port;         /* where it is */
     ib_mad_addr_t address;
     int error;
     millis term; /* of a write that the fence let pass: since when its sender had been serving */
