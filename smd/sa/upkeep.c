@@ -5,6 +5,9 @@
 /* Joins that arrive within BATCH_MS of the first share one update of the switches. */
 enum { TICK_MS = 1000, BATCH_MS = 10 };
 
+/* So that losing most of a large fabric does not hold the loop. */
+enum { DEPARTURES_EACH_TICK = 1024 };
+
 static void on_tables_changed(void *context)
 {
     timer_start_within(&((struct sa *)context)->upkeep.replan, BATCH_MS);
@@ -101,8 +104,9 @@ static struct guid_map find_departed(struct sa *sa, const struct topology *topol
             continue;
         if (since == NONE)
             since = now;
-        guid_map_put(now - since >= sa->parts.settings->grace_s ? &departed : &absences,
-                     holder->port, since);
+        bool departs =
+            now - since >= sa->parts.settings->grace_s && departed.count < DEPARTURES_EACH_TICK;
+        guid_map_put(departs ? &departed : &absences, holder->port, since);
     }
     guid_map_clear(&sa->upkeep.absences);
     sa->upkeep.absences = absences;

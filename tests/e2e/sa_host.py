@@ -3,7 +3,7 @@
     sa_host.py SM_LID METHOD ATTRIBUTE MASK RECORD
 """
 import ctypes
-import os
+import signal
 import struct
 import sys
 
@@ -22,7 +22,7 @@ def main(sm_lid, method, attribute, mask, record):
         sys.exit("no reply")
     reply = packet.raw[ADDRESS_SIZE:]
     print(reply[4:6].hex(), reply[HEADER_SIZE:].hex(), flush=True)
-    os._exit(0)  # ibsim's library can hang in its exit handler
+    signal.alarm(2)  # ibsim's exit handler frees this client's slot, but can hang
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ def ask(lab, node, method, attribute, mask, record):
     info = lab.run(node, "smpquery", "-D", "portinfo", "0").stdout
     done = lab.run(node, sys.executable, "-B", Path(__file__).with_name("sa_host.py"),
                    re.search(r"SMLid:\.+(\d+)", info)[1], method, attribute, mask, record.hex())
-    assert done.returncode == 0, done.stderr
-    status, reply = done.stdout.split()[-2:]
+    printed = re.search(r"^([0-9a-f]{4}) ([0-9a-f]+)$", done.stdout, re.M)
+    assert printed, done.stderr
+    status, reply = printed.groups()
     return int(status, 16), bytes.fromhex(reply)
 
 
