@@ -407,6 +407,18 @@ static void finish_draining(struct election *election, election_actions *actions
         become(election, ROLE_MASTER, CAUSE_SUCCESSOR_LOST, successor->guid, actions);
 }
 
+/* A master that was cut off has come within reach again, and died before it could be asked. It may
+ * have been writing to this side meanwhile. */
+static void distrust_after_unseen_master(struct election *election, election_actions *actions)
+{
+    EACH(rival, election->rivals) {
+        if (!rival->cut_off || rival->contact != CONTACT_GONE || !role_leads(election->role))
+            continue;
+        rival->cut_off = false;
+        restart(election, 0, actions);
+    }
+}
+
 void election_step(struct election *election, const struct election_event *event,
                    election_actions *actions)
 {
@@ -429,6 +441,7 @@ void election_step(struct election *election, const struct election_event *event
         PUSH(*actions, (struct election_action){.kind = ACTION_REFUSE});
     }
     rivals_observe(election, event);
+    distrust_after_unseen_master(election, actions);
     decide(election, actions);
 
     const struct rival *master = election_master(election);

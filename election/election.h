@@ -67,8 +67,10 @@ struct rival {
     enum contact contact;
     struct standing standing;
     millis found_at;
-    millis heard_at;     /* when the last poll that it answered was sent */
-    millis missed_since; /* when the first poll after that was sent, if it went unanswered */
+    millis heard_at;       /* when the last poll that it answered was sent */
+    millis missed_since;   /* when the first poll after that was sent, if it went unanswered */
+    unsigned port_answers; /* to the misses: how often its port answered although it did not */
+    bool cut_off;          /* it was given up as master, and its port was out of reach too */
     unsigned misses, misses_allowed;
     millis next_poll;
 };
@@ -95,6 +97,7 @@ enum event_kind {
     EVENT_DISCOVERED,  /* the whole fabric has been searched, and every SM reported */
     EVENT_SM_SEEN,     /* `guid`; `good`: ask again even if it was given up */
     EVENT_SM_GONE,     /* `guid` */
+    EVENT_SM_MUTE,     /* `guid`: its port still answers, and says IsSM */
     EVENT_SM_UNSEEN,   /* `guid`: it is no longer on the fabric as last searched */
     EVENT_STANDING,    /* `guid`, `standing` */
     EVENT_HINT,        /* `guid`: poll it now */

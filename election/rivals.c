@@ -43,7 +43,8 @@ static void mark_answering(struct election *election, struct rival *rival, milli
     rival->contact = CONTACT_ANSWERING;
     rival->heard_at = as_of;
     rival->misses = 0;
-    rival->missed_since = 0;
+    rival->missed_since = rival->port_answers = 0;
+    rival->cut_off = false;
 }
 
 void rivals_assume(struct election *election, uint64_t guid, enum sm_state state)
@@ -67,8 +68,10 @@ static void on_miss(struct election *election, struct rival *rival, millis sent_
 static void give_up_if_silent(const struct election *election, struct rival *rival)
 {
     if (rival->contact == CONTACT_ANSWERING && rival->misses >= MISSES_TO_GIVE_UP &&
-        election->now >= rival->missed_since + election->timing.takeover)
+        election->now >= rival->missed_since + election->timing.takeover) {
         rival->contact = CONTACT_SILENT;
+        rival->cut_off = rival->state == SM_MASTER && rival->port_answers < rival->misses / 2;
+    }
 }
 
 static void on_sighting(struct election *election, struct rival *rival, bool ask_again)
@@ -93,6 +96,10 @@ void rivals_observe(struct election *election, const struct election_event *even
         /* If it comes back, it may have been master of the other side. */
         if (rival->contact != CONTACT_ANSWERING)
             rival->contact = CONTACT_GONE;
+        rival->cut_off = false;
+        break;
+    case EVENT_SM_MUTE:
+        rival->port_answers += is_news;
         break;
     case EVENT_SM_GONE:
         if (is_news) {

@@ -113,10 +113,11 @@ static void on_port_info(void *context, const struct smp_reply *reply)
     struct cluster *cluster = context;
     const struct sm_route *route = polling_route(cluster, reply->query->node);
 
-    if (reply->outcome == SMP_OK && field(reply->data, IB_PORT_LID_F) == route->lid &&
-        !(field(reply->data, IB_PORT_CAPMASK_F) & CAP_IS_SM))
-        cluster_step(cluster, (struct election_event){EVENT_SM_GONE, .sent_at = reply->sent_at,
-                                                      .guid = route->guid});
+    if (reply->outcome != SMP_OK || field(reply->data, IB_PORT_LID_F) != route->lid)
+        return;
+    bool is_sm = field(reply->data, IB_PORT_CAPMASK_F) & CAP_IS_SM;
+    cluster_step(cluster, (struct election_event){is_sm ? EVENT_SM_MUTE : EVENT_SM_GONE,
+                                                  .sent_at = reply->sent_at, .guid = route->guid});
 }
 
 static void ask_port(struct cluster *cluster, const struct sm_route *route, struct dr_path path)
