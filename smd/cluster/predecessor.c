@@ -43,17 +43,22 @@ struct predecessor {
 
 static void stop_reading(struct predecessor *predecessor)
 {
+    bool is_whole = predecessor->listening && !predecessor->unanswered;
+
     if (predecessor->listening)
         mad_port_listen(predecessor->parts.port, MAD_SA, predecessor->displaced,
                         predecessor->displaced_context);
     smps_cancel(predecessor->parts.smps, predecessor);
     timer_stop(&predecessor->timeout);
     predecessor->busy = predecessor->listening = false;
-    if (predecessor->fresh.count) {
-        free(predecessor->known.items);
+    /* A reading that a handover cuts short is worth less than the one before. */
+    if (is_whole || predecessor->fresh.count > predecessor->known.count) {
+        seeds old = predecessor->known;
+
         predecessor->known = predecessor->fresh;
-        predecessor->fresh = (seeds){0};
+        predecessor->fresh = old;
     }
+    predecessor->fresh.count = 0;
 }
 
 static void finish(struct predecessor *predecessor)
@@ -99,7 +104,9 @@ static void ask_next(struct predecessor *predecessor)
     predecessor->end = predecessor->end < MLID_COUNT ? predecessor->end : MLID_COUNT;
     predecessor->unanswered = (1U << (predecessor->end - predecessor->first)) - 1;
     predecessor->tries = 0;
-    if (predecessor->unanswered && predecessor->first <= predecessor->last_used + UNUSED_RUN)
+    if (predecessor->first > predecessor->last_used + UNUSED_RUN)
+        predecessor->unanswered = 0;
+    if (predecessor->unanswered)
         ask_unanswered(predecessor);
     else
         finish(predecessor);

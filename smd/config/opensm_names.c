@@ -54,8 +54,8 @@ bool opensm_knows(const char *name)
         "@(aguid|additional|drop|suppress|enable|disable|support|use|plugin)_*",
         "*_@(file|dir|threads|threads_num|change_action|validation|enabled)",
         "max_@(wire_smps|wire_smps2|smps_timeout|msg_fifo_*|reverse_hops|op_vls_*|neighbor_mtu)",
-        "max_@(threads_per_core|cas_on_spine|rate_enum|sa_reports_*|seq_redisc|alt_dr_*|topologies_"
-        "*)",
+        "max_@(threads_per_core|cas_on_spine|rate_enum|sa_reports_*|seq_redisc)",
+        "max_@(alt_dr_path_retries|topologies_per_sw)",
         "@(m_key_lookup|m_key_per_port|lmc_esp0|sm_sl|leaf_vl_stall_count|fdr10|keep_pkey_indexes)",
         "@(overrun_errors_threshold|sm_assigned_guid|reassign_lids|sweep_on_trap|connect_roots)",
         "@(port_profile_switch_nodes|avoid_throttled_links|quasi_ftree_indexing|do_mesh_analysis)",

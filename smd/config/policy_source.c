@@ -231,6 +231,11 @@ static bool fill(struct policy *policy, const Smd__PolicyVersion *version,
         partitions.text = "Default=0x7fff, ipoib : ALL=full ;";
         partitions.warnings = NULL;
     }
+    /* More likely a copy that failed than a wish to cut every host off. */
+    if (!span_trim(span_of(partitions.text)).length)
+        return scan_fail(
+            &partitions, partitions.text,
+            "the file is empty; to keep all hosts apart, write 'Default=0x7fff : ALL ;'");
     if (!partitions_parse(&partitions, defaults, &policy->partitions) ||
         !qos_rules_parse(&qos, &policy->partitions, &policy->qos_rules) ||
         !roots_parse(&(struct scan){files->roots_path, files->roots, NULL, error}, policy))

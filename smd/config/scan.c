@@ -99,6 +99,10 @@ bool scan_number(const struct scan *scan, struct span span, const char *what, ui
     bool may_be_octal = text[0] == '0' && isdigit((unsigned char)text[1]);
 
     free(text);
+    for (size_t i = 0; i < span.length; i++)
+        if (!isascii(span.at[i]))
+            return scan_fail(scan, span.at + i,
+                             "this is not %s: it holds a character that is not ASCII", what);
     if (!is_number)
         return scan_fail(scan, span.at, "'%.*s' is not %s%s", SPAN(span), what,
                          has_gap ? "; is a comma missing?" : ", in decimal or in hex after 0x");

@@ -118,12 +118,12 @@ static void plan_port(struct pass *pass, const struct port *port, struct lane_us
                             &policy->qos_tables[qos_port_type(pass->topology, port)],
                             lanes,
                             ports_planned_vls(pass, port)};
-    struct arbitration even = {output.vls}, none = {0};
+    struct arbitration even = {0}, none = {0};
 
-    for (unsigned vl = 0; vl < even.count; vl++) {
-        even.entries[vl].vl = (uint8_t)vl;
-        even.entries[vl].weight = EVEN_WEIGHT;
-    }
+    do {
+        even.entries[even.count].vl = (uint8_t)even.count;
+        even.entries[even.count].weight = EVEN_WEIGHT;
+    } while (++even.count < output.vls);
     plan_maps(&output);
     if (field(port->info, IB_PORT_VL_CAP_F) <= 1)
         return;

@@ -176,7 +176,8 @@ class Cluster(PolicyTest):
         self.assertEqual(self.keys("h5"), [0x7fff, 0x22])
         wait_for("the flag", lambda: first.status()["policy"]["differing"] == ["h0"])
         second.must("policy", "engine", "minhop")
-        self.assertEqual(first.json("policy", "show")["routing_engine"], "minhop")
+        first.must("reload")
+        self.assertEqual(first.status()["subnet"]["engine"], "minhop")
 
 
 class Qos(PolicyTest):
@@ -217,7 +218,20 @@ class Qos(PolicyTest):
         self.assertRegex(self.query("vlarb", "leaf0", 1), r"0x0 \|0x1 .*\nWEIGHT: \|0xA \|0x14")
         self.assertIn("does not fit torus-2QoS",
                       self.refused(smd, "policy", "engine", "torus-2QoS"))
+        smd.must("partition", "create", "first")
         writes = smd.status()["sweep"]["writes"]
-        smd.must("partition", "create", "empty")
-        smd.must("partition", "delete", "empty")
-        self.assertLess(smd.status()["sweep"]["writes"] - writes, 30)
+        smd.must("partition", "create", "second")
+        self.assertEqual(smd.status()["sweep"]["writes"], writes)
+
+    def test_each_level_gets_its_own_set_of_an_engines_lanes(self):
+        self.lab = self.open_lab(nets.ring(6))
+        self.write("qos", "qos-ulps\n default : 8\nend-qos-ulps")
+        smd = self.lab.start("h0", "--qos-policy", "qos", "--routing-engine", "torus-2QoS").wait()
+        self.assertEqual(smd.status()["subnet"]["engine"], "torus-2QoS")
+        levels = {self.path(f"h{n}", f"h{(n + 2) % 6}")["sl"] for n in range(6)}
+        self.assertEqual(levels, {8, 9})
+        row = re.search(r"in  2, out  3: (.*)", self.query("sl2vl", "s1", 3))[1]
+        lanes = [int(lane) for lane in re.findall(r"\d+", row)]
+        self.assertEqual(len({lanes[sl] for sl in (0, 1, 8, 9)}), 4)
+        self.write("qos", "qos-ulps\n default : 1\nend-qos-ulps")
+        self.assertIn("use multiples of 8, not SL 1", self.refused(smd, "reload"))

@@ -278,6 +278,64 @@ static void a_member_that_lost_its_store_gets_the_keys_from_its_peers(void **sta
     assert_m_key(0x5ec2e701);
 }
 
+static void a_link_comes_up_only_with_its_keys(void **state)
+{
+    const struct port *guard = port_peer(hardware->fabric, port("h1", 1));
+
+    run(first, "partition-create", "{\"pkey\": 5, \"members\": [\"h1\"]}");
+    world->loss_percent = 10;
+    hardware_reboot(hardware, test_node(hardware->fabric, "h1"));
+    assert_int_equal(holds("h1", 5), NOT_A_MEMBER);
+    for (unsigned waited = 0; waited < 60000 && guard->state != PORT_ACTIVE; waited++)
+        world_run(world, 1);
+    assert_int_equal(holds("h1", 5), FULL_MEMBER);
+    assert_true(field(guard->info, IB_PORT_PART_EN_INB_F));
+}
+
+static struct umad_smp answer;
+
+static bool catch_answer(struct mad_port *from, const ib_mad_addr_t *to, const void *bytes,
+                         size_t size, unsigned timeout_ms, unsigned retries)
+{
+    if (((const struct umad_smp *)bytes)->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED)
+        memcpy(&answer, bytes, sizeof(answer));
+    return true;
+}
+
+/* From h1, to the master. Returns whether that answers. */
+static bool send_smp(uint8_t method, uint16_t attribute, uint64_t m_key)
+{
+    const struct mad_port_ops *real = first->port.ops;
+    struct umad_smp smp = {1,      UMAD_CLASS_SUBN_LID_ROUTED,    1,
+                           method, .attr_id = htobe16(attribute), .mkey = htobe64(m_key)};
+
+    answer = (struct umad_smp){0};
+    first->port.ops = &(struct mad_port_ops){catch_answer, real->claim};
+    mad_port_deliver(
+        &first->port,
+        &(struct mad){{.lid = htobe16(port("h1", 1)->lid)}, .size = sizeof(smp), .bytes = &smp});
+    first->port.ops = real;
+    return answer.method;
+}
+
+static void sm_info_is_guarded_as_the_protection_level_says(void **state)
+{
+    protect("0");
+    assert_false(send_smp(UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, 0));
+    assert_true(send_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0));
+    assert_int_equal(field64(answer.data, IB_SMINFO_KEY_F), 1);
+    protect("1");
+    assert_true(send_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0));
+    assert_int_equal(field64(answer.data, IB_SMINFO_KEY_F), 0);
+    protect("2");
+    assert_false(send_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0));
+    assert_true(send_smp(UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0x5ec2e701));
+    assert_int_equal(field64(answer.data, IB_SMINFO_KEY_F), 1);
+    assert_true(send_smp(UMAD_METHOD_TRAP, UMAD_ATTR_NOTICE, 0));
+    assert_int_equal(answer.method, UMAD_METHOD_TRAP_REPRESS);
+    assert_int_equal(be64toh(answer.mkey), 0x5ec2e701);
+}
+
 static void the_allowed_sms_must_include_every_member(void **state)
 {
     site_set(first, "allowed_sm", "0x99");
@@ -307,6 +365,8 @@ int main(void)
         TEST(no_death_during_a_change_of_key_locks_the_cluster_out),
         TEST(a_port_that_was_away_is_opened_with_the_previous_key),
         TEST(a_member_that_lost_its_store_gets_the_keys_from_its_peers),
+        TEST(a_link_comes_up_only_with_its_keys),
+        TEST(sm_info_is_guarded_as_the_protection_level_says),
         TEST(the_allowed_sms_must_include_every_member),
     };
 

@@ -30,7 +30,7 @@ static bool compile(const char *settings, const char *partitions, const char *qo
     Smd__PolicyFiles files = SMD__POLICY_FILES__INIT;
 
     files.settings = (char *)settings;
-    files.partitions_path = "parts";
+    files.partitions_path = *partitions ? "parts" : "";
     files.partitions = (char *)partitions;
     files.qos_path = *qos ? "qos" : "";
     files.qos = (char *)qos;
@@ -112,6 +112,8 @@ static void each_mistake_is_placed(void **state)
         {"a=1 : 0xa1 0xa2 ;", "", "parts:1:7: '0xa1 0xa2' is not a port GUID; is a comma"},
         {"a=1 : 0xa1=full 0xa2=full ;", "", "is a comma missing?"},
         {"\xc3\xa4=1 : ALL=FULL ;", "", "parts:1:11: 'FULL' is not full, limited or both"},
+        {" \n", "", "parts:1:1: the file is empty"},
+        {"a=1\xc2\xa0: ALL ;", "", "it holds a character that is not ASCII"},
         {"a=010 : ALL ;", "", "as octal"},
         {"a=0x10000 : ALL ;", "", "parts:1:3: a P_Key is from 0 to 65535"},
         {"Our partitions\na=1 : ALL ;", "", "parts:1:1: a definition looks like"},
