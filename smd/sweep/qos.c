@@ -27,6 +27,16 @@ static void want(const struct output *output, uint16_t attribute, uint32_t modif
                     data);
 }
 
+/* Summing digits keeps a level apart from level 0 whichever single bit of the SL it uses. */
+static unsigned set_for(unsigned level, unsigned sets)
+{
+    unsigned sum = 0;
+
+    for (; sets > 1 && level; level /= sets)
+        sum += level % sets;
+    return sum % sets;
+}
+
 /* Each QoS level, which is the SL above the engine's bits, gets a whole set of the engine's lanes.
  */
 static unsigned vl_for(const struct output *output, unsigned input, unsigned sl)
@@ -40,7 +50,7 @@ static unsigned vl_for(const struct output *output, unsigned input, unsigned sl)
         return vl == DROP_VL ? vl : vl % output->vls;
     }
     unsigned sets = pass->policy->qos ? MAX(output->vls / lanes.vls, 1U) : 1;
-    return ((sl >> lanes.sl_bits) % sets * lanes.vls +
+    return (set_for(sl >> lanes.sl_bits, sets) * lanes.vls +
             lanes_vl(&pass->routing.memo, output->node, input, output->port->number, sl)) %
            output->vls;
 }

@@ -55,21 +55,20 @@ static struct port *port(const char *node, unsigned number)
     return test_port(hardware->fabric, node, number);
 }
 
-static void run(struct site *site, const char *command, const char *arguments)
+/* The command must be refused for that reason, or succeed if there is none. */
+static void expect(struct site *site, const char *command, const char *arguments, const char *why)
 {
-    struct error error;
+    struct error error = {""};
+    json_t *result = site_command(site, command, arguments, &error);
 
-    json_decref(site_command(site, command, arguments, &error));
-    assert_string_equal(error.text, "");
+    if (why)
+        assert_contains(error.text, why);
+    else
+        assert_string_equal(error.text, "");
+    json_decref(result);
 }
 
-static void refuse(struct site *site, const char *command, const char *arguments, const char *why)
-{
-    struct error error;
-
-    assert_null(site_command(site, command, arguments, &error));
-    assert_contains(error.text, why);
-}
+#define run(site, command, arguments) expect(site, command, arguments, NULL)
 
 static bool says(struct site *site, const char *command, const char *words)
 {
@@ -138,7 +137,7 @@ static void a_master_that_missed_a_change_leaves_keys_alone_and_then_learns(void
     assert_int_equal(holds("h1", 5), NOT_A_MEMBER);
     assert_int_equal(holds("h3", 5), FULL_MEMBER);
     assert_true(says(third, "status", "no peer has confirmed"));
-    refuse(third, "partition-create", "{\"pkey\": 6}", "may have missed a change");
+    expect(third, "partition-create", "{\"pkey\": 6}", "may have missed a change");
 
     site_start(second);
     settle_under(third);
@@ -164,8 +163,8 @@ static void after_a_split_only_shared_memberships_apply(void **state)
     assert_int_equal(holds("h1", 5), FULL_MEMBER);
     assert_int_equal(holds("h3", 5) | holds("h5", 5), NOT_A_MEMBER);
     assert_true(says(second, "status", "\"forked\": true"));
-    refuse(first, "partition-delete", "{\"pkey\": 5}", "rival policies");
-    refuse(first, "policy-confirm", "{\"version\": \"3\"}", "give an ID");
+    expect(first, "partition-delete", "{\"pkey\": 5}", "rival policies");
+    expect(first, "policy-confirm", "{\"version\": \"3\"}", "give an ID");
 
     run(second, "policy-confirm", "{\"version\": \"4\"}");
     assert_int_equal(holds("h3", 5), NOT_A_MEMBER);
@@ -339,7 +338,7 @@ static void sm_info_is_guarded_as_the_protection_level_says(void **state)
 static void the_allowed_sms_must_include_every_member(void **state)
 {
     site_set(first, "allowed_sm", "0x99");
-    refuse(first, "reload", "{}", "allowed_sm leaves out the member");
+    expect(first, "reload", "{}", "allowed_sm leaves out the member");
     for (size_t i = 0; i < world->site_count; i++) {
         char guid[20];
 
