@@ -54,6 +54,19 @@ static void expect_standbys(struct cluster *cluster)
             replica_expect(cluster->parts.replica, rival->guid, cluster->election.timing.lease);
 }
 
+/* Where links are Active, a master may have changed things during the discovery, and died. */
+static bool has_discovered_a_cold_fabric(const struct cluster *cluster)
+{
+    const struct topology *discovered = cluster->polling.discovered;
+
+    if (!discovered)
+        return false;
+    EACH_NODE(node, discovered)
+        if (node_has_active_link(discovered, node))
+            return false;
+    return true;
+}
+
 static void take_over(struct cluster *cluster, enum role from)
 {
     const struct cluster_parts *parts = &cluster->parts;
@@ -74,9 +87,11 @@ static void take_over(struct cluster *cluster, enum role from)
                                ? cluster->election.cause_guid
                                : 0);
     cluster->own.expect_own_lid_from = NEVER;
-    sweeper_start(parts->sweeper, trusted                    ? FROM_MIRROR
-                                  : from == ROLE_DISCOVERING ? FROM_DISCOVERY
-                                                             : FROM_NOTHING);
+    sweeper_start(parts->sweeper,
+                  trusted ? FROM_MIRROR
+                  : from == ROLE_DISCOVERING && has_discovered_a_cold_fabric(cluster)
+                      ? FROM_DISCOVERY
+                      : FROM_NOTHING);
 }
 
 void roles_restart(struct cluster *cluster)
