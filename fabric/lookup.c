@@ -164,6 +164,16 @@ static bool split_port(char *name, uint64_t *number)
     return true;
 }
 
+static bool find_port(const struct topology *topology, uint64_t number, struct found *found,
+                      struct error *error)
+{
+    if (number > found->node->last_port || (!number && !node_is_switch(found->node)))
+        return fail(error, "%s has no port %llu; its last is %u", node_label(found->node).text,
+                    (unsigned long long)number, found->node->last_port);
+    found->port = node_port(topology, found->node, (unsigned)number);
+    return true;
+}
+
 bool lookup(const struct subnet *subnet, const char *text, struct found *found, struct error *error)
 {
     const struct node *fitting[2];
@@ -173,17 +183,15 @@ bool lookup(const struct subnet *subnet, const char *text, struct found *found, 
     *found = (struct found){0};
     if (!trim(text, &request, error))
         return false;
-    if (!subnet)
-        return fail(error, "this member does not know the fabric yet");
-    if (find_name(subnet->topology, request.name, fitting) || !split_port(request.name, &number))
-        return find_whole(subnet, request.name, found, error);
-    if (!find_whole(subnet, request.name, found, error))
+    if (!subnet) {
+        fail(error, "this member does not know the fabric yet");
         return false;
-    if (number > found->node->last_port || (!number && !node_is_switch(found->node)))
-        return fail(error, "%s has no port %llu; its last is %u", node_label(found->node).text,
-                    (unsigned long long)number, found->node->last_port);
-    found->port = node_port(subnet->topology, found->node, (unsigned)number);
-    return true;
+    }
+    /* A description may itself end in brackets. */
+    bool has_port =
+        !find_name(subnet->topology, request.name, fitting) && split_port(request.name, &number);
+    return find_whole(subnet, request.name, found, error) && found->node &&
+           (!has_port || find_port(subnet->topology, number, found, error));
 }
 
 const struct port *lookup_end_port(const struct subnet *subnet, const char *text,

@@ -10,14 +10,6 @@ void show_text(json_t *result)
     fputs(text_at(result, "text"), stdout);
 }
 
-static const struct port *same_port(const struct topology *from, const struct port *port,
-                                    const struct topology *in)
-{
-    const struct node *node = topology_find_node(in, port_node(from, port)->guid);
-
-    return node && port->number <= node->last_port ? node_port(in, node, port->number) : NULL;
-}
-
 static void note(json_t *changes, const char *change, json_t *text)
 {
     json_array_append_new(changes, json_pack("{ss so}", "change", change, "text", text));
@@ -41,7 +33,8 @@ static void note_cables(json_t *changes, const struct topology *has, const struc
 
         if (!peer || peer < port)
             continue;
-        const struct port *near = same_port(has, port, other), *far = same_port(has, peer, other);
+        const struct port *near = port_counterpart(has, port, other),
+                          *far = port_counterpart(has, peer, other);
         const struct port *reused = near && near->peer != NONE ? near
                                     : far && far->peer != NONE ? far
                                                                : NULL;

@@ -57,16 +57,11 @@ void cables_clear(cable_list *cables)
     *cables = (cable_list){0};
 }
 
-static const struct port *find_port(const struct topology *topology, uint64_t guid, unsigned number)
-{
-    const struct node *node = topology_find_node(topology, guid);
-
-    return node && number <= node->last_port ? node_port(topology, node, number) : NULL;
-}
-
 const struct port *cable_end_port(const struct topology *topology, const Smd__CableEnd *end)
 {
-    return find_port(topology, end->node_guid, end->port);
+    const struct node *node = topology_find_node(topology, end->node_guid);
+
+    return node && end->port <= node->last_port ? node_port(topology, node, end->port) : NULL;
 }
 
 bool cable_is_down(const struct topology *topology, const Smd__CableRecord *cable)
@@ -141,12 +136,6 @@ static void note_loss(const struct cable_parts *parts, const struct topology *to
                    cable.downs);
 }
 
-static const struct port *counterpart(const struct topology *from, const struct port *port,
-                                      const struct topology *in)
-{
-    return find_port(in, port_node(from, port)->guid, port->number);
-}
-
 void cables_note_losses(const struct cable_parts *parts, const struct topology *before,
                         const struct topology *after, millis now)
 {
@@ -159,8 +148,8 @@ void cables_note_losses(const struct cable_parts *parts, const struct topology *
         EACH_PORT(port, before) {
             if (port->peer == NONE || first_end(before, port) != port)
                 continue;
-            const struct port *near = counterpart(before, port, after);
-            const struct port *far = counterpart(before, port_peer(before, port), after);
+            const struct port *near = port_counterpart(before, port, after);
+            const struct port *far = port_counterpart(before, port_peer(before, port), after);
             bool survives = near && far && port_peer(after, near) == far;
 
             if (survives || (near || far) != in_sight)

@@ -3,7 +3,12 @@
 #include <netdb.h>
 #include <stdarg.h>
 
+#include <utlist.h>
+
 #include "base/text.h"
+
+/* Large answers wait in memory for their readers, and running out of it would end smd. */
+enum { UNSENT_LIMIT = 256 << 20 };
 
 static const unsigned statuses[] = {
     [OUTCOME_FAILED] = MHD_HTTP_CONFLICT,
@@ -108,8 +113,8 @@ void request_run(struct request *request, const char *command, json_t *arguments
     free(origin);
 }
 
-void reply(struct request *request, unsigned status, const char *type,
-           struct MHD_Response *response)
+static void reply(struct request *request, unsigned status, const char *type,
+                  struct MHD_Response *response)
 {
     request->status = status;
     request->response = response;
@@ -122,8 +127,19 @@ void reply(struct request *request, unsigned status, const char *type,
 
 void reply_text(struct request *request, unsigned status, const char *type, const char *text)
 {
+    size_t size = strlen(text), unsent = size;
+    const struct request *other;
+
+    DL_FOREACH(request->web->requests, other)
+        unsent += other->response_size;
+    if (size > BODY_LIMIT && unsent > UNSENT_LIMIT) {
+        reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "other clients are slow to read; try again");
+        return;
+    }
+    request->response_size = size;
     reply(request, status, type,
-          MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
+          MHD_create_response_from_buffer(size, (void *)text, MHD_RESPMEM_MUST_COPY));
 }
 
 static void reply_json_with(struct request *request, unsigned status, json_t *value)

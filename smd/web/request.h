@@ -23,6 +23,7 @@ struct request {
     result_handler *on_result;
     bool is_running, is_suspended;
     unsigned status;
+    size_t response_size;
     struct MHD_Response *response;
     struct request *prev, *next;
 };
@@ -54,8 +55,6 @@ void request_run(struct request *request, const char *command, json_t *arguments
 char *request_origin(const struct request *request);
 
 /* Each answers the request, once. */
-void reply(struct request *request, unsigned status, const char *type,
-           struct MHD_Response *response);
 void reply_text(struct request *request, unsigned status, const char *type, const char *text);
 /* With status 200. `value` is borrowed. */
 void reply_json(struct request *request, json_t *value);

@@ -61,8 +61,10 @@ void web_resume(struct request *request)
     }
 }
 
-static void ignore(void *context, enum outcome outcome, json_t *result, const char *error)
+static void on_recorded(void *context, enum outcome outcome, json_t *result, const char *error)
 {
+    if (outcome != OUTCOME_OK)
+        log_warning("a change over HTTP is missing from the events: %s", error);
 }
 
 static void record_changes(void *context)
@@ -75,7 +77,7 @@ static void record_changes(void *context)
         json_t *note = json_pack("{sO}", "text", json_array_get(change, 1));
 
         control_run(web->control, "annotate", note, json_string_value(json_array_get(change, 0)),
-                    ignore, NULL);
+                    on_recorded, NULL);
         json_decref(note);
     }
     json_array_clear(web->changes);
