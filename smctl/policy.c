@@ -23,7 +23,11 @@ static void print_warnings(json_t *result)
 
 static void show_change(json_t *result)
 {
-    print_lines(stdout, "", json_object_get(result, "changes"));
+    /* A partition command would only repeat what it was told. */
+    if (*text_at(result, "pkey") && !flag_at(result, "dry_run"))
+        printf("P_Key %s. ", text_at(result, "pkey"));
+    else
+        print_lines(stdout, "", json_object_get(result, "changes"));
     if (!flag_at(result, "changed"))
         printf("No change: policy version %lld stays in force.\n", number_at(result, "version"));
     else if (flag_at(result, "dry_run"))

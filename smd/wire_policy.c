@@ -41,9 +41,9 @@ static bool start(struct member *member, const struct member_setup *setup, void 
     if (setup->settings->policy.observe)
         start_observing(member, setup, wired);
     else
-        wired->predecessor = predecessor_new(
-            &(struct predecessor_parts){setup->loop, setup->port, member->smps, member->replica,
-                                        member->state, member->registry, member->cluster});
+        wired->predecessor = predecessor_new(&(struct predecessor_parts){
+            setup->loop, setup->port, member->smps, member->replica, member->state, member->policy,
+            member->registry, member->cluster});
     control_add(member->control, observe_commands, wired->observer);
     return true;
 }

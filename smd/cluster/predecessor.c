@@ -239,6 +239,22 @@ static void check(void *context)
     timer_start(&predecessor->check, CHECK_MS);
 }
 
+static void warn_of_unseen_groups(const struct predecessor *predecessor)
+{
+    struct guid_map seen = {0};
+
+    EACH(seed, predecessor->known)
+        guid_map_put(&seen, seed->parameters.pkey | PKEY_FULL, 0);
+    EACH(group, policy_current(predecessor->parts.policy)->groups)
+        if (guid_map_get(&seen, group->pkey) == NONE) {
+            log_warning("the last master showed this port no group of partition 0x%04x, so their "
+                        "MLIDs may change",
+                        group->pkey & ~PKEY_FULL);
+            guid_map_put(&seen, group->pkey, 0);
+        }
+    guid_map_clear(&seen);
+}
+
 static void serve(void *context, bool serving)
 {
     struct predecessor *predecessor = context;
@@ -248,6 +264,7 @@ static void serve(void *context, bool serving)
     stop_reading(predecessor);
     if (predecessor->known.count && !state_has_mirror(predecessor->parts.state)) {
         log_info("keeping the MLIDs of the last master's %zu groups", predecessor->known.count);
+        warn_of_unseen_groups(predecessor);
         EACH(seed, predecessor->known)
             registry_seed_group(predecessor->parts.registry, &seed->parameters, seed->mlid);
     }

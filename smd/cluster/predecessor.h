@@ -12,6 +12,7 @@ struct predecessor_parts {
     struct smps *smps;
     struct replica *replica;
     struct state *state;
+    struct policy_state *policy;
     struct registry *registry;
     struct cluster *cluster;
 };
