@@ -33,7 +33,7 @@ struct predecessor {
     millis read_at;
 
     /* The reading under way. */
-    bool has_started, busy, listening;
+    bool has_started, has_answer, busy, listening;
     ib_mad_addr_t sa;
     unsigned first, end, last_used, tries; /* offsets from the first MLID */
     unsigned unanswered;                   /* a bit for each from `first` to `end` */
@@ -57,6 +57,7 @@ static void stop_reading(struct predecessor *predecessor)
 
         predecessor->known = predecessor->fresh;
         predecessor->fresh = old;
+        predecessor->has_answer = true;
     }
     predecessor->fresh.count = 0;
 }
@@ -219,6 +220,40 @@ static void start_reading(struct predecessor *predecessor)
     ask_own_port(predecessor, UMAD_SM_ATTR_PORT_INFO, on_own_port);
 }
 
+/* SA shows a port only its own partitions' groups. OpenSM numbers those of partitions.conf in the
+ * order of the file, so they fill the gaps. Returns how many it adds. */
+static size_t infer_unseen_groups(struct predecessor *predecessor)
+{
+    struct guid_map pkeys = {0}, mlids = {0};
+    size_t seen = predecessor->known.count;
+    uint16_t mlid = FIRST_MLID;
+
+    EACH(seed, predecessor->known) {
+        guid_map_put(&pkeys, seed->parameters.pkey | PKEY_FULL, 0);
+        guid_map_put(&mlids, seed->mlid, 0);
+    }
+    EACH(group, policy_current(predecessor->parts.policy)->groups) {
+        while (guid_map_get(&mlids, mlid) != NONE)
+            mlid++;
+        if (guid_map_get(&pkeys, group->pkey) == NONE && mlid >= FIRST_MLID &&
+            mlid < FIRST_MLID + MLID_COUNT)
+            PUSH(predecessor->known,
+                 (struct seed){{gid_read(group->mgid), group->qkey, group->flow_label, group->pkey,
+                                group->mtu, group->rate, .sl = group->sl,
+                                .traffic_class = group->traffic_class},
+                               mlid++});
+    }
+    guid_map_clear(&pkeys);
+    guid_map_clear(&mlids);
+    return predecessor->known.count - seen;
+}
+
+static void forget_groups(struct predecessor *predecessor)
+{
+    predecessor->known.count = predecessor->read_at = 0;
+    predecessor->has_answer = false;
+}
+
 static void check(void *context)
 {
     struct predecessor *predecessor = context;
@@ -229,7 +264,7 @@ static void check(void *context)
         predecessor->has_started = true;
         start_reading(predecessor);
     } else if (report.master && (report.master->is_member || report.master->is_self)) {
-        predecessor->known.count = predecessor->read_at = 0;
+        forget_groups(predecessor);
     } else if (report.master && !predecessor->busy &&
                (!predecessor->read_at || now - predecessor->read_at >= AGAIN_MS)) {
         predecessor->read_at = now;
@@ -239,22 +274,6 @@ static void check(void *context)
     timer_start(&predecessor->check, CHECK_MS);
 }
 
-static void warn_of_unseen_groups(const struct predecessor *predecessor)
-{
-    struct guid_map seen = {0};
-
-    EACH(seed, predecessor->known)
-        guid_map_put(&seen, seed->parameters.pkey | PKEY_FULL, 0);
-    EACH(group, policy_current(predecessor->parts.policy)->groups)
-        if (guid_map_get(&seen, group->pkey) == NONE) {
-            log_warning("the last master showed this port no group of partition 0x%04x, so their "
-                        "MLIDs may change",
-                        group->pkey & ~PKEY_FULL);
-            guid_map_put(&seen, group->pkey, 0);
-        }
-    guid_map_clear(&seen);
-}
-
 static void serve(void *context, bool serving)
 {
     struct predecessor *predecessor = context;
@@ -262,13 +281,16 @@ static void serve(void *context, bool serving)
     if (!serving)
         return;
     stop_reading(predecessor);
-    if (predecessor->known.count && !state_has_mirror(predecessor->parts.state)) {
-        log_info("keeping the MLIDs of the last master's %zu groups", predecessor->known.count);
-        warn_of_unseen_groups(predecessor);
+    if (predecessor->has_answer && !state_has_mirror(predecessor->parts.state)) {
+        size_t inferred = infer_unseen_groups(predecessor);
+
+        log_info("keeping the MLIDs of the last master's %zu groups, %zu of them inferred from the "
+                 "order of the partitions",
+                 predecessor->known.count, inferred);
         EACH(seed, predecessor->known)
             registry_seed_group(predecessor->parts.registry, &seed->parameters, seed->mlid);
     }
-    predecessor->known.count = 0;
+    forget_groups(predecessor);
 }
 
 struct predecessor *predecessor_new(const struct predecessor_parts *parts)

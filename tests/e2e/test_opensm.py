@@ -12,6 +12,7 @@ PARTITIONS = tenants("""\
       mgid=ff12::77,sl=1
       ALL_CAS, {h5}=limi
       {h6}=both ;
+  unseen=0x40, ipoib : {h2} ;
   nameless, ipoib : ALL_SWITCHES, SELF=full ;
   Default=0x7fff : mgid=ff12:401b::1
       ALL_ROUTERS ;
@@ -65,7 +66,7 @@ class Moving(PolicyTest):
         self.write("opensm.conf", f"partition_config_file {self.lab.folder}/parts\nsm_priority 5\n")
         opensm = self.start_opensm("h1", "-P", "parts", "-R", "updn")
         before, groups = self.snapshot(), self.groups()
-        self.assertEqual(len(groups), 4)
+        self.assertEqual(len(groups), 5)
         run(BUILD / "smd", "--import-opensm", "opensm.conf", "--output", "new", check=True,
             cwd=self.lab.folder, env={"OSM_CACHE_DIR": str(self.lab.folder / "opensm-h1")})
         smd = self.lab.start("h0", "--config", "new/smd.conf", priority=5).wait()
