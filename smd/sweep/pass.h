@@ -107,8 +107,8 @@ step_reply multicast_on_read, multicast_on_top;
 /* aliases.c */
 step_start aliases_plan;
 /* qos.c */
-step_start qos_read, qos_plan, qos_write;
-step_reply qos_on_read;
+step_start qos_plan, qos_write;
+step_reply qos_on_written;
 /* ports.c */
 step_start ports_announce, ports_tune, ports_arm, ports_activate;
 step_reply ports_on_reply;

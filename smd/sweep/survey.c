@@ -292,8 +292,10 @@ void walk_settle(struct survey *survey, uint32_t end)
 static void ask_neighbours_again(struct survey *survey, const struct node *node)
 {
     EACH_PORT_OF(port, survey->found, node) {
-        const struct port *peer = known_peer(survey, port);
+        const struct port *now = port_peer(survey->found, port), *peer = known_peer(survey, port);
 
+        if (now && node_is_switch(port_node(survey->found, now)))
+            survey_plan_raise(&survey->again, port_node(survey->found, now)->guid, READ);
         if (peer && node_is_switch(port_node(survey->request.known, peer)))
             survey_plan_raise(&survey->again, port_node(survey->request.known, peer)->guid, READ);
     }
