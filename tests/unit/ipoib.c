@@ -295,6 +295,14 @@ static void an_earlier_sms_entries_are_cleared(void **state)
     assert_ipoib_works();
 }
 
+static void the_audit_mends_a_table_that_was_changed_behind_smds_back(void **state)
+{
+    start_all();
+    node_store_block(test_node(fabric, "leaf2"), mft_key(0, 0), (uint8_t[BLOCK_SIZE]){0});
+    world_run(world, 120000);
+    assert_ipoib_works();
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -306,6 +314,7 @@ int main(void)
         TEST(a_restart_from_disk_writes_no_table),
         TEST(trees_are_repaired_and_never_loop_meanwhile),
         TEST(an_earlier_sms_entries_are_cleared),
+        TEST(the_audit_mends_a_table_that_was_changed_behind_smds_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
