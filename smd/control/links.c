@@ -94,12 +94,13 @@ static struct loss find_loss(const struct subnet *subnet, const struct port *tar
 static void refuse_loss(struct call *call, const char *name, const struct loss *loss,
                         bool can_force)
 {
-    call_fail(
-        call, OUTCOME_FAILED,
-        "without %s the master would not reach %zu switches and %zu hosts, such as %s; nothing "
-        "was changed%s",
-        name, loss->switches, loss->hosts, loss->first.text,
-        can_force ? ". --force does it anyway" : "");
+    char others[48] = "";
+
+    if (loss->switches + loss->hosts > 1)
+        snprintf(others, sizeof(others), " and %zu more", loss->switches + loss->hosts - 1);
+    call_fail(call, OUTCOME_FAILED,
+              "without %s the master would not reach %s%s, so nothing was changed%s", name,
+              loss->first.text, others, can_force ? "; --force does it anyway" : "");
 }
 
 static bool carries_routes(const struct subnet *subnet, const struct port *port)

@@ -178,7 +178,7 @@ static void a_flapping_link_is_kept_out_until_released(void **state)
 
 static void a_drained_switch_can_be_unplugged_without_a_write(void **state)
 {
-    assert_contains(ask("drain", "{\"target\": \"leaf3\"}"), "0 switches and 3 hosts");
+    assert_contains(ask("drain", "{\"target\": \"leaf3\"}"), "would not reach h9 and 2 more");
     assert_string_equal(ask("drain", "{\"target\": \"spine1\"}"), "{\"name\": \"spine1\"}");
     blocks_written();
     for (unsigned leaf = 1; leaf <= 4; leaf++)
@@ -193,8 +193,7 @@ static void the_last_link_is_never_called_safe(void **state)
 {
     ask("drain", "{\"target\": \"leaf2[4]\"}");
     ask("drain", "{\"target\": \"leaf2[5]\"}");
-    assert_contains(ask("drain", "{\"target\": \"leaf2[6]\"}"),
-                    "would not reach 1 switches and 3 hosts");
+    assert_contains(ask("drain", "{\"target\": \"leaf2[6]\"}"), "would not reach leaf2 and 3 more");
     assert_int_equal(hosts_by("leaf2", 6), 9);
 }
 
