@@ -205,6 +205,12 @@ static bool holds(const struct topology *topology, const struct port *port, cons
                 grant ? "has no room for" : "still holds");
 }
 
+static bool holds_if_member(const struct topology *topology, const struct port *port,
+                            const port_keys *wanted, uint16_t pkey, struct error *error)
+{
+    return !find_grant(wanted, pkey) || holds(topology, port, wanted, pkey, error);
+}
+
 bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
                      struct error *error)
 {
@@ -212,7 +218,7 @@ bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, u
 }
 
 bool policy_key_is_installed(const struct policy *policy, const struct subnet *subnet,
-                             uint16_t pkey, struct error *error)
+                             uint16_t pkey, bool members_only, struct error *error)
 {
-    return check_ports(policy, subnet, pkey, holds, error);
+    return check_ports(policy, subnet, pkey, members_only ? holds_if_member : holds, error);
 }

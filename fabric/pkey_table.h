@@ -38,6 +38,6 @@ const struct port *policy_guard_of(const struct policy *policy, const struct top
 /* Whether the ports that the policy puts in that partition have room for all their keys. */
 bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
                      struct error *error);
-/* Whether every port holds that key as the policy wants, or lacks it as the policy wants. */
+/* Whether every port, or only every member, is as the policy wants about that key. */
 bool policy_key_is_installed(const struct policy *policy, const struct subnet *subnet,
-                             uint16_t pkey, struct error *error);
+                             uint16_t pkey, bool members_only, struct error *error);

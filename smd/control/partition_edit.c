@@ -15,6 +15,7 @@ struct edit {
     json_t *arguments;
     struct partitions added;
     uint16_t pkey;
+    bool only_adds;
     member_list members;
     enum outcome refusal;
     struct error error;
@@ -75,6 +76,7 @@ static void put_members(struct edit *edit, bool drop_others)
         guid_map_put(&named, member_identity(member), NONE);
     }
     partition->members.count = kept;
+    edit->only_adds = !drop_others;
     EACH(member, edit->members)
         if (guid_map_get(&named, member_identity(member)) == member - edit->members.items)
             PUSH(partition->members, *member);
@@ -310,7 +312,7 @@ static void commit_edit(struct edit *edit, struct call *call, const char *verb)
                   PARTITIONS_FILE_LIMIT >> 20);
     else
         policy_change(edit->steward, call,
-                      (struct policy_change){&draft, summary, edit->pkey,
+                      (struct policy_change){&draft, summary, edit->pkey, edit->only_adds,
                                              .dry_run = flag_argument(edit->arguments, "dry_run"),
                                              .result = describe_edit(edit)});
     draft_clear_added(&draft);

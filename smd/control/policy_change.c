@@ -10,6 +10,7 @@ struct pending {
     struct call *call;
     json_t *result;
     uint16_t pkey;
+    bool only_adds;
     unsigned sweeps;
 };
 
@@ -217,7 +218,7 @@ static void on_swept(void *context, const char *problem)
             pending, OUTCOME_UNAVAILABLE,
             "the change is stored, but the master stopped before the ports had it; ask again");
     } else if (!pending->pkey || !policy_governs(policy, pending->pkey) ||
-               policy_key_is_installed(policy, subnet, pending->pkey, &error)) {
+               policy_key_is_installed(policy, subnet, pending->pkey, pending->only_adds, &error)) {
         add_warning(pending, problem);
         for (unsigned kind = 0; kind < SHORTFALLS; kind++)
             add_warning(pending, policy_shortfall(parts->policy, kind));
@@ -298,7 +299,7 @@ void policy_change(struct steward *steward, struct call *call, struct policy_cha
     change.result = change.result ? change.result : json_object();
     if (!json_object_get(change.result, "warnings"))
         json_object_set_new(change.result, "warnings", json_array());
-    *pending = (struct pending){steward, call, change.result, change.pkey};
+    *pending = (struct pending){steward, call, change.result, change.pkey, change.only_adds};
     enum outcome outcome = attempt(steward, call, &change, &error);
     if (outcome != OUTCOME_OK || change.dry_run)
         end_pending(pending, outcome, error.text);

@@ -43,7 +43,8 @@ Smd__PolicyVersion version_with_files(const struct steward *steward, const Smd__
 struct policy_change {
     const Smd__PolicyVersion *draft;
     const char *summary;
-    uint16_t pkey; /* the call succeeds only once the ports are right about this key; 0 for none */
+    uint16_t pkey;  /* the call succeeds only once the ports are right about this key; 0 for none */
+    bool only_adds; /* so that only its members matter */
     bool by_operator; /* it confirms the policy */
     bool settles;     /* it ends a split */
     bool dry_run;

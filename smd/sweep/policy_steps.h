@@ -17,7 +17,5 @@ bool pkeys_protect_link(const struct pass *pass, const struct port *port);
 /* Which ways a switch's external port is to enforce. False to leave that as it is. */
 bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum enforcement *ways);
 
-step_reply qos_on_written;
-
 /* ports.c. How many data VLs the port will have once it is set up. */
 unsigned ports_planned_vls(const struct pass *pass, const struct port *port);

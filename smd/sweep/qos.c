@@ -6,6 +6,7 @@
 
 enum { EVERY_INPUT = 1 << 17, ARBITRATION_ENTRIES_PER_BLOCK = 32, EVEN_WEIGHT = 64 };
 enum { LOW_TABLE = 1, HIGH_TABLE = 3 };
+enum { ONE_OF_A_SERIES = 1 << 8 }; /* in `detail`, where a block has its port */
 
 /* One port that sends. */
 struct output {
@@ -66,27 +67,28 @@ static struct block_key map_key(uint32_t modifier)
     return (struct block_key){UMAD_SM_ATTR_SLVL_TABLE, 0, modifier};
 }
 
-/* A write for every input overwrites those for single inputs, and the other way round. */
+/* A map that is the same for every input is kept as one block, whether or not the switch can take
+ * it in one write. It stands for those of single inputs, and the other way round. */
 static void plan_switch_maps(const struct output *output)
 {
     struct node *node = port_node(output->pass->topology, output->port);
     unsigned number = output->port->number;
-    bool at_once = output->lanes.vls == 1 && field(node->switch_info, IB_SW_OPT_SLTOVL_MAPPING_F);
+    struct block_key whole = map_key(EVERY_INPUT | number);
     uint8_t data[BLOCK_SIZE] = {0};
 
-    fill_map(output, 0, data);
-    if (at_once)
-        want(output, UMAD_SM_ATTR_SLVL_TABLE, EVERY_INPUT | number, data);
-    else
-        node_forget_block(node, map_key(EVERY_INPUT | number));
-    for (unsigned input = 0; input <= node->last_port; input++) {
-        if (output->lanes.vls > 1)
+    if (lanes_open(output->pass->routing.memo.lanes).scheme == LANES_DATELINES) {
+        node_forget_block(node, whole);
+        for (unsigned input = 0; input <= node->last_port; input++) {
             fill_map(output, input, data);
-        if (at_once)
-            node_forget_block(node, map_key(input << 8 | number));
-        else
             want(output, UMAD_SM_ATTR_SLVL_TABLE, input << 8 | number, data);
+        }
+        return;
     }
+    if (!node_block(node, whole))
+        for (unsigned input = 0; input <= node->last_port; input++)
+            node_forget_block(node, map_key(input << 8 | number));
+    fill_map(output, 0, data);
+    want(output, UMAD_SM_ATTR_SLVL_TABLE, whole.modifier, data);
 }
 
 static void plan_maps(const struct output *output)
@@ -181,12 +183,44 @@ void qos_plan(struct pass *pass)
     }
 }
 
+static void write_for_input(struct pass *pass, const struct port *port, uint32_t modifier,
+                            const uint8_t *data)
+{
+    struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_SLVL_TABLE,
+                              .modifier = modifier, .detail = ONE_OF_A_SERIES};
+
+    memcpy(query.data, data, BLOCK_SIZE);
+    pass_send(pass, port, query);
+}
+
+/* A series counts as installed unless one of its writes fails, and so is not written as a block. */
 void qos_write(struct pass *pass)
 {
+    EACH(write, pass->block_writes) {
+        const struct port *port = &pass->topology->ports.items[write->port];
+        struct node *node = port_node(pass->topology, port);
+
+        if (write->key.attribute != UMAD_SM_ATTR_SLVL_TABLE ||
+            !(write->key.modifier & EVERY_INPUT) ||
+            field(node->switch_info, IB_SW_OPT_SLTOVL_MAPPING_F))
+            continue;
+        node_store_block(node, write->key, write->data);
+        write_for_input(pass, port, write->key.modifier & UINT8_MAX, write->data);
+    }
     pass_write_blocks(pass, STAGE_QOS);
 }
 
 void qos_on_written(struct pass *pass, struct port *port, const struct smp_reply *reply)
 {
-    block_writes_on_reply(pass, port, reply);
+    const struct smp_query *query = reply->query;
+    struct node *node = port_node(pass->topology, port);
+
+    if (query->detail != ONE_OF_A_SERIES) {
+        block_writes_on_reply(pass, port, reply);
+    } else if (reply->outcome != SMP_OK) {
+        node_forget_block(node, map_key(EVERY_INPUT | (query->modifier & UINT8_MAX)));
+        pass_fail(pass, port, reply, "write an SL2VL table in");
+    } else if (query->modifier >> 8 < node->last_port) {
+        write_for_input(pass, port, query->modifier + (1 << 8), query->data);
+    }
 }

@@ -89,6 +89,14 @@ class Partitions(PolicyTest):
         self.assertEqual(len(smd.json("policy", "history")["versions"]), 3)
         self.assertIn("+ partition 0x0022 blue", smd.must("policy", "diff", "1", "2"))
 
+    def test_a_file_as_windows_saves_it_and_one_past_the_limit(self):
+        smd = self.start()
+        (self.lab.folder / "parts").write_bytes(
+            tenants().replace(" ", "\t").strip().replace("\n", "\r\n").encode("utf-8-sig"))
+        self.assertEqual(smd.json("reload")["changes"], ["~ the partition file parts"])
+        self.write("parts", tenants() + "#" * (4 << 20))
+        self.assertIn("larger than the limit of 4096 KiB", self.refused(smd, "reload"))
+
     def test_a_scheduler_gives_a_job_its_key(self):
         smd = self.start()
         smd.must("partition", "create", "job", "h[5-6]", "--pkey", "0x40", "--ipoib")
@@ -213,7 +221,7 @@ class Qos(PolicyTest):
         self.assertEqual((slow["sl"], slow["mtu"], slow["rate"]), (3, 0x82, 0x82))
         self.assertEqual([self.path("h1", host)["sl"] for host in ("h6", "h7")], [2, 1])
         self.assertRegex(self.query("portinfo", "h3", 1), r"OperVLs:\.+VL0-3")
-        self.assertIn("in  2, out  1: | 3| 2|15| 1| 0|", self.query("sl2vl", "leaf0", 1))
+        self.assertIn("in  5, out  1: | 3| 2|15| 1| 0|", self.query("sl2vl", "leaf0", 1))
         self.assertIn("| 0| 1| 2| 3| 0| 1|", self.query("sl2vl", "h3", 1))
         self.assertRegex(self.query("vlarb", "leaf0", 1), r"0x0 \|0x1 .*\nWEIGHT: \|0xA \|0x14")
         self.assertIn("does not fit torus-2QoS",

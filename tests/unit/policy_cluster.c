@@ -24,7 +24,6 @@ static struct site *add_site(const char *node, unsigned priority)
 {
     struct site *site = world_add_site(world, node, priority);
 
-    site->settings.policy.has_peers = true;
     site_start(site);
     return site;
 }
