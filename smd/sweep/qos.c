@@ -45,7 +45,7 @@ static unsigned vl_for(const struct output *output, unsigned input, unsigned sl)
     const struct pass *pass = output->pass;
     struct lane_use lanes = output->lanes;
 
-    if (lanes.vls == 1) {
+    if (lanes.vls <= 1) {
         unsigned vl = pass->policy->qos ? output->tables->sl2vl[sl] : 0;
 
         return vl == DROP_VL ? vl : vl % output->vls;
