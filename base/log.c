@@ -101,8 +101,7 @@ void log_at(enum log_level level, const char *format, ...)
     if (level > threshold)
         return;
     va_start(arguments, format);
-    vsnprintf(line, sizeof(line), format, arguments);
+    text_vformat(line, sizeof(line), format, arguments);
     va_end(arguments);
-    text_make_printable(line);
     (custom_sink ? custom_sink : write_line)(level, line);
 }

@@ -54,6 +54,12 @@ void text_copy(char *to, size_t size, const char *from)
     text_make_printable(to);
 }
 
+void text_vformat(char *to, size_t size, const char *format, va_list arguments)
+{
+    vsnprintf(to, size, format, arguments);
+    text_make_printable(to);
+}
+
 static bool has_hex_prefix(const char *text)
 {
     return strncasecmp(text, "0x", 2) == 0;

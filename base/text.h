@@ -1,6 +1,7 @@
 /* Text from users and from the fabric. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,6 +14,9 @@ void text_make_printable(char *text);
 
 /* Copies as much as fits, and makes it printable. */
 void text_copy(char *to, size_t size, const char *from);
+
+/* The same, from a format. */
+void text_vformat(char *to, size_t size, const char *format, va_list arguments);
 
 /* A whole decimal or 0x number, with nothing after it. A leading zero does not mean octal. */
 bool text_to_number(const char *text, uint64_t *number);

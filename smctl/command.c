@@ -12,8 +12,7 @@ static void say(const char *format, va_list arguments)
 {
     char text[1200];
 
-    vsnprintf(text, sizeof(text), format, arguments);
-    text_make_printable(text);
+    text_vformat(text, sizeof(text), format, arguments);
     fprintf(stderr, "smctl: %s\n", text);
 }
 

@@ -30,9 +30,8 @@ void table_add(struct libscols_table *table, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
+    text_vformat(text, sizeof(text), format, arguments);
     va_end(arguments);
-    text_make_printable(text);
     while (row && column < columns && scols_cell_get_data(scols_line_get_cell(row, column)))
         column++;
     if (!row || column == columns)

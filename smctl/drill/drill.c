@@ -31,7 +31,7 @@ static char *load_scenario(const char *name, struct error *error)
     for (const struct shipped_drill *drill = shipped_drills; drill->name; drill++)
         if (text_distance(name, drill->name) < text_distance(name, nearest->name))
             nearest = drill;
-    if (strcasecmp(name, nearest->name) == 0)
+    if (nearest->name && strcasecmp(name, nearest->name) == 0)
         return xstrdup(nearest->text);
     if (strpbrk(name, "/.") || access(name, F_OK) == 0)
         return text_read_file(name, SCENARIO_LIMIT, error);

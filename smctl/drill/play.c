@@ -151,9 +151,8 @@ void play_say(const struct play *play, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
+    text_vformat(text, sizeof(text), format, arguments);
     va_end(arguments);
-    text_make_printable(text);
     printf("%8.3f  %s\n", (double)(now_ms() - play->began_at) / 1000, text);
     fflush(stdout);
 }

@@ -53,22 +53,27 @@ static void carry(int near, int far)
 }
 
 /* One connection at a time is enough, since only one member dials each relay. */
-pid_t relay_start(unsigned to, unsigned *from)
+static _Noreturn void serve(int listener, struct sockaddr_in target)
 {
-    struct held_port listener = hold_port();
-    struct sockaddr_in target = loopback(to);
-
-    listen(listener.holder, 8);
-    *from = listener.number;
-    pid_t pid = process_fork();
-    while (pid == 0) {
-        int near = accept(listener.holder, NULL, NULL), far = open_socket();
+    for (;;) {
+        int near = accept(listener, NULL, NULL), far = open_socket();
 
         if (near >= 0 && connect(far, (struct sockaddr *)&target, sizeof(target)) == 0)
             carry(near, far);
         close(near);
         close(far);
     }
+}
+
+pid_t relay_start(unsigned to, unsigned *from)
+{
+    struct held_port listener = hold_port();
+
+    listen(listener.holder, 8);
+    *from = listener.number;
+    pid_t pid = process_fork();
+    if (pid == 0)
+        serve(listener.holder, loopback(to));
     close(listener.holder);
     return pid;
 }

@@ -23,10 +23,10 @@ struct notifier {
     bool let_go;
 };
 
-static void free_run(struct run *run)
+static void free_run(struct notifier *notifier, struct run *run)
 {
-    DL_DELETE(run->notifier->queue, run);
-    run->notifier->queued--;
+    DL_DELETE(notifier->queue, run);
+    notifier->queued--;
     for (char **argument = run->arguments; *argument; argument++)
         free(*argument);
     free(run);
@@ -38,7 +38,7 @@ static void on_closed(uv_handle_t *handle)
 {
     struct notifier *notifier = ((struct run *)handle)->notifier;
 
-    free_run((struct run *)handle);
+    free_run(notifier, (struct run *)handle);
     start_next(notifier);
 }
 
@@ -97,14 +97,16 @@ static void enqueue(struct notifier *notifier, const char *state, const char *re
         *run = (struct run){.notifier = notifier,
                             .arguments = {xstrdup(*script), xstrdup(state),
                                           xstrdup(notifier->settings->name), xstrdup(reason)}};
-        /* The latest state is the one that a script must not miss. */
-        if (notifier->queued >= QUEUE_LIMIT) {
-            log_warning("notify scripts are falling behind; one run is skipped");
-            free_run(notifier->queue->next);
-        }
         DL_APPEND(notifier->queue, run);
         if (!notifier->queued++)
             start_next(notifier);
+    }
+    /* The latest state is the one that a script must not miss. */
+    for (struct run *waiting = notifier->queue ? notifier->queue->next : NULL, *next;
+         waiting && notifier->queued > QUEUE_LIMIT; waiting = next) {
+        log_warning("notify scripts are falling behind; one run is skipped");
+        next = waiting->next;
+        free_run(notifier, waiting);
     }
 }
 

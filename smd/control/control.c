@@ -60,9 +60,8 @@ void call_fail(struct call *call, enum outcome outcome, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
+    text_vformat(text, sizeof(text), format, arguments);
     va_end(arguments);
-    text_make_printable(text);
     finish(call, outcome, NULL, text);
 }
 

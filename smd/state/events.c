@@ -57,9 +57,8 @@ void events_add(struct events *events, enum log_level level, const char *kind, c
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
+    text_vformat(text, sizeof(text), format, arguments);
     va_end(arguments);
-    text_make_printable(text);
     log_at(level, "%s", text);
     if (!replica_leads(events->replica))
         return;

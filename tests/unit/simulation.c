@@ -242,7 +242,7 @@ static bool play(struct run *run, struct error *why)
     unsigned kind = kinds[roll(run, COUNT_OF(kinds))];
     bool sticky = !roll(run, 4);
 
-    for (unsigned i = 0, count = 2 + roll(run, 2); i < count; i++) {
+    for (unsigned i = 0, count = 2 + roll(run, 2); i < count && i < COUNT_OF(hosts); i++) {
         struct site *site = world_add_site(world, hosts[i], 5 * roll(run, 3));
 
         site->settings.cluster.sticky = sticky;
