@@ -1,5 +1,6 @@
 /* Talking to the other SMs, over directed routes. */
 #include "smd/cluster/internal.h"
+#include "sync/peers.h"
 
 enum { TRAP_TYPE_INFORMATIONAL = 4, TRAP_LOCAL_CHANGE_BYTE = 15, TRAP_CHANGE_FLAGS_BYTE = 21 };
 enum { CHANGED_PRIORITY = 8 };
@@ -96,6 +97,8 @@ void polling_meet_member(struct cluster *cluster, uint64_t guid)
         find_route(cluster, tree, port);
         dr_tree_free(tree);
     }
+    if (port && replica_peer(cluster->parts.replica, guid).linked)
+        cluster_step(cluster, (struct election_event){EVENT_SM_SEEN, .guid = guid});
     cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = guid});
 }
 

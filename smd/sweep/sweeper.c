@@ -170,6 +170,9 @@ static void on_pass_done(void *context, struct pass *pass)
     struct error problem = pass->first_failure;
     bool failed = pass->failures;
 
+    /* The pass has withdrawn every doubt, but these came too late for it. */
+    EACH(guid, sweeper->next_doubts)
+        doubts_raise(sweeper->parts.replica, *guid, DOUBT_ALL);
     report_sweep(sweeper, pass);
     time_hold_down(sweeper, pass);
     sweeper->check = json_incref(pass->check);
