@@ -125,7 +125,7 @@ static bool find_whole(const struct subnet *subnet, const char *name, struct fou
 {
     const struct topology *topology = subnet->topology;
     const struct node *fitting[2];
-    uint64_t number;
+    uint64_t number = 0;
 
     if (read_guid(name, &number))
         return find_guid(topology, number, found) ||
@@ -178,7 +178,7 @@ bool lookup(const struct subnet *subnet, const char *text, struct found *found, 
 {
     const struct node *fitting[2];
     struct request request;
-    uint64_t number;
+    uint64_t number = 0;
 
     *found = (struct found){0};
     if (!trim(text, &request, error))
