@@ -9,48 +9,43 @@
 #include "base/loop_uv.h"
 
 enum {
-    QUEUE_LIMIT = 16384,
     LARGEST_MAD = 16 << 10, /* a MultiPathRecord with every GID that it can name fits */
     STOP_CHECK_MS = 50,
+    TURN_MS = 4, /* then the rest of the loop has its turn */
+    STREAK_TO_LINGER = 8,
+    LINGER_MS = 1,
 };
-
-struct arrival {
-    struct mad mad;
-    _Alignas(8) uint8_t bytes[];
-};
-
-typedef VECTOR(struct arrival *) arrivals;
 
 struct reader {
     uv_async_t wake;
-    int descriptor;
-    struct mad_port *port;
-    callback *lost;
-    void *context;
-    pthread_t thread;
-    atomic_bool stopping, failed;
-    atomic_uint dropped;
-    pthread_mutex_t lock;
-    arrivals queue; /* under `lock` */
+    struct reader_parts parts;
+    pthread_t watcher;
+    uv_sem_t drained; /* the watcher waits here while the loop reads */
+    atomic_bool stopping;
+    unsigned streak; /* MADs read since the queue was last found empty */
+    _Alignas(8) uint8_t buffer[sizeof(ib_user_mad_t) + LARGEST_MAD];
 };
 
-static void enqueue(struct reader *reader, ib_user_mad_t *umad, size_t size)
+static void *watch(void *context)
 {
-    struct arrival *arrival = xcalloc(1, sizeof(*arrival) + MAX(size, MAD_SIZE));
+    struct reader *reader = context;
 
-    arrival->mad = (struct mad){umad->addr, (int)umad->status, size, arrival->bytes};
-    memcpy(arrival->bytes, umad_get_mad(umad), size);
-    pthread_mutex_lock(&reader->lock);
-    size_t waiting = reader->queue.count;
-    if (waiting < QUEUE_LIMIT)
-        PUSH(reader->queue, arrival);
-    pthread_mutex_unlock(&reader->lock);
-    if (waiting == 0)
+    while (!reader->stopping) {
+        if (umad_poll(reader->parts.descriptor, STOP_CHECK_MS) == -ETIMEDOUT)
+            continue;
         uv_async_send(&reader->wake);
-    if (waiting >= QUEUE_LIMIT) {
-        reader->dropped++;
-        free(arrival);
+        uv_sem_wait(&reader->drained);
     }
+    return NULL;
+}
+
+static void deliver(struct reader *reader, ib_user_mad_t *umad, size_t size)
+{
+    uint8_t *bytes = umad_get_mad(umad);
+
+    if (size < MAD_SIZE)
+        memset(bytes + size, 0, MAD_SIZE - size);
+    mad_port_deliver(reader->parts.port, &(struct mad){umad->addr, (int)umad->status, size, bytes});
 }
 
 /* Any host can send a long message, and it stays at the head of the queue until it is read. */
@@ -58,65 +53,59 @@ static void discard(struct reader *reader, int size)
 {
     void *umad = xcalloc(1, umad_size() + (size_t)size);
 
-    umad_recv(reader->descriptor, umad, &size, STOP_CHECK_MS);
-    reader->dropped++;
+    umad_recv(reader->parts.descriptor, umad, &size, 0);
+    reader->parts.port->dropped++;
     free(umad);
 }
 
-static void *run(void *context)
+/* Returns 0, or why nothing was read. */
+static int read_one(struct reader *reader)
 {
-    struct reader *reader = context;
-    ib_user_mad_t *umad = xcalloc(1, umad_size() + LARGEST_MAD);
+    ib_user_mad_t *umad = (ib_user_mad_t *)reader->buffer;
+    bool lingers = reader->parts.lingers && reader->streak >= STREAK_TO_LINGER;
+    int size = LARGEST_MAD;
 
-    while (!reader->stopping && !reader->failed) {
-        int size = LARGEST_MAD;
-
-        errno = 0;
-        int result = umad_recv(reader->descriptor, umad, &size, STOP_CHECK_MS);
-        if (result >= 0)
-            enqueue(reader, umad, (size_t)MIN(MAX(size, 0), LARGEST_MAD));
-        else if (result == -ENOSPC)
-            discard(reader, size);
-        else if (result != -ETIMEDOUT && errno != EINTR && errno != EAGAIN)
-            reader->failed = true;
-    }
-    free(umad);
-    uv_async_send(&reader->wake);
-    return NULL;
+    errno = 0;
+    int result = umad_recv(reader->parts.descriptor, umad, &size, lingers ? LINGER_MS : 0);
+    if (result >= 0)
+        deliver(reader, umad, (size_t)MIN(MAX(size, 0), LARGEST_MAD));
+    else if (result == -ENOSPC)
+        discard(reader, size);
+    else
+        return result == -ETIMEDOUT || errno == EINTR || errno == EAGAIN ? EAGAIN : EIO;
+    reader->streak++;
+    return 0;
 }
 
 static void on_wake(uv_async_t *wake)
 {
     struct reader *reader = wake->data;
+    millis end = loop_now(reader->parts.loop) + TURN_MS;
+    int cause = 0;
 
-    pthread_mutex_lock(&reader->lock);
-    arrivals batch = reader->queue;
-    reader->queue = (arrivals){0};
-    pthread_mutex_unlock(&reader->lock);
-
-    reader->port->dropped += atomic_exchange(&reader->dropped, 0);
-    EACH(arrival, batch) {
-        mad_port_deliver(reader->port, &(*arrival)->mad);
-        free(*arrival);
+    while (!cause && !reader->stopping && loop_now(reader->parts.loop) < end)
+        cause = read_one(reader);
+    if (reader->stopping)
+        return;
+    if (!cause) {
+        uv_async_send(wake);
+    } else if (cause == EAGAIN) {
+        reader->streak = 0;
+        uv_sem_post(&reader->drained);
+    } else {
+        reader->parts.lost(reader->parts.context);
     }
-    free(batch.items);
-    if (reader->failed)
-        reader->lost(reader->context);
 }
 
-struct reader *reader_start(struct loop *loop, int descriptor, struct mad_port *port,
-                            callback *lost, void *context)
+struct reader *reader_start(struct reader_parts parts)
 {
     struct reader *reader = NEW(struct reader);
 
-    reader->descriptor = descriptor;
-    reader->port = port;
-    reader->lost = lost;
-    reader->context = context;
-    pthread_mutex_init(&reader->lock, NULL);
-    uv_async_init(loop_uv_raw(loop), &reader->wake, on_wake);
+    reader->parts = parts;
+    uv_async_init(loop_uv_raw(parts.loop), &reader->wake, on_wake);
     reader->wake.data = reader;
-    if (pthread_create(&reader->thread, NULL, run, reader) != 0)
+    if (uv_sem_init(&reader->drained, 0) != 0 ||
+        pthread_create(&reader->watcher, NULL, watch, reader) != 0)
         abort();
     return reader;
 }
@@ -126,10 +115,8 @@ void reader_stop(struct reader *reader)
     if (!reader)
         return;
     reader->stopping = true;
-    pthread_join(reader->thread, NULL);
-    EACH(arrival, reader->queue)
-        free(*arrival);
-    free(reader->queue.items);
-    pthread_mutex_destroy(&reader->lock);
+    uv_sem_post(&reader->drained);
+    pthread_join(reader->watcher, NULL);
+    uv_sem_destroy(&reader->drained);
     uv_close((uv_handle_t *)&reader->wake, loop_uv_free_data);
 }

@@ -1,14 +1,24 @@
-/* A thread that carries MADs from one umad descriptor to the loop, in batches. libuv cannot watch
- * the descriptor itself, because under ibsim it is not a real one. Private to mad/. */
+/* Reads one umad descriptor on the loop. libuv cannot watch the descriptor, because under ibsim it
+ * is not a real one, so a thread waits on it and wakes the loop. Private to mad/. */
 #pragma once
 
 #include "base/loop.h"
 #include "smd/mad/port.h"
 
+/* All borrowed. */
+struct reader_parts {
+    struct loop *loop;
+    struct mad_port *port;
+    int descriptor;
+    /* For a queue on which each reply sends the next request. Once they come in a stream, the loop
+     * waits a moment for the next, which is far cheaper than being woken for it. */
+    bool lingers;
+    callback *lost; /* the descriptor has failed, as it does when the device is removed */
+    void *context;
+};
+
 struct reader;
 
-/* `lost` runs on the loop if the descriptor fails, as it does when the device is removed. */
-struct reader *reader_start(struct loop *loop, int descriptor, struct mad_port *port,
-                            callback *lost, void *context);
-/* Waits for the thread, and drops what it had queued. Accepts NULL. */
+struct reader *reader_start(struct reader_parts parts);
+/* Waits for the thread. Accepts NULL. */
 void reader_stop(struct reader *reader);

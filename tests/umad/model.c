@@ -307,7 +307,21 @@ static int read_arrival(struct arrival *arrival, ib_user_mad_t *umad, int *size)
     return (int)arrival->agent;
 }
 
-int umad_recv(int descriptor, void *umad, int *size, int timeout)
+static bool is_removed(int descriptor)
+{
+    return descriptor - FIRST_DESCRIPTOR < kernel.first_live;
+}
+
+static struct arrival *first_arrival(int descriptor)
+{
+    EACH(arrival, kernel.arrivals)
+        if (arrival->descriptor == descriptor)
+            return arrival;
+    return NULL;
+}
+
+/* A removed device shows as ready, and it is the read that fails. */
+int umad_poll(int descriptor, int timeout)
 {
     struct timespec deadline;
     LOCKED;
@@ -316,14 +330,21 @@ int umad_recv(int descriptor, void *umad, int *size, int timeout)
     deadline.tv_nsec += timeout * 1000000L;
     deadline.tv_sec += deadline.tv_nsec / 1000000000;
     deadline.tv_nsec %= 1000000000;
-    do {
-        if (descriptor - FIRST_DESCRIPTOR < kernel.first_live)
-            return refuse(EIO, -EIO);
-        EACH(arrival, kernel.arrivals)
-            if (arrival->descriptor == descriptor)
-                return read_arrival(arrival, umad, size);
-    } while (pthread_cond_timedwait(&changed, &lock, &deadline) == 0);
-    return refuse(ETIMEDOUT, -ETIMEDOUT);
+    while (!is_removed(descriptor) && !first_arrival(descriptor))
+        if (pthread_cond_timedwait(&changed, &lock, &deadline) != 0)
+            return -ETIMEDOUT;
+    return 0;
+}
+
+int umad_recv(int descriptor, void *umad, int *size, int timeout)
+{
+    if (timeout && umad_poll(descriptor, timeout) < 0)
+        return refuse(ETIMEDOUT, -ETIMEDOUT);
+    LOCKED;
+    if (is_removed(descriptor))
+        return refuse(EIO, -EIO);
+    struct arrival *arrival = first_arrival(descriptor);
+    return arrival ? read_arrival(arrival, umad, size) : refuse(EAGAIN, -EAGAIN);
 }
 
 int umad_get_issm_path(const char *name, int number, char path[], int room)
