@@ -213,7 +213,7 @@ static void note_vacancy(struct election *election)
         return;
     election->master_stopped_at = election_master_last_active(election);
     election->vacant_since = election->now;
-    rivals_poll_soon(election);
+    rivals_ask_afresh(election);
 }
 
 static void decide_as_candidate(struct election *election, election_actions *actions)
@@ -422,7 +422,7 @@ static void distrust_after_unseen_master(struct election *election, election_act
 void election_step(struct election *election, const struct election_event *event,
                    election_actions *actions)
 {
-    election->now = event->now;
+    rivals_advance_to(election, event->now);
     election->self = event->self;
     /* A lapse must be acted on before a late answer from the port can hide it. */
     if (role_leads(election->role) && election->now >= election->lease_until)

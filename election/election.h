@@ -72,6 +72,7 @@ struct rival {
     unsigned port_answers; /* to the misses: how often its port answered although it did not */
     bool cut_off;          /* it was given up as master, and its port was out of reach too */
     unsigned misses, misses_allowed;
+    unsigned misses_awake; /* those of polls sent since this member last stalled */
     millis next_poll;
 };
 
@@ -145,7 +146,8 @@ struct election {
     uint64_t guid;
     struct election_timing timing;
     struct election_self self;
-    millis now;
+    millis now, awake_since;
+    millis asked_at; /* no answer to an earlier poll lets this member start to lead */
     VECTOR(struct rival) rivals;
 
     enum role role;

@@ -6,6 +6,8 @@ enum {
     /* Time alone is not proof, since this member may be the one that stalled. */
     MISSES_TO_GIVE_UP = 8,
     MISSES_TO_CONFIRM = 2,
+    /* In poll intervals: a longer gap between events is a stall of this member's own. */
+    LONGEST_GAP = 2,
     /* A frozen process queues what it is sent, so it is asked less and less often. */
     SLOWEST_POLL_MS = 10000,
 };
@@ -21,7 +23,7 @@ struct rival *election_rival(const struct election *election, uint64_t guid)
 static void start_asking(struct election *election, struct rival *rival, unsigned misses_allowed)
 {
     rival->contact = CONTACT_UNKNOWN;
-    rival->misses = 0;
+    rival->misses = rival->misses_awake = 0;
     rival->misses_allowed = misses_allowed;
     rival->heard_at = election->now;
     rival->next_poll = 0;
@@ -42,7 +44,7 @@ static void mark_answering(struct election *election, struct rival *rival, milli
     }
     rival->contact = CONTACT_ANSWERING;
     rival->heard_at = as_of;
-    rival->misses = 0;
+    rival->misses = rival->misses_awake = 0;
     rival->missed_since = rival->port_answers = 0;
     rival->cut_off = false;
 }
@@ -56,20 +58,54 @@ void rivals_assume(struct election *election, uint64_t guid, enum sm_state state
     rival->wrong_key = false;
 }
 
+void rivals_ask_afresh(struct election *election)
+{
+    election->asked_at = election->now;
+    EACH(rival, election->rivals)
+        if (rival->contact == CONTACT_ANSWERING)
+            rival->next_poll = 0;
+}
+
+void rivals_advance_to(struct election *election, millis now)
+{
+    bool has_stalled = now > election->now + LONGEST_GAP * election->timing.poll;
+
+    election->now = now;
+    if (!has_stalled)
+        return;
+    election->awake_since = now;
+    EACH(rival, election->rivals)
+        rival->misses_awake = 0;
+    rivals_ask_afresh(election);
+}
+
+/* Others have been waiting on the same SM, and one of them may have acted a moment sooner. */
+static void give_up(struct election *election, struct rival *rival, enum contact contact)
+{
+    bool was_awaited = rival->contact == CONTACT_UNKNOWN || rival->contact == CONTACT_ANSWERING;
+
+    rival->contact = contact;
+    if (was_awaited)
+        rivals_ask_afresh(election);
+}
+
 static void on_miss(struct election *election, struct rival *rival, millis sent_at)
 {
     if (!rival->missed_since || sent_at < rival->missed_since)
         rival->missed_since = sent_at;
     rival->misses++;
-    if (rival->contact == CONTACT_UNKNOWN && rival->misses >= rival->misses_allowed)
-        rival->contact = CONTACT_SILENT;
+    rival->misses_awake += sent_at >= election->awake_since;
 }
 
-static void give_up_if_silent(const struct election *election, struct rival *rival)
+static void give_up_if_silent(struct election *election, struct rival *rival)
 {
-    if (rival->contact == CONTACT_ANSWERING && rival->misses >= MISSES_TO_GIVE_UP &&
-        election->now >= rival->missed_since + election->timing.takeover) {
-        rival->contact = CONTACT_SILENT;
+    if (rival->misses_awake < MISSES_TO_CONFIRM)
+        return;
+    if (rival->contact == CONTACT_UNKNOWN && rival->misses >= rival->misses_allowed) {
+        give_up(election, rival, CONTACT_SILENT);
+    } else if (rival->contact == CONTACT_ANSWERING && rival->misses >= MISSES_TO_GIVE_UP &&
+               election->now >= rival->missed_since + election->timing.takeover) {
+        give_up(election, rival, CONTACT_SILENT);
         rival->cut_off = rival->state == SM_MASTER && rival->port_answers < rival->misses / 2;
     }
 }
@@ -95,7 +131,7 @@ void rivals_observe(struct election *election, const struct election_event *even
     case EVENT_SM_UNSEEN:
         /* If it comes back, it may have been master of the other side. */
         if (rival->contact != CONTACT_ANSWERING)
-            rival->contact = CONTACT_GONE;
+            give_up(election, rival, CONTACT_GONE);
         rival->cut_off = false;
         break;
     case EVENT_SM_MUTE:
@@ -104,7 +140,7 @@ void rivals_observe(struct election *election, const struct election_event *even
     case EVENT_SM_GONE:
         if (is_news) {
             on_miss(election, rival, event->sent_at);
-            rival->contact = CONTACT_GONE;
+            give_up(election, rival, CONTACT_GONE);
         }
         break;
     case EVENT_STANDING:
@@ -130,13 +166,6 @@ void rivals_observe(struct election *election, const struct election_event *even
     }
     EACH(other, election->rivals)
         give_up_if_silent(election, other);
-}
-
-void rivals_poll_soon(struct election *election)
-{
-    EACH(rival, election->rivals)
-        if (rival->contact == CONTACT_ANSWERING)
-            rival->next_poll = 0;
 }
 
 static millis poll_interval(const struct election *election, const struct rival *rival)
@@ -175,7 +204,7 @@ bool rivals_any_unknown(const struct election *election)
 bool rivals_all_heard(const struct election *election, millis since)
 {
     EACH(rival, election->rivals)
-        if (rival_counts(rival) && rival->heard_at < since)
+        if (rival_counts(rival) && rival->heard_at < MAX(since, election->asked_at))
             return false;
     return !rivals_any_unknown(election);
 }

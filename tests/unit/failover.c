@@ -133,6 +133,19 @@ static void a_short_stall_disturbs_nothing(void **state)
     assert_int_equal(world->terms + hardware->sets[UMAD_SM_ATTR_PORT_INFO], 0);
 }
 
+static void a_standby_that_stalls_asks_again_before_it_gives_the_master_up(void **state)
+{
+    site_kill(third);
+    world_run(world, 500);
+    start_counting();
+    site_freeze(first, 850);
+    world_run(world, 800);
+    site_freeze(second, 500);
+    world_run(world, 2000);
+    settle_under(first);
+    assert_int_equal(world->terms + hardware->sets[UMAD_SM_ATTR_PORT_INFO], 0);
+}
+
 static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
 {
     hardware_reboot(hardware, test_node(hardware->fabric, "spine1"));
@@ -350,6 +363,7 @@ int main(void)
         TEST(a_killed_master_is_replaced_at_once),
         TEST(a_frozen_master_is_replaced_and_syncs_before_it_returns),
         TEST(a_short_stall_disturbs_nothing),
+        TEST(a_standby_that_stalls_asks_again_before_it_gives_the_master_up),
         TEST(the_fence_holds_a_master_that_wakes_in_mid_write),
         TEST(a_stale_mirror_is_not_believed),
         TEST(a_lost_poll_does_not_make_a_stale_mirror_look_current),
