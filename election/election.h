@@ -72,7 +72,6 @@ struct rival {
     unsigned port_answers; /* to the misses: how often its port answered although it did not */
     bool cut_off;          /* it was given up as master, and its port was out of reach too */
     unsigned misses, misses_allowed;
-    unsigned misses_awake; /* those of polls sent since this member last stalled */
     millis next_poll;
 };
 

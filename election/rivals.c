@@ -23,7 +23,7 @@ struct rival *election_rival(const struct election *election, uint64_t guid)
 static void start_asking(struct election *election, struct rival *rival, unsigned misses_allowed)
 {
     rival->contact = CONTACT_UNKNOWN;
-    rival->misses = rival->misses_awake = 0;
+    rival->misses = 0;
     rival->misses_allowed = misses_allowed;
     rival->heard_at = election->now;
     rival->next_poll = 0;
@@ -44,7 +44,7 @@ static void mark_answering(struct election *election, struct rival *rival, milli
     }
     rival->contact = CONTACT_ANSWERING;
     rival->heard_at = as_of;
-    rival->misses = rival->misses_awake = 0;
+    rival->misses = 0;
     rival->missed_since = rival->port_answers = 0;
     rival->cut_off = false;
 }
@@ -74,8 +74,6 @@ void rivals_advance_to(struct election *election, millis now)
     if (!has_stalled)
         return;
     election->awake_since = now;
-    EACH(rival, election->rivals)
-        rival->misses_awake = 0;
     rivals_ask_afresh(election);
 }
 
@@ -89,17 +87,25 @@ static void give_up(struct election *election, struct rival *rival, enum contact
         rivals_ask_afresh(election);
 }
 
-static void on_miss(struct election *election, struct rival *rival, millis sent_at)
+static void on_miss(struct rival *rival, millis sent_at)
 {
     if (!rival->missed_since || sent_at < rival->missed_since)
         rival->missed_since = sent_at;
     rival->misses++;
-    rival->misses_awake += sent_at >= election->awake_since;
+}
+
+/* Any SM that has not been watched for a whole lease could be a master that still holds one. */
+static bool has_outlasted_lease(const struct election *election, const struct rival *rival)
+{
+    bool is_new = rival->contact == CONTACT_UNKNOWN && rival->misses_allowed == MISSES_TO_GIVE_UP;
+    millis watched_since = MAX(election->awake_since, is_new ? rival->heard_at : 0);
+
+    return election->now >= watched_since + election->timing.lease;
 }
 
 static void give_up_if_silent(struct election *election, struct rival *rival)
 {
-    if (rival->misses_awake < MISSES_TO_CONFIRM)
+    if (!has_outlasted_lease(election, rival))
         return;
     if (rival->contact == CONTACT_UNKNOWN && rival->misses >= rival->misses_allowed) {
         give_up(election, rival, CONTACT_SILENT);
@@ -139,7 +145,7 @@ void rivals_observe(struct election *election, const struct election_event *even
         break;
     case EVENT_SM_GONE:
         if (is_news) {
-            on_miss(election, rival, event->sent_at);
+            on_miss(rival, event->sent_at);
             give_up(election, rival, CONTACT_GONE);
         }
         break;
@@ -159,7 +165,7 @@ void rivals_observe(struct election *election, const struct election_event *even
         break;
     case EVENT_MISS:
         if (is_news)
-            on_miss(election, rival, event->sent_at);
+            on_miss(rival, event->sent_at);
         break;
     default:
         break;

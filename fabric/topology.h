@@ -76,6 +76,8 @@ struct topology {
     for (struct port *each = node_port(topology, node, 0);                                         \
          each <= node_port(topology, node, (node)->last_port); each++)
 
+typedef VECTOR(uint64_t) guid_list;
+
 struct topology *topology_new(void);
 struct topology *topology_copy(const struct topology *topology);
 void topology_free(struct topology *topology);

@@ -76,7 +76,6 @@ void smps_rehearse(struct smps *smps, smp_witness *witness, void *context);
 
 /* The nodes whose Set left after the fence had closed, because the process stalled in between.
  * Whoever has them read again empties the list. */
-typedef VECTOR(uint64_t) guid_list;
 guid_list *smps_escaped(struct smps *smps);
 
 struct smp_counts smps_counts(const struct smps *smps);

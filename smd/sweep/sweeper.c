@@ -5,6 +5,7 @@
 #include "smd/state/doubts.h"
 #include "smd/state/marks.h"
 #include "smd/sweep/audit.h"
+#include "smd/sweep/islands.h"
 #include "smd/sweep/pass.h"
 
 enum { SURVEYS_EACH_SWEEP = 4, FIRST_RETRY_MS = 20 };
@@ -231,6 +232,18 @@ static void start_pass(struct sweeper *sweeper)
     sweeper->known = NULL;
 }
 
+static void doubt_islands(struct sweeper *sweeper, struct topology *found)
+{
+    guid_list islands = islands_rejoined(sweeper->known, found, sweeper->parts.own_guid);
+
+    EACH(guid, islands) {
+        topology_find_node(found, *guid)->doubts = DOUBT_ALL;
+        doubts_raise(sweeper->parts.replica, *guid, DOUBT_ALL);
+        survey_plan_raise(&sweeper->plan, *guid, PROBE);
+    }
+    free(islands.items);
+}
+
 static void on_surveyed(void *context, struct survey_result result)
 {
     struct sweeper *sweeper = context;
@@ -238,6 +251,8 @@ static void on_surveyed(void *context, struct survey_result result)
     sweeper->survey = NULL;
     clear_plan(&sweeper->plan);
     sweeper->plan = result.again;
+    if (result.topology && sweeper->known && sweeper->mode == LEADING)
+        doubt_islands(sweeper, result.topology);
     if (result.topology) {
         sweeper->cabling_changed |=
             !sweeper->known || !topology_same_cabling(sweeper->known, result.topology);

@@ -238,6 +238,41 @@ static void a_merge_moves_one_lid_and_reregisters_the_other_side(void **state)
     assert_int_equal(hardware->lid_moves, 1);
 }
 
+static void a_split_that_no_survey_saw_has_the_other_side_read_back(void **state)
+{
+    struct node *leaf = test_node(hardware->fabric, "leaf1");
+
+    for (unsigned last = 3; last <= 4; last++) {
+        for (unsigned uplink = 3; uplink <= last; uplink++)
+            hardware_unplug(hardware, port("leaf1", uplink));
+        if (last == 4)
+            leaf->lft->bytes[port("h0", 1)->lid] = NO_ROUTE;
+        for (unsigned uplink = 3; uplink <= last; uplink++)
+            hardware_plug(hardware, port("leaf1", uplink));
+        world_run(world, 500);
+        settle_under(first);
+        assert_int_equal(hardware->gets[UMAD_SM_ATTR_LINEAR_FT], last == 4);
+    }
+}
+
+static void a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard(void **state)
+{
+    site_kill(third);
+    site_kill(second);
+    world_run(world, 500);
+    for (millis delay = 0; delay < 300; delay += 20) {
+        start_counting();
+        site_start(second);
+        world_run(world, delay);
+        site_freeze(first, 590);
+        world_run(world, 1500);
+        settle_under(first);
+        assert_int_equal(world->terms, 0);
+        site_stop(second);
+        world_run(world, 500);
+    }
+}
+
 static void a_master_with_a_stuck_sweep_resigns(void **state)
 {
     virtual_loop_hang_workers(first->loop, true);
@@ -371,6 +406,8 @@ int main(void)
         TEST(the_successor_may_die_at_once),
         TEST(a_dead_cable_and_lost_packets_cause_no_election),
         TEST(a_merge_moves_one_lid_and_reregisters_the_other_side),
+        TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
+        TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_with_a_stuck_sweep_resigns),
         TEST(a_master_with_a_stuck_duty_resigns),
         TEST(a_member_that_keeps_crashing_holds_back),

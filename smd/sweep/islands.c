@@ -1,0 +1,51 @@
+#include "smd/sweep/islands.h"
+
+#include "routing/avoid.h"
+
+/* By node. A fault of the master's own cable is the election's to notice. */
+static bool *mark_mainland(const struct topology *topology, uint64_t own_guid)
+{
+    bool *marked = NEW_ARRAY(bool, topology->nodes.count);
+    const struct port *own = topology_find_port(topology, own_guid);
+    const struct port *shore = own && own->number ? port_peer(topology, own) : own;
+    VECTOR(uint32_t) queue = {0};
+
+    if (shore) {
+        marked[shore->node] = true;
+        PUSH(queue, shore->node);
+    }
+    for (size_t next = 0; next < queue.count; next++)
+        EACH_PORT_OF(port, topology, &topology->nodes.items[queue.items[next]]) {
+            const struct port *peer = port_peer(topology, port);
+
+            if (!port_joins_switches(topology, port) || port->state != PORT_ACTIVE ||
+                peer->state != PORT_ACTIVE || marked[peer->node])
+                continue;
+            marked[peer->node] = true;
+            PUSH(queue, peer->node);
+        }
+    free(queue.items);
+    return marked;
+}
+
+guid_list islands_rejoined(const struct topology *known, const struct topology *found,
+                           uint64_t own_guid)
+{
+    bool *was_joined = mark_mainland(known, own_guid), *is_joined = mark_mainland(found, own_guid);
+    guid_list nodes = {0};
+
+    EACH_NODE(node, found) {
+        if (!node->lft || is_joined[node_index(found, node)])
+            continue;
+        const struct node *old = topology_find_node(known, node->guid);
+        if (!old || !was_joined[node_index(known, old)])
+            continue;
+        PUSH(nodes, node->guid);
+        EACH_PORT_OF(port, found, node)
+            if (port->peer != NONE && !port_joins_switches(found, port))
+                PUSH(nodes, port_node(found, port_peer(found, port))->guid);
+    }
+    free(was_joined);
+    free(is_joined);
+    return nodes;
+}

@@ -1,0 +1,10 @@
+/* A split that heals before a survey has seen it leaves only links in Init. The other side may have
+ * had a master of its own meanwhile. Private to sweep/. */
+#pragma once
+
+#include "fabric/topology.h"
+
+/* The nodes that Active links joined to this port's switch in `known`, and no longer do in `found`.
+ * A switch whose tables are forgotten anyway is left out. The caller frees `items`. */
+guid_list islands_rejoined(const struct topology *known, const struct topology *found,
+                           uint64_t own_guid);
