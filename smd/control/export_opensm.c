@@ -10,8 +10,7 @@
 
 enum { PIECE_BYTES = 2 << 20 };
 
-struct export
-{
+struct bundle {
     const struct steward *steward;
     const struct policy *policy;
     const struct subnet *subnet;
@@ -24,114 +23,114 @@ struct export
     size_t size;
 };
 
-static void begin_file(struct export *export)
+static void begin_file(struct bundle *bundle)
 {
-    export->out = open_memstream(&export->text, &export->size);
+    bundle->out = open_memstream(&bundle->text, &bundle->size);
 }
 
 /* As lines, since a comment in a file may hold bytes that JSON cannot. */
-static void end_file(struct export *export, const char *name)
+static void end_file(struct bundle *bundle, const char *name)
 {
-    fclose(export->out);
-    json_object_set_new(export->files, name, json_lines(export->text));
-    free(export->text);
+    fclose(bundle->out);
+    json_object_set_new(bundle->files, name, json_lines(bundle->text));
+    free(bundle->text);
 }
 
-static void warn(struct export *export, const char *text)
+static void warn(struct bundle *bundle, const char *text)
 {
-    json_array_append_new(export->warnings, json_string(text));
+    json_array_append_new(bundle->warnings, json_string(text));
 }
 
 /* Routes on several VLs are safe only with the SLs that their engine gives out. */
-static bool has_plain_routes(const struct export *export)
+static bool has_plain_routes(const struct bundle *bundle)
 {
-    return lanes_in_use(&export->subnet->routing).vls == 1;
+    return lanes_in_use(&bundle->subnet->routing).vls == 1;
 }
 
-static void write_engine(struct export *export)
+static void write_engine(struct bundle *bundle)
 {
-    const char *engine = export->subnet->routing.engine;
+    const char *engine = bundle->subnet->routing.engine;
 
-    if (!has_plain_routes(export)) {
-        fprintf(export->out, "routing_engine %s\n", engine);
-        warn(export,
+    if (!has_plain_routes(bundle)) {
+        fprintf(bundle->out, "routing_engine %s\n", engine);
+        warn(bundle,
              "the routes use several VLs, so OpenSM must work out its own; set up its engine "
              "before it takes over");
         return;
     }
-    fprintf(export->out, "routing_engine file\nlfts_file %s/opensm-lfts.dump\n", export->folder);
-    warn(export, "OpenSM's file engine routes around no fault; once it has taken over, give it an "
+    fprintf(bundle->out, "routing_engine file\nlfts_file %s/opensm-lfts.dump\n", bundle->folder);
+    warn(bundle, "OpenSM's file engine routes around no fault; once it has taken over, give it an "
                  "engine such as updn or ftree");
 }
 
 /* Less than OpenSM's setting would make it take links down, and so would more. */
-static unsigned vl_code(const struct export *export)
+static unsigned vl_code(const struct bundle *bundle)
 {
     unsigned code = 1;
 
-    EACH_PORT(port, export->subnet->topology)
+    EACH_PORT(port, bundle->subnet->topology)
         if (port->peer != NONE && field(port->info, IB_PORT_OPER_VLS_F) > code)
             code = field(port->info, IB_PORT_OPER_VLS_F);
     return code;
 }
 
-static void write_setting(struct export *export, const char *theirs, const char *ours)
+static void write_setting(struct bundle *bundle, const char *theirs, const char *ours)
 {
-    const struct setting_group policy[] = {{"Policy", policy_setting_table, &export->settings},
+    const struct setting_group policy[] = {{"Policy", policy_setting_table, &bundle->settings},
                                            {0}};
     struct setting_slot slot;
 
     if (!settings_find(policy, ours, &slot, &(struct error){0}) &&
-        !settings_find(export->steward->parts.own_settings, ours, &slot, &(struct error){0}))
+        !settings_find(bundle->steward->parts.own_settings, ours, &slot, &(struct error){0}))
         return;
     char *value = setting_as_text(slot);
     uint64_t key = 0, usual = 0;
     if (slot.setting->type == SETTING_KEY && text_to_number(slot.setting->initial, &usual))
         key = *(uint64_t *)slot.value;
-    if (key != usual && !export->with_keys)
-        json_array_append_new(export->warnings,
+    if (key != usual && !bundle->with_keys)
+        json_array_append_new(bundle->warnings,
                               json_sprintf("%s is left out; add it, or use --with-keys", theirs));
     else if (slot.setting->type == SETTING_SWITCH)
-        fprintf(export->out, "%s %s\n", theirs, *(bool *)slot.value ? "TRUE" : "FALSE");
+        fprintf(bundle->out, "%s %s\n", theirs, *(bool *)slot.value ? "TRUE" : "FALSE");
     else if (*value)
-        fprintf(export->out, "%s %s\n", theirs, value);
+        fprintf(bundle->out, "%s %s\n", theirs, value);
     free(value);
 }
 
-static void write_conf(struct export *export)
+static void write_conf(struct bundle *bundle)
 {
-    begin_file(export);
-    fprintf(export->out, "# Exported from smd. Run OpenSM with OSM_CACHE_DIR=%s\n", export->folder);
+    begin_file(bundle);
+    fprintf(bundle->out, "# Exported from smd. Run OpenSM with OSM_CACHE_DIR=%s\n", bundle->folder);
     for (const struct counterpart *pair = opensm_counterparts; pair->theirs; pair++)
-        if (pair->conversion == FILE_COPIED && json_object_get(export->files, pair->file))
-            fprintf(export->out, "%s %s/%s\n", pair->theirs, export->folder, pair->file);
+        if (pair->conversion == FILE_COPIED && json_object_get(bundle->files, pair->file))
+            fprintf(bundle->out, "%s %s/%s\n", pair->theirs, bundle->folder, pair->file);
         else if ((pair->conversion == AS_IS || pair->conversion == LIFETIME) &&
                  strcmp(pair->theirs, "guid") != 0)
-            write_setting(export, pair->theirs, pair->ours);
+            write_setting(bundle, pair->theirs, pair->ours);
     for (const struct setting *setting = policy_setting_table; setting->name; setting++)
-        if (export->policy->qos && opensm_is_qos_table(setting->name))
-            write_setting(export, setting->name, setting->name);
-    fprintf(export->out, "max_op_vls %u\nhonor_guid2lid_file TRUE\nkeep_pkey_indexes TRUE\n",
-            vl_code(export));
-    write_engine(export);
-    end_file(export, "opensm.conf");
+        if (bundle->policy->qos && opensm_is_qos_table(setting->name))
+            write_setting(bundle, setting->name, setting->name);
+    fprintf(bundle->out, "max_op_vls %u\nhonor_guid2lid_file TRUE\nkeep_pkey_indexes TRUE\n",
+            vl_code(bundle));
+    write_engine(bundle);
+    end_file(bundle, "opensm.conf");
 }
 
-static void write_lids(struct export *export)
+static void write_lids(struct bundle *bundle)
 {
-    lid_book book = lid_records_read(export->steward->parts.replica);
+    lid_book book = lid_records_read(bundle->steward->parts.replica);
 
-    begin_file(export);
+    begin_file(bundle);
     EACH(claim, book)
-        fprintf(export->out, "0x%016" PRIx64 " 0x%04x 0x%04x\n\n", claim->port_guid, claim->lid,
+        fprintf(bundle->out, "0x%016" PRIx64 " 0x%04x 0x%04x\n\n", claim->port_guid, claim->lid,
                 claim->lid + (1U << claim->lmc) - 1);
-    end_file(export, "guid2lid");
+    end_file(bundle, "guid2lid");
     free(book.items);
 }
 
-static bool holds_foreign_keys(const struct export *export)
+static bool holds_foreign_keys(const struct bundle *bundle)
 {
-    const struct topology *topology = export->subnet->topology;
+    const struct topology *topology = bundle->subnet->topology;
     struct pkey_table table;
 
     EACH_PORT(port, topology) {
@@ -140,59 +139,59 @@ static bool holds_foreign_keys(const struct export *export)
         pkey_table_load(topology, port, &table);
         for (unsigned slot = 0; slot < table.capacity; slot++)
             if (table.slots[slot] & ~PKEY_FULL &&
-                !partitions_find(&export->policy->partitions, table.slots[slot]))
+                !partitions_find(&bundle->policy->partitions, table.slots[slot]))
                 return true;
     }
     return false;
 }
 
-static void write_policy(struct export *export, const Smd__PolicyFiles *files)
+static void write_policy(struct bundle *bundle, const Smd__PolicyFiles *files)
 {
-    begin_file(export);
-    partitions_write(export->out, &export->policy->partitions);
-    end_file(export, "partitions.conf");
-    if (holds_foreign_keys(export))
-        warn(export,
+    begin_file(bundle);
+    partitions_write(bundle->out, &bundle->policy->partitions);
+    end_file(bundle, "partitions.conf");
+    if (holds_foreign_keys(bundle))
+        warn(bundle,
              "ports hold P_Keys that are in no partition here, and OpenSM will erase those");
     if (*files->qos_path)
-        json_object_set_new(export->files, "qos-policy.conf", json_lines(files->qos));
-    if (!export->policy->roots.count)
+        json_object_set_new(bundle->files, "qos-policy.conf", json_lines(files->qos));
+    if (!bundle->policy->roots.count)
         return;
-    begin_file(export);
-    EACH(root, export->policy->roots)
-        fprintf(export->out, "0x%016" PRIx64 "\n", *root);
-    end_file(export, "root_guid.conf");
+    begin_file(bundle);
+    EACH(root, bundle->policy->roots)
+        fprintf(bundle->out, "0x%016" PRIx64 "\n", *root);
+    end_file(bundle, "root_guid.conf");
 }
 
 static void run_export(void *context, struct call *call, json_t *arguments)
 {
     const struct steward *steward = context;
     const Smd__PolicyVersion *head = policy_head(steward->versions);
-    struct export export = {steward, policy_current(steward->parts.policy),
+    struct bundle bundle = {steward, policy_current(steward->parts.policy),
                             state_subnet(steward->parts.state), text_argument(arguments, "folder"),
                             flag_argument(arguments, "with_keys")};
 
-    if (!export.folder || strpbrk(export.folder, "#\r\n")) {
+    if (!bundle.folder || strpbrk(bundle.folder, "#\r\n")) {
         call_fail(call, OUTCOME_INVALID,
                   "OpenSM cannot name a folder with '#' or a line break in it");
         return;
     }
-    if (!export.subnet || export.policy->rival) {
+    if (!bundle.subnet || bundle.policy->rival) {
         call_fail(call, OUTCOME_UNAVAILABLE, "wait until the fabric is swept, under one policy");
         return;
     }
-    policy_files_settings(head->files, &export.settings, &(struct error){0});
-    export.settings.m_key = head->m_key;
-    export.settings.sm_key = head->sm_key;
-    export.settings.qos = export.policy->qos;
-    export.files = json_object();
-    export.warnings = json_array();
-    write_policy(&export, head->files);
-    write_lids(&export);
-    write_conf(&export);
-    policy_settings_clear(&export.settings);
-    call_succeed(call, json_pack("{so so sb}", "files", export.files, "warnings", export.warnings,
-                                 "tables", has_plain_routes(&export)));
+    policy_files_settings(head->files, &bundle.settings, &(struct error){0});
+    bundle.settings.m_key = head->m_key;
+    bundle.settings.sm_key = head->sm_key;
+    bundle.settings.qos = bundle.policy->qos;
+    bundle.files = json_object();
+    bundle.warnings = json_array();
+    write_policy(&bundle, head->files);
+    write_lids(&bundle);
+    write_conf(&bundle);
+    policy_settings_clear(&bundle.settings);
+    call_succeed(call, json_pack("{so so sb}", "files", bundle.files, "warnings", bundle.warnings,
+                                 "tables", has_plain_routes(&bundle)));
 }
 
 static void write_table(FILE *out, const struct subnet *subnet, const struct node *node)
@@ -209,20 +208,20 @@ static void run_tables(void *context, struct call *call, json_t *arguments)
     const struct steward *steward = context;
     const struct subnet *subnet = state_subnet(steward->parts.state);
     size_t next = (size_t)json_integer_value(json_object_get(arguments, "from"));
-    struct export export = {0};
+    struct bundle bundle = {0};
 
     if (!subnet) {
         call_fail(call, OUTCOME_UNAVAILABLE, "the fabric has not been swept");
         return;
     }
-    begin_file(&export);
-    for (; next < subnet->topology->nodes.count && ftell(export.out) < PIECE_BYTES; next++)
+    begin_file(&bundle);
+    for (; next < subnet->topology->nodes.count && ftell(bundle.out) < PIECE_BYTES; next++)
         if (node_is_switch(&subnet->topology->nodes.items[next]))
-            write_table(export.out, subnet, &subnet->topology->nodes.items[next]);
-    fclose(export.out);
-    call_succeed(call, json_pack("{ss sI}", "text", export.text, "next",
+            write_table(bundle.out, subnet, &subnet->topology->nodes.items[next]);
+    fclose(bundle.out);
+    call_succeed(call, json_pack("{ss sI}", "text", bundle.text, "next",
                                  (json_int_t)(next < subnet->topology->nodes.count ? next : 0)));
-    free(export.text);
+    free(bundle.text);
 }
 
 const struct command export_commands[] = {

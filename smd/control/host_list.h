@@ -1,8 +1,9 @@
 /* Turning what a scheduler calls its hosts into port GUIDs. Besides all that lookup.h takes:
  *
- *     node7                every port of every adapter whose name or description starts with that
- * word node[01-16,20],io1   a Slurm host list of such names ALL_CAS              and the other
- * keywords of partitions.conf */
+ *     node7                each port of each adapter whose name or description starts so
+ *     node[01-16,20],io1   a Slurm host list of such names
+ *     ALL_CAS              and the other keywords of partitions.conf
+ */
 #pragma once
 
 #include "base/error.h"
