@@ -433,6 +433,7 @@ void election_step(struct election *election, const struct election_event *event
         election->lease_until = MAX(election->lease_until, event->sent_at + election->timing.lease);
     } else if (event->kind == EVENT_DISCOVERED) {
         election->discovered = true;
+        rivals_ask_afresh(election); /* a search can take long, and shows each port as it was */
     } else if (event->kind == EVENT_OVERWRITTEN) {
         take_fabric_back(election, actions);
     } else if (event->kind == EVENT_DRAINED) {

@@ -72,6 +72,8 @@ struct rival {
     unsigned port_answers; /* to the misses: how often its port answered although it did not */
     bool cut_off;          /* it was given up as master, and its port was out of reach too */
     unsigned misses, misses_allowed;
+    millis gone_at;       /* when its port, which is still on the fabric, last said so; or 0 */
+    unsigned checks_left; /* polls to miss before it counts as still gone */
     millis next_poll;
 };
 

@@ -23,7 +23,7 @@ struct rival *election_rival(const struct election *election, uint64_t guid)
 static void start_asking(struct election *election, struct rival *rival, unsigned misses_allowed)
 {
     rival->contact = CONTACT_UNKNOWN;
-    rival->misses = 0;
+    rival->misses = rival->checks_left = 0;
     rival->misses_allowed = misses_allowed;
     rival->heard_at = election->now;
     rival->next_poll = 0;
@@ -44,7 +44,7 @@ static void mark_answering(struct election *election, struct rival *rival, milli
     }
     rival->contact = CONTACT_ANSWERING;
     rival->heard_at = as_of;
-    rival->misses = 0;
+    rival->misses = rival->checks_left = 0;
     rival->missed_since = rival->port_answers = 0;
     rival->cut_off = false;
 }
@@ -61,9 +61,13 @@ void rivals_assume(struct election *election, uint64_t guid, enum sm_state state
 void rivals_ask_afresh(struct election *election)
 {
     election->asked_at = election->now;
-    EACH(rival, election->rivals)
-        if (rival->contact == CONTACT_ANSWERING)
+    EACH(rival, election->rivals) {
+        /* One that was restarted sent its trap to no master, and may have no stream. */
+        if (rival->contact == CONTACT_GONE && rival->gone_at && rival->gone_at < election->now)
+            rival->checks_left = MISSES_TO_CONFIRM;
+        if (rival->contact == CONTACT_ANSWERING || rival->checks_left)
             rival->next_poll = 0;
+    }
 }
 
 void rivals_advance_to(struct election *election, millis now)
@@ -92,6 +96,7 @@ static void on_miss(struct rival *rival, millis sent_at)
     if (!rival->missed_since || sent_at < rival->missed_since)
         rival->missed_since = sent_at;
     rival->misses++;
+    rival->checks_left -= rival->checks_left > 0;
 }
 
 /* Any SM that has not been watched for a whole lease could be a master that still holds one. */
@@ -136,16 +141,21 @@ void rivals_observe(struct election *election, const struct election_event *even
         break;
     case EVENT_SM_UNSEEN:
         /* If it comes back, it may have been master of the other side. */
+        rival->gone_at = rival->checks_left = 0;
         if (rival->contact != CONTACT_ANSWERING)
             give_up(election, rival, CONTACT_GONE);
         rival->cut_off = false;
         break;
     case EVENT_SM_MUTE:
         rival->port_answers += is_news;
+        if (event->sent_at > rival->gone_at)
+            on_sighting(election, rival, false);
         break;
     case EVENT_SM_GONE:
         if (is_news) {
             on_miss(rival, event->sent_at);
+            rival->gone_at = election->now;
+            rival->checks_left = 0;
             give_up(election, rival, CONTACT_GONE);
         }
         break;
@@ -179,7 +189,7 @@ static millis poll_interval(const struct election *election, const struct rival 
     millis quiet = election->now - MIN(rival->heard_at, election->now);
 
     if (rival->contact == CONTACT_GONE)
-        return NEVER - election->now;
+        return rival->checks_left ? election->timing.poll / 2 : NEVER - election->now;
     if (rival->contact == CONTACT_SILENT)
         return MIN(MAX(quiet / 2, election->timing.takeover), SLOWEST_POLL_MS);
     /* More tries before the deadline, so that lost packets do not add up to a false death. */
@@ -210,7 +220,8 @@ bool rivals_any_unknown(const struct election *election)
 bool rivals_all_heard(const struct election *election, millis since)
 {
     EACH(rival, election->rivals)
-        if (rival_counts(rival) && rival->heard_at < MAX(since, election->asked_at))
+        if (rival->checks_left ||
+            (rival_counts(rival) && rival->heard_at < MAX(since, election->asked_at)))
             return false;
     return !rivals_any_unknown(election);
 }

@@ -273,6 +273,17 @@ static void a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard(void 
     }
 }
 
+static void a_master_that_restarts_unannounced_is_asked_before_it_is_replaced(void **state)
+{
+    first->off_network = true;
+    site_freeze(third, 5000);
+    site_kill(first);
+    world_run(world, 150);
+    site_start(first);
+    world_run(world, 3000);
+    assert_int_equal(world->terms, 1);
+}
+
 static void a_master_with_a_stuck_sweep_resigns(void **state)
 {
     virtual_loop_hang_workers(first->loop, true);
@@ -408,6 +419,7 @@ int main(void)
         TEST(a_merge_moves_one_lid_and_reregisters_the_other_side),
         TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
+        TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
         TEST(a_master_with_a_stuck_sweep_resigns),
         TEST(a_master_with_a_stuck_duty_resigns),
         TEST(a_member_that_keeps_crashing_holds_back),
