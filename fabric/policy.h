@@ -30,7 +30,7 @@ struct policy {
     text_list warnings;
 
     char routing_engine[128];
-    VECTOR(uint64_t) roots; /* from root_guid_file */
+    guid_list roots; /* from root_guid_file */
     uint64_t subnet_prefix;
 
     struct partitions partitions; /* the default partition comes first */
@@ -50,7 +50,7 @@ struct policy {
 
     struct key_ring m_key, sm_key;
     uint64_t sa_key;
-    VECTOR(uint64_t) allowed_sms; /* empty allows any */
+    guid_list allowed_sms; /* empty allows any */
     unsigned m_key_protection, m_key_lease_s;
     bool keys_settled; /* every member uses the current keys, so previous ones admit nobody */
 };

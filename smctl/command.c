@@ -110,6 +110,14 @@ int command_run(const struct smctl_command *command, struct invocation defaults,
     return status;
 }
 
+bool take_word(const struct invocation *invocation, int index, const char *key)
+{
+    return index >= invocation->word_count ||
+           json_object_set_new(invocation->options, key, json_string(invocation->words[index])) ==
+               0 ||
+           !misused(invocation, "'%s' is not UTF-8", invocation->words[index]);
+}
+
 void print_json(json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY);
@@ -127,21 +135,4 @@ int ask_and_show(const struct invocation *invocation, const char *command, json_
     (invocation->json ? print_json : show)(result);
     json_decref(result);
     return 0;
-}
-
-const char *text_at(json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
-json_int_t number_at(json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-bool flag_at(json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
 }

@@ -1,9 +1,8 @@
 /* What smctl's commands share: their table, their options, and asking the daemon. */
 #pragma once
 
-#include <jansson.h>
-
 #include "base/error.h"
+#include "base/json.h"
 
 /* One run of a command. Everything in it is borrowed. */
 struct invocation {
@@ -48,6 +47,9 @@ int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int misused(const struct invocation *invocation, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Makes a word, if it was given, the option `key`. Complains if it is not UTF-8. */
+bool take_word(const struct invocation *invocation, int index, const char *key);
+
 /* Runs a command in the daemon. The caller owns the result, which is NULL on failure. `arguments`
  * is borrowed, and may be NULL. */
 json_t *ask_daemon(const char *socket, const char *command, json_t *arguments, struct error *error);
@@ -55,8 +57,3 @@ json_t *ask_daemon(const char *socket, const char *command, json_t *arguments, s
 int ask_and_show(const struct invocation *invocation, const char *command, json_t *arguments,
                  void (*show)(json_t *result));
 void print_json(json_t *value);
-
-/* Members of an object, or "", 0 and false where they are missing. */
-const char *text_at(json_t *object, const char *key);
-json_int_t number_at(json_t *object, const char *key);
-bool flag_at(json_t *object, const char *key);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "smctl/listings.h"
 
 enum { FOLLOW_POLL_US = 250000 };
 
@@ -116,7 +115,7 @@ static int follow(const struct invocation *invocation)
 
 int run_events(const struct invocation *invocation)
 {
-    const char *since = json_string_value(json_object_get(invocation->options, "since"));
+    const char *since = string_at(invocation->options, "since");
     time_t when = 0;
 
     if (since && !read_age(since, &when) && !read_date(since, &when))

@@ -33,7 +33,8 @@ static int run_maintenance(const struct invocation *invocation)
 
 static int run_retire(const struct invocation *invocation)
 {
-    json_object_set_new(invocation->options, "name", json_string(invocation->words[0]));
+    if (!take_word(invocation, 0, "name"))
+        return EXIT_USAGE;
     return ask_and_show(invocation, "retire", invocation->options, show_master);
 }
 

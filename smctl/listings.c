@@ -2,14 +2,6 @@
 
 #include <string.h>
 
-bool take_word(const struct invocation *invocation, int index, const char *key)
-{
-    return index >= invocation->word_count ||
-           json_object_set_new(invocation->options, key, json_string(invocation->words[index])) ==
-               0 ||
-           !misused(invocation, "'%s' is not UTF-8", invocation->words[index]);
-}
-
 json_t *ask_for_all_pages(const char *socket, const char *command, json_t *arguments,
                           struct error *error)
 {

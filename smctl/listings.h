@@ -12,8 +12,6 @@ int run_links(const struct invocation *invocation);
  */
 json_t *ask_for_all_pages(const char *socket, const char *command, json_t *arguments,
                           struct error *error);
-/* Makes a word, if it was given, the option `key`. Complains if it is not UTF-8. */
-bool take_word(const struct invocation *invocation, int index, const char *key);
 
 /* "leaf3[12]", or "-" for null. */
 void add_port_end(struct libscols_table *table, json_t *end);

@@ -2,15 +2,11 @@
 
 #include <time.h>
 
-#include "base/text.h"
+#include "fabric/guid_files.h"
 #include "fabric/ibnetdiscover.h"
 #include "fabric/lids.h"
 #include "routing/report.h"
 #include "smctl/table.h"
-
-enum { LARGEST_ROOTS_FILE = 4 << 20 };
-
-typedef VECTOR(uint64_t) root_list;
 
 static void show_tables(json_t *report)
 {
@@ -27,7 +23,7 @@ static void show_tables(json_t *report)
     printf("Loops        %s\n",
            text_at(report, "credit_loop")[0] ? text_at(report, "credit_loop") : "none");
     printf("Bandwidth    %.3f of a link for each flow, when hosts pair off at random\n",
-           json_number_value(json_object_get(report, "shuffled_bandwidth")));
+           real_at(report, "shuffled_bandwidth"));
 }
 
 static void show_busiest(json_t *links)
@@ -63,28 +59,8 @@ static void show_plan(json_t *report)
            json_array_size(names) ? "\n" : "", number_at(report, "blocks_changed"),
            number_at(report, "switches_changed"), number_at(report, "waves"),
            number_at(report, "waves") == 1 ? "" : "s");
-    printf("Time         %.3f s\n", json_number_value(json_object_get(report, "seconds")));
+    printf("Time         %.3f s\n", real_at(report, "seconds"));
     show_busiest(json_object_get(report, "busiest_links"));
-}
-
-static bool read_roots(const char *path, root_list *roots, struct error *error)
-{
-    char *text = text_read_file(path, LARGEST_ROOTS_FILE, error), *rest = text;
-    bool good = text;
-
-    for (unsigned number = 1; good && rest; number++) {
-        char *line = strsep(&rest, "\n");
-        uint64_t guid;
-
-        line += strspn(line, " \t");
-        line[strcspn(line, " \t#")] = '\0';
-        if (line[0] && text_to_guid(line, &guid))
-            PUSH(*roots, guid);
-        else if (line[0])
-            good = fail(error, "%s: line %u: '%.40s' is not a GUID", path, number, line);
-    }
-    free(text);
-    return good;
 }
 
 /* LIDs are given out as a master would: those in the file stay, where they can. */
@@ -112,16 +88,16 @@ static json_t *plan_file(json_t *options, struct error *error)
 {
     struct routing_request request = {
         .chain = json_object_get(options, "engine") ? text_at(options, "engine") : "auto",
-        .tables_path = json_string_value(json_object_get(options, "lfts_file")),
+        .tables_path = string_at(options, "lfts_file"),
         .allow_loops = flag_at(options, "allow_credit_loops"),
         .rebalance = flag_at(options, "rebalance")};
-    const char *roots_path = json_string_value(json_object_get(options, "root_guid_file"));
+    const char *roots_path = string_at(options, "root_guid_file");
     struct subnet *subnet = NULL;
     json_t *report = NULL;
-    root_list roots = {0};
+    guid_list roots = {0};
 
     if (routing_check_chain(request.chain, error) &&
-        (!roots_path || read_roots(roots_path, &roots, error)) &&
+        (!roots_path || roots_read(roots_path, &roots, error)) &&
         (subnet = read_subnet(options, error))) {
         struct error unreadable;
         char *tables = routing_read_tables(&request, &unreadable);

@@ -44,11 +44,9 @@ static void show_change(json_t *result)
 static int ask_with(const struct invocation *invocation, const char *command, const char *first,
                     const char *second, void (*show)(json_t *result))
 {
-    const char *const names[] = {first, second};
-
-    for (int i = 0; i < invocation->word_count && i < 2 && names[i]; i++)
-        if (json_object_set_new(invocation->options, names[i], json_string(invocation->words[i])))
-            return misused(invocation, "an argument is not UTF-8");
+    if ((first && !take_word(invocation, 0, first)) ||
+        (second && !take_word(invocation, 1, second)))
+        return EXIT_USAGE;
     return ask_and_show(invocation, command, invocation->options, show);
 }
 
@@ -168,7 +166,7 @@ static void print_partitions(json_t *partitions)
         table_add(table, "%s", text_at(partition, "source"));
         if (flag_at(partition, "ipoib"))
             table_add(table, "MTU %lld, %g Gb/s", number_at(partition, "mtu"),
-                      json_number_value(json_object_get(partition, "rate_gbps")));
+                      real_at(partition, "rate_gbps"));
         else
             table_add(table, "no");
         table_add(table, "%lld", number_at(partition, "sl"));
@@ -225,6 +223,7 @@ static int edit_partition(const struct invocation *invocation, const char *comma
             return misused(invocation, "an argument is not UTF-8");
     if (flag_at(invocation->options, "limited"))
         json_object_set_new(invocation->options, "membership", json_string("limited"));
+    json_object_del(invocation->options, "limited");
     return ask_with(invocation, command, first_word, NULL, show_change);
 }
 
@@ -237,7 +236,7 @@ static int run_partition_create(const struct invocation *invocation)
 
 static int run_partition_delete(const struct invocation *invocation)
 {
-    return edit_partition(invocation, "partition-delete", "pkey");
+    return ask_with(invocation, "partition-delete", "pkey", NULL, show_change);
 }
 
 static int run_partition_add(const struct invocation *invocation)

@@ -64,10 +64,8 @@ static int run_sweep(const struct invocation *invocation)
 static int ask_about_target(const struct invocation *invocation, const char *command,
                             void (*show)(json_t *result))
 {
-    const char *target = invocation->words[invocation->word_count - 1];
-
-    if (json_object_set_new(invocation->options, "target", json_string(target)) != 0)
-        return misused(invocation, "the name is not UTF-8 text; give a LID or a GUID");
+    if (!take_word(invocation, invocation->word_count - 1, "target"))
+        return EXIT_USAGE;
     return ask_and_show(invocation, command, invocation->options, show);
 }
 

@@ -4,11 +4,6 @@
 
 #include "smctl/table.h"
 
-static double real_at(json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static const char *port_or_gone(json_t *object)
 {
     return text_at(object, "port")[0] ? text_at(object, "port") : "(gone)";
@@ -72,8 +67,8 @@ static void show_groups(json_t *result)
 
 static int run_groups(const struct invocation *invocation)
 {
-    if (invocation->word_count)
-        json_object_set_new(invocation->options, "group", json_string(invocation->words[0]));
+    if (!take_word(invocation, 0, "group"))
+        return EXIT_USAGE;
     return ask_and_show(invocation, "groups", invocation->options, show_groups);
 }
 
@@ -118,8 +113,8 @@ static int run_path(const struct invocation *invocation)
 {
     struct error error;
 
-    json_object_set_new(invocation->options, "from", json_string(invocation->words[0]));
-    json_object_set_new(invocation->options, "to", json_string(invocation->words[1]));
+    if (!take_word(invocation, 0, "from") || !take_word(invocation, 1, "to"))
+        return EXIT_USAGE;
     json_t *result = ask_daemon(invocation->socket, "path", invocation->options, &error);
     if (!result)
         return complain("%s", error.text);

@@ -8,9 +8,9 @@
 #include "base/loop_uv.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "fabric/guid_files.h"
 #include "smd/config/command_line.h"
 #include "smd/config/daemon.h"
-#include "smd/config/guid_files.h"
 #include "smd/config/opensm_import.h"
 #include "smd/config/policy_source.h"
 #include "smd/config/settings.h"
@@ -113,8 +113,7 @@ static void on_reloaded(void *context, enum outcome outcome, json_t *result, con
     }
     json_array_foreach(json_object_get(result, "warnings"), index, warning)
         log_warning("%s", json_string_value(warning));
-    log_info("reloaded: policy version %lld is in force",
-             json_integer_value(json_object_get(result, "version")));
+    log_info("reloaded: policy version %lld is in force", number_at(result, "version"));
 }
 
 static void on_ended(void *context, const char *failure)

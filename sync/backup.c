@@ -1,5 +1,7 @@
 #include "sync/backup.h"
 
+#include "base/json.h"
+
 #include <openssl/crypto.h>
 
 enum { BACKUP_VERSION = 1 };
@@ -32,7 +34,7 @@ static bool add_record(struct batch *records, const char *key, json_t *digits)
 
 struct batch *backup_to_records(json_t *backup, struct error *error)
 {
-    json_int_t version = json_integer_value(json_object_get(backup, "smd_backup"));
+    json_int_t version = number_at(backup, "smd_backup");
     json_t *values = json_object_get(backup, "records"), *digits;
     struct batch *records = batch_new();
     bool good = true;

@@ -1,7 +1,7 @@
 /* An opensm.conf as names and values, and the features that it turns on which smd lacks. */
 #pragma once
 
-#include "smd/config/scan.h"
+#include "base/scan.h"
 
 enum { OPENSM_CONF_LIMIT = 1 << 20 };
 

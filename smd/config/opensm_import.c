@@ -8,7 +8,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "smd/config/guid_files.h"
+#include "fabric/guid_files.h"
 #include "smd/config/opensm_conf.h"
 #include "smd/config/opensm_names.h"
 #include "smd/config/partitions_file.h"

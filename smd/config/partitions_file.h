@@ -1,8 +1,8 @@
 /* OpenSM's partitions.conf. */
 #pragma once
 
+#include "base/scan.h"
 #include "fabric/partitions.h"
-#include "smd/config/scan.h"
 
 enum { PARTITIONS_FILE_LIMIT = 4 << 20 };
 

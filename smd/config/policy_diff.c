@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "smd/config/scan.h"
+#include "base/scan.h"
 
 enum { MOST_LINES = 200 };
 

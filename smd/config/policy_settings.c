@@ -1,8 +1,8 @@
 #include "smd/config/policy_settings.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "routing/routing.h"
-#include "smd/config/scan.h"
 
 static bool read_number(struct span span, unsigned least, unsigned most, unsigned *number,
                         struct error *error)

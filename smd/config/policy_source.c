@@ -6,7 +6,7 @@
 #include <openssl/sha.h>
 
 #include "base/text.h"
-#include "smd/config/guid_files.h"
+#include "fabric/guid_files.h"
 #include "smd/config/partitions_file.h"
 #include "smd/config/qos_file.h"
 #include "smd/config/settings.h"
@@ -238,7 +238,7 @@ static bool fill(struct policy *policy, const Smd__PolicyVersion *version,
             "the file is empty; to keep all hosts apart, write 'Default=0x7fff : ALL ;'");
     if (!partitions_parse(&partitions, defaults, &policy->partitions) ||
         !qos_rules_parse(&qos, &policy->partitions, &policy->qos_rules) ||
-        !roots_parse(&(struct scan){files->roots_path, files->roots, NULL, error}, policy))
+        !roots_parse(&(struct scan){files->roots_path, files->roots, NULL, error}, &policy->roots))
         return false;
     apply_replacements(policy, version);
     if (!merge_added(policy, version, error))

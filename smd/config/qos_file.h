@@ -1,8 +1,8 @@
 /* OpenSM's qos-policy.conf. */
 #pragma once
 
+#include "base/scan.h"
 #include "fabric/qos.h"
-#include "smd/config/scan.h"
 
 enum { QOS_FILE_LIMIT = 1 << 20 };
 

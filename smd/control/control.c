@@ -1,6 +1,5 @@
 #include "smd/control/control.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 
 #include <utlist.h>
@@ -127,6 +126,17 @@ const struct command *control_find(const struct control *control, const char *na
     return find(control, name, &(void *){NULL});
 }
 
+static void run(struct call *call, const struct command *command)
+{
+    struct error error;
+
+    if (arguments_check(call->arguments, command->takes ? command->takes : "",
+                        command->flags & COMMAND_CHANGES, &error))
+        command->run(call->command_context, call, call->arguments);
+    else
+        call_fail(call, OUTCOME_INVALID, "%s", error.text);
+}
+
 static void start(struct control *control, const char *name, json_t *arguments, const char *origin,
                   bool may_pass_on, call_finished *done, void *context)
 {
@@ -145,7 +155,7 @@ static void start(struct control *control, const char *name, json_t *arguments, 
     else if (!json_is_object(call->arguments))
         call_fail(call, OUTCOME_INVALID, "the arguments are not a JSON object");
     else if (!(command->flags & COMMAND_ON_MASTER) || replica_leads(control->replica))
-        command->run(call->command_context, call, call->arguments);
+        run(call, command);
     else if (may_pass_on)
         pass_to_master(call, name);
     else
@@ -264,19 +274,4 @@ void control_free(struct control *control)
 void control_add(struct control *control, const struct command *table, void *context)
 {
     PUSH(control->sets, (struct command_set){table, context});
-}
-
-json_t *json_guid(uint64_t guid)
-{
-    return json_sprintf("0x%016" PRIx64, guid);
-}
-
-json_t *json_printable(const char *text)
-{
-    char *copy = xstrdup(text);
-
-    text_make_printable(copy);
-    json_t *string = json_string(copy);
-    free(copy);
-    return string;
 }

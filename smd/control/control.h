@@ -2,9 +2,8 @@
  * any front: the control socket, HTTP, or another member's stream. */
 #pragma once
 
-#include <jansson.h>
-
 #include "proto/control.pb-c.h"
+#include "smd/control/arguments.h"
 #include "sync/replica.h"
 
 /* These values are those of the control API. */
@@ -30,6 +29,7 @@ struct command {
     unsigned flags;
     /* `arguments` is an object, borrowed for as long as the call lives. */
     void (*run)(void *context, struct call *call, json_t *arguments);
+    const char *takes; /* as for arguments_check; NULL for nothing */
 };
 
 struct control;
@@ -67,8 +67,3 @@ const char *call_origin(const struct call *call);
  * `limit` it runs once more with `expired`, and must then end the call. */
 typedef void call_check(void *context, struct call *call, json_t *arguments, bool expired);
 void call_wait(struct call *call, millis limit, call_check *check);
-
-/* A GUID as JSON has it: "0x" and 16 hex digits. */
-json_t *json_guid(uint64_t guid);
-/* Any bytes, made printable. */
-json_t *json_printable(const char *text);

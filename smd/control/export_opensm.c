@@ -168,8 +168,8 @@ static void run_export(void *context, struct call *call, json_t *arguments)
     const struct steward *steward = context;
     const Smd__PolicyVersion *head = policy_head(steward->versions);
     struct bundle bundle = {steward, policy_current(steward->parts.policy),
-                            state_subnet(steward->parts.state), text_argument(arguments, "folder"),
-                            flag_argument(arguments, "with_keys")};
+                            state_subnet(steward->parts.state), string_at(arguments, "folder"),
+                            flag_at(arguments, "with_keys")};
 
     if (!bundle.folder || strpbrk(bundle.folder, "#\r\n")) {
         call_fail(call, OUTCOME_INVALID,
@@ -207,7 +207,7 @@ static void run_tables(void *context, struct call *call, json_t *arguments)
 {
     const struct steward *steward = context;
     const struct subnet *subnet = state_subnet(steward->parts.state);
-    size_t next = (size_t)json_integer_value(json_object_get(arguments, "from"));
+    size_t next = (size_t)number_at(arguments, "from");
     struct bundle bundle = {0};
 
     if (!subnet) {
@@ -225,7 +225,7 @@ static void run_tables(void *context, struct call *call, json_t *arguments)
 }
 
 const struct command export_commands[] = {
-    {"export-opensm", COMMAND_CHANGES | COMMAND_SOCKET_ONLY, run_export},
-    {"export-tables", COMMAND_SOCKET_ONLY, run_tables},
+    {"export-opensm", COMMAND_CHANGES | COMMAND_SOCKET_ONLY, run_export, "folder with_keys?"},
+    {"export-tables", COMMAND_SOCKET_ONLY, run_tables, "from#"},
     {0},
 };

@@ -23,27 +23,13 @@ static void select_event(void *context, const struct event *event)
                       json_printable(event->kind), "text", json_printable(event->text)));
 }
 
-static bool read_count(json_t *arguments, const char *name, uint64_t *count)
-{
-    json_t *value = json_object_get(arguments, name);
-
-    *count = (uint64_t)json_integer_value(value);
-    return !value || (json_is_integer(value) && json_integer_value(value) >= 0);
-}
-
 static void run_events(void *context, struct call *call, json_t *arguments)
 {
     const struct history_sources *sources = context;
-    struct selection selection = {.kind = json_string_value(json_object_get(arguments, "kind"))};
-    uint64_t after;
+    struct selection selection = {json_array(), (millis)number_at(arguments, "since_ms"),
+                                  string_at(arguments, "kind")};
 
-    if (!read_count(arguments, "after", &after) ||
-        !read_count(arguments, "since_ms", &selection.since)) {
-        call_fail(call, OUTCOME_INVALID, "'after' and 'since_ms' must be whole numbers");
-        return;
-    }
-    selection.events = json_array();
-    events_each(sources->events, after, select_event, &selection);
+    events_each(sources->events, (uint64_t)number_at(arguments, "after"), select_event, &selection);
     call_succeed(call, json_pack("{so sI}", "events", selection.events, "last",
                                  (json_int_t)events_last(sources->events)));
 }
@@ -51,7 +37,7 @@ static void run_events(void *context, struct call *call, json_t *arguments)
 static void run_annotate(void *context, struct call *call, json_t *arguments)
 {
     const struct history_sources *sources = context;
-    const char *text = json_string_value(json_object_get(arguments, "text"));
+    const char *text = string_at(arguments, "text");
 
     if (!text || !text[0] || strlen(text) > LONGEST_NOTE) {
         call_fail(call, OUTCOME_INVALID, "give a text of up to %d bytes", LONGEST_NOTE);
@@ -75,11 +61,10 @@ static void run_forget_cables(void *context, struct call *call, json_t *argument
 static void run_log_level(void *context, struct call *call, json_t *arguments)
 {
     const struct history_sources *sources = context;
-    json_t *given = json_object_get(arguments, "level");
-    const char *wanted = json_is_string(given) ? json_string_value(given) : "";
+    const char *given = string_at(arguments, "level");
     enum log_level level = 0;
 
-    while (log_level_names[level] && strcasecmp(log_level_names[level], wanted) != 0)
+    while (given && log_level_names[level] && strcasecmp(log_level_names[level], given) != 0)
         level++;
     if (given && !log_level_names[level]) {
         call_fail(call, OUTCOME_INVALID, "the level must be error, warning, info or debug");
@@ -94,9 +79,9 @@ static void run_log_level(void *context, struct call *call, json_t *arguments)
 }
 
 const struct command history_commands[] = {
-    {"events", 0, run_events},
-    {"annotate", COMMAND_CHANGES | COMMAND_ON_MASTER, run_annotate},
+    {"events", 0, run_events, "after# since_ms# kind"},
+    {"annotate", COMMAND_CHANGES | COMMAND_ON_MASTER, run_annotate, "text"},
     {"forget-cables", COMMAND_CHANGES | COMMAND_ON_MASTER, run_forget_cables},
-    {"log-level", COMMAND_CHANGES, run_log_level},
+    {"log-level", COMMAND_CHANGES, run_log_level, "level"},
     {0},
 };

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "fabric/lookup.h"
-#include "smd/config/scan.h"
 
 /* lookup() goes through every node, so it gets only so many names. */
 enum { LONGEST_NAME = 128, MOST_SLOW_LOOKUPS = 256, GUID_DIGITS = 16 };

@@ -9,7 +9,7 @@ enum { USUAL_WAIT_S = 50, LONGEST_WAIT_S = 3600 };
 
 static millis time_allowed(json_t *arguments)
 {
-    json_int_t seconds = json_integer_value(json_object_get(arguments, "timeout"));
+    json_int_t seconds = number_at(arguments, "timeout");
 
     return 1000 * (millis)(seconds > 0 ? MIN(seconds, LONGEST_WAIT_S) : USUAL_WAIT_S);
 }
@@ -23,7 +23,7 @@ static bool can_lead(const struct sm_report *sm)
 /* A call keeps the member that it waits for among its arguments. */
 static const struct sm_report *target_of(const struct cluster_report *report, json_t *arguments)
 {
-    uint64_t guid = (uint64_t)json_integer_value(json_object_get(arguments, "target"));
+    uint64_t guid = (uint64_t)number_at(arguments, "target");
 
     EACH(sm, report->sms)
         if (sm->guid == guid)
@@ -109,11 +109,11 @@ static const struct sm_report *best_member(const struct cluster_report *report, 
 
 static void run_handover(void *cluster, struct call *call, json_t *arguments)
 {
-    const char *name = json_string_value(json_object_get(arguments, "to"));
-    bool automatic = json_is_true(json_object_get(arguments, "auto"));
+    const char *name = string_at(arguments, "to");
+    bool automatic = flag_at(arguments, "auto");
     struct error error = {"no other member can lead; see `smctl status`"};
 
-    if ((json_object_get(arguments, "to") && (!name || strlen(name) > 96)) || (name && automatic)) {
+    if (name && (strlen(name) > 96 || automatic)) {
         call_fail(call, OUTCOME_INVALID, "give either a member's name in 'to', or 'auto'");
         return;
     }
@@ -135,8 +135,8 @@ static void run_handover(void *cluster, struct call *call, json_t *arguments)
 static void await_maintenance(void *cluster, struct call *call, json_t *arguments, bool expired)
 {
     struct cluster_report report = cluster_report(cluster);
-    bool on = json_is_true(json_object_get(arguments, "on"));
-    bool covered = json_is_true(json_object_get(arguments, "force")) ||
+    bool on = flag_at(arguments, "on");
+    bool covered = flag_at(arguments, "force") ||
                    (report.master && (report.master->serves || !report.master->in_sync));
 
     if (on ? report.self->state <= SM_DISCOVERING && covered : report.self->state != SM_NOT_ACTIVE)
@@ -154,8 +154,8 @@ static void run_maintenance(void *cluster, struct call *call, json_t *arguments)
 
     if (!json_is_boolean(on))
         call_fail(call, OUTCOME_INVALID, "'on' must be true or false");
-    else if (cluster_set_maintenance(cluster, json_is_true(on),
-                                     json_is_true(json_object_get(arguments, "force")), &error))
+    else if (cluster_set_maintenance(cluster, json_is_true(on), flag_at(arguments, "force"),
+                                     &error))
         call_wait(call, time_allowed(arguments), await_maintenance);
     else
         call_fail(call, OUTCOME_FAILED, "%s", error.text);
@@ -163,7 +163,7 @@ static void run_maintenance(void *cluster, struct call *call, json_t *arguments)
 
 static void run_retire(void *cluster, struct call *call, json_t *arguments)
 {
-    const char *name = json_string_value(json_object_get(arguments, "name"));
+    const char *name = string_at(arguments, "name");
     struct cluster_report report = cluster_report(cluster);
     struct error error = {"'name' must be a member's name"};
     const struct sm_report *sm =
@@ -181,8 +181,8 @@ static void run_retire(void *cluster, struct call *call, json_t *arguments)
 }
 
 const struct command leadership_commands[] = {
-    {"handover", COMMAND_CHANGES | COMMAND_ON_MASTER, run_handover},
-    {"maintenance", COMMAND_CHANGES, run_maintenance},
-    {"retire", COMMAND_CHANGES | COMMAND_ON_MASTER, run_retire},
+    {"handover", COMMAND_CHANGES | COMMAND_ON_MASTER, run_handover, "to auto? timeout#"},
+    {"maintenance", COMMAND_CHANGES, run_maintenance, "on? force? timeout#"},
+    {"retire", COMMAND_CHANGES | COMMAND_ON_MASTER, run_retire, "name"},
     {0},
 };

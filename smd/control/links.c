@@ -7,12 +7,12 @@
 
 static const char *target_of(json_t *arguments)
 {
-    return json_string_value(json_object_get(arguments, "target"));
+    return string_at(arguments, "target");
 }
 
 static bool is_forced(json_t *arguments)
 {
-    return json_is_true(json_object_get(arguments, "force"));
+    return flag_at(arguments, "force");
 }
 
 /* A switch's port; its port 0 for the whole switch. An adapter stands for the port that faces it.
@@ -253,8 +253,7 @@ static void order_port(struct routing_desk *desk, struct call *call, json_t *arg
         return;
     }
     events_add(desk->events, LEVEL_INFO, "link", "%s asks to %s %s", call_origin(call),
-               json_string_value(json_object_get(arguments, "action")),
-               port_label(topology, port).text);
+               string_at(arguments, "action"), port_label(topology, port).text);
     sweeper_look_at(desk->sweeper, guid, READ);
     PUSH(sweeper_orders(desk->sweeper)->ports, (struct port_order){guid, port->number, action});
     desk_after_sweep(desk, call, arguments, on_obeyed);
@@ -288,7 +287,7 @@ static void run_port(void *desk, struct call *call, json_t *arguments)
 {
     static const char *const actions[] = {
         [PORT_ENABLE] = "enable", [PORT_DISABLE] = "disable", [PORT_RESET] = "reset"};
-    const char *action = json_string_value(json_object_get(arguments, "action"));
+    const char *action = string_at(arguments, "action");
 
     for (size_t i = 0; action && i < COUNT_OF(actions); i++)
         if (strcmp(action, actions[i]) == 0) {
@@ -302,8 +301,8 @@ static void run_port(void *desk, struct call *call, json_t *arguments)
 }
 
 const struct command link_commands[] = {
-    {"drain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_drain},
-    {"undrain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_undrain},
-    {"port", COMMAND_CHANGES | COMMAND_ON_MASTER, run_port},
+    {"drain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_drain, "target force?"},
+    {"undrain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_undrain, "target"},
+    {"port", COMMAND_CHANGES | COMMAND_ON_MASTER, run_port, "action target force?"},
     {0},
 };

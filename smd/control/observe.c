@@ -1,6 +1,7 @@
 #include "smd/control/observe.h"
 
 #include "fabric/pkey_table.h"
+#include "smd/control/status.h"
 #include "smd/sweep/observer.h"
 
 enum { MOST_LISTED = 200 };
@@ -115,7 +116,6 @@ const struct command observe_commands[] = {
 void observe_add_status(void *observer, json_t *status)
 {
     json_object_set_new(status, "observing", json_true());
-    json_array_append_new(json_object_get(status, "warnings"),
-                          json_string("this smd only observes; `smctl observe` reads the fabric "
-                                      "again, and shows what a takeover would write"));
+    status_warn(status, "this smd only observes; `smctl observe` reads the fabric again, and "
+                        "shows what a takeover would write");
 }

@@ -29,10 +29,10 @@ static const struct partition *in_force(const struct edit *edit)
 static bool read_members(struct edit *edit)
 {
     json_t *given = json_object_get(edit->arguments, "members"), *item;
-    const char *kind = text_argument(edit->arguments, "membership");
+    const char *kind = string_at(edit->arguments, "membership");
     const char **texts = NEW_ARRAY(const char *, json_array_size(given));
     unsigned membership = kind ? BOTH_MEMBER : FULL_MEMBER;
-    bool good = !given || json_is_array(given);
+    bool good = true;
     size_t index;
 
     json_array_foreach(given, index, item)
@@ -45,7 +45,7 @@ static bool read_members(struct edit *edit)
                              json_array_size(given), &edit->members, &edit->error);
     EACH(member, edit->members) {
         member->membership = (uint8_t)membership;
-        member->index0 = flag_argument(edit->arguments, "index0");
+        member->index0 = flag_at(edit->arguments, "index0");
     }
     free(texts);
     return good;
@@ -106,12 +106,13 @@ static bool read_group(struct edit *edit, struct preset_group *group)
     *group =
         (struct preset_group){.mtu = edit->policy->ipoib_mtu, .rate = edit->policy->ipoib_rate};
     for (unsigned code = 1; mtu && code <= 5; code++)
-        group->mtu = json_integer_value(mtu) == 128 << code ? (uint8_t)code : group->mtu;
-    if (mtu && json_integer_value(mtu) != 128 << group->mtu)
+        group->mtu =
+            json_integer_value(mtu) == mtu_code_to_bytes(code) ? (uint8_t)code : group->mtu;
+    if (mtu && json_integer_value(mtu) != mtu_code_to_bytes(group->mtu))
         return fail(&edit->error, "an MTU is 256, 512, 1024, 2048 or 4096");
     if (rate && (json_number_value(rate) < 2.5 || json_number_value(rate) > 1200))
         return fail(&edit->error, "a rate is from 2.5 to 1200 Gb/s");
-    if (sl && (!json_is_integer(sl) || (uint64_t)json_integer_value(sl) >= SL_COUNT))
+    if (json_integer_value(sl) >= SL_COUNT)
         return fail(&edit->error, "an SL is from 0 to 15");
     if (rate)
         group->rate = (uint8_t)rate_code_from_mbps((unsigned)(json_number_value(rate) * 1000));
@@ -148,7 +149,7 @@ static bool choose_key(struct edit *edit)
 /* One that exists keeps its name and its groups, though it may gain IPoIB. */
 static bool make_partition(struct edit *edit)
 {
-    const char *name = text_argument(edit->arguments, "name");
+    const char *name = string_at(edit->arguments, "name");
     const struct partition *existing = in_force(edit);
     struct preset_group group;
     char usual_name[16];
@@ -162,15 +163,14 @@ static bool make_partition(struct edit *edit)
                                                              : usual_name);
     if (!existing)
         partition->sl = group.sl;
-    if (flag_argument(edit->arguments, "ipoib") && !(existing && partition_broadcast(existing)))
+    if (flag_at(edit->arguments, "ipoib") && !(existing && partition_broadcast(existing)))
         partition_add_broadcast(partition, group);
     return true;
 }
 
 static bool find_partition(struct edit *edit, bool may_be_missing)
 {
-    if (!partition_named(edit->policy, json_object_get(edit->arguments, "pkey"), &edit->pkey,
-                         &edit->error))
+    if (!partition_named(edit->policy, text_at(edit->arguments, "pkey"), &edit->pkey, &edit->error))
         return false;
     if (!in_force(edit) && !may_be_missing)
         edit->refusal = OUTCOME_NOT_FOUND;
@@ -179,7 +179,7 @@ static bool find_partition(struct edit *edit, bool may_be_missing)
 
 static bool create(struct edit *edit)
 {
-    const char *name = text_argument(edit->arguments, "name");
+    const char *name = string_at(edit->arguments, "name");
     const struct partition *named =
         name ? partitions_find_name(&edit->policy->partitions, name) : NULL;
 
@@ -201,7 +201,7 @@ static bool create(struct edit *edit)
 
 static bool add(struct edit *edit)
 {
-    bool may_create = flag_argument(edit->arguments, "create");
+    bool may_create = flag_at(edit->arguments, "create");
 
     if (!find_partition(edit, may_create) || !edit->pkey || !read_members(edit) ||
         (may_create && !make_partition(edit)))
@@ -209,7 +209,7 @@ static bool add(struct edit *edit)
     if (edit->pkey == PKEY_DEFAULT && !edit->policy->has_partition_file)
         return fail(&edit->error,
                     "without a partition file, every port is in the default partition");
-    put_members(edit, flag_argument(edit->arguments, "replace"));
+    put_members(edit, flag_at(edit->arguments, "replace"));
     return true;
 }
 
@@ -236,7 +236,7 @@ static bool is_from_file(const struct edit *edit, const struct partition_member 
  */
 static bool remove_members(struct edit *edit)
 {
-    if (!find_partition(edit, flag_argument(edit->arguments, "missing_ok")) || !read_members(edit))
+    if (!find_partition(edit, flag_at(edit->arguments, "missing_ok")) || !read_members(edit))
         return false;
     if (!in_force(edit))
         return true;
@@ -271,7 +271,7 @@ static bool remove_members(struct edit *edit)
 
 static bool delete_partition(struct edit *edit)
 {
-    if (!find_partition(edit, flag_argument(edit->arguments, "missing_ok")))
+    if (!find_partition(edit, flag_at(edit->arguments, "missing_ok")))
         return false;
     if (in_force(edit) && !in_force(edit)->added)
         return fail(&edit->error,
@@ -293,7 +293,7 @@ static json_t *describe_edit(const struct edit *edit)
         if (member->guid && (!subnet || !topology_find_port(subnet->topology, member->guid)))
             json_array_append_new(absent, json_guid(member->guid));
     }
-    return json_pack("{so so so}", "pkey", json_pkey(edit->pkey), "guids", guids, "absent", absent);
+    return json_pack("{so so so}", "pkey", json_hex(edit->pkey), "guids", guids, "absent", absent);
 }
 
 static void commit_edit(struct edit *edit, struct call *call, const char *verb)
@@ -313,7 +313,7 @@ static void commit_edit(struct edit *edit, struct call *call, const char *verb)
     else
         policy_change(edit->steward, call,
                       (struct policy_change){&draft, summary, edit->pkey, edit->only_adds,
-                                             .dry_run = flag_argument(edit->arguments, "dry_run"),
+                                             .dry_run = flag_at(edit->arguments, "dry_run"),
                                              .result = describe_edit(edit)});
     draft_clear_added(&draft);
     free(summary);
@@ -356,9 +356,13 @@ static void run_remove(void *steward, struct call *call, json_t *arguments)
 }
 
 const struct command partition_commands[] = {
-    {"partition-create", COMMAND_CHANGES | COMMAND_ON_MASTER, run_create},
-    {"partition-delete", COMMAND_CHANGES | COMMAND_ON_MASTER, run_delete},
-    {"partition-add", COMMAND_CHANGES | COMMAND_ON_MASTER, run_add},
-    {"partition-remove", COMMAND_CHANGES | COMMAND_ON_MASTER, run_remove},
+    {"partition-create", COMMAND_CHANGES | COMMAND_ON_MASTER, run_create,
+     "name pkey members[ membership index0? ipoib? mtu# rate_gbps. sl# dry_run?"},
+    {"partition-delete", COMMAND_CHANGES | COMMAND_ON_MASTER, run_delete,
+     "pkey missing_ok? dry_run?"},
+    {"partition-add", COMMAND_CHANGES | COMMAND_ON_MASTER, run_add,
+     "pkey members[ membership index0? create? replace? name ipoib? mtu# rate_gbps. sl# dry_run?"},
+    {"partition-remove", COMMAND_CHANGES | COMMAND_ON_MASTER, run_remove,
+     "pkey members[ missing_ok? dry_run?"},
     {0},
 };

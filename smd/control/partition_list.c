@@ -2,25 +2,25 @@
 #include "base/text.h"
 #include "smd/control/policy_internal.h"
 
-bool partition_named(const struct policy *policy, json_t *name, uint16_t *pkey, struct error *error)
+bool partition_named(const struct policy *policy, const char *text, uint16_t *pkey,
+                     struct error *error)
 {
-    const char *text = json_string_value(name);
-    const struct partition *named = text ? partitions_find_name(&policy->partitions, text) : NULL;
-    uint64_t number = (uint64_t)json_integer_value(name);
+    const struct partition *named = partitions_find_name(&policy->partitions, text);
 
     *pkey = 0;
-    if (text && !text_to_number(text, &number)) {
-        EACH(other, policy->partitions.list)
-            if (named && other != named && strcmp(other->name, text) == 0)
-                return fail(error, "two partitions are called '%.64s'; give the P_Key", text);
-        *pkey = named ? named->pkey : 0;
-        fail(error, "no partition is called '%.64s'", text);
-        return *text;
+    if (!*text)
+        return fail(error, "give a partition's name, or its P_Key");
+    if (text_to_number(text, &(uint64_t){0})) {
+        if (!pkey_from_text(text, pkey, error))
+            return false;
+        fail(error, "no partition has the P_Key 0x%04x", *pkey);
+        return true;
     }
-    if (number > UINT16_MAX || !(number & PKEY_DEFAULT))
-        return fail(error, "give a partition's name, or a P_Key from 0x0001 to 0x7fff");
-    *pkey = number & PKEY_DEFAULT;
-    fail(error, "no partition has the P_Key 0x%04x", *pkey);
+    EACH(other, policy->partitions.list)
+        if (named && other != named && strcmp(other->name, text) == 0)
+            return fail(error, "two partitions are called '%.64s'; give the P_Key", text);
+    *pkey = named ? named->pkey : 0;
+    fail(error, "no partition is called '%.64s'", text);
     return true;
 }
 
@@ -46,13 +46,13 @@ static json_t *describe_partition(const struct steward *steward, const struct pa
                                   bool with_members)
 {
     const struct preset_group *broadcast = partition_broadcast(partition);
-    json_t *result =
-        json_pack("{so so ss sb si so so sI}", "pkey", json_pkey(partition->pkey), "name",
-                  json_printable(partition->name), "source", source_name(partition->added), "ipoib",
-                  broadcast != NULL, "sl", partition->sl, "mtu",
-                  broadcast ? json_integer(128 << broadcast->mtu) : json_null(), "rate_gbps",
-                  broadcast ? json_real(rate_code_to_mbps(broadcast->rate) / 1000.0) : json_null(),
-                  "member_count", (json_int_t)partition->members.count);
+    json_t *result = json_pack(
+        "{so so ss sb si so so sI}", "pkey", json_hex(partition->pkey), "name",
+        json_printable(partition->name), "source", source_name(partition->added), "ipoib",
+        broadcast != NULL, "sl", partition->sl, "mtu",
+        broadcast ? json_integer(mtu_code_to_bytes(broadcast->mtu)) : json_null(), "rate_gbps",
+        broadcast ? json_real(rate_code_to_mbps(broadcast->rate) / 1000.0) : json_null(),
+        "member_count", (json_int_t)partition->members.count);
 
     if (!with_members)
         return result;
@@ -70,7 +70,7 @@ static void run_list(void *context, struct call *call, json_t *arguments)
 
     EACH(partition, policy_current(steward->parts.policy)->partitions.list)
         json_array_append_new(
-            list, describe_partition(steward, partition, flag_argument(arguments, "members")));
+            list, describe_partition(steward, partition, flag_at(arguments, "members")));
     call_succeed(call, json_pack("{so}", "partitions", list));
 }
 
@@ -80,7 +80,7 @@ static void run_show(void *context, struct call *call, json_t *arguments)
     const struct policy *policy = policy_current(steward->parts.policy);
     struct error error;
     uint16_t pkey;
-    bool is_valid = partition_named(policy, json_object_get(arguments, "pkey"), &pkey, &error);
+    bool is_valid = partition_named(policy, text_at(arguments, "pkey"), &pkey, &error);
     const struct partition *partition = partitions_find(&policy->partitions, pkey);
 
     if (partition)
@@ -90,7 +90,7 @@ static void run_show(void *context, struct call *call, json_t *arguments)
 }
 
 const struct command partition_queries[] = {
-    {"partition-list", 0, run_list},
-    {"partition-show", 0, run_show},
+    {"partition-list", 0, run_list, "members?"},
+    {"partition-show", 0, run_show, "pkey"},
     {0},
 };

@@ -269,12 +269,6 @@ void steward_free(struct steward *steward)
     free(steward);
 }
 
-static void warn(json_t *status, char *text)
-{
-    json_array_append_new(json_object_get(status, "warnings"), json_printable(text));
-    free(text);
-}
-
 static json_t *list_differing(const struct steward *steward, json_t *status)
 {
     struct cluster_report report = cluster_report(steward->parts.cluster);
@@ -292,9 +286,10 @@ static json_t *list_differing(const struct steward *steward, json_t *status)
             in_force == (sm->is_self ? policy_peers_own_files(steward->peers) : digest))
             continue;
         json_array_append_new(names, json_printable(sm->name));
-        warn(status, xasprintf("%s's files differ from the policy in force; `smctl reload "
-                               "--dry-run` there shows how",
-                               sm->name));
+        status_warn(status,
+                    "%s's files differ from the policy in force; `smctl reload "
+                    "--dry-run` there shows how",
+                    sm->name);
     }
     free(report.sms.items);
     return names;
@@ -307,15 +302,16 @@ static void warn_of_master(const struct steward *steward, json_t *status)
 
     if (!policy_is_confirmed(steward->versions) &&
         (head->number || !policy_files_are_default(head->files)))
-        warn(status, xstrdup("no peer has confirmed the policy, so ports in use keep their keys as "
-                             "they are; start a peer, or run `smctl policy confirm`"));
+        status_warn(status, "no peer has confirmed the policy, so ports in use keep their keys as "
+                            "they are; start a peer, or run `smctl policy confirm`");
     if (has_next_keys(head) && count_laggards(steward, &laggard))
-        warn(status, xasprintf("the new keys wait until %s has stored them; start it, retire it, "
-                               "or run `smctl policy confirm --keys`",
-                               laggard.text));
+        status_warn(status,
+                    "the new keys wait until %s has stored them; start it, retire it, "
+                    "or run `smctl policy confirm --keys`",
+                    laggard.text);
     for (unsigned kind = 0; kind < SHORTFALLS; kind++)
         if (*policy_shortfall(steward->parts.policy, kind))
-            warn(status, xstrdup(policy_shortfall(steward->parts.policy, kind)));
+            status_warn(status, "%s", policy_shortfall(steward->parts.policy, kind));
 }
 
 void steward_add_status(void *context, json_t *status)
@@ -331,13 +327,13 @@ void steward_add_status(void *context, json_t *status)
                                   "changing_keys", has_next_keys(head) || !head->keys_settled,
                                   "differing", list_differing(steward, status)));
     if (forked)
-        warn(status, xstrdup("a split has left rival policies, and only memberships in all of them "
-                             "apply; see `smctl policy history`, then `smctl policy confirm ID`"));
+        status_warn(status, "a split has left rival policies, and only memberships in all of them "
+                            "apply; see `smctl policy history`, then `smctl policy confirm ID`");
     if (steward->bad_files.text[0])
-        warn(status, xasprintf("this member's files are bad: %s", steward->bad_files.text));
+        status_warn(status, "this member's files are bad: %s", steward->bad_files.text);
     if (policy_versions_fault(steward->versions))
-        warn(status, xasprintf("this member cannot use the cluster's policy: %s",
-                               policy_versions_fault(steward->versions)));
+        status_warn(status, "this member cannot use the cluster's policy: %s",
+                    policy_versions_fault(steward->versions));
     if (replica_leads(steward->parts.replica))
         warn_of_master(steward, status);
 }

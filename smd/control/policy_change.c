@@ -41,24 +41,9 @@ json_t *json_lines(const char *text)
     return json_texts(lines);
 }
 
-json_t *json_pkey(unsigned pkey)
-{
-    return json_sprintf("0x%04x", pkey);
-}
-
 json_t *json_version_id(const Smd__PolicyVersion *version)
 {
     return json_sprintf("%08" PRIx64, version->id >> 32);
-}
-
-const char *text_argument(json_t *arguments, const char *name)
-{
-    return json_string_value(json_object_get(arguments, name));
-}
-
-bool flag_argument(json_t *arguments, const char *name)
-{
-    return json_is_true(json_object_get(arguments, name));
 }
 
 void draft_set_added(Smd__PolicyVersion *draft, const struct steward *steward,

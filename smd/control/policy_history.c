@@ -104,7 +104,7 @@ static json_t *describe_content(const Smd__PolicyVersion *version, const struct 
 static void run_show(void *steward, struct call *call, json_t *arguments)
 {
     Smd__PolicyVersion *version =
-        find_version(steward, call, text_argument(arguments, "version"), false);
+        find_version(steward, call, string_at(arguments, "version"), false);
     struct error error;
     struct policy *policy = version ? policy_compile(version, &error) : NULL;
 
@@ -151,9 +151,9 @@ static void answer_diff(struct call *call, const Smd__PolicyVersion *from,
 
 static void run_diff(void *steward, struct call *call, json_t *arguments)
 {
-    Smd__PolicyVersion *from = find_version(steward, call, text_argument(arguments, "from"), true);
+    Smd__PolicyVersion *from = find_version(steward, call, string_at(arguments, "from"), true);
     Smd__PolicyVersion *to =
-        from ? find_version(steward, call, text_argument(arguments, "to"), false) : NULL;
+        from ? find_version(steward, call, string_at(arguments, "to"), false) : NULL;
 
     if (to)
         answer_diff(call, from, to);
@@ -196,14 +196,14 @@ static void run_rollback(void *context, struct call *call, json_t *arguments)
 {
     struct steward *steward = context;
     Smd__PolicyVersion *version =
-        find_version(steward, call, text_argument(arguments, "version"), true);
+        find_version(steward, call, string_at(arguments, "version"), true);
 
     if (!version)
         return;
     keep_keys(version, policy_head(steward->versions));
     reinstate(steward, call, version,
               (struct policy_change){.summary = "roll back to",
-                                     .dry_run = flag_argument(arguments, "dry_run")});
+                                     .dry_run = flag_at(arguments, "dry_run")});
     message_free(version);
 }
 
@@ -224,7 +224,7 @@ static void keep_rival_keys(Smd__PolicyVersion *version, Smd__PolicyHeads heads)
 static void run_confirm(void *context, struct call *call, json_t *arguments)
 {
     struct steward *steward = context;
-    const char *name = text_argument(arguments, "version");
+    const char *name = string_at(arguments, "version");
     bool forked = policy_heads(steward->versions).n_versions > 1;
 
     if (forked && !name) {
@@ -233,7 +233,7 @@ static void run_confirm(void *context, struct call *call, json_t *arguments)
             "a split has left rival policies; give the ID of one, from `smctl policy history`");
         return;
     }
-    if (!forked && !name && flag_argument(arguments, "keys"))
+    if (!forked && !name && flag_at(arguments, "keys"))
         steward_use_keys(steward, call_origin(call));
     Smd__PolicyVersion *version = find_version(steward, call, name, false);
     if (version && !is_head(steward, version)) {
@@ -250,7 +250,7 @@ static void run_engine(void *context, struct call *call, json_t *arguments)
 {
     struct steward *steward = context;
     Smd__PolicyVersion draft = *policy_head(steward->versions);
-    const char *chain = text_argument(arguments, "chain");
+    const char *chain = string_at(arguments, "chain");
     struct error error = {"give a chain of engines"};
 
     if (!chain || !*chain || !routing_check_chain(chain, &error)) {
@@ -262,16 +262,16 @@ static void run_engine(void *context, struct call *call, json_t *arguments)
         draft.engine = (char *)chain;
     policy_change(
         steward, call,
-        (struct policy_change){&draft, summary, .dry_run = flag_argument(arguments, "dry_run")});
+        (struct policy_change){&draft, summary, .dry_run = flag_at(arguments, "dry_run")});
     free(summary);
 }
 
 const struct command policy_history_commands[] = {
-    {"policy-show", 0, run_show},
+    {"policy-show", 0, run_show, "version"},
     {"policy-history", 0, run_history},
-    {"policy-diff", 0, run_diff},
-    {"policy-rollback", COMMAND_CHANGES | COMMAND_ON_MASTER, run_rollback},
-    {"policy-confirm", COMMAND_CHANGES | COMMAND_ON_MASTER, run_confirm},
-    {"routing-engine", COMMAND_CHANGES | COMMAND_ON_MASTER, run_engine},
+    {"policy-diff", 0, run_diff, "from to"},
+    {"policy-rollback", COMMAND_CHANGES | COMMAND_ON_MASTER, run_rollback, "version dry_run?"},
+    {"policy-confirm", COMMAND_CHANGES | COMMAND_ON_MASTER, run_confirm, "version keys?"},
+    {"routing-engine", COMMAND_CHANGES | COMMAND_ON_MASTER, run_engine, "chain dry_run?"},
     {0},
 };

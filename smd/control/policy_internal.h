@@ -64,11 +64,7 @@ void policy_change(struct steward *steward, struct call *call, struct policy_cha
 json_t *json_texts(text_list texts);
 /* An array of the printable lines of a text. */
 json_t *json_lines(const char *text);
-json_t *json_pkey(unsigned pkey);
 json_t *json_version_id(const Smd__PolicyVersion *version);
-/* NULL unless it is a string. */
-const char *text_argument(json_t *arguments, const char *name);
-bool flag_argument(json_t *arguments, const char *name);
 
 /* Writes the partitions that commands have added into a draft, and retires those that are gone.
  * Free what it leaves there with draft_clear_added. */
@@ -78,5 +74,5 @@ void draft_clear_added(Smd__PolicyVersion *draft);
 
 /* partition_list.c. Reads a P_Key or a name; `pkey` is 0 for a name that none has. Even on success
  * `error` holds the words for a partition that turns out not to exist. */
-bool partition_named(const struct policy *policy, json_t *name, uint16_t *pkey,
+bool partition_named(const struct policy *policy, const char *text, uint16_t *pkey,
                      struct error *error);

@@ -30,8 +30,8 @@ static json_t *encode_files(const Smd__PolicyFiles *files)
 
 static Smd__PolicyFiles *decode_files(json_t *encoded)
 {
-    const char *text = text_argument(encoded, "base64");
-    json_int_t size = json_integer_value(json_object_get(encoded, "size"));
+    const char *text = string_at(encoded, "base64");
+    json_int_t size = number_at(encoded, "size");
 
     if (!text || size < 0)
         return NULL;
@@ -80,7 +80,7 @@ static void run_apply(void *context, struct call *call, json_t *arguments)
     Smd__PolicyVersion draft = version_with_files(steward, files);
     policy_change(steward, call,
                   (struct policy_change){&draft, "reload", .by_operator = true,
-                                         .dry_run = flag_argument(arguments, "dry_run")});
+                                         .dry_run = flag_at(arguments, "dry_run")});
     message_free(files);
 }
 
@@ -189,11 +189,12 @@ void reload_stop(struct steward *steward)
 
 static void run_reload(void *steward, struct call *call, json_t *arguments)
 {
-    start_reading(steward, call, flag_argument(arguments, "dry_run"));
+    start_reading(steward, call, flag_at(arguments, "dry_run"));
 }
 
 const struct command reload_commands[] = {
-    {"reload", COMMAND_CHANGES, run_reload},
-    {"policy-apply", COMMAND_CHANGES | COMMAND_ON_MASTER | COMMAND_SOCKET_ONLY, run_apply},
+    {"reload", COMMAND_CHANGES, run_reload, "dry_run?"},
+    {"policy-apply", COMMAND_CHANGES | COMMAND_ON_MASTER | COMMAND_SOCKET_ONLY, run_apply,
+     "files{ dry_run?"},
     {0},
 };

@@ -4,9 +4,6 @@
 
 #include <utlist.h>
 
-#include "base/text.h"
-#include "fabric/pkeys.h"
-
 enum { MOST_WAITING = 64 };
 
 const char *const severity_names[] = {"notice", "warning", "critical"};
@@ -149,7 +146,8 @@ struct queries *queries_new(struct loop *loop, struct control *control, struct r
 
     *queries = (struct queries){loop, control, replica, state, settings};
     for (size_t i = 0; i < COUNT_OF(listed); i++) {
-        queries->entries[i] = (struct entry){queries, listed[i].query, {{listed[i].name, 0, run}}};
+        queries->entries[i] = (struct entry){
+            queries, listed[i].query, {{listed[i].name, 0, run, listed[i].query->takes}}};
         control_add(control, queries->entries[i].table, &queries->entries[i]);
     }
     return queries;
@@ -179,25 +177,15 @@ json_t *refuse(struct question *question, enum outcome outcome, const char *form
     return NULL;
 }
 
-const char *question_text(struct question *question, const char *name)
-{
-    json_t *value = json_object_get(question->arguments, name);
-
-    if (json_is_integer(value))
-        json_object_set_new(question->arguments, name,
-                            json_sprintf("%lld", json_integer_value(value)));
-    return json_string_value(json_object_get(question->arguments, name));
-}
-
 int question_choice(struct question *question, const char *name, const char *const *choices)
 {
-    const char *given = question_text(question, name);
+    const char *given = string_at(question->arguments, name);
     char all[200] = "";
 
-    if (!json_object_get(question->arguments, name))
+    if (!given)
         return 0;
     for (int i = 0; choices[i]; i++) {
-        if (given && strcasecmp(given, choices[i]) == 0)
+        if (strcasecmp(given, choices[i]) == 0)
             return i;
         snprintf(all + strlen(all), sizeof(all) - strlen(all), "%s%s",
                  !i               ? ""
@@ -211,12 +199,11 @@ int question_choice(struct question *question, const char *name, const char *con
 
 bool question_pkey(struct question *question, uint16_t *pkey)
 {
-    const char *text = question_text(question, "pkey");
-    uint64_t number = 0;
+    const char *text = string_at(question->arguments, "pkey");
 
-    if (text && (!text_to_number(text, &number) || number > UINT16_MAX || !(number & PKEY_DEFAULT)))
-        refuse(question, OUTCOME_INVALID, "'%.40s' is not a P_Key, such as 0x0012", text);
-    *pkey = number & PKEY_DEFAULT;
+    *pkey = 0;
+    if (text && !pkey_from_text(text, pkey, &question->error))
+        question->outcome = OUTCOME_INVALID;
     return question->outcome == OUTCOME_OK;
 }
 

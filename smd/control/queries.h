@@ -18,6 +18,7 @@ struct question {
 struct query {
     /* Returns the result, or what `refuse` returns. */
     json_t *(*answer)(struct question *question);
+    const char *takes; /* as in a command */
     bool without_subnet;
     const char *needs[2]; /* commands to run first, where this member can answer them itself */
 };
@@ -38,8 +39,6 @@ void queries_free(struct queries *queries);
 /* Returns NULL. */
 json_t *refuse(struct question *question, enum outcome outcome, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-/* An argument as text; a number will do too. NULL if it is missing, or neither. */
-const char *question_text(struct question *question, const char *name);
 /* One of `choices`, which end with NULL, and by default the first. Otherwise refuses, with -1. */
 int question_choice(struct question *question, const char *name, const char *const *choices);
 /* The argument "pkey" without bit 15, or 0 if it is missing. Refuses one that is no P_Key. */

@@ -10,13 +10,6 @@ struct report {
     size_t counts[SEVERITY_CRITICAL + 1];
 };
 
-static const char *text_in(json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 __attribute__((format(printf, 4, 5))) static void add(struct report *report, enum severity severity,
                                                       const char *kind, const char *format, ...)
 {
@@ -33,17 +26,17 @@ __attribute__((format(printf, 4, 5))) static void add(struct report *report, enu
 
 static void check_member(struct report *report, json_t *sm, bool has_master)
 {
-    const char *name = text_in(sm, "name"), *state = text_in(sm, "state"),
-               *note = text_in(sm, "note");
+    const char *name = text_at(sm, "name"), *state = text_at(sm, "state"),
+               *note = text_at(sm, "note");
     const char *colon = note[0] ? ": " : "";
 
-    if (json_is_true(json_object_get(sm, "foreign")))
+    if (flag_at(sm, "foreign"))
         add(report, strcmp(state, "master") == 0 ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-            "foreign-sm", "%s (%s) is a foreign SM, in state %s%s%s", name, text_in(sm, "guid"),
+            "foreign-sm", "%s (%s) is a foreign SM, in state %s%s%s", name, text_at(sm, "guid"),
             state, colon, note);
     else if (strcmp(state, "unreachable") == 0)
         add(report, SEVERITY_WARNING, "member", "%s is unreachable%s%s", name, colon, note);
-    else if (has_master && !json_is_true(json_object_get(sm, "in_sync")))
+    else if (has_master && !flag_at(sm, "in_sync"))
         add(report, SEVERITY_WARNING, "out-of-sync", "%s is not in sync%s%s", name, colon, note);
     else if (note[0])
         add(report, SEVERITY_NOTICE, "member", "%s is %s: %s", name, state, note);
@@ -51,8 +44,8 @@ static void check_member(struct report *report, json_t *sm, bool has_master)
 
 static void check_cluster(struct report *report, json_t *status)
 {
-    const char *problem = text_in(json_object_get(status, "sweep"), "problem");
-    bool has_master = text_in(status, "master")[0];
+    const char *problem = text_at(json_object_get(status, "sweep"), "problem");
+    bool has_master = text_at(status, "master")[0];
     size_t index;
     json_t *each;
 
@@ -100,4 +93,4 @@ static json_t *answer_health(struct question *question)
                      "counts", counts, "problems", problems);
 }
 
-const struct query health_query = {answer_health, true, {"status"}};
+const struct query health_query = {answer_health, NULL, true, {"status"}};

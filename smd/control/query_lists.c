@@ -35,7 +35,7 @@ static bool read_match(struct question *question, struct listing *listing, bool 
     struct found found;
     bool any = false;
 
-    if (!(listing->match = question_text(question, "match")))
+    if (!(listing->match = string_at(question->arguments, "match")))
         return true;
     EACH_NODE(node, listing->snapshot->topology)
         any |= matches(listing, node);
@@ -51,7 +51,7 @@ static bool read_match(struct question *question, struct listing *listing, bool 
 static json_t *list_page(struct question *question, struct listing *listing, const char *name,
                          void (*add_rows)(struct listing *, const struct node *))
 {
-    const char *from = question_text(question, "from");
+    const char *from = string_at(question->arguments, "from");
     json_t *next = json_null();
     uint64_t first = 0;
 
@@ -171,8 +171,8 @@ static json_t *answer_links(struct question *question)
 {
     struct listing listing = {
         question->snapshot,
-        .troubled = json_is_true(json_object_get(question->arguments, "problems")),
-        .congested = json_is_true(json_object_get(question->arguments, "congested")),
+        .troubled = flag_at(question->arguments, "problems"),
+        .congested = flag_at(question->arguments, "congested"),
     };
 
     if (!read_match(question, &listing, true))
@@ -204,7 +204,7 @@ static json_t *describe_pkeys(const struct topology *topology, const struct port
          number++)
         for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
             if (pkey_in_block(block, slot) & ~PKEY_FULL)
-                json_array_append_new(pkeys, json_sprintf("0x%04x", pkey_in_block(block, slot)));
+                json_array_append_new(pkeys, json_hex(pkey_in_block(block, slot)));
     return pkeys;
 }
 
@@ -217,7 +217,7 @@ static json_t *describe_port(struct snapshot *snapshot, const findings *found,
 
     return json_pack("{si ss ss? si so so sI sI sI so so so}", "port", port->number, "state",
                      state_name(port), "rate", peer ? link_rate_label(topology, port).text : NULL,
-                     "mtu", peer && port->mtu ? 128 << port->mtu : 0, "peer",
+                     "mtu", peer && port->mtu ? mtu_code_to_bytes(port->mtu) : 0, "peer",
                      peer ? json_port_end(topology, peer) : json_null(), "load",
                      json_load(snapshot, port), "sent_bytes_per_s", llroundf(tally->sent),
                      "received_bytes_per_s", llroundf(tally->received), "wait_ticks_per_s",
@@ -229,7 +229,7 @@ static json_t *describe_port(struct snapshot *snapshot, const findings *found,
 static json_t *answer_node(struct question *question)
 {
     struct snapshot *snapshot = question->snapshot;
-    const char *name = question_text(question, "node");
+    const char *name = string_at(question->arguments, "node");
     struct found found;
 
     if (!lookup(snapshot->subnet, name, &found, &question->error)) {
@@ -246,6 +246,6 @@ static json_t *answer_node(struct question *question)
     return node;
 }
 
-const struct query nodes_query = {answer_nodes};
-const struct query links_query = {answer_links};
-const struct query node_query = {answer_node};
+const struct query nodes_query = {answer_nodes, "match type from"};
+const struct query links_query = {answer_links, "match problems? congested? from"};
+const struct query node_query = {answer_node, "node"};

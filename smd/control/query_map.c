@@ -114,6 +114,6 @@ static json_t *answer_topology(struct question *question)
     return json_stream_text(out, &text, &size);
 }
 
-const struct query map_query = {answer_map};
-const struct query holders_query = {answer_holders};
-const struct query topology_query = {answer_topology};
+const struct query map_query = {answer_map, "have"};
+const struct query holders_query = {answer_holders, "pkey"};
+const struct query topology_query = {answer_topology, "format"};

@@ -67,11 +67,6 @@ static double number_of(json_t *value)
     return json_is_true(value) ? 1 : json_number_value(value);
 }
 
-static const char *text_of(json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static void write_figures(FILE *out, json_t *answers)
 {
     for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
@@ -100,10 +95,10 @@ static void write_for_members(FILE *out, json_t *members, const char *name, cons
 
     declare(out, name, help);
     json_array_foreach(members, index, sm) {
-        if (json_is_true(json_object_get(sm, "foreign")) || json_is_null(json_object_get(sm, key)))
+        if (flag_at(sm, "foreign") || json_is_null(json_object_get(sm, key)))
             continue;
-        fprintf(out, "smd_%s{guid=\"%s\",member=", name, text_of(sm, "guid"));
-        write_quoted(out, text_of(sm, "name"));
+        fprintf(out, "smd_%s{guid=\"%s\",member=", name, string_at(sm, "guid"));
+        write_quoted(out, string_at(sm, "name"));
         fprintf(out, "} %.15g\n", number_of(json_object_get(sm, key)) * unit);
     }
 }
@@ -115,14 +110,14 @@ static void write_roles(FILE *out, json_t *members)
 
     declare(out, "role", "1 for the state that this member is in");
     json_array_foreach(members, index, sm) {
-        bool is_foreign = json_is_true(json_object_get(sm, "foreign"));
+        bool is_foreign = flag_at(sm, "foreign");
 
         foreign += is_foreign;
-        standbys += !is_foreign && json_is_true(json_object_get(sm, "in_sync")) &&
-                    strcmp(text_of(sm, "state"), "standby") == 0;
-        for (size_t i = 0; json_is_true(json_object_get(sm, "self")) && i < COUNT_OF(states); i++)
+        standbys +=
+            !is_foreign && flag_at(sm, "in_sync") && strcmp(string_at(sm, "state"), "standby") == 0;
+        for (size_t i = 0; flag_at(sm, "self") && i < COUNT_OF(states); i++)
             write_labelled(out, "role", "role", states[i],
-                           strcmp(text_of(sm, "state"), states[i]) == 0);
+                           strcmp(string_at(sm, "state"), states[i]) == 0);
     }
     write_gauge(out, "members", "Members of the cluster, running or not",
                 json_array_size(members) - foreign);
@@ -133,17 +128,17 @@ static void write_roles(FILE *out, json_t *members)
 static void write_cluster(FILE *out, json_t *status)
 {
     json_t *members = json_object_get(status, "members");
-    const char *engine = text_of(json_object_get(status, "subnet"), "engine");
+    const char *engine = string_at(json_object_get(status, "subnet"), "engine");
 
     declare(out, "build_info", "This member's version");
-    write_labelled(out, "build_info", "version", text_of(status, "version"), 1);
+    write_labelled(out, "build_info", "version", string_at(status, "version"), 1);
     write_roles(out, members);
     write_for_members(out, members, "member_in_sync", "in_sync", 1,
                       "Whether its mirror is current");
     write_for_members(out, members, "member_sync_lag_seconds", "lag_ms", 1e-3,
                       "How long ago it was last known to have everything");
     write_gauge(out, "sweep_failing", "Whether the last sweep left work undone",
-                text_of(json_object_get(status, "sweep"), "problem") != NULL);
+                string_at(json_object_get(status, "sweep"), "problem") != NULL);
     write_gauge(out, "warnings", "Warnings in `smctl status`",
                 json_array_size(json_object_get(status, "warnings")));
     declare(out, "routing_engine_info", "The engine that made the routes in force");
@@ -260,4 +255,4 @@ static json_t *answer_metrics(struct question *question)
     return json_stream_text(out, &text, &size);
 }
 
-const struct query metrics_query = {answer_metrics, true, {"status", "sa-stats"}};
+const struct query metrics_query = {answer_metrics, "ports", true, {"status", "sa-stats"}};

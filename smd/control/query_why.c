@@ -90,7 +90,7 @@ static bool explain_loss(struct inquiry *inquiry, uint64_t port_guid)
 static const struct port *find_end(struct question *question, struct inquiry *inquiry,
                                    const char *argument)
 {
-    const char *text = question_text(question, argument);
+    const char *text = string_at(question->arguments, argument);
     const struct port *port = lookup_end_port(inquiry->snapshot->subnet, text, &question->error);
     struct error ignored;
 
@@ -163,7 +163,7 @@ static bool check_partitions(struct inquiry *inquiry)
             !port_membership(topology, inquiry->to, pkey))
             continue;
         if (ports_share_pkey(topology, inquiry->from, inquiry->to, pkey))
-            json_array_append_new(shared, json_sprintf("0x%04x", pkey));
+            json_array_append_new(shared, json_hex(pkey));
         else if (!limited)
             limited = pkey;
     }
@@ -199,12 +199,12 @@ static void follow(struct inquiry *inquiry)
     if (!check_route(inquiry, &out, inquiry->to) || !check_route(inquiry, &back, inquiry->from) ||
         !check_partitions(inquiry))
         return;
-    json_object_set_new(inquiry->answer, "mtu", json_integer(128 << out.mtu));
+    json_object_set_new(inquiry->answer, "mtu", json_integer(mtu_code_to_bytes(out.mtu)));
     json_object_set_new(inquiry->answer, "mbps", json_integer(out.mbps));
     conclude(inquiry, "reachable", "%s reaches %s over %u link%s, at %g Gb/s with an MTU of %d",
              node_label(port_node(topology, inquiry->from)).text,
              node_label(port_node(topology, inquiry->to)).text, out.hops, out.hops == 1 ? "" : "s",
-             out.mbps / 1000.0, 128 << out.mtu);
+             out.mbps / 1000.0, mtu_code_to_bytes(out.mtu));
 }
 
 static json_t *answer_why(struct question *question)
@@ -225,4 +225,4 @@ static json_t *answer_why(struct question *question)
     return inquiry.answer;
 }
 
-const struct query why_query = {answer_why};
+const struct query why_query = {answer_why, "from to pkey"};

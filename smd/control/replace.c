@@ -131,8 +131,8 @@ static void run_replace(void *context, struct call *call, json_t *arguments)
     uint64_t successor;
     struct error error;
 
-    if (!find_gone(steward, text_argument(arguments, "old"), &old, &error) ||
-        !lookup_port_guid(state_subnet(steward->parts.state), text_argument(arguments, "new"),
+    if (!find_gone(steward, string_at(arguments, "old"), &old, &error) ||
+        !lookup_port_guid(state_subnet(steward->parts.state), string_at(arguments, "new"),
                           &successor, &error))
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
     else if (successor == old.port_guid)
@@ -146,14 +146,14 @@ static void run_forget(void *steward, struct call *call, json_t *arguments)
     struct lid_claim old;
     struct error error;
 
-    if (find_gone(steward, text_argument(arguments, "old"), &old, &error))
+    if (find_gone(steward, string_at(arguments, "old"), &old, &error))
         hand_over(steward, call, old, 0);
     else
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
 }
 
 const struct command replace_commands[] = {
-    {"replace", COMMAND_CHANGES | COMMAND_ON_MASTER, run_replace},
-    {"forget", COMMAND_CHANGES | COMMAND_ON_MASTER, run_forget},
+    {"replace", COMMAND_CHANGES | COMMAND_ON_MASTER, run_replace, "old new"},
+    {"forget", COMMAND_CHANGES | COMMAND_ON_MASTER, run_forget, "old"},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fabric/lanes.h"
 #include "routing/report.h"
+#include "smd/control/status.h"
 #include "smd/state/marks.h"
 
 enum { TROUBLES_NAMED = 8, MOST_WITHOUT = 4096 };
@@ -77,12 +78,6 @@ static json_t *describe_routing(const struct routing_desk *desk, const mark_list
         describe_marks(marks, PORT_DRAINED), "quarantined", describe_marks(marks, PORT_FLAPPING));
 }
 
-static void warn(json_t *status, char *sentence)
-{
-    json_array_append_new(json_object_get(status, "warnings"), json_printable(sentence));
-    free(sentence);
-}
-
 static void warn_of_subnet(const struct routing_desk *desk, const struct subnet *subnet,
                            json_t *status)
 {
@@ -91,19 +86,19 @@ static void warn_of_subnet(const struct routing_desk *desk, const struct subnet 
     size_t troubles = 0;
 
     if (marks_routing_held(desk->replica))
-        warn(status, xasprintf("routing is on hold%s; `smctl routing resume` ends that",
-                               routing_inputs(&wanted) != subnet->routing.inputs
-                                   ? ", and a change of engine waits"
-                               : subnet->routing.unbalanced ? ", and a rebalance waits"
-                                                            : ""));
+        status_warn(status, "routing is on hold%s; `smctl routing resume` ends that",
+                    routing_inputs(&wanted) != subnet->routing.inputs
+                        ? ", and a change of engine waits"
+                    : subnet->routing.unbalanced ? ", and a rebalance waits"
+                                                 : "");
     if (subnet->routing.loop[0])
-        warn(status, xasprintf("the routes hold a %s", subnet->routing.loop));
+        status_warn(status, "the routes hold a %s", subnet->routing.loop);
     EACH_PORT(port, subnet->topology)
         if (port->flags & (PORT_SILENT | PORT_DUPLICATE) && troubles++ < TROUBLES_NAMED)
-            warn(status, xstrdup(port_trouble(subnet->topology, port).text));
+            status_warn(status, "%s", port_trouble(subnet->topology, port).text);
     if (troubles > TROUBLES_NAMED)
-        warn(status, xasprintf("%zu more nodes do not answer, or are duplicates",
-                               troubles - TROUBLES_NAMED));
+        status_warn(status, "%zu more nodes do not answer, or are duplicates",
+                    troubles - TROUBLES_NAMED);
 }
 
 void routing_add_status(void *context, json_t *status)
@@ -115,10 +110,9 @@ void routing_add_status(void *context, json_t *status)
     if (state_subnet(desk->state))
         warn_of_subnet(desk, state_subnet(desk->state), status);
     EACH(mark, marks)
-        warn(status, xasprintf("%s%s%s is %s", mark->near.name.text, mark->near.port ? " - " : "",
-                               mark->far.name.text,
-                               mark->flags & PORT_FLAPPING ? "in quarantine, because it flaps"
-                                                           : "drained"));
+        status_warn(status, "%s%s%s is %s", mark->near.name.text, mark->near.port ? " - " : "",
+                    mark->far.name.text,
+                    mark->flags & PORT_FLAPPING ? "in quarantine, because it flaps" : "drained");
     free(marks.items);
 }
 
@@ -143,7 +137,7 @@ static void run_reroute(void *context, struct call *call, json_t *arguments)
 {
     struct routing_desk *desk = context;
 
-    if (marks_routing_held(desk->replica) && !json_is_true(json_object_get(arguments, "force"))) {
+    if (marks_routing_held(desk->replica) && !flag_at(arguments, "force")) {
         call_fail(call, OUTCOME_FAILED,
                   "routing is on hold; run `smctl routing resume`, or reroute with --force");
         return;
@@ -265,7 +259,7 @@ static void on_planned(void *context)
 
 static void start_plan(struct routing_desk *desk, struct call *call, json_t *arguments)
 {
-    const char *engine = json_string_value(json_object_get(arguments, "engine"));
+    const char *engine = string_at(arguments, "engine");
     struct live_plan *plan = desk->plan = NEW(struct live_plan);
     struct routing_request *request = &plan->request;
 
@@ -280,21 +274,17 @@ static void start_plan(struct routing_desk *desk, struct call *call, json_t *arg
     request->tables_path = plan->tables_path =
         request->tables_path ? xstrdup(request->tables_path) : NULL;
     request->on_hold = !engine && marks_routing_held(desk->replica);
-    request->rebalance = json_is_true(json_object_get(arguments, "rebalance"));
-    request->allow_loops |= json_is_true(json_object_get(arguments, "allow_credit_loops"));
+    request->rebalance = flag_at(arguments, "rebalance");
+    request->allow_loops |= flag_at(arguments, "allow_credit_loops");
     loop_offload(desk->loop, make_plan, on_planned, plan);
 }
 
 static void run_plan(void *context, struct call *call, json_t *arguments)
 {
     struct routing_desk *desk = context;
-    json_t *without = json_object_get(arguments, "without");
-    json_t *engine = json_object_get(arguments, "engine");
 
-    if ((without && (!json_is_array(without) || json_array_size(without) > MOST_WITHOUT)) ||
-        (engine && !json_is_string(engine)))
-        call_fail(call, OUTCOME_INVALID, "'engine' must be text, and 'without' up to %d names",
-                  MOST_WITHOUT);
+    if (json_array_size(json_object_get(arguments, "without")) > MOST_WITHOUT)
+        call_fail(call, OUTCOME_INVALID, "'without' takes up to %d names", MOST_WITHOUT);
     else if (!state_subnet(desk->state))
         call_fail(call, OUTCOME_UNAVAILABLE, "this member does not know the fabric yet");
     else if (desk->plan)
@@ -313,10 +303,10 @@ void routing_desk_close(struct routing_desk *desk)
 
 const struct command routing_commands[] = {
     {"routing", COMMAND_ON_MASTER, run_routing},
-    {"reroute", COMMAND_CHANGES | COMMAND_ON_MASTER, run_reroute},
-    {"routing-hold", COMMAND_CHANGES | COMMAND_ON_MASTER, run_hold},
+    {"reroute", COMMAND_CHANGES | COMMAND_ON_MASTER, run_reroute, "force?"},
+    {"routing-hold", COMMAND_CHANGES | COMMAND_ON_MASTER, run_hold, "on?"},
     {"sweep", COMMAND_CHANGES | COMMAND_ON_MASTER, run_sweep},
     {"verify", COMMAND_CHANGES | COMMAND_ON_MASTER, run_verify},
-    {"plan", 0, run_plan},
+    {"plan", 0, run_plan, "engine without[ rebalance? allow_credit_loops?"},
     {0},
 };

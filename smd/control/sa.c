@@ -9,16 +9,6 @@
 
 enum { TOP_REQUESTERS = 10 };
 
-static const char *argument(json_t *arguments, const char *name)
-{
-    return json_string_value(json_object_get(arguments, name));
-}
-
-static json_t *json_hex(unsigned value)
-{
-    return json_sprintf("0x%04x", value);
-}
-
 /* JSON's null where the port is not on the fabric. */
 static json_t *json_port_name(const struct subnet *subnet, const struct port *port)
 {
@@ -116,8 +106,8 @@ static json_t *list_groups(const struct sa_sources *sources, const struct group_
     json_t *groups = json_array();
 
     EACH_ENTRY(group, registry_read(sources->registry)->groups)
-    if (passes(filter, group))
-        PUSH(chosen, group);
+        if (passes(filter, group))
+            PUSH(chosen, group);
     SORT(chosen, by_mlid);
     EACH(group, chosen)
         json_array_append_new(groups, describe_group(state_subnet(sources->state), *group,
@@ -146,7 +136,7 @@ static void run_groups(void *context, struct call *call, json_t *arguments)
 {
     const struct sa_sources *sources = context;
     const struct subnet *subnet = state_subnet(sources->state);
-    const char *name = argument(arguments, "group"), *port = argument(arguments, "port");
+    const char *name = string_at(arguments, "group"), *port = string_at(arguments, "port");
     struct group_choice filter = {0};
     struct error error;
 
@@ -226,19 +216,19 @@ static void run_path(void *context, struct call *call, json_t *arguments)
 {
     const struct sa_sources *sources = context;
     const struct subnet *subnet = state_subnet(sources->state);
-    const char *named = argument(arguments, "pkey");
+    const char *named = string_at(arguments, "pkey");
     struct error error;
-    const struct port *from = lookup_end_port(subnet, argument(arguments, "from"), &error);
+    const struct port *from = lookup_end_port(subnet, string_at(arguments, "from"), &error);
     const struct port *to =
-        from ? lookup_end_port(subnet, argument(arguments, "to"), &error) : NULL;
-    uint64_t pkey = 0;
+        from ? lookup_end_port(subnet, string_at(arguments, "to"), &error) : NULL;
+    uint16_t pkey = 0;
 
-    if (named && (!text_to_number(named, &pkey) || pkey > UINT16_MAX || !(pkey & ~PKEY_FULL)))
-        call_fail(call, OUTCOME_INVALID, "%.80s is no P_Key; they look like 0x8001", named);
+    if (named && !pkey_from_text(named, &pkey, &error))
+        call_fail(call, OUTCOME_INVALID, "%s", error.text);
     else if (!to)
         call_fail(call, subnet ? OUTCOME_NOT_FOUND : OUTCOME_UNAVAILABLE, "%s", error.text);
     else
-        call_succeed(call, describe_path(sources, from, to, (uint16_t)pkey));
+        call_succeed(call, describe_path(sources, from, to, pkey));
 }
 
 static json_t *list_requesters(const struct subnet *subnet, const struct sa_statistics *statistics)
@@ -264,7 +254,7 @@ static json_t *count_registrations(struct registry *registry)
     size_t members = 0;
 
     EACH_ENTRY(group, all->groups)
-    members += group->members.count;
+        members += group->members.count;
     return json_pack("{si sI si si sI si}", "groups", HASH_COUNT(all->groups), "memberships",
                      (json_int_t)members, "mlids", registry_mlids_used(registry), "services",
                      HASH_COUNT(all->services), "subscriptions", (json_int_t)all->subscriptions,
@@ -289,8 +279,8 @@ static void run_statistics(void *context, struct call *call, json_t *arguments)
 }
 
 const struct command sa_control_commands[] = {
-    {"groups", COMMAND_ON_MASTER, run_groups},
-    {"path", COMMAND_ON_MASTER, run_path},
+    {"groups", COMMAND_ON_MASTER, run_groups, "group port"},
+    {"path", COMMAND_ON_MASTER, run_path, "from to pkey"},
     {"sa-stats", COMMAND_ON_MASTER, run_statistics},
     {0},
 };

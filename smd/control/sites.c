@@ -32,7 +32,7 @@ static void on_own_url(void *context, enum outcome outcome, json_t *result, cons
     struct sites *sites = context;
     Smd__SiteNote note = SMD__SITE_NOTE__INIT;
 
-    if (!(note.url = (char *)json_string_value(json_object_get(result, "url"))))
+    if (!(note.url = (char *)string_at(result, "url")))
         return;
     remember(sites, sites->own_guid, note.url);
     for (size_t i = 0; i < replica_peer_count(sites->replica); i++)
@@ -81,7 +81,7 @@ void sites_add_to_status(void *context, json_t *status)
     json_t *sm;
 
     json_array_foreach(json_object_get(status, "members"), index, sm) {
-        json_t *url = json_object_get(sites->urls, json_string_value(json_object_get(sm, "guid")));
+        json_t *url = json_object_get(sites->urls, string_at(sm, "guid"));
 
         json_object_set_new(sm, "url", url ? json_copy(url) : json_null());
     }

@@ -1,5 +1,8 @@
 #include "smd/control/status.h"
 
+#include <stdarg.h>
+
+#include "base/text.h"
 #include "base/version.h"
 
 static json_t *describe_sm(const struct sm_report *sm)
@@ -41,6 +44,17 @@ static json_t *describe_sweep(const struct status_sources *sources)
                      (json_int_t)sweep.sweeps, "last_ms", (json_int_t)sweep.last_duration, "reads",
                      (json_int_t)counts.gets, "writes", (json_int_t)counts.sets, "timeouts",
                      (json_int_t)counts.timeouts);
+}
+
+void status_warn(json_t *status, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_vformat(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    json_array_append_new(json_object_get(status, "warnings"), json_string(text));
 }
 
 static void run_status(void *context, struct call *call, json_t *arguments)

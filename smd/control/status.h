@@ -20,3 +20,6 @@ struct status_sources {
 };
 
 extern const struct command status_commands[];
+
+/* For sections. */
+void status_warn(json_t *status, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -376,7 +376,7 @@ static unsigned find_groups(struct sa_query *query)
         offer_group(&wish, &filter, registry_group(wish.registry, wish.parameters.mgid));
     else
         EACH_ENTRY(group, registry_read(wish.registry)->groups)
-    offer_group(&wish, &filter, group);
+            offer_group(&wish, &filter, group);
     return UMAD_SA_STATUS_SUCCESS;
 }
 

@@ -278,8 +278,9 @@ static void add_group_paths(const struct search *search, const struct end *from)
 
     if (!(search->mask & PATH_DGID))
         EACH_ENTRY(group, registry_read(registry)->groups)
-    add_group_path(search, from, group);
-    else if (named) add_group_path(search, from, named);
+            add_group_path(search, from, group);
+    else if (named)
+        add_group_path(search, from, named);
 }
 
 /* `gid` and `lid` are NULL where the request does not name them; it names one at least. */

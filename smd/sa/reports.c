@@ -154,18 +154,18 @@ static void address_first_notice(struct sa *sa, const struct sa_view *view)
     struct pkey_span pkeys = {notice->pkeys.items, notice->pkeys.count};
 
     EACH_ENTRY(holder, registry_read(sa->parts.registry)->holders)
-    EACH(subscription, holder->subscriptions) {
-        const struct port *port = topology_find_port(view->topology, holder->port);
+        EACH(subscription, holder->subscriptions) {
+            const struct port *port = topology_find_port(view->topology, holder->port);
 
-        if (!port || !sa_subscription_wants(subscription, notice) ||
-            (port->guid != notice->subject.guid && !view_reaches(view, port, pkeys)))
-            continue;
-        struct sa_report *report = NEW(struct sa_report);
-        report->to = *subscription;
-        report->tid = ++sa->reports.last_tid;
-        memcpy(report->notice, notice->bytes, NOTICE_SIZE);
-        DL_APPEND(sa->reports.unsent, report);
-    }
+            if (!port || !sa_subscription_wants(subscription, notice) ||
+                (port->guid != notice->subject.guid && !view_reaches(view, port, pkeys)))
+                continue;
+            struct sa_report *report = NEW(struct sa_report);
+            report->to = *subscription;
+            report->tid = ++sa->reports.last_tid;
+            memcpy(report->notice, notice->bytes, NOTICE_SIZE);
+            DL_APPEND(sa->reports.unsent, report);
+        }
     drop_first_notice(&sa->reports);
 }
 

@@ -266,8 +266,7 @@ static void drop_held_replies(struct sa *sa)
     struct held_reply *all = sa->held;
 
     HASH_CLEAR(hh, sa->held);
-    EACH_ENTRY(held, all)
-    {
+    EACH_ENTRY(held, all) {
         free(held->bytes);
         free(held);
     }

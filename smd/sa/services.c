@@ -55,10 +55,10 @@ static const struct service *add_matches(struct sa_query *query)
 
     filter.bits[PKEY_AT] &= ~(PKEY_FULL >> 8);
     EACH_ENTRY(service, registry_read(parts->registry)->services)
-    if (query_matches(query, &filter, service->record) && is_visible(query, service, now)) {
-        add_service(query, service, now);
-        found = service;
-    }
+        if (query_matches(query, &filter, service->record) && is_visible(query, service, now)) {
+            add_service(query, service, now);
+            found = service;
+        }
     return found;
 }
 

@@ -153,12 +153,12 @@ static unsigned find_subscriptions(struct sa_query *query)
     struct sa_filter filter = query_filter(query, 0);
 
     EACH_ENTRY(holder, registry_read(query->sa->parts.registry)->holders)
-    EACH(subscription, holder->subscriptions) {
-        const struct port *port = topology_find_port(query->view->topology, holder->port);
+        EACH(subscription, holder->subscriptions) {
+            const struct port *port = topology_find_port(query->view->topology, holder->port);
 
-        if (port && view_sees(query->view, query->requester, port))
-            offer_subscription(query, &filter, subscription);
-    }
+            if (port && view_sees(query->view, query->requester, port))
+                offer_subscription(query, &filter, subscription);
+        }
     return UMAD_SA_STATUS_SUCCESS;
 }
 

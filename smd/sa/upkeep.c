@@ -74,8 +74,7 @@ void sa_upkeep_presets(struct sa *sa)
     unsigned capacity = subnet ? multicast_capacity(subnet->topology) : MLID_COUNT;
     struct registry *registry = sa->parts.registry;
 
-    EACH_ENTRY(group, registry_read(registry)->groups)
-    {
+    EACH_ENTRY(group, registry_read(registry)->groups) {
         struct group_parameters parameters = group->parameters;
 
         if (!group->preconfigured || is_preset(policy, group))
@@ -96,8 +95,7 @@ static struct guid_map find_departed(struct sa *sa, const struct topology *topol
     uint32_t now = (uint32_t)(loop_now(sa->parts.loop) / 1000);
     struct guid_map absences = {0}, departed = {0};
 
-    EACH_ENTRY(holder, registry_read(sa->parts.registry)->holders)
-    {
+    EACH_ENTRY(holder, registry_read(sa->parts.registry)->holders) {
         uint32_t since = guid_map_get(&sa->upkeep.absences, holder->port);
 
         if (topology_find_port(topology, holder->port))
@@ -118,10 +116,9 @@ static void release_ports(struct sa *sa, const struct guid_map *departed)
     struct registry *registry = sa->parts.registry;
 
     EACH_ENTRY(service, registry_read(registry)->services)
-    if (guid_map_get(departed, service->port) != NONE)
-        registry_drop_service(registry, service);
-    EACH_ENTRY(entry, registry_read(registry)->holders)
-    {
+        if (guid_map_get(departed, service->port) != NONE)
+            registry_drop_service(registry, service);
+    EACH_ENTRY(entry, registry_read(registry)->holders) {
         uint64_t port = entry->port;
         const struct holder *holder;
 
@@ -168,14 +165,14 @@ static bool must_leave(struct sa *sa, const struct group *group, const struct gr
 static void review_members(struct sa *sa, const struct guid_map *departed)
 {
     EACH_ENTRY(group, registry_read(sa->parts.registry)->groups)
-    for (size_t index = group->members.count; index--;) {
-        const struct group_member *member = &group->members.items[index];
+        for (size_t index = group->members.count; index--;) {
+            const struct group_member *member = &group->members.items[index];
 
-        if (must_leave(sa, group, member, departed) &&
-            !registry_put_member(sa->parts.registry, group,
-                                 (struct group_member){member->guid, member->port}))
-            break;
-    }
+            if (must_leave(sa, group, member, departed) &&
+                !registry_put_member(sa->parts.registry, group,
+                                     (struct group_member){member->guid, member->port}))
+                break;
+        }
 }
 
 /* A group that was seeded from another SM waits for its members, but not for ever. */
@@ -191,8 +188,8 @@ static void drop_empty_groups(struct sa *sa)
 {
     sa->upkeep.empty_groups_end = NEVER;
     EACH_ENTRY(group, registry_read(sa->parts.registry)->groups)
-    if (!group->sustainers && !group->preconfigured)
-        registry_drop_group(sa->parts.registry, group);
+        if (!group->sustainers && !group->preconfigured)
+            registry_drop_group(sa->parts.registry, group);
 }
 
 static void check_mlids_fit(struct sa *sa)

@@ -226,11 +226,11 @@ static void clear_index(struct registry *registry)
     HASH_CLEAR(hh, registry->index.holders);
     HASH_CLEAR(hh, registry->index.aliases);
     EACH_ENTRY(service, old.services)
-    free(service);
+        free(service);
     EACH_ENTRY(holder, old.holders)
-    free_holder(holder);
+        free_holder(holder);
     EACH_ENTRY(alias, old.aliases)
-    free(alias);
+        free(alias);
 }
 
 const struct registrations *registry_read(struct registry *registry)

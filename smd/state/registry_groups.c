@@ -307,7 +307,7 @@ void registry_load_groups(struct registry *registry)
     replica_each(registry->replica, GROUPS, load_group, registry);
     replica_each(registry->replica, MEMBERS, load_member, registry);
     EACH_ENTRY(group, registry->index.groups)
-    SORT(group->members, by_guid);
+        SORT(group->members, by_guid);
 }
 
 void registry_clear_groups(struct registry *registry)
@@ -315,8 +315,7 @@ void registry_clear_groups(struct registry *registry)
     struct group *groups = registry->index.groups;
 
     HASH_CLEAR(hh, registry->index.groups);
-    EACH_ENTRY(group, groups)
-    {
+    EACH_ENTRY(group, groups) {
         free(group->members.items);
         free(group);
     }
@@ -358,8 +357,8 @@ void registry_plant_seeds(struct registry *registry)
     EACH(seed, registry->seeds)
         seeded[seed->mlid - FIRST_MLID] = true;
     EACH_ENTRY(group, registry_read(registry)->groups)
-    if (seeded[group->mlid - FIRST_MLID] && !is_seeded(registry, group))
-        registry_drop_group(registry, group);
+        if (seeded[group->mlid - FIRST_MLID] && !is_seeded(registry, group))
+            registry_drop_group(registry, group);
     EACH(seed, registry->seeds)
         registry_put_group(registry, &seed->parameters, seed->mlid,
                            mgid_is_ipoib_broadcast(seed->parameters.mgid));

@@ -110,8 +110,7 @@ void registry_age_services(struct registry *registry)
 {
     millis now = loop_now(registry->loop);
 
-    EACH_ENTRY(service, registry_read(registry)->services)
-    {
+    EACH_ENTRY(service, registry_read(registry)->services) {
         if (service->expires <= now)
             registry_drop_service(registry, service);
         else if (service->expires != NEVER && now - service->written >= REWRITE_MS)

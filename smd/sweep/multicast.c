@@ -133,16 +133,16 @@ void multicast_plan(struct pass *pass)
     size_t count = 0;
 
     EACH_ENTRY(group, stand ? NULL : registrations->groups)
-    count += group->members.count;
+        count += group->members.count;
     struct multicast_job *job = xcalloc(1, sizeof(*job) + count * sizeof(struct tree_member));
     *job = (struct multicast_job){registrations->revision, blocks_in_use(pass)};
     pass->multicast = job;
     if (stand)
         return;
     EACH_ENTRY(group, registrations->groups)
-    EACH(member, group->members)
-        job->members[job->count++] =
-            (struct tree_member){member->port, group->mlid, member->state & JOIN_RECEIVES};
+        EACH(member, group->members)
+            job->members[job->count++] =
+                (struct tree_member){member->port, group->mlid, member->state & JOIN_RECEIVES};
     pass_offload(pass, route);
 }
 

@@ -102,7 +102,7 @@ static void route_api(struct request *request, const char *name)
 static void reply_metrics(struct request *request, json_t *result)
 {
     reply_text(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
-               json_string_value(json_object_get(result, "text")));
+               string_at(result, "text"));
 }
 
 static const char *own_state(json_t *status)
@@ -111,8 +111,8 @@ static const char *own_state(json_t *status)
     json_t *sm;
 
     json_array_foreach(json_object_get(status, "members"), index, sm)
-        if (json_is_true(json_object_get(sm, "self")))
-            return json_string_value(json_object_get(sm, "state"));
+        if (flag_at(sm, "self"))
+            return string_at(sm, "state");
     return "unknown";
 }
 

@@ -126,7 +126,7 @@ static json_t *describe(const struct request *request, json_t *partition)
     size_t index;
 
     json_array_foreach(json_object_get(partition, "members"), index, member) {
-        const char *guid = json_string_value(json_object_get(member, "guid"));
+        const char *guid = string_at(member, "guid");
 
         if (guid)
             json_array_append_new(guids,
@@ -160,7 +160,7 @@ static void reply_all(struct request *request, json_t *result)
         uint64_t pkey = 0;
         char key[24];
 
-        text_to_number(json_string_value(json_object_get(partition, "pkey")), &pkey);
+        text_to_number(string_at(partition, "pkey"), &pkey);
         snprintf(key, sizeof(key), "0x%" PRIx64, pkey);
         if (json_is_object(all))
             json_object_set_new(all, key, describe(request, partition));

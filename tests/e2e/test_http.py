@@ -63,6 +63,22 @@ class Http(WebTest):
         self.assertEqual(web.post("/api/why", Content_Length=str(2 << 20)).status, 413)
         self.assertEqual(web.get("/healthz").status, 200)
 
+    def test_a_change_is_refused_unless_all_of_its_request_is_understood(self):
+        web = self.serve(self.open_lab(), "h0")[0].web
+        for name in ("a", "b", "c"):
+            self.assertEqual(web.post("/api/partition-create", {"name": name}).status, 200)
+        policy = web.get("/api/policy-show").text
+        for command, body, cause in [
+                ("partition-delete", {"pkey": "a", "dry_run": "true"}, "must be true or false"),
+                ("partition-delete", {"pkey": "a", "dryrun": True}, "takes no 'dryrun'"),
+                ("drain", {"target": "spine0", "dry_run": True}, "takes no 'dry_run'"),
+                ("policy-rollback", {"version": [1]}, "must be text")]:
+            reply = web.post(f"/api/{command}", body)
+            self.assertEqual(reply.status, 400, reply)
+            self.assertIn(cause, reply.text)
+        self.assertEqual(web.get("/api/policy-show").text, policy)
+        self.assertIn('"version":1,', web.get("/api/policy-show?version=1").text)
+
     def test_connections_are_limited(self):
         master = self.serve(self.open_lab(), "h0")[0]
         host, port = master.web.address.split(":")

@@ -2,7 +2,7 @@
  * same from what smd writes of them, since that is how commands' changes are stored. */
 #include <assert.h>
 
-#include "smd/config/guid_files.h"
+#include "fabric/guid_files.h"
 #include "smd/config/opensm_conf.h"
 #include "smd/config/partitions_file.h"
 #include "smd/config/qos_file.h"
@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     if (partitions_parse(&scan, defaults, &policy->partitions))
         check_round_trip(&policy->partitions);
     qos_rules_parse(&scan, &policy->partitions, &policy->qos_rules);
-    roots_parse(&scan, policy);
+    roots_parse(&scan, &policy->roots);
     guid2lid_parse(&scan, &book);
     if (opensm_conf_parse(&scan, &options))
         free(opensm_losses(&options).items);

@@ -1,4 +1,4 @@
-#include "smd/config/guid_files.h"
+#include "fabric/guid_files.h"
 
 #include "base/text.h"
 
@@ -18,7 +18,7 @@ static bool take_guid(const struct scan *scan, struct span *line, uint64_t *guid
     return good || scan_fail(scan, word.at, "'%.*s' is not a GUID", SPAN(word));
 }
 
-bool roots_parse(const struct scan *scan, struct policy *policy)
+bool roots_parse(const struct scan *scan, guid_list *roots)
 {
     for (struct span rest = span_of(scan->text); rest.length;) {
         struct span line = span_take_line(&rest);
@@ -28,9 +28,18 @@ bool roots_parse(const struct scan *scan, struct policy *policy)
             continue;
         if (!take_guid(scan, &line, &guid))
             return false;
-        PUSH(policy->roots, guid);
+        PUSH(*roots, guid);
     }
     return true;
+}
+
+bool roots_read(const char *path, guid_list *roots, struct error *error)
+{
+    char *text = text_read_file(path, GUID_FILE_LIMIT, error);
+    bool good = text && roots_parse(&(struct scan){path, text, NULL, error}, roots);
+
+    free(text);
+    return good;
 }
 
 bool guid2lid_parse(const struct scan *scan, lid_book *book)

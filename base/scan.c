@@ -1,4 +1,4 @@
-#include "smd/config/scan.h"
+#include "base/scan.h"
 
 #include <ctype.h>
 #include <inttypes.h>
