@@ -41,6 +41,11 @@ enum sm_state election_state(const struct election *election)
     return states[election->role];
 }
 
+enum sm_state election_answer(const struct election *election)
+{
+    return election->claiming ? SM_MASTER : election_state(election);
+}
+
 static bool beats(const struct rival *rival, const struct rival *other)
 {
     return !other || outranks(rival->priority, rival->guid, other->priority, other->guid);
@@ -93,7 +98,7 @@ static void become(struct election *election, enum role role, enum cause cause, 
     election->role_since = election->now;
     election->cause = cause;
     election->cause_guid = other;
-    election->discovered = false;
+    election->discovered = election->claiming = false;
 }
 
 static bool may_lead(const struct election *election)
@@ -216,11 +221,24 @@ static void note_vacancy(struct election *election)
     rivals_ask_afresh(election);
 }
 
+/* Saying Master first, and asking the others after, means that of two who take over together at
+ * least one sees the other before it leads. */
+static void claim(struct election *election, bool was_claiming, election_actions *actions)
+{
+    if (!was_claiming)
+        rivals_ask_afresh(election);
+    if (rivals_all_heard(election, election->vacant_since))
+        become(election, ROLE_MASTER, why_vacant(election), election->master, actions);
+    else
+        election->claiming = true;
+}
+
 static void decide_as_candidate(struct election *election, election_actions *actions)
 {
     const struct rival *master = election_master(election);
-    bool discovering = election->role == ROLE_DISCOVERING;
+    bool discovering = election->role == ROLE_DISCOVERING, was_claiming = election->claiming;
 
+    election->claiming = false;
     if (master) {
         follow(election, master);
         if (!discovering || election->discovered)
@@ -235,15 +253,17 @@ static void decide_as_candidate(struct election *election, election_actions *act
         stand_by(election, CAUSE_FITNESS, 0, actions);
         return;
     }
-    if (!rivals_all_heard(election, election->vacant_since))
+    if (!rivals_all_heard(election, election->vacant_since)) {
+        election->claiming = was_claiming;
         return;
+    }
     const struct rival *better = better_candidate(election);
     if (better)
         stand_by(election, CAUSE_BETTER_CANDIDATE, better->guid, actions);
     else if (!discovering && !election->self.has_mirror)
         become(election, ROLE_DISCOVERING, why_vacant(election), election->master, actions);
     else if (election->now < election->lease_until)
-        become(election, ROLE_MASTER, why_vacant(election), election->master, actions);
+        claim(election, was_claiming, actions);
 }
 
 static void prod(struct election *election, uint64_t master, election_actions *actions)
@@ -334,7 +354,7 @@ static void decide(struct election *election, election_actions *actions)
     millis longest_pause = election->timing.takeover - election->timing.lease;
 
     if (!election->port_good) {
-        election->discovered = false;
+        election->discovered = election->claiming = false;
         become(election, ROLE_DISCOVERING, CAUSE_PORT_LOST, 0, actions);
     } else if (role_leads(election->role) &&
                election->now >= election->lease_until + longest_pause) {

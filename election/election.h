@@ -72,6 +72,7 @@ struct rival {
     unsigned port_answers; /* to the misses: how often its port answered although it did not */
     bool cut_off;          /* it was given up as master, and its port was out of reach too */
     unsigned misses, misses_allowed;
+    bool awaited;         /* it has yet to answer a poll sent since `asked_at` */
     millis gone_at;       /* when its port, which is still on the fabric, last said so; or 0 */
     unsigned checks_left; /* polls to miss before it counts as still gone */
     millis next_poll;
@@ -157,6 +158,7 @@ struct election {
     uint64_t cause_guid;
 
     bool port_good, discovered, disabled;
+    bool claiming; /* it says Master, and leads once no other does */
     millis lease_until;
     uint64_t master;     /* the last other master that was seen, or handed to */
     millis vacant_since; /* 0 while there is a master */
@@ -178,6 +180,8 @@ void election_step(struct election *election, const struct election_event *event
 /* The write fence. It takes the time because a stall may have come since the last event. */
 bool election_may_write(const struct election *election, millis now);
 enum sm_state election_state(const struct election *election);
+/* What SMInfo says: the same, but for a claim. */
+enum sm_state election_answer(const struct election *election);
 /* The other SM that is master now, or NULL. */
 const struct rival *election_master(const struct election *election);
 /* The last moment at which the last master may have written; now, if it still answers. */

@@ -44,6 +44,7 @@ static void mark_answering(struct election *election, struct rival *rival, milli
     }
     rival->contact = CONTACT_ANSWERING;
     rival->heard_at = as_of;
+    rival->awaited = as_of < election->asked_at;
     rival->misses = rival->checks_left = 0;
     rival->missed_since = rival->port_answers = 0;
     rival->cut_off = false;
@@ -65,7 +66,8 @@ void rivals_ask_afresh(struct election *election)
         /* One that was restarted sent its trap to no master, and may have no stream. */
         if (rival->contact == CONTACT_GONE && rival->gone_at && rival->gone_at < election->now)
             rival->checks_left = MISSES_TO_CONFIRM;
-        if (rival->contact == CONTACT_ANSWERING || rival->checks_left)
+        rival->awaited = rival->contact == CONTACT_ANSWERING;
+        if (rival->awaited || rival->checks_left)
             rival->next_poll = 0;
     }
 }
@@ -91,12 +93,12 @@ static void give_up(struct election *election, struct rival *rival, enum contact
         rivals_ask_afresh(election);
 }
 
-static void on_miss(struct rival *rival, millis sent_at)
+static void on_miss(const struct election *election, struct rival *rival, millis sent_at)
 {
     if (!rival->missed_since || sent_at < rival->missed_since)
         rival->missed_since = sent_at;
     rival->misses++;
-    rival->checks_left -= rival->checks_left > 0;
+    rival->checks_left -= rival->checks_left && sent_at >= election->asked_at;
 }
 
 /* Any SM that has not been watched for a whole lease could be a master that still holds one. */
@@ -153,7 +155,7 @@ void rivals_observe(struct election *election, const struct election_event *even
         break;
     case EVENT_SM_GONE:
         if (is_news) {
-            on_miss(rival, event->sent_at);
+            on_miss(election, rival, event->sent_at);
             rival->gone_at = election->now;
             rival->checks_left = 0;
             give_up(election, rival, CONTACT_GONE);
@@ -175,7 +177,7 @@ void rivals_observe(struct election *election, const struct election_event *even
         break;
     case EVENT_MISS:
         if (is_news)
-            on_miss(rival, event->sent_at);
+            on_miss(election, rival, event->sent_at);
         break;
     default:
         break;
@@ -221,7 +223,7 @@ bool rivals_all_heard(const struct election *election, millis since)
 {
     EACH(rival, election->rivals)
         if (rival->checks_left ||
-            (rival_counts(rival) && rival->heard_at < MAX(since, election->asked_at)))
+            (rival_counts(rival) && (rival->awaited || rival->heard_at < since)))
             return false;
     return !rivals_any_unknown(election);
 }

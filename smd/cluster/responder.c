@@ -49,7 +49,7 @@ static void on_sm_info(struct cluster *cluster, const struct mad *mad)
         return;
     /* A master that has just woken must find that out before it answers. */
     cluster_step(cluster, (struct election_event){.kind = EVENT_TICK});
-    responder_describe(cluster, election_state(&cluster->election), reply.data);
+    responder_describe(cluster, election_answer(&cluster->election), reply.data);
     if (!is_authentic && policy->m_key_protection)
         set_field64(reply.data, IB_SMINFO_KEY_F, 0);
     bool good = request->method == UMAD_METHOD_GET || accept_control(cluster, request);
