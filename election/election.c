@@ -72,7 +72,7 @@ bool election_may_write(const struct election *election, millis now)
            !election->contender && !rivals_any_unknown(election);
 }
 
-millis election_master_last_active(const struct election *election)
+static millis master_last_seen_active(const struct election *election)
 {
     const struct rival *master = election_rival(election, election->master);
 
@@ -82,6 +82,12 @@ millis election_master_last_active(const struct election *election)
         return election->now;
     /* The first polls to go unanswered may only have been lost. */
     return MIN(election->now, master->missed_since + LOST_POLLS * election->timing.poll);
+}
+
+/* While this member stalled, a master could have come and gone. */
+millis election_master_last_active(const struct election *election)
+{
+    return MAX(master_last_seen_active(election), election->awake_since);
 }
 
 static void become(struct election *election, enum role role, enum cause cause, uint64_t other,

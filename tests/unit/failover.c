@@ -284,6 +284,19 @@ static void a_master_that_restarts_unannounced_is_asked_before_it_is_replaced(vo
     assert_int_equal(world->terms, 1);
 }
 
+static void a_standby_that_slept_through_a_vacancy_reads_the_fabric_back(void **state)
+{
+    site_kill(third);
+    world_run(world, 500);
+    site_freeze(first, 5000);
+    world_run(world, 400);
+    site_freeze(second, 2000);
+    site_kill(first);
+    world_run(world, 2000);
+    settle_under(second);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
 static void a_master_with_a_stuck_sweep_resigns(void **state)
 {
     virtual_loop_hang_workers(first->loop, true);
@@ -420,6 +433,7 @@ int main(void)
         TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
+        TEST(a_standby_that_slept_through_a_vacancy_reads_the_fabric_back),
         TEST(a_master_with_a_stuck_sweep_resigns),
         TEST(a_master_with_a_stuck_duty_resigns),
         TEST(a_member_that_keeps_crashing_holds_back),
