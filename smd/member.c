@@ -46,8 +46,8 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
     member->smps = smps_new(loop, port, &settings->smp);
     member->state = state_new(loop, replica);
     member->events = events_new(loop, replica);
-    member->policy = policy_state_new(loop, replica, member->state, member->events);
-    member->registry = registry_new(loop, replica, member->state, member->events);
+    member->policy = policy_state_new();
+    member->registry = registry_new(loop, replica);
     member->sweeper = sweeper_new(&(struct sweep_parts){
         loop, member->smps, replica, member->state, member->events, &settings->sweep,
         &settings->smp, member->policy, member->registry, port->guid});

@@ -11,8 +11,7 @@ struct policy_state {
     struct error shortfalls[SHORTFALLS];
 };
 
-struct policy_state *policy_state_new(struct loop *loop, struct replica *replica,
-                                      struct state *state, struct events *events)
+struct policy_state *policy_state_new(void)
 {
     struct policy *policy = policy_new();
 

@@ -7,9 +7,8 @@
 
 struct policy_state;
 
-/* Borrows all four. Watchers point at it: free the replica first. */
-struct policy_state *policy_state_new(struct loop *loop, struct replica *replica,
-                                      struct state *state, struct events *events);
+/* It starts with the default policy. */
+struct policy_state *policy_state_new(void);
 void policy_state_free(struct policy_state *state);
 
 /* Never NULL. Borrowed until the policy next changes; take a reference to keep it. */

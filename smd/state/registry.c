@@ -252,8 +252,7 @@ static void on_record(void *registry, const char *key, const struct blob *value)
     ((struct registry *)registry)->stale = true;
 }
 
-struct registry *registry_new(struct loop *loop, struct replica *replica, struct state *state,
-                              struct events *events)
+struct registry *registry_new(struct loop *loop, struct replica *replica)
 {
     struct registry *registry = NEW(struct registry);
 

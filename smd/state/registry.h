@@ -80,9 +80,8 @@ struct registrations {
 
 struct registry;
 
-/* Borrows all four. Watchers point at it: free the replica first. */
-struct registry *registry_new(struct loop *loop, struct replica *replica, struct state *state,
-                              struct events *events);
+/* Borrows both. Watchers point at it: free the replica first. */
+struct registry *registry_new(struct loop *loop, struct replica *replica);
 void registry_free(struct registry *registry);
 
 /* Brings the index up to date with the records, if a leader has changed them. */

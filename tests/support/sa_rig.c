@@ -96,8 +96,8 @@ struct sa_rig *sa_rig_on(struct topology *fabric, const char *engine, struct loo
     replica_lead(parts->replica, 0);
     parts->state = state_new(parts->loop, parts->replica);
     parts->events = events_new(parts->loop, parts->replica);
-    parts->policy = policy_state_new(parts->loop, parts->replica, parts->state, parts->events);
-    parts->registry = registry_new(parts->loop, parts->replica, parts->state, parts->events);
+    parts->policy = policy_state_new();
+    parts->registry = registry_new(parts->loop, parts->replica);
     rig->sa = sa_new(parts);
     bring_up(rig, engine);
     sa_rig_publish(rig);
