@@ -70,6 +70,8 @@ struct replica {
     struct replica_options options;
     uint64_t instance;
     uint64_t leader;
+    millis inherited_until; /* the process before this one may have promised leases until then */
+    bool expects_stranger;  /* one who may hold such a lease has never connected */
 
     struct records records, local;
     struct stamp stamp;

@@ -290,8 +290,10 @@ void replica_expect(struct replica *replica, uint64_t id, millis time)
 {
     struct peer *peer = find_peer(replica, id);
 
+    replica->expects_stranger |= !peer;
     if (peer)
-        peer->feed.promised_until = MAX(peer->feed.promised_until, loop_now(replica->loop) + time);
+        peer->feed.promised_until = MAX(MAX(peer->feed.promised_until, replica->inherited_until),
+                                        loop_now(replica->loop) + time);
 }
 
 bool replica_send_note(struct replica *replica, uint64_t to, const char *topic,

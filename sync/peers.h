@@ -26,7 +26,7 @@ void replica_announce(struct replica *replica, const ProtobufCMessage *presence)
 void replica_on_peer(struct replica *replica, void (*changed)(void *context, uint64_t id),
                      void *context);
 /* A new leader calls this for a member that may still believe in the old one. Barriers then wait
- * for it to follow, for at most `time`. */
+ * for it to follow, for at most `time`, or until any lease from before a restart has run out. */
 void replica_expect(struct replica *replica, uint64_t id, millis time);
 
 /* Notes are not retried. False if there is no channel to that member. */

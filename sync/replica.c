@@ -112,7 +112,7 @@ void replica_apply(struct replica *replica, struct batch *batch, bool is_snapsho
 /* When a barrier may pass if nothing more is heard: now or earlier if it may pass already. */
 static millis passes_at(const struct replica *replica, const struct barrier *barrier)
 {
-    millis at = 0;
+    millis at = replica->expects_stranger ? replica->inherited_until : 0;
 
     if (keeper_written(replica->keeper) < barrier->stored && !keeper_fault(replica->keeper))
         return barrier->deadline;
@@ -224,6 +224,7 @@ struct replica *replica_new(struct loop *loop, struct store *store,
     Smd__Stamp *epoch = replica_read(replica, epoch_key, &smd__stamp__descriptor);
     replica->stamp = stamp_from_wire(epoch);
     message_free(epoch);
+    replica->inherited_until = loop_now(loop) + options->lease;
     timer_init(&replica->commit, loop, on_commit_timer, replica);
     timer_init(&replica->heartbeat, loop, on_heartbeat, replica);
     timer_start(&replica->heartbeat, options->heartbeat);

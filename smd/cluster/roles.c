@@ -50,7 +50,8 @@ static void record_election(struct cluster *cluster)
 static void expect_standbys(struct cluster *cluster)
 {
     EACH(rival, cluster->election.rivals)
-        if (rival->contact == CONTACT_ANSWERING && rival->guid != cluster->election.master)
+        if (rival->contact == CONTACT_ANSWERING && rival->guid != cluster->election.master &&
+            cluster->parts.settings->has_peers)
             replica_expect(cluster->parts.replica, rival->guid, cluster->election.timing.lease);
 }
 

@@ -297,6 +297,21 @@ static void a_standby_that_slept_through_a_vacancy_reads_the_fabric_back(void **
     assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
 }
 
+static void a_restarted_master_honours_the_leases_that_it_gave_before(void **state)
+{
+    millis died_at = world->now;
+
+    site_freeze(second, 240);
+    site_kill(first);
+    first->off_network = true;
+    site_start(first);
+    hardware_unplug(hardware, port("leaf2", 3));
+    while (!hardware->sets[UMAD_SM_ATTR_LINEAR_FT])
+        world_run(world, 1);
+    assert_ptr_equal(world_master(world), first);
+    assert_in_range(world->now - died_at, 1000, 1500);
+}
+
 static void a_master_with_a_stuck_sweep_resigns(void **state)
 {
     virtual_loop_hang_workers(first->loop, true);
@@ -434,6 +449,7 @@ int main(void)
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
         TEST(a_standby_that_slept_through_a_vacancy_reads_the_fabric_back),
+        TEST(a_restarted_master_honours_the_leases_that_it_gave_before),
         TEST(a_master_with_a_stuck_sweep_resigns),
         TEST(a_master_with_a_stuck_duty_resigns),
         TEST(a_member_that_keeps_crashing_holds_back),
