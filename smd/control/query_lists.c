@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "fabric/lookup.h"
-#include "fabric/pkeys.h"
+#include "fabric/pkey_table.h"
 #include "smd/control/queries.h"
 
 /* The loop writes a reply out, so a long list comes in pages. */
@@ -197,14 +197,12 @@ static json_t *describe_counters(const struct tally *tally)
 static json_t *describe_pkeys(const struct topology *topology, const struct port *port)
 {
     json_t *pkeys = json_array();
-    const uint8_t *block;
+    struct pkey_table table;
 
-    for (unsigned number = 0;
-         (block = node_block(port_node(topology, port), pkey_block_key(topology, port, number)));
-         number++)
-        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
-            if (pkey_in_block(block, slot) & ~PKEY_FULL)
-                json_array_append_new(pkeys, json_hex(pkey_in_block(block, slot)));
+    pkey_table_load(topology, port, &table);
+    for (unsigned slot = 0; slot < table.capacity; slot++)
+        if (table.slots[slot] & ~PKEY_FULL)
+            json_array_append_new(pkeys, json_hex(table.slots[slot]));
     return pkeys;
 }
 

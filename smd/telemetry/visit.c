@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "fabric/lanes.h"
-#include "fabric/pkeys.h"
+#include "fabric/pkey_table.h"
 #include "smd/telemetry/cables.h"
 
 /* In the performance agent's ClassPortInfo. */
@@ -77,14 +77,12 @@ bool visit_begin(struct visit *visit, struct visit_parts *parts, const struct no
 /* Other ports may be limited members of the default partition, so the query needs the full key. */
 static uint16_t full_default_index(const struct topology *topology, const struct port *own)
 {
-    const uint8_t *block;
+    struct pkey_table table;
 
-    for (unsigned number = 0; own && (block = node_block(port_node(topology, own),
-                                                         pkey_block_key(topology, own, number)));
-         number++)
-        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
-            if (pkey_in_block(block, slot) == (PKEY_FULL | PKEY_DEFAULT))
-                return (uint16_t)(number * PKEYS_PER_BLOCK + slot);
+    pkey_table_load(topology, own, &table);
+    for (unsigned slot = 0; slot < table.capacity; slot++)
+        if (table.slots[slot] == (PKEY_FULL | PKEY_DEFAULT))
+            return (uint16_t)slot;
     return 0;
 }
 
@@ -97,7 +95,7 @@ void visit_compose(const struct visit *visit, ib_mad_addr_t *to, struct umad_pac
     *to = (ib_mad_addr_t){.qpn = htobe32(1),
                           .qkey = htobe32(UMAD_QKEY),
                           .lid = htobe16(port_end(topology, visit->port)->lid),
-                          .pkey_index = full_default_index(topology, own)};
+                          .pkey_index = own ? full_default_index(topology, own) : 0};
     if (own)
         to->sl = lanes_path_sl(&visit->parts->subnet->routing, topology, own,
                                port_end(topology, visit->port));
