@@ -32,12 +32,12 @@ class Election(LabTest):
     def test_takeover_keeps_lids_and_tables(self):
         lab = self.open_lab()
         master, standby = lab.cluster("h0", "h7")
-        before = lab.view()
+        before, written = lab.view(), standby.status()["sweep"]["writes"]
         master.kill()
         standby.wait()
         after = self.assert_whole(lab, "h7", "h1")
         self.assertEqual((after.lids, after.tables), (before.lids, before.tables))
-        self.assertEqual(standby.status()["sweep"]["writes"], len(before.lids))
+        self.assertEqual(standby.status()["sweep"]["writes"] - written, len(before.lids))
         self.assertIn("h0 died", standby.status()["election"]["reason"])
 
     def test_handover_goes_against_the_priorities_and_back(self):

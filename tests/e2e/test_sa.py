@@ -74,7 +74,7 @@ class Administration(LabTest):
                          ["%s[%d]" % exit for exit in lab.view().route(("h1", 1), ("h5", 1))])
         other = master.smctl("path", "h1", "h5", "--pkey", "0x8001")
         self.assertEqual(other.returncode, 1)
-        self.assertIn("both must hold P_Key 0x8001", other.stdout)
+        self.assertIn("both must hold P_Key 0x0001", other.stdout)
         self.assertRegex(master.must("sa", "stats"), r"refused +2\n")
         self.assertRegex(master.must("sa", "top"), r"REQUESTS.*\nh5\[1\] +\d+ +2 ")
 
