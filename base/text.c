@@ -112,12 +112,15 @@ size_t text_distance(const char *a, const char *b)
     return distance;
 }
 
-static void drop_windows_marks(char *text)
+static void normalise(char *text)
 {
     const char *from = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    bool cr_ends_lines = !strchr(text, '\n');
 
     for (; *from; from++)
-        if (from[0] != '\r' || from[1] != '\n')
+        if (*from == '\r' && cr_ends_lines)
+            *text++ = '\n';
+        else if (from[0] != '\r' || from[1] != '\n')
             *text++ = *from;
     *text = '\0';
 }
@@ -145,6 +148,6 @@ char *text_read_file(const char *path, size_t limit, struct error *error)
         free(text);
         return NULL;
     }
-    drop_windows_marks(text);
+    normalise(text);
     return xrealloc(text, size + 1, 1);
 }

@@ -27,6 +27,6 @@ bool text_to_guid(const char *text, uint64_t *guid);
 /* The edits that turn one word into the other, case aside: for "did you mean". */
 size_t text_distance(const char *a, const char *b);
 
-/* Reads a text file of at most `limit` bytes, less any UTF-8 byte order mark and the CR of each
- * CRLF. The caller frees the result, which is NULL on failure. */
+/* Reads a text file of at most `limit` bytes, less any UTF-8 byte order mark, and with LF for its
+ * line ends. The caller frees the result, which is NULL on failure. */
 char *text_read_file(const char *path, size_t limit, struct error *error);

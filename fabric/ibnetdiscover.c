@@ -347,10 +347,8 @@ static char *drop_colours(char *text)
 
 static bool parse_lines(struct parser *parser, char *text)
 {
-    const char *line_end = strchr(text, '\n') ? "\n" : "\r";
-
     take_word(&text, "\xef\xbb\xbf");
-    for (char *line; (line = strsep(&text, line_end));) {
+    for (char *line; (line = strsep(&text, "\n"));) {
         parser->line++;
         if (!parse_line(parser, strchr(line, '\033') ? drop_colours(line) : line))
             return false;

@@ -39,6 +39,10 @@ class Settings(unittest.TestCase):
         self.assertIn("\npriority = 5;\n", done.stdout)
         self.assertIn('\nguid = "0x0002c903000e0b72";\n', done.stdout)
 
+    def test_a_comment_ends_at_a_bare_carriage_return(self):
+        self.assertIn("\npriority = 5;\n",
+                      self.check(b"# sm1\rpriority = 5;\r", "--print-config").stdout)
+
     def test_flags_win_and_the_printed_file_reads_back(self):
         printed = self.check(b'priority = 5; peers = ["a:1", "b:2"];', "--print-config",
                              "--priority", "9", "--peer", "[::1]:3").stdout
