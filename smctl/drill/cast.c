@@ -34,6 +34,19 @@ struct topology *cast_default_fabric(void)
     return topology;
 }
 
+struct topology *cast_read_fabric(const char *path, struct error *error)
+{
+    struct topology *topology = ibnetdiscover_read(path, error);
+
+    if (!topology)
+        return NULL;
+    guid_map_clear(&topology->port_by_guid);
+    EACH_PORT(port, topology)
+        if (port_is_end(port))
+            topology_name_port(topology, port, port_node(topology, port)->guid + port->number);
+    return topology;
+}
+
 /* ibsim attaches a program to its host's port 1. */
 static bool is_host(const struct topology *topology, const struct port *port)
 {
@@ -48,12 +61,13 @@ static const struct port *find_node(const struct topology *topology, const char 
     uint64_t guid = 0;
 
     text_to_number(name, &guid);
+    bool names_node = topology_find_node(topology, guid);
     EACH_PORT(port, topology) {
         const struct node *node = port_node(topology, port);
         size_t length = strlen(name);
 
         /* A description is usually the host's name and then the adapter's. */
-        if (port_is_end(port) && (port->guid == guid || node->guid == guid ||
+        if (port_is_end(port) && ((names_node ? node->guid : port->guid) == guid ||
                                   (strncasecmp(node->description, name, length) == 0 &&
                                    strchr(" ", node->description[length]))))
             return port;

@@ -15,6 +15,9 @@ struct cast {
 
 /* A small fat tree, for when no topology is given. The caller frees it. */
 struct topology *cast_default_fabric(void);
+/* A file's fabric as ibsim makes it, with each port's GUID its node's plus its number. The caller
+ * frees the result, which is NULL on failure. */
+struct topology *cast_read_fabric(const char *path, struct error *error);
 
 /* Members go on the hosts in `wanted`, by description or GUID, and then on hosts of their own
  * choosing, each on another switch where there are enough. */

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "fabric/ibnetdiscover.h"
 #include "smctl/drill/play.h"
 #include "smctl/drill/shipped.h"
 #include "smctl/table.h"
@@ -149,7 +148,7 @@ static int run_drill(const struct invocation *invocation)
     if (scenario && flag_at(invocation->options, "print"))
         fputs(scenario, stdout);
     else if (scenario && run_lines(NULL, invocation->words[0], scenario, &error) &&
-             (topology = *path ? ibnetdiscover_read(path, &error) : cast_default_fabric()))
+             (topology = *path ? cast_read_fabric(path, &error) : cast_default_fabric()))
         status = play_on(invocation, topology, scenario);
     else
         status = complain("%s", error.text);

@@ -62,6 +62,22 @@ class Scenarios(unittest.TestCase):
         self.assertIn("sm1 is node07", done.stdout)
         self.assertIn("every promise was kept", done.stdout)
 
+    def test_a_saved_fabric_whose_ports_have_their_nodes_guids(self):
+        hosts = [f"0x{0xb83fd20300a00000 + n:x}" for n in range(4)]
+        switch = 'switchguid=0x90(90)\nSwitch 4 "S-90"\t# "leaf" base port 0 lid 9 lmc 0\n'
+        for port, guid in enumerate(hosts, 1):
+            switch += f'[{port}]\t"H-{port}"[1]({guid[2:]})\t# "n{port}" lid {port} 4xNDR\n'
+        text = switch + "".join(
+            f'\ncaguid={guid}\nCa 1 "H-{port}"\t# "n{port}"\n'
+            f'[1]({guid[2:]})\t"S-90"[{port}]\t# lid {port} lmc 0 "leaf" lid 9 4xNDR\n'
+            for port, guid in enumerate(hosts, 1))
+        with tempfile.NamedTemporaryFile("w") as saved:
+            saved.write(text)
+            saved.flush()
+            done = drill("--topology", saved.name, "--member", hosts[2], "kill-master")
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertIn("sm1 is n3", done.stdout)
+
     def test_the_probe_refuses_to_run_outside_ibsim(self):
         self.assertIn("only under ibsim", run(BUILD / "smctl", "drill-probe").stderr)
 
