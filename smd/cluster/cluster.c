@@ -198,7 +198,7 @@ struct cluster *cluster_new(const struct cluster_parts *parts)
     mad_port_listen(parts->port, MAD_SMP_REQUEST, responder_on_request, cluster);
     fitness_load(cluster);
     members_listen(cluster);
-    roles_listen(cluster);
+    escapes_listen(cluster);
     own_port_start(cluster);
     return cluster;
 }

@@ -53,6 +53,7 @@ struct cluster {
     struct cluster_parts parts;
     struct election election;
     election_actions actions;
+    millis escapes_named_at;
     bool acting, held, started, ended;
     struct timer tick, drain, leave;
     millis leaving_since;
@@ -73,13 +74,16 @@ bool cluster_step(struct cluster *cluster, struct election_event event);
 void cluster_begin(struct cluster *cluster);
 void cluster_end(struct cluster *cluster, const char *failure);
 
+/* escapes.c */
+void escapes_listen(struct cluster *cluster);
+void escapes_review(struct cluster *cluster);
+
 /* roles.c */
 void roles_change(struct cluster *cluster, enum role from, enum role to);
 void roles_restart(struct cluster *cluster);
 void roles_drain(void *cluster);
 void roles_follow(struct cluster *cluster);
 bool roles_mirror_is_current(const struct cluster *cluster);
-void roles_listen(struct cluster *cluster);
 
 /* polling.c */
 void polling_see_topology(struct cluster *cluster, const struct topology *topology, bool ask_again);

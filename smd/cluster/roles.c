@@ -171,45 +171,13 @@ void roles_change(struct cluster *cluster, enum role from, enum role to)
     members_refresh(cluster);
 }
 
-static void name_escaped_writes(struct cluster *cluster, uint64_t master)
-{
-    guid_list *escaped = smps_escaped(cluster->parts.smps);
-    Smd__EscapedNote note = SMD__ESCAPED_NOTE__INIT;
-
-    note.nodes = escaped->items;
-    note.n_nodes = escaped->count;
-    if (escaped->count && replica_send_note(cluster->parts.replica, master, "escaped", &note.base))
-        escaped->count = 0;
-}
-
 /* A member follows only the master that its own polls show. It keeps following one that has just
  * fallen silent, whose last frames may still be on their way. */
 void roles_follow(struct cluster *cluster)
 {
     const struct rival *master = election_master(&cluster->election);
 
-    if (cluster->election.role == ROLE_MASTER && cluster->election.cause == CAUSE_RESUMED)
-        smps_escaped(cluster->parts.smps)->count = 0;
-    if (role_leads(cluster->election.role) || !master)
-        return;
-    replica_follow(cluster->parts.replica, master->guid);
-    name_escaped_writes(cluster, master->guid);
-}
-
-static void on_escaped(void *context, uint64_t from, const ProtobufCMessage *body)
-{
-    struct cluster *cluster = context;
-    const Smd__EscapedNote *note = (const Smd__EscapedNote *)body;
-
-    events_add(cluster->parts.events, LEVEL_WARNING, "election",
-               "%s stalled with %zu writes under way; reading those nodes again",
-               members_name(cluster, from).text, note->n_nodes);
-    for (size_t i = 0; i < note->n_nodes; i++)
-        sweeper_doubt(cluster->parts.sweeper, note->nodes[i]);
-}
-
-void roles_listen(struct cluster *cluster)
-{
-    replica_on_note(cluster->parts.replica, "escaped", &smd__escaped_note__descriptor, on_escaped,
-                    cluster);
+    if (!role_leads(cluster->election.role) && master)
+        replica_follow(cluster->parts.replica, master->guid);
+    escapes_review(cluster);
 }

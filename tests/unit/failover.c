@@ -312,6 +312,20 @@ static void a_restarted_master_honours_the_leases_that_it_gave_before(void **sta
     assert_in_range(world->now - died_at, 1000, 1500);
 }
 
+static void an_escaped_write_is_named_until_a_master_takes_it_on(void **state)
+{
+    third->stall_in_next_write = 2000;
+    refuse(first, "handover", "{\"to\": \"h4\"}", "stopped answering");
+    while (!site_is_awake(third))
+        world_run(world, 1);
+    third->off_network = true;
+    world_run(world, 300);
+    assert_int_equal(smps_escaped(third->member->smps)->count, 1);
+    third->off_network = false;
+    settle_under(first);
+    assert_int_equal(smps_escaped(third->member->smps)->count, 0);
+}
+
 static void a_master_with_a_stuck_sweep_resigns(void **state)
 {
     virtual_loop_hang_workers(first->loop, true);
@@ -450,6 +464,7 @@ int main(void)
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
         TEST(a_standby_that_slept_through_a_vacancy_reads_the_fabric_back),
         TEST(a_restarted_master_honours_the_leases_that_it_gave_before),
+        TEST(an_escaped_write_is_named_until_a_master_takes_it_on),
         TEST(a_master_with_a_stuck_sweep_resigns),
         TEST(a_master_with_a_stuck_duty_resigns),
         TEST(a_member_that_keeps_crashing_holds_back),
