@@ -15,6 +15,7 @@ from test_sa import join
 NODES = ("h0", "h3", "h7")
 FLAGS = ("--partitions", "partitions.conf")
 GROWTH_ALLOWED = 1.10
+ANCESTORS_KEPT = 1024
 
 
 def resident_kib(member):
@@ -59,13 +60,22 @@ def one_round(lab, members, number):
     assert not faults, (faults, members[0].log()[-2000:])
 
 
+def fill_histories(lab, master):
+    """The events and the policy's history grow until they are full, which is no leak."""
+    for number in range(2 * ANCESTORS_KEPT):
+        write_partitions(lab, number)
+        master.must("reload")
+
+
 def main(seconds):
     # Freed memory that ASan holds back would look like growth.
     os.environ["ASAN_OPTIONS"] += ":quarantine_size_mb=4"
     lab = Lab(nets.fat_tree())
     try:
         write_partitions(lab, 0)
-        members, start, samples = lab.cluster(*NODES, flags=FLAGS), time.monotonic(), []
+        members = lab.cluster(*NODES, flags=FLAGS)
+        fill_histories(lab, members[0])
+        start, samples = time.monotonic(), []
         for number in itertools.count(1):
             one_round(lab, members, number)
             if time.monotonic() - start < seconds * (len(samples) + 1) / 4:
