@@ -12,6 +12,7 @@ enum {
     LARGEST_MAD = 16 << 10, /* a MultiPathRecord with every GID that it can name fits */
     STOP_CHECK_MS = 50,
     TURN_MS = 4, /* then the rest of the loop has its turn */
+    /* Once MADs come in a stream, waiting a moment for the next is cheaper than being woken. */
     STREAK_TO_LINGER = 8,
     LINGER_MS = 1,
 };
@@ -22,7 +23,7 @@ struct reader {
     pthread_t watcher;
     uv_sem_t drained; /* the watcher waits here while the loop reads */
     atomic_bool stopping;
-    unsigned streak; /* MADs read since the queue was last found empty */
+    unsigned streak; /* MADs read since the watcher last had the queue */
     _Alignas(8) uint8_t buffer[sizeof(ib_user_mad_t) + LARGEST_MAD];
 };
 
@@ -59,10 +60,9 @@ static void discard(struct reader *reader, int size)
 }
 
 /* Returns 0, or why nothing was read. */
-static int read_one(struct reader *reader)
+static int read_one(struct reader *reader, bool lingers)
 {
     ib_user_mad_t *umad = (ib_user_mad_t *)reader->buffer;
-    bool lingers = reader->parts.lingers && reader->streak >= STREAK_TO_LINGER;
     int size = LARGEST_MAD;
 
     errno = 0;
@@ -81,13 +81,17 @@ static void on_wake(uv_async_t *wake)
 {
     struct reader *reader = wake->data;
     millis end = loop_now(reader->parts.loop) + TURN_MS;
+    bool lingers = false;
     int cause = 0;
 
-    while (!cause && !reader->stopping && loop_now(reader->parts.loop) < end)
-        cause = read_one(reader);
+    for (bool first = true; !cause && !reader->stopping && loop_now(reader->parts.loop) < end;
+         first = false) {
+        lingers = reader->streak >= STREAK_TO_LINGER && (first || reader->parts.acts_at_once);
+        cause = read_one(reader, lingers);
+    }
     if (reader->stopping)
         return;
-    if (!cause) {
+    if (!cause || (cause == EAGAIN && !lingers && reader->streak >= STREAK_TO_LINGER)) {
         uv_async_send(wake);
     } else if (cause == EAGAIN) {
         reader->streak = 0;

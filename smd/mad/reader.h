@@ -10,10 +10,8 @@ struct reader_parts {
     struct loop *loop;
     struct mad_port *port;
     int descriptor;
-    /* For a queue on which each reply sends the next request. Once they come in a stream, the loop
-     * waits a moment for the next, which is far cheaper than being woken for it. */
-    bool lingers;
-    callback *lost; /* the descriptor has failed, as it does when the device is removed */
+    bool acts_at_once; /* its handlers leave nothing to do on the loop's next turn */
+    callback *lost;    /* the descriptor has failed, as it does when the device is removed */
     void *context;
 };
 

@@ -160,7 +160,7 @@ static bool open_all(struct device *umad, struct error *error)
     for (int queue = 0; queue < QUEUES; queue++)
         umad->readers[queue] =
             reader_start((struct reader_parts){umad->loop, &umad->port, umad->descriptors[queue],
-                                               .lingers = queue == SMP_QUEUE, on_lost, umad});
+                                               .acts_at_once = queue == SMP_QUEUE, on_lost, umad});
     return true;
 }
 
