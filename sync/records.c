@@ -1,5 +1,7 @@
 #include "sync/records.h"
 
+#include <utlist.h>
+
 bool stamp_equal(struct stamp a, struct stamp b)
 {
     return a.epoch == b.epoch && a.leader == b.leader && a.sequence == b.sequence &&
@@ -43,8 +45,38 @@ const struct record *records_find(const struct records *records, const char *key
     return record;
 }
 
+static struct family *find_family(const struct records *records, const char *key)
+{
+    size_t length = strcspn(key, "/");
+
+    EACH(family, records->families)
+        if (strncmp(family->name, key, length) == 0 && !family->name[length])
+            return family;
+    return NULL;
+}
+
+const struct record *records_family(const struct records *records, const char *key)
+{
+    const struct family *family = find_family(records, key);
+
+    return family ? family->first : NULL;
+}
+
+static struct family *family_for(struct records *records, const char *key)
+{
+    struct family *family = find_family(records, key);
+
+    if (family)
+        return family;
+    PUSH(records->families, (struct family){xasprintf("%.*s", (int)strcspn(key, "/"), key)});
+    return &records->families.items[records->families.count - 1];
+}
+
 static void remove_record(struct records *records, struct record *record)
 {
+    struct family *family = family_for(records, record->key);
+
+    DL_DELETE(family->first, record);
     HASH_DEL(records->head, record);
     blob_unref(record->value);
     free(record);
@@ -67,6 +99,8 @@ bool records_apply(struct records *records, const struct change *change)
         record = xcalloc(1, sizeof(*record) + length + 1);
         memcpy(record->key, change->key, length + 1);
         HASH_ADD_KEYPTR(hh, records->head, record->key, length, record);
+        struct family *family = family_for(records, record->key);
+        DL_APPEND(family->first, record);
     }
     blob_replace(&record->value, blob_ref(change->value));
     record->stored = change->stored;
@@ -83,6 +117,10 @@ void records_clear(struct records *records)
         blob_unref(record->value);
         free(record);
     }
+    EACH(family, records->families)
+        free(family->name);
+    free(records->families.items);
+    *records = (struct records){0};
 }
 
 struct batch *records_snapshot(const struct records *records)

@@ -36,16 +36,26 @@ void batch_add(struct batch *batch, const char *key, struct blob *value, bool st
 struct record {
     struct blob *value;
     bool stored;
+    struct record *prev, *next; /* in its family */
     UT_hash_handle hh;
     char key[];
+};
+
+/* The records whose keys are alike up to the first slash. There are only a few. */
+struct family {
+    char *name;
+    struct record *first;
 };
 
 /* Empty when zeroed. */
 struct records {
     struct record *head;
+    VECTOR(struct family) families;
 };
 
 const struct record *records_find(const struct records *records, const char *key);
+/* The first of those whose keys share the part of `key` before its first slash, or NULL. */
+const struct record *records_family(const struct records *records, const char *key);
 /* Takes a reference of its own to the value. Returns whether anything changed. */
 bool records_apply(struct records *records, const struct change *change);
 void records_clear(struct records *records);

@@ -318,9 +318,9 @@ void *replica_read(const struct replica *replica, const char *key,
 void replica_each(const struct replica *replica, const char *prefix, record_visitor *visit,
                   void *context)
 {
-    struct record *record, *next;
+    const struct record *record, *next;
 
-    HASH_ITER(hh, replica->records.head, record, next)
+    DL_FOREACH_SAFE(records_family(&replica->records, prefix), record, next)
         if (has_prefix(record->key, prefix))
             visit(context, record->key, record->value);
 }

@@ -45,7 +45,8 @@ void *replica_read(const struct replica *replica, const char *key,
                    const ProtobufCMessageDescriptor *type);
 /* `value` is NULL for a deletion. */
 typedef void record_visitor(void *context, const char *key, const struct blob *value);
-/* In no set order. The visitor may delete the record that it is given, and no other. */
+/* `prefix` holds a slash. In no set order; the visitor may delete the record that it is given, and
+ * no other. */
 void replica_each(const struct replica *replica, const char *prefix, record_visitor *visit,
                   void *context);
 /* Reports changes that arrive from a leader, after their whole batch is applied. `prefix` is

@@ -10,7 +10,7 @@
 
 enum {
     LARGEST_MAD = 16 << 10, /* a MultiPathRecord with every GID that it can name fits */
-    STOP_CHECK_MS = 50,
+    STOP_CHECK_MS = 150,
     TURN_MS = 4, /* then the rest of the loop has its turn */
     /* Once MADs come in a stream, waiting a moment for the next is cheaper than being woken. */
     STREAK_TO_LINGER = 8,
