@@ -3,12 +3,27 @@
     compare.py [LEVELSxRADIX ...] [smd] [opensm-tuned] [opensm]
 """
 import re
+import signal
 import sys
 import time
 
 from managers import OPENSM_SETTINGS, CountingLab, Manager, fat_tree, labs
 
 QUERIES = 100_000
+
+
+def kill(lab, master, standby):
+    """Returns the time of death. ibsim never times out a poll that a dying master was handed, and
+    OpenSM would wait for that for ever, so its standby is held meanwhile."""
+    if not standby.member:
+        standby.process.send_signal(signal.SIGSTOP)
+        lab.sm_state("h0")
+        master.process.kill()
+        master.process.wait()
+    killed = time.monotonic()
+    master.process.kill()
+    standby.process.send_signal(signal.SIGCONT)
+    return killed
 
 
 def measure(levels, radix, kind):
@@ -30,8 +45,7 @@ def measure(levels, radix, kind):
         standby = Manager(lab, kind, "h7", 5)
         labs.wait_for("the standby", lambda: lab.sm_state("h7") == "STANDBY")
         master.member.wait(standbys=1) if master.member else master.finish(0)
-        killed = time.monotonic()
-        master.process.kill()
+        killed = kill(lab, master, standby)
         _, lft, written, _ = standby.finish(killed)
         return [*row, f"{written - killed:.2f} s, {lft:,} blocks", storm]
     finally:
