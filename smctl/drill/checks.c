@@ -68,30 +68,37 @@ static bool is_sound(json_t *seen, const struct lab_member *master, struct error
     return !fault || fail(why, "%s", json_string_value(fault));
 }
 
+static bool says_standby(struct play *play, const struct lab_member *asked,
+                         const struct lab_member *other, bool in_sync, struct error *why)
+{
+    json_t *status = lab_status(play->lab, asked, why), *sm;
+    bool good = fail(why, "%s is not a standby%s", other->name, in_sync ? " in sync" : "");
+    size_t index;
+
+    json_array_foreach(json_object_get(status, "members"), index, sm)
+        good |= strcmp(text_at(sm, "guid"), guid_text(other).text) == 0 &&
+                (!in_sync || flag_at(sm, "in_sync")) &&
+                (strcmp(text_at(sm, "state"), "standby") == 0 ||
+                 strcmp(text_at(sm, "state"), "not-active") == 0);
+    json_decref(status);
+    return good;
+}
+
+/* The master counts a standby as in sync a moment before that one knows it, so both are asked. */
 static bool others_follow(struct play *play, const struct lab_member *master, json_t *seen,
                           struct error *why)
 {
-    bool good = true;
-
-    for (struct lab_member *other = play->lab->members;
-         good && other < play->lab->members + MEMBERS; other++) {
-        size_t index;
-        json_t *sm;
-
+    for (struct lab_member *other = play->lab->members; other < play->lab->members + MEMBERS;
+         other++) {
         if (other == master || !can_answer(other) || other->is_opensm ||
             !json_object_get(json_object_get(seen, "lids"), guid_text(other).text))
             continue;
         bool can_sync = !master->is_opensm && !master->isolated && !other->isolated;
-        json_t *status = lab_status(play->lab, can_sync ? master : other, why);
-        good = fail(why, "%s is not a standby%s", other->name, can_sync ? " in sync" : "");
-        json_array_foreach(json_object_get(status, "members"), index, sm)
-            good |= strcmp(text_at(sm, "guid"), guid_text(other).text) == 0 &&
-                    (!can_sync || flag_at(sm, "in_sync")) &&
-                    (strcmp(text_at(sm, "state"), "standby") == 0 ||
-                     strcmp(text_at(sm, "state"), "not-active") == 0);
-        json_decref(status);
+        if (!says_standby(play, other, other, can_sync, why) ||
+            (can_sync && !says_standby(play, master, other, true, why)))
+            return false;
     }
-    return good;
+    return true;
 }
 
 static bool accept_check(struct play *play, const struct lab_member *master, json_t *seen,
