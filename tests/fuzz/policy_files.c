@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "fabric/guid_files.h"
+#include "fabric/policy.h"
 #include "smd/config/opensm_conf.h"
 #include "smd/config/partitions_file.h"
 #include "smd/config/qos_file.h"
