@@ -44,5 +44,20 @@ void *vector_make_room(void *items, size_t count, size_t *capacity, size_t size)
             qsort((vector).items, (vector).count, sizeof(__typeof__(*(vector).items)), compare);   \
     } while (0)
 
+/* In a sorted vector: the index of the first `item` for which `is_before` is false, or the count.
+ */
+#define FIRST_NOT(item, vector, is_before)                                                         \
+    ({                                                                                             \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (vector).count; low_ < high_;) {                                       \
+            const __typeof__(*(vector).items) *item = &(vector).items[(low_ + high_) / 2];         \
+            if (is_before)                                                                         \
+                low_ = (low_ + high_) / 2 + 1;                                                     \
+            else                                                                                   \
+                high_ = (low_ + high_) / 2;                                                        \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
 /* -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <openssl/sha.h>
+
 struct blob *message_pack(const ProtobufCMessage *message)
 {
     struct blob *packed = blob_filled(protobuf_c_message_get_packed_size(message), 0);
@@ -73,4 +75,23 @@ void *message_unpack(const ProtobufCMessageDescriptor *type, const struct blob *
 void message_free(void *message)
 {
     protobuf_c_message_free_unpacked(message, NULL);
+}
+
+uint64_t message_digest(const ProtobufCMessage *message)
+{
+    struct blob *packed = message_pack(message);
+    uint64_t digest[SHA256_DIGEST_LENGTH / sizeof(uint64_t)];
+
+    SHA256(packed->bytes, packed->size, (uint8_t *)digest);
+    blob_unref(packed);
+    return be64toh(digest[0]);
+}
+
+void *message_copy(const ProtobufCMessage *message)
+{
+    struct blob *packed = message_pack(message);
+    void *copy = message_unpack(message->descriptor, packed);
+
+    blob_unref(packed);
+    return copy;
 }

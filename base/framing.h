@@ -33,3 +33,8 @@ static inline ProtobufCBinaryData bytes_field(const void *bytes, size_t size)
 /* NULL if `packed` is NULL or malformed. Release the result with message_free, which takes NULL. */
 void *message_unpack(const ProtobufCMessageDescriptor *type, const struct blob *packed);
 void message_free(void *message);
+
+/* The first 64 bits of a SHA-256. */
+uint64_t message_digest(const ProtobufCMessage *message);
+/* Release the copy with message_free. */
+void *message_copy(const ProtobufCMessage *message);

@@ -50,9 +50,15 @@ static inline void set_field64(uint8_t *attribute, enum MAD_FIELDS name, uint64_
 /* CapabilityMask2, or 0 where the port does not vouch for it. */
 uint32_t port_info_capabilities_2(const uint8_t *info);
 
-/* `capable` is the PortInfo that holds the capability masks: port 0's, on a switch. */
-unsigned port_info_lane_mbps(const uint8_t *info, const uint8_t *capable);
-unsigned port_info_lanes(const uint8_t *info);
+/* A PortInfo that was read, made ready for a Set: these fields mean something else when written,
+ * and are put at "no change". */
+void port_info_prepare_set(uint8_t *info);
+
+/* How many data VLs VLCap or OperationalVLs stands for. */
+static inline unsigned vl_code_to_count(unsigned code)
+{
+    return code >= 5 ? 15 : code ? 1U << (code - 1) : 1;
+}
 
 /* SA rate codes are not ordered, so rates are kept in Mb/s. An unknown code gives 0; a rate
  * without a code gives the code of the next one down. */

@@ -35,22 +35,13 @@ const uint8_t *node_block_at(const struct node *node, size_t index, struct block
 static bool locate(const struct node *node, struct block_key key, size_t *index)
 {
     struct packed_key packed = pack(key);
-    size_t end = node_block_count(node);
+    const struct {
+        const uint8_t (*items)[ENTRY_SIZE];
+        size_t count;
+    } entries = {node->blocks ? (const void *)node->blocks->bytes : NULL, node_block_count(node)};
 
-    for (*index = 0; *index < end;) {
-        size_t middle = (*index + end) / 2;
-        int order = memcmp(node->blocks->bytes + middle * ENTRY_SIZE, &packed, sizeof(packed));
-
-        if (order == 0) {
-            *index = middle;
-            return true;
-        }
-        if (order < 0)
-            *index = middle + 1;
-        else
-            end = middle;
-    }
-    return false;
+    *index = FIRST_NOT(entry, entries, memcmp(entry, &packed, sizeof(packed)) < 0);
+    return *index < entries.count && memcmp(entries.items[*index], &packed, sizeof(packed)) == 0;
 }
 
 const uint8_t *node_block(const struct node *node, struct block_key key)

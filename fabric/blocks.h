@@ -4,6 +4,9 @@
 
 #include "fabric/topology.h"
 
+/* In an SL2VL modifier: the block serves every input port. */
+enum { SL2VL_EVERY_INPUT = 1 << 17 };
+
 struct block_key {
     uint16_t attribute;
     uint8_t port; /* the adapter's port that holds it; 0 on a switch, where the modifier says */

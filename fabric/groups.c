@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 #include <endian.h>
+#include <infiniband/umad_sa.h>
+#include <infiniband/umad_sa_mcm.h>
 #include <string.h>
 
 enum { IPV4_SIGNATURE = 0x401b, IPV6_SIGNATURE = 0x601b };
@@ -29,6 +31,21 @@ struct gid_text gid_text(struct gid gid)
     gid_write(bytes, gid);
     inet_ntop(AF_INET6, bytes, text.text, sizeof(text.text));
     return text;
+}
+
+struct group_parameters group_from_record(const struct umad_sa_mcmember_record *record)
+{
+    struct group_parameters group = {.mgid = gid_read(record->mgid),
+                                     .qkey = be32toh(record->qkey),
+                                     .pkey = be16toh(record->pkey),
+                                     .mtu = umad_sa_get_rate_mtu_or_life(record->mtu),
+                                     .rate = umad_sa_get_rate_mtu_or_life(record->rate),
+                                     .lifetime = umad_sa_get_rate_mtu_or_life(record->pkt_life),
+                                     .traffic_class = record->tclass};
+
+    umad_sa_mcm_get_sl_flow_hop(record->sl_flow_hop, &group.sl, &group.flow_label,
+                                &group.hop_limit);
+    return group;
 }
 
 /* ffXX:SIGNATURE:P_KEY:... */

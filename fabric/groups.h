@@ -15,6 +15,8 @@ enum join_state {
     JOIN_SUSTAINS = JOIN_FULL | JOIN_SEND_ONLY_FULL, /* these create a group, and keep it alive */
 };
 
+struct umad_sa_mcmember_record;
+
 /* In host order. */
 struct gid {
     uint64_t prefix, guid;
@@ -27,6 +29,8 @@ struct group_parameters {
     uint16_t pkey;
     uint8_t mtu, rate, lifetime, sl, traffic_class, hop_limit;
 };
+
+struct group_parameters group_from_record(const struct umad_sa_mcmember_record *record);
 
 /* To and from GID_SIZE bytes in wire order. */
 struct gid gid_read(const void *bytes);

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "fabric/link_names.h"
+#include "fabric/speeds.h"
 
 enum { LARGEST_FILE = 256 << 20, MOST_PORTS = 1 << 21, MTU_4096 = 5, VLS_8 = 4 };
 
@@ -106,7 +106,7 @@ static void take_address(char **at, struct port *port)
 
 static void power_up(struct port *port, enum port_state state)
 {
-    if (!port_info_lanes(port->info))
+    if (!port_lanes(port))
         link_from_name("4xSDR", port->info);
     link_vouch_for_speeds(port->info);
     set_field(port->info, IB_PORT_STATE_F, state);
@@ -322,7 +322,7 @@ static bool join(struct parser *parser, const struct cable *cable)
     topology_connect(topology, near, far);
     if (far->state == PORT_ACTIVE)
         return true;
-    link_from_name(link_name(topology, near, UINT32_MAX).text, far->info);
+    link_from_name(link_name(topology, near, XDR).text, far->info);
     power_up(far, PORT_ACTIVE);
     return node_is_switch(node) ||
            name_port(parser, far, cable->peer_guid ? cable->peer_guid : node->guid + far->number);

@@ -2,9 +2,7 @@
 #include <inttypes.h>
 
 #include "fabric/ibnetdiscover.h"
-#include "fabric/link_names.h"
-
-enum { HDR_LANE_MBPS = 50000 };
+#include "fabric/speeds.h"
 
 struct label ibnetdiscover_id(const struct node *node)
 {
@@ -45,7 +43,7 @@ static void write_cable(FILE *file, const struct topology *topology, const struc
 {
     const struct port *peer = port_peer(topology, port);
     const struct node *far = port_node(topology, peer);
-    unsigned fastest = flags & IBNETDISCOVER_FOR_IBSIM ? HDR_LANE_MBPS : UINT32_MAX;
+    unsigned fastest = flags & IBNETDISCOVER_FOR_IBSIM ? HDR : XDR;
 
     write_port(file, port);
     fprintf(file, "\t\"%s\"", ibnetdiscover_id(far).text);

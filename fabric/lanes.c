@@ -13,10 +13,7 @@ static size_t size_for(size_t switches)
 struct blob *lanes_new(const struct topology *topology, enum lane_scheme scheme,
                        struct lane_use use)
 {
-    size_t count = 0;
-
-    EACH_NODE(node, topology)
-        count += node_is_switch(node);
+    size_t count = topology_census(topology).switches;
     struct blob *blob = blob_filled(size_for(count), 0);
     blob->bytes[SCHEME_AT] = scheme;
     blob->bytes[VLS_AT] = (uint8_t)use.vls;

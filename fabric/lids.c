@@ -67,20 +67,13 @@ static unsigned booked_lid(const struct assignment *work, const struct port *por
     return lid == NONE ? 0 : lid;
 }
 
-/* A switch's port 0 may call itself Active from power-on, so its links are asked instead. */
-static bool carries_traffic(const struct topology *topology, const struct port *end)
-{
-    return end->number ? end->state == PORT_ACTIVE
-                       : node_has_active_link(topology, port_node(topology, end));
-}
-
 static void keep_known_lids(struct assignment *work)
 {
     EACH(port, work->ports)
         if (found_lid(*port) == booked_lid(work, *port))
             take(work, *port, found_lid(*port), true);
     EACH(port, work->ports)
-        if (!(*port)->lid && carries_traffic(work->topology, *port))
+        if (!(*port)->lid && port_carries_traffic(work->topology, *port))
             take(work, *port, found_lid(*port), true);
     EACH(port, work->ports)
         take(work, *port, booked_lid(work, *port), true);

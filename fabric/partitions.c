@@ -71,17 +71,29 @@ void partition_add_group(struct partition *partition, struct preset_group group)
     group.pkey = partition->pkey | PKEY_FULL;
     group.mgid[1] = (group.mgid[1] & 0xf0) | group.scope;
     EACH(other, partition->groups)
-        if (memcmp(other->mgid, group.mgid, MGID_SIZE) == 0)
+        if (memcmp(other->mgid, group.mgid, GID_SIZE) == 0)
             return;
     PUSH(partition->groups, group);
 }
 
+struct group_parameters preset_parameters(const struct preset_group *preset)
+{
+    return (struct group_parameters){.mgid = gid_read(preset->mgid),
+                                     .qkey = preset->qkey,
+                                     .flow_label = preset->flow_label,
+                                     .pkey = preset->pkey,
+                                     .mtu = preset->mtu,
+                                     .rate = preset->rate,
+                                     .sl = preset->sl,
+                                     .traffic_class = preset->traffic_class};
+}
+
 static void broadcast_mgid(const struct partition *partition, unsigned scope, uint8_t *mgid)
 {
-    static const uint8_t pattern[MGID_SIZE] = {
+    static const uint8_t pattern[GID_SIZE] = {
         0xff, 0x10, 0x40, 0x1b, [12] = 0xff, 0xff, 0xff, 0xff};
 
-    memcpy(mgid, pattern, MGID_SIZE);
+    memcpy(mgid, pattern, GID_SIZE);
     mgid[1] |= scope;
     pkey_put_in_block(mgid, 2, partition->pkey | PKEY_FULL);
 }
@@ -96,10 +108,10 @@ void partition_add_broadcast(struct partition *partition, struct preset_group li
 
 static bool is_broadcast(const struct partition *partition, const struct preset_group *group)
 {
-    uint8_t mgid[MGID_SIZE];
+    uint8_t mgid[GID_SIZE];
 
     broadcast_mgid(partition, group->scope, mgid);
-    return memcmp(mgid, group->mgid, MGID_SIZE) == 0;
+    return memcmp(mgid, group->mgid, GID_SIZE) == 0;
 }
 
 const struct preset_group *partition_broadcast(const struct partition *partition)

@@ -3,19 +3,23 @@
 
 #include <stdio.h>
 
+#include "fabric/groups.h"
 #include "fabric/pkeys.h"
 
-enum { MGID_SIZE = 16, PARTITION_NAME_SIZE = 64, IPOIB_QKEY = 0x0b1b, LINK_LOCAL_SCOPE = 2 };
+enum { PARTITION_NAME_SIZE = 64, IPOIB_QKEY = 0x0b1b, LINK_LOCAL_SCOPE = 2 };
 
 /* A multicast group that exists before anyone joins it. `mtu` and `rate` are SA's codes. */
 struct preset_group {
-    uint8_t mgid[MGID_SIZE];
+    uint8_t mgid[GID_SIZE];
     uint16_t pkey; /* with bit 15 set */
     uint32_t qkey, flow_label;
     uint8_t mtu, rate, sl, traffic_class, scope;
 };
 
 typedef VECTOR(struct preset_group) preset_groups;
+
+/* All but the lifetime, which is no part of a policy. */
+struct group_parameters preset_parameters(const struct preset_group *preset);
 
 enum port_set { ONE_PORT, ALL_PORTS, ALL_ADAPTERS, ALL_SWITCHES, ALL_ROUTERS, MASTER_PORT };
 

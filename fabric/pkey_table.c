@@ -19,8 +19,7 @@ bool pkey_table_load(const struct topology *topology, const struct port *port,
 
     table->capacity = pkey_table_capacity(topology, port);
     for (unsigned first = 0; first < table->capacity; first += PKEYS_PER_BLOCK) {
-        const uint8_t *block = node_block(port_node(topology, port),
-                                          pkey_block_key(topology, port, first / PKEYS_PER_BLOCK));
+        const uint8_t *block = port_pkey_block(topology, port, first / PKEYS_PER_BLOCK);
 
         for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
             table->slots[first + slot] = block ? pkey_in_block(block, slot) : 0;

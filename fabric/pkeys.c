@@ -32,28 +32,44 @@ void pkey_put_in_block(uint8_t *block, unsigned slot, uint16_t pkey)
     block[1] = (uint8_t)pkey;
 }
 
-static const uint8_t *known_block(const struct topology *topology, const struct port *port,
-                                  unsigned block)
+const uint8_t *port_pkey_block(const struct topology *topology, const struct port *port,
+                               unsigned block)
 {
     return node_block(port_node(topology, port), pkey_block_key(topology, port, block));
+}
+
+bool held_pkey_next(struct held_pkey *held)
+{
+    do {
+        held->index = held->next++;
+        if (held->index % PKEYS_PER_BLOCK == 0)
+            held->block =
+                port_pkey_block(held->topology, held->port, held->index / PKEYS_PER_BLOCK);
+        held->pkey = held->block ? pkey_in_block(held->block, held->index % PKEYS_PER_BLOCK) : 0;
+    } while (held->block && !(held->pkey & ~PKEY_FULL));
+    return held->block;
+}
+
+uint16_t port_full_pkey_index(const struct topology *topology, const struct port *port,
+                              uint16_t pkey)
+{
+    EACH_PKEY(held, topology, port)
+        if (held.pkey == (pkey | PKEY_FULL))
+            return held.index;
+    return 0;
 }
 
 enum membership port_membership(const struct topology *topology, const struct port *port,
                                 uint16_t pkey)
 {
     enum membership found = NOT_A_MEMBER;
-    const uint8_t *block;
 
-    pkey &= ~PKEY_FULL;
-    for (unsigned number = 0; pkey && (block = known_block(topology, port, number)); number++)
-        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++) {
-            uint16_t held = pkey_in_block(block, slot);
-
-            if (held == (pkey | PKEY_FULL))
-                return FULL_MEMBER;
-            if (held == pkey)
-                found = LIMITED_MEMBER;
-        }
+    EACH_PKEY(held, topology, port) {
+        if (held.pkey == (pkey | PKEY_FULL))
+            return FULL_MEMBER;
+        if (held.pkey == (pkey & ~PKEY_FULL))
+            found = LIMITED_MEMBER;
+    }
     return found;
 }
 
@@ -64,16 +80,4 @@ bool ports_share_pkey(const struct topology *topology, const struct port *a, con
     enum membership second = first ? port_membership(topology, b, pkey) : NOT_A_MEMBER;
 
     return second && (a == b || first == FULL_MEMBER || second == FULL_MEMBER);
-}
-
-uint16_t ports_first_shared_pkey(const struct topology *topology, const struct port *a,
-                                 const struct port *b)
-{
-    const uint8_t *block;
-
-    for (unsigned number = 0; (block = known_block(topology, a, number)); number++)
-        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
-            if (ports_share_pkey(topology, a, b, pkey_in_block(block, slot)))
-                return pkey_in_block(block, slot);
-    return 0;
 }

@@ -84,17 +84,7 @@ bool policy_governs(const struct policy *policy, uint16_t pkey)
 
 static size_t first_grant(const struct policy *policy, uint64_t guid)
 {
-    size_t low = 0, high = policy->grants.count;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (policy->grants.items[middle].guid < guid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_NOT(grant, policy->grants, grant->guid < guid);
 }
 
 /* The grants of one partition come together. */

@@ -47,16 +47,9 @@ void qos_rules_clear(struct qos_rules *rules)
 static bool holds_key_in(const struct topology *topology, const struct port *port,
                          const ranges *pkeys)
 {
-    const struct node *node = port_node(topology, port);
-    const uint8_t *block;
-
-    for (unsigned at = 0; (block = node_block(node, pkey_block_key(topology, port, at))); at++)
-        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++) {
-            unsigned pkey = pkey_in_block(block, slot) & ~PKEY_FULL;
-
-            if (pkey && ranges_hold(pkeys, pkey))
-                return true;
-        }
+    EACH_PKEY(held, topology, port)
+        if (ranges_hold(pkeys, held.pkey & ~PKEY_FULL))
+            return true;
     return false;
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "fabric/speeds.h"
 
 struct topology *topology_new(void)
 {
@@ -139,8 +140,7 @@ static void move_node(struct topology *to, const struct topology *from, const st
         *target = *port;
         target->node = index;
         topology_name_port(to, target, port->guid);
-        target->mbps = port_info_lanes(port->info) *
-                       port_info_lane_mbps(port->info, port_end(from, port)->info);
+        target->mbps = port_lanes(port) * port_speed(from, port)->mbps;
     }
 }
 
@@ -182,6 +182,19 @@ bool topology_same_cabling(const struct topology *a, const struct topology *b)
             a->ports.items[i].guid != b->ports.items[i].guid)
             return false;
     return true;
+}
+
+struct census topology_census(const struct topology *topology)
+{
+    struct census census = {0};
+
+    EACH_NODE(node, topology)
+        census.switches += node_is_switch(node);
+    EACH_PORT(port, topology) {
+        census.adapter_ports += port_is_end(port) && port->number;
+        census.links += port->peer < port_index(topology, port);
+    }
+    return census;
 }
 
 struct node *topology_find_node(const struct topology *topology, uint64_t guid)
@@ -246,6 +259,12 @@ bool node_has_active_link(const struct topology *topology, const struct node *no
         if (port->number && port->state == PORT_ACTIVE)
             return true;
     return false;
+}
+
+bool port_carries_traffic(const struct topology *topology, const struct port *end)
+{
+    return end->number ? end->state == PORT_ACTIVE
+                       : node_has_active_link(topology, port_node(topology, end));
 }
 
 bool node_is_aggregator(const struct node *node)

@@ -97,6 +97,12 @@ void topology_finish(struct topology *topology, uint64_t origin_guid);
 /* Whether two finished topologies have the same nodes and cables, and so the same indexes. */
 bool topology_same_cabling(const struct topology *a, const struct topology *b);
 
+struct census {
+    unsigned switches, adapter_ports, links;
+};
+
+struct census topology_census(const struct topology *topology);
+
 /* NULL if absent. */
 struct node *topology_find_node(const struct topology *topology, uint64_t guid);
 struct port *topology_find_port(const struct topology *topology, uint64_t port_guid);
@@ -162,6 +168,9 @@ struct port *port_end(const struct topology *topology, const struct port *port);
 uint32_t port_capabilities(const struct topology *topology, const struct port *port);
 bool node_has_enhanced_port0(const struct node *node);
 bool node_has_active_link(const struct topology *topology, const struct node *node);
+/* Of an end port. A switch's port 0 may call itself Active from power-on, so its links are asked.
+ */
+bool port_carries_traffic(const struct topology *topology, const struct port *end);
 /* A SHARP aggregation node sits inside a switch, and carries no host's traffic. */
 bool node_is_aggregator(const struct node *node);
 

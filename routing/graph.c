@@ -25,7 +25,8 @@ static void add_link(struct graph *graph, struct link link, const struct port *p
     PUSH(graph->links, link);
 }
 
-static void add_cables(struct graph *graph, uint32_t from, const uint32_t *switch_by_node)
+static void add_cables(struct graph *graph, uint32_t from, const uint32_t *switch_by_node,
+                       unsigned left_out)
 {
     const struct topology *topology = graph->topology;
     struct vertex *vertex = &graph->switches.items[from];
@@ -35,7 +36,7 @@ static void add_cables(struct graph *graph, uint32_t from, const uint32_t *switc
     EACH_PORT_OF(port, topology, vertex->node) {
         const struct port *peer = port_peer(topology, port);
 
-        if (!peer || peer->node == port->node || port->flags & PORT_AVOIDED)
+        if (!peer || peer->node == port->node || port->flags & left_out)
             continue;
         graph->mbps[graph_exit(graph, from, port->number)] = MAX(port->mbps, 1);
         if (node_is_switch(port_node(topology, peer))) {
@@ -62,7 +63,7 @@ void graph_widen(struct graph *graph, size_t table_size)
         graph->by_lid[destination->lid] = destination;
 }
 
-struct graph *graph_new(const struct topology *topology)
+static struct graph *build(const struct topology *topology, unsigned left_out)
 {
     struct graph *graph = NEW(struct graph);
     uint32_t *switch_by_node = NEW_ARRAY(uint32_t, topology->nodes.count);
@@ -82,10 +83,20 @@ struct graph *graph_new(const struct topology *topology)
     graph->mbps = NEW_ARRAY(uint32_t, graph->exits);
     memset(graph->beyond, 0xff, graph->exits * sizeof(uint16_t));
     for (uint32_t from = 0; from < graph->switches.count; from++)
-        add_cables(graph, from, switch_by_node);
+        add_cables(graph, from, switch_by_node, left_out);
     graph_widen(graph, ((size_t)lids_top(topology) / BLOCK_SIZE + 1) * BLOCK_SIZE);
     free(switch_by_node);
     return graph;
+}
+
+struct graph *graph_new(const struct topology *topology)
+{
+    return build(topology, PORT_AVOIDED);
+}
+
+struct graph *graph_of_every_link(const struct topology *topology)
+{
+    return build(topology, 0);
 }
 
 void graph_free(struct graph *graph)
@@ -126,7 +137,7 @@ unsigned graph_vls(const struct graph *graph, unsigned most)
         unsigned running = port->state == PORT_ACTIVE ? field(port->info, IB_PORT_OPER_VLS_F) : 0;
         unsigned code = running ? running : field(port->info, IB_PORT_VL_CAP_F);
 
-        least = MIN(least, code ? 1U << (code - 1) : 1);
+        least = MIN(least, vl_code_to_count(code));
         least = running ? least : MIN(least, most);
     }
     return least;

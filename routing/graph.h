@@ -45,6 +45,8 @@ struct graph {
 };
 
 struct graph *graph_new(const struct topology *topology);
+/* With the avoided links too, since a packet that is sent over one still arrives. */
+struct graph *graph_of_every_link(const struct topology *topology);
 void graph_free(struct graph *graph);
 
 /* Makes the tables cover at least that many LIDs. */

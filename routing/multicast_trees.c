@@ -60,18 +60,12 @@ static uint64_t lot(const struct graph *graph, uint32_t at, unsigned salt)
     return mixed ^ mixed >> 32;
 }
 
-static const struct port *exit_of(const struct graph *graph, const struct link *link)
-{
-    return node_port(graph->topology, graph->switches.items[link->from].node, link->port);
-}
-
 static uint32_t slowest_link(const struct graph *graph, uint32_t at)
 {
-    const struct vertex *vertex = &graph->switches.items[at];
     uint32_t mbps = UINT32_MAX;
 
-    for (uint32_t link = vertex->first_link; link < vertex->end_link; link++)
-        mbps = MIN(mbps, exit_of(graph, &graph->links.items[link])->mbps);
+    EACH_LINK(link, graph, at)
+        mbps = MIN(mbps, graph->mbps[graph_exit(graph, at, link->port)]);
     return mbps;
 }
 
@@ -95,21 +89,18 @@ static uint32_t choose_root(const struct graph *graph, const uint16_t *eccentric
 static struct branch choose_parent(const struct graph *graph, const struct branch *tree,
                                    const uint16_t *distance, uint32_t at, unsigned number)
 {
-    const struct vertex *vertex = &graph->switches.items[at];
     struct branch best = {NONE};
     uint64_t best_lot = 0;
 
-    for (uint32_t index = vertex->first_link; index < vertex->end_link; index++) {
-        const struct link *link = &graph->links.items[index];
+    EACH_LINK(link, graph, at) {
 
         if (distance[link->to] + 1 != distance[at])
             continue;
-        const struct port *exit = exit_of(graph, link);
-        uint32_t mbps = MIN(tree[link->to].mbps, exit->mbps);
+        uint32_t exit = graph_exit(graph, at, link->port);
+        uint32_t mbps = MIN(tree[link->to].mbps, graph->mbps[exit]);
         uint64_t drawn = lot(graph, link->to, number << 8 | link->port);
         if (best.parent == NONE || mbps > best.mbps || (mbps == best.mbps && drawn > best_lot)) {
-            best = (struct branch){link->to, mbps, link->port,
-                                   port_peer(graph->topology, exit)->number};
+            best = (struct branch){link->to, mbps, link->port, graph->far_port[exit]};
             best_lot = drawn;
         }
     }

@@ -58,11 +58,10 @@ uint16_t *heights_from_hosts(const struct graph *graph)
         candidates[at] = at;
     qsort_r(candidates, count, sizeof(*candidates), by_most_hosts, graph->switches.items);
     for (uint32_t i = 0; i < count; i++) {
-        const struct vertex *vertex = &graph->switches.items[candidates[i]];
-        bool is_leaf = vertex->hosts || i == 0;
+        bool is_leaf = graph->switches.items[candidates[i]].hosts || i == 0;
 
-        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++)
-            is_leaf &= height[graph->links.items[link].to] != 0;
+        EACH_LINK(link, graph, candidates[i])
+            is_leaf &= height[link->to] != 0;
         if (is_leaf)
             height[candidates[i]] = 0;
     }
@@ -117,12 +116,11 @@ static uint32_t best_connected_leaf(const struct graph *graph, const uint16_t *h
     uint32_t best = NONE, most = 0;
 
     for (uint32_t at = 0; at < graph->switches.count; at++) {
-        const struct vertex *vertex = &graph->switches.items[at];
         uint32_t neighbours = 0;
 
-        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++) {
-            neighbours += last_seen_from[graph->links.items[link].to] != at + 1;
-            last_seen_from[graph->links.items[link].to] = at + 1;
+        EACH_LINK(link, graph, at) {
+            neighbours += last_seen_from[link->to] != at + 1;
+            last_seen_from[link->to] = at + 1;
         }
         if (height[at] == 0 && (best == NONE || neighbours > most)) {
             best = at;
@@ -148,18 +146,12 @@ uint32_t *order_by_height(const struct graph *graph, const uint16_t *height)
         climb[climbed++] = best_connected_leaf(graph, height);
         preference[climb[0]] = 0;
     }
-    for (size_t next = 0; next < climbed; next++) {
-        const struct vertex *vertex = &graph->switches.items[climb[next]];
-
-        for (uint32_t link = vertex->first_link; link < vertex->end_link; link++) {
-            uint32_t to = graph->links.items[link].to;
-
-            if (height[to] > height[climb[next]] && preference[to] >= count) {
-                preference[to] = climbed;
-                climb[climbed++] = to;
+    for (size_t next = 0; next < climbed; next++)
+        EACH_LINK(link, graph, climb[next])
+            if (height[link->to] > height[link->from] && preference[link->to] >= count) {
+                preference[link->to] = climbed;
+                climb[climbed++] = link->to;
             }
-        }
-    }
     uint32_t *rank = grow_order(graph, preference, false);
     free(climb);
     free(preference);

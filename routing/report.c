@@ -66,7 +66,7 @@ static json_t *describe_tables(const struct graph *graph, struct blob *const *ta
 static json_t *describe_installed(const struct topology *topology, const struct routing_memo *memo,
                                   bool is_verified)
 {
-    struct graph *graph = graph_new(topology);
+    struct graph *graph = is_verified ? graph_new(topology) : graph_of_every_link(topology);
     struct blob **tables = tables_installed(graph);
     struct verdict verdict = {0};
 
@@ -82,14 +82,7 @@ static json_t *describe_installed(const struct topology *topology, const struct 
 
 json_t *report_installed(const struct topology *topology, const struct routing_memo *memo)
 {
-    struct topology *copy = topology_copy(topology);
-
-    /* A packet that is sent over a drained link still arrives. */
-    EACH_PORT(port, copy)
-        port->flags &= ~PORT_AVOIDED;
-    json_t *report = describe_installed(copy, memo, false);
-    topology_free(copy);
-    return report;
+    return describe_installed(topology, memo, false);
 }
 
 static bool is_host(const struct topology *topology, const struct port *port)

@@ -163,22 +163,10 @@ static void schedule_switch(struct waves *waves, const struct planner *work, uin
             table_for_wave(before, work->wanted[at], first, end, wave);
 }
 
-/* Links that are being drained still carry the old routes. */
-static struct graph *graph_with_every_link(const struct topology *topology, struct topology **copy)
-{
-    EACH_PORT(port, topology) {
-        if (!(port->flags & PORT_AVOIDED))
-            continue;
-        *copy = *copy ? *copy : topology_copy(topology);
-        (*copy)->ports.items[port_index(topology, port)].flags &= ~PORT_AVOIDED;
-    }
-    return graph_new(*copy ? *copy : topology);
-}
-
 struct waves waves_plan(const struct topology *topology, struct blob *const *wanted)
 {
-    struct topology *copy = NULL;
-    struct graph *graph = graph_with_every_link(topology, &copy);
+    /* Links that are being drained still carry the old routes. */
+    struct graph *graph = graph_of_every_link(topology);
     size_t switches = graph->switches.count;
     struct planner work = {graph, NEW_ARRAY(struct blob *, switches)};
     struct waves waves = {1, topology->nodes.count};
@@ -209,7 +197,7 @@ struct waves waves_plan(const struct topology *topology, struct blob *const *wan
     free(all.items);
     free(work.wanted);
     graph_free(graph);
-    topology_free(copy);
+
     return waves;
 }
 

@@ -1,41 +1,24 @@
-/* The process around one member: its settings, its port, its files, its sockets and its signals. */
+/* The process around one member: its port, its files, its sockets and its signals. */
 #include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <pthread.h>
 #include <sys/stat.h>
 
 #include "base/loop_uv.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "fabric/guid_files.h"
-#include "smd/config/command_line.h"
-#include "smd/config/daemon.h"
 #include "smd/config/opensm_import.h"
-#include "smd/config/policy_source.h"
 #include "smd/config/settings.h"
+#include "smd/configuration.h"
 #include "smd/control/socket.h"
 #include "smd/mad/umad_port.h"
-#include "smd/member.h"
-#include "smd/web/web.h"
 #include "sync/network.h"
 
 enum { ONCE_CHECK_MS = 20 };
 
 static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1};
 
-struct configuration {
-    struct invocation invocation;
-    struct daemon_settings daemon;
-    struct member_settings member;
-    struct web_settings web;
-    setting_groups groups;
-};
-
-static int argument_count;
-static char **arguments;
 static struct configuration config;
-static char *settings_at_start; /* those that are not the policy's */
 
 static struct loop *loop;
 static struct keyring *keyring;
@@ -48,59 +31,6 @@ static struct web *web;
 static uv_signal_t signals[COUNT_OF(signal_numbers)];
 static struct timer once_check;
 static int exit_status;
-
-/* Returns 0, or the status to exit with. Clear it in any case. */
-static int configuration_read(struct configuration *into, struct error *error)
-{
-    static pthread_mutex_t getopt_lock = PTHREAD_MUTEX_INITIALIZER;
-
-    PUSH(into->groups, (struct setting_group){"The process", daemon_setting_table, &into->daemon});
-    member_list_settings(&into->member, &into->groups);
-    PUSH(into->groups, (struct setting_group){"HTTP", web_setting_table, &into->web});
-    PUSH(into->groups, (struct setting_group){0});
-    pthread_mutex_lock(&getopt_lock);
-    int status =
-        command_line_read(argument_count, arguments, into->groups.items, &into->invocation, error);
-    pthread_mutex_unlock(&getopt_lock);
-    return status;
-}
-
-static void configuration_clear(struct configuration *configuration)
-{
-    settings_clear(configuration->groups.items);
-    free(configuration->groups.items);
-    free(configuration->member.policy.first_lids.items);
-}
-
-static char *describe_own_settings(const struct configuration *configuration)
-{
-    setting_groups own = {0};
-
-    EACH(group, configuration->groups)
-        if (group->table != policy_setting_table)
-            PUSH(own, *group);
-    char *text = settings_changes(own.items, true);
-    free(own.items);
-    return text;
-}
-
-static Smd__PolicyFiles *read_policy_again(text_list *notes, struct error *error)
-{
-    struct configuration fresh = {0};
-    Smd__PolicyFiles *files = NULL;
-
-    if (configuration_read(&fresh, error) == 0) {
-        char *settings = describe_own_settings(&fresh);
-
-        if (strcmp(settings, settings_at_start) != 0)
-            PUSH(*notes, xstrdup("settings outside the policy have changed too, and those take "
-                                 "effect only when this member restarts"));
-        free(settings);
-        files = policy_files_read(&fresh.member.policy, error);
-    }
-    configuration_clear(&fresh);
-    return files;
-}
 
 static void on_reloaded(void *context, enum outcome outcome, json_t *result, const char *error)
 {
@@ -262,41 +192,6 @@ static int run(void)
     return exit_status;
 }
 
-static bool check_settings(struct error *error)
-{
-    struct daemon_settings *daemon = &config.daemon;
-    struct policy_settings *policy = &config.member.policy;
-
-    EACH(peer, daemon->peers)
-        policy->has_peers |= !daemon->listen || strcmp(*peer, daemon->listen) != 0;
-    policy->observe = config.invocation.observe;
-    policy->has_peers &= !policy->observe;
-    config.member.cluster.has_peers = daemon->listen || daemon->peers.count;
-    policy->read_again = read_policy_again;
-    return daemon_settings_finish(daemon, config.invocation.simulated, error) &&
-           cluster_settings_finish(&config.member.cluster, error) &&
-           telemetry_settings_check(&config.member.telemetry, error) &&
-           web_settings_check(&config.web, error) &&
-           (!daemon->guid2lid || guid2lid_read(daemon->guid2lid, &policy->first_lids, error)) &&
-           (!daemon->key_file || (keyring = keyring_load(daemon->key_file, error)));
-}
-
-/* A daemon checks them later, when it knows whether a stored policy can stand in. */
-static bool check_policy_files(struct error *error)
-{
-    Smd__PolicyFiles *files = policy_files_read(&config.member.policy, error);
-    text_list warnings = {0};
-    bool good = files && policy_files_check(files, config.daemon.guid, &warnings, error);
-
-    EACH(warning, warnings) {
-        fprintf(stderr, "smd: warning: %s\n", *warning);
-        free(*warning);
-    }
-    free(warnings.items);
-    message_free(files);
-    return good;
-}
-
 static int refuse(int status, struct error *error)
 {
     text_make_printable(error->text);
@@ -316,11 +211,11 @@ static int import_opensm(const struct invocation *invocation)
     return good ? 0 : refuse(EXIT_FAILURE, &error);
 }
 
-static int dispatch(void)
+static int dispatch(int argc, char **argv)
 {
     const struct invocation *invocation = &config.invocation;
     struct error error;
-    int status = configuration_read(&config, &error);
+    int status = configuration_read(&config, argc, argv, &error);
 
     if (status)
         return refuse(status, &error);
@@ -332,8 +227,10 @@ static int dispatch(void)
         settings_print(config.groups.items, stdout);
         return 0;
     }
-    settings_at_start = describe_own_settings(&config);
-    if (!check_settings(&error) || (invocation->check && !check_policy_files(&error)))
+
+    if (!configuration_finish(&config, &error) ||
+        (config.daemon.key_file && !(keyring = keyring_load(config.daemon.key_file, &error))) ||
+        (invocation->check && !configuration_check_policy(&config, &error)))
         return refuse(EXIT_FAILURE, &error);
     if (invocation->check)
         return puts("The settings are valid.") < 0;
@@ -343,11 +240,9 @@ static int dispatch(void)
 
 int main(int argc, char **argv)
 {
-    argument_count = argc;
-    arguments = argv;
-    int status = dispatch();
+    int status = dispatch(argc, argv);
     keyring_free(keyring);
     configuration_clear(&config);
-    free(settings_at_start);
+
     return status;
 }

@@ -28,6 +28,14 @@ static void add_commands(struct member *member)
     control_add(member->control, backup_commands, member->replica);
 }
 
+struct sweep_parts member_sweep_parts(const struct member *member, const struct member_setup *setup)
+{
+    return (struct sweep_parts){setup->loop,           member->smps,   member->replica,
+                                member->state,         member->events, &setup->settings->sweep,
+                                &setup->settings->smp, member->policy, member->registry,
+                                setup->port->guid};
+}
+
 struct member *member_new(const struct member_setup *setup, struct error *error)
 {
     const struct member_settings *settings = setup->settings;
@@ -48,9 +56,8 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
     member->events = events_new(loop, replica);
     member->policy = policy_state_new();
     member->registry = registry_new(loop, replica);
-    member->sweeper = sweeper_new(&(struct sweep_parts){
-        loop, member->smps, replica, member->state, member->events, &settings->sweep,
-        &settings->smp, member->policy, member->registry, port->guid});
+    struct sweep_parts sweep = member_sweep_parts(member, setup);
+    member->sweeper = sweeper_new(&sweep);
     member->cluster = cluster_new(&(struct cluster_parts){
         loop, port, member->smps, replica, member->state, member->events, member->sweeper,
         member->policy, &settings->cluster, setup->ended, setup->context});

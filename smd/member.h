@@ -60,6 +60,10 @@ struct wiring {
 
 extern const struct wiring policy_wiring, routing_wiring, sa_wiring, telemetry_wiring;
 
+/* What the sweeper works with, and the observer that stands in for it. */
+struct sweep_parts member_sweep_parts(const struct member *member,
+                                      const struct member_setup *setup);
+
 struct member *member_new(const struct member_setup *setup, struct error *error);
 /* Its channels must have been detached. */
 void member_free(struct member *member);

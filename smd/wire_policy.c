@@ -14,11 +14,10 @@ struct wired {
 static void start_observing(struct member *member, const struct member_setup *setup,
                             struct wired *wired)
 {
+    struct sweep_parts parts = member_sweep_parts(member, setup);
+
     cluster_hold_start(member->cluster, true);
-    wired->observer = observer_new(
-        &(struct sweep_parts){setup->loop, member->smps, member->replica, member->state,
-                              member->events, &setup->settings->sweep, &setup->settings->smp,
-                              member->policy, member->registry, setup->port->guid});
+    wired->observer = observer_new(&parts);
     PUSH(member->status.sections, (struct status_section){observe_add_status, wired->observer});
 }
 

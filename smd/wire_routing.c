@@ -10,6 +10,7 @@ static bool start(struct member *member, const struct member_setup *setup, void 
         setup->loop,     member->replica, member->state,          member->events,
         member->sweeper, member->policy,  &setup->settings->sweep};
     control_add(member->control, routing_commands, desk);
+    control_add(member->control, plan_commands, desk);
     control_add(member->control, link_commands, desk);
     PUSH(member->status.sections, (struct status_section){routing_add_status, desk});
     return true;

@@ -1,8 +1,8 @@
 #include "sync/backup.h"
 
-#include "base/json.h"
-
 #include <openssl/crypto.h>
+
+#include "base/json.h"
 
 enum { BACKUP_VERSION = 1 };
 

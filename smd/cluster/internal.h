@@ -1,6 +1,7 @@
 /* What the parts of cluster/ share. Private. */
 #pragma once
 
+#include "proto/cluster.pb-c.h"
 #include "smd/cluster/cluster.h"
 
 /* How to reach one other SM. */
@@ -102,6 +103,9 @@ void responder_on_request(void *cluster, const struct mad *mad);
 void responder_describe(const struct cluster *cluster, enum sm_state state, uint8_t *sm_info);
 
 /* members.c */
+bool members_is_on_record(const struct replica *replica, uint64_t guid);
+/* What it last said of itself; NULL without a stream to it. Release it with message_free. */
+Smd__Presence *members_presence(const struct cluster *cluster, uint64_t guid);
 void members_listen(struct cluster *cluster);
 void members_refresh(struct cluster *cluster);
 uint64_t members_freshness(const struct cluster *cluster);

@@ -10,11 +10,16 @@
 
 static const char prefix[] = "member/";
 
-static Smd__Presence *presence_of(const struct cluster *cluster, uint64_t guid)
+Smd__Presence *members_presence(const struct cluster *cluster, uint64_t guid)
 {
     struct peer_view view = replica_peer(cluster->parts.replica, guid);
 
     return message_unpack(&smd__presence__descriptor, view.linked ? view.presence : NULL);
+}
+
+bool members_is_on_record(const struct replica *replica, uint64_t guid)
+{
+    return replica_get(replica, record_key(prefix, guid).text);
 }
 
 static Smd__MemberRecord *record_of(const struct cluster *cluster, uint64_t guid)
@@ -45,7 +50,7 @@ uint64_t members_highest_epoch(const struct cluster *cluster)
 
     for (size_t i = 0; i < replica_peer_count(cluster->parts.replica); i++) {
         Smd__Presence *presence =
-            presence_of(cluster, replica_peer_at(cluster->parts.replica, i).id);
+            members_presence(cluster, replica_peer_at(cluster->parts.replica, i).id);
 
         highest = MAX(highest, presence ? presence->epoch : 0);
         message_free(presence);
@@ -59,7 +64,7 @@ bool members_any_master(const struct cluster *cluster)
 
     for (size_t i = 0; i < replica_peer_count(cluster->parts.replica); i++) {
         Smd__Presence *presence =
-            presence_of(cluster, replica_peer_at(cluster->parts.replica, i).id);
+            members_presence(cluster, replica_peer_at(cluster->parts.replica, i).id);
 
         found |= presence && presence->state == SM_MASTER;
         message_free(presence);
@@ -96,9 +101,9 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
 {
     const struct rival *rival = election_rival(&cluster->election, guid);
     struct peer_view view = replica_peer(cluster->parts.replica, guid);
-    Smd__Presence *presence = presence_of(cluster, guid);
+    Smd__Presence *presence = members_presence(cluster, guid);
     struct standing standing = {
-        .member = view.linked || replica_get(cluster->parts.replica, record_key(prefix, guid).text),
+        .member = view.linked || members_is_on_record(cluster->parts.replica, guid),
         .in_sync = view.in_sync,
         .unwilling = presence && presence->blocker[0],
         .freshness = presence ? freshness(presence->epoch, presence->current) : 0,
@@ -147,7 +152,7 @@ void members_listen(struct cluster *cluster)
 
 struct label members_name(const struct cluster *cluster, uint64_t guid)
 {
-    Smd__Presence *presence = presence_of(cluster, guid);
+    Smd__Presence *presence = members_presence(cluster, guid);
     Smd__MemberRecord *record = record_of(cluster, guid);
     const struct sm_route *route = polling_route(cluster, guid);
     struct label label = route ? route->label : node_label(&(struct node){.guid = guid});
@@ -163,7 +168,7 @@ struct label members_name(const struct cluster *cluster, uint64_t guid)
 
 int members_priority(const struct cluster *cluster, uint64_t guid)
 {
-    Smd__Presence *presence = presence_of(cluster, guid);
+    Smd__Presence *presence = members_presence(cluster, guid);
     Smd__MemberRecord *record = record_of(cluster, guid);
     int priority = record ? (int)MIN(record->priority, 15U) : -1;
 

@@ -2,8 +2,9 @@
 
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_sa_mcm.h>
+#include <sys/param.h>
 
-#include "smd/state/keys.h"
+#include "smd/cluster/internal.h"
 #include "smd/state/lid_records.h"
 
 /* It asks MLID by MLID, since a whole table needs RMPP, which not every path has. SMs give out the
@@ -19,12 +20,7 @@ enum {
 
 enum { TID_MARK = 0x5eed0000 };
 
-struct seed {
-    struct group_parameters parameters;
-    uint16_t mlid;
-};
-
-typedef VECTOR(struct seed) seeds;
+typedef VECTOR(struct group_seed) seeds;
 
 struct predecessor {
     struct predecessor_parts parts;
@@ -101,8 +97,7 @@ static void on_timeout(void *context)
 static void ask_next(struct predecessor *predecessor)
 {
     predecessor->first = predecessor->end;
-    predecessor->end += predecessor->first ? WINDOW : 1;
-    predecessor->end = predecessor->end < MLID_COUNT ? predecessor->end : MLID_COUNT;
+    predecessor->end = MIN(predecessor->end + (predecessor->first ? WINDOW : 1), MLID_COUNT);
     predecessor->unanswered = (1U << (predecessor->end - predecessor->first)) - 1;
     predecessor->tries = 0;
     if (predecessor->first > predecessor->last_used + UNUSED_RUN)
@@ -119,22 +114,12 @@ static void take_records(struct predecessor *predecessor, const struct mad *mad,
 
     for (size_t at = offsetof(struct umad_sa_packet, data); at + sizeof(record) <= mad->size;
          at += sizeof(record)) {
-        struct group_parameters group = {0};
-
         memcpy(&record, (const uint8_t *)mad->bytes + at, sizeof(record));
-        group.mgid = gid_read(record.mgid);
-        if (be16toh(record.mlid) != FIRST_MLID + offset || !gid_is_multicast(group.mgid))
+        if (be16toh(record.mlid) != FIRST_MLID + offset || !gid_is_multicast(gid_read(record.mgid)))
             return;
-        group.qkey = be32toh(record.qkey);
-        group.pkey = be16toh(record.pkey);
-        group.mtu = umad_sa_get_rate_mtu_or_life(record.mtu);
-        group.rate = umad_sa_get_rate_mtu_or_life(record.rate);
-        group.lifetime = umad_sa_get_rate_mtu_or_life(record.pkt_life);
-        group.traffic_class = record.tclass;
-        umad_sa_mcm_get_sl_flow_hop(record.sl_flow_hop, &group.sl, &group.flow_label,
-                                    &group.hop_limit);
-        PUSH(predecessor->fresh, (struct seed){group, be16toh(record.mlid)});
-        predecessor->last_used = offset > predecessor->last_used ? offset : predecessor->last_used;
+        PUSH(predecessor->fresh,
+             (struct group_seed){group_from_record(&record), be16toh(record.mlid)});
+        predecessor->last_used = MAX(offset, predecessor->last_used);
     }
 }
 
@@ -183,8 +168,7 @@ static bool is_lid_of_member(const struct replica *replica, unsigned lid)
     bool found = false;
 
     EACH(claim, book)
-        found |=
-            claim->lid == lid && replica_get(replica, record_key("member/", claim->port_guid).text);
+        found |= claim->lid == lid && members_is_on_record(replica, claim->port_guid);
     free(book.items);
     return found;
 }
@@ -237,11 +221,7 @@ static size_t infer_unseen_groups(struct predecessor *predecessor)
             mlid++;
         if (guid_map_get(&pkeys, group->pkey) == NONE && mlid >= FIRST_MLID &&
             mlid < FIRST_MLID + MLID_COUNT)
-            PUSH(predecessor->known,
-                 (struct seed){{gid_read(group->mgid), group->qkey, group->flow_label, group->pkey,
-                                group->mtu, group->rate, .sl = group->sl,
-                                .traffic_class = group->traffic_class},
-                               mlid++});
+            PUSH(predecessor->known, (struct group_seed){preset_parameters(group), mlid++});
     }
     guid_map_clear(&pkeys);
     guid_map_clear(&mlids);

@@ -106,8 +106,7 @@ static struct sm_report describe_other(const struct cluster *cluster, uint64_t g
     const struct rival *rival = election_rival(&cluster->election, guid);
     const struct sm_route *route = polling_route(cluster, guid);
     struct peer_view view = replica_peer(cluster->parts.replica, guid);
-    Smd__Presence *presence =
-        message_unpack(&smd__presence__descriptor, view.linked ? view.presence : NULL);
+    Smd__Presence *presence = members_presence(cluster, guid);
     int configured = members_priority(cluster, guid);
     struct sm_report sm = {.guid = guid, .is_member = configured >= 0, .lag = view.lag};
 

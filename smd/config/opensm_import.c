@@ -152,7 +152,7 @@ static bool convert(struct import *import, const struct counterpart *pair, const
     if (pair->conversion == LIFETIME)
         return set_number(import, pair->ours, MIN(number, 20U));
     if (pair->conversion == VL_CODE && number)
-        number = number >= 5 ? DROP_VL : 1U << (number - 1);
+        number = vl_code_to_count((unsigned)number);
     return !number ||
            set_number(import, pair->ours, pair->conversion == SECONDS ? number * 1000 : number);
 }

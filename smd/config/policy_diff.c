@@ -66,7 +66,7 @@ static void list_members(struct diff *diff, char sign, const struct partition *t
 
 static bool same_group(const struct preset_group *a, const struct preset_group *b)
 {
-    return memcmp(a->mgid, b->mgid, MGID_SIZE) == 0 && a->qkey == b->qkey && a->mtu == b->mtu &&
+    return memcmp(a->mgid, b->mgid, GID_SIZE) == 0 && a->qkey == b->qkey && a->mtu == b->mtu &&
            a->rate == b->rate && a->sl == b->sl && a->traffic_class == b->traffic_class &&
            a->flow_label == b->flow_label;
 }

@@ -123,8 +123,7 @@ const struct setting policy_setting_table[] = {
      .check = check_max_vls},
     {"qos_high_limit", SETTING_TEXT, AT(qos_any.high_limit), "0",
      "How much of the high table is sent before the low one gets a turn, in 4 KiB: 0 is one "
-     "packet, "
-     "and 255 has no limit.",
+     "packet, and 255 has no limit.",
      .check = check_high_limit},
     {"qos_vlarb_high", SETTING_TEXT, AT(qos_any.vlarb_high),
      "0:4,1:0,2:0,3:0,4:0,5:0,6:0,7:0,8:0,9:0,10:0,11:0,12:0,13:0,14:0",
@@ -135,8 +134,7 @@ const struct setting policy_setting_table[] = {
      .check = check_arbitration},
     {"qos_sl2vl", SETTING_TEXT, AT(qos_any.sl2vl), NULL,
      "The VL of each SL from 0, with commas between; 15 drops. By default each SL has the VL of "
-     "its "
-     "number, and SL 15 has VL 7.",
+     "its number, and SL 15 has VL 7.",
      .check = check_sl2vl},
     QOS_FOR("qos_ca_", QOS_ADAPTER, "adapters"),
     QOS_FOR("qos_rtr_", QOS_ROUTER, "routers"),

@@ -13,7 +13,7 @@ struct qos_settings {
 
 /* Reads the settings and the files afresh, on any thread. `notes` gains what the operator should
  * know. NULL on failure; release the result with message_free. */
-typedef Smd__PolicyFiles *policy_reader(text_list *notes, struct error *error);
+typedef Smd__PolicyFiles *policy_reader(void *context, text_list *notes, struct error *error);
 
 struct policy_settings {
     char *routing_engine, *root_guid_file;
@@ -37,6 +37,7 @@ struct policy_settings {
     bool has_peers, observe;
     lid_book first_lids; /* for a cluster that has booked none */
     policy_reader *read_again;
+    void *reader_context;
 };
 
 extern const struct setting policy_setting_table[];

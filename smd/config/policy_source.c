@@ -1,37 +1,16 @@
 #include "smd/config/policy_source.h"
 
-#include <endian.h>
 #include <inttypes.h>
-
-#include <openssl/sha.h>
 
 #include "base/text.h"
 #include "fabric/guid_files.h"
+#include "routing/routing.h"
 #include "smd/config/partitions_file.h"
 #include "smd/config/qos_file.h"
 #include "smd/config/settings.h"
 
 #define GROUPS_OF(settings)                                                                        \
     ((struct setting_group[]){{"Policy", policy_setting_table, settings}, {0}})
-
-uint64_t message_digest(const ProtobufCMessage *message)
-{
-    struct blob *packed = message_pack(message);
-    uint64_t digest[SHA256_DIGEST_LENGTH / sizeof(uint64_t)];
-
-    SHA256(packed->bytes, packed->size, (uint8_t *)digest);
-    blob_unref(packed);
-    return be64toh(digest[0]);
-}
-
-void *message_copy(const ProtobufCMessage *message)
-{
-    struct blob *packed = message_pack(message);
-    void *copy = message_unpack(message->descriptor, packed);
-
-    blob_unref(packed);
-    return copy;
-}
 
 static bool read_file(char *path, size_t limit, char **path_field, char **text, struct error *error)
 {
@@ -267,10 +246,10 @@ bool policy_fits_engines(const struct policy *policy, struct error *error)
     static const struct {
         const char *name;
         struct lane_use least;
-    } engines[] = {{"torus-2QoS", {2, 3}}, {"dfsssp", {2, 1}}, {"dfp", {2, 1}}};
+    } engines[] = {{"torus-2QoS", {2, 3}}, {"dfsssp", {2, 1}}};
 
     for (size_t i = 0; i < COUNT_OF(engines); i++)
-        if (strcasestr(policy->routing_engine, engines[i].name) &&
+        if (routing_chain_has(policy->routing_engine, engines[i].name) &&
             !policy_fits_lanes(policy, engines[i].least, error))
             return fail_within(error, "QoS does not fit %s", engines[i].name);
     return true;

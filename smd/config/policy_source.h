@@ -31,8 +31,3 @@ bool policy_fits_engines(const struct policy *policy, struct error *error);
  * is NULL or empty, and the caller frees what it gains. */
 bool policy_files_check(const Smd__PolicyFiles *files, uint64_t own_guid, text_list *warnings,
                         struct error *error);
-
-/* The first 64 bits of a SHA-256. */
-uint64_t message_digest(const ProtobufCMessage *message);
-/* Release the copy with message_free. */
-void *message_copy(const ProtobufCMessage *message);

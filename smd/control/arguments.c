@@ -1,7 +1,5 @@
 #include "smd/control/arguments.h"
 
-#include <inttypes.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "fabric/pkeys.h"
@@ -68,24 +66,4 @@ bool pkey_from_text(const char *text, uint16_t *pkey, struct error *error)
 
     *pkey = good ? number & PKEY_DEFAULT : 0;
     return good || fail(error, "'%.40s' is not a P_Key from 0x0001 to 0x7fff", text);
-}
-
-json_t *json_hex(unsigned value)
-{
-    return json_sprintf("0x%04x", value);
-}
-
-json_t *json_guid(uint64_t guid)
-{
-    return json_sprintf("0x%016" PRIx64, guid);
-}
-
-json_t *json_printable(const char *text)
-{
-    char *copy = xstrdup(text);
-
-    text_make_printable(copy);
-    json_t *string = json_string(copy);
-    free(copy);
-    return string;
 }

@@ -1,4 +1,4 @@
-/* What a command takes, and the JSON forms that commands share. */
+/* What a command takes. */
 #pragma once
 
 #include <stdint.h>
@@ -14,10 +14,3 @@ bool arguments_check(json_t *arguments, const char *takes, bool is_strict, struc
 
 /* A P_Key in decimal or hex, less bit 15. */
 bool pkey_from_text(const char *text, uint16_t *pkey, struct error *error);
-
-/* A GUID as JSON has it: "0x" and 16 hex digits. */
-json_t *json_guid(uint64_t guid);
-/* A P_Key, Q_Key or MLID: "0x" and at least 4. */
-json_t *json_hex(unsigned value);
-/* Any bytes, made printable. */
-json_t *json_printable(const char *text);

@@ -4,6 +4,7 @@
 
 #include "proto/control.pb-c.h"
 #include "smd/control/arguments.h"
+#include "smd/control/forms.h"
 #include "sync/replica.h"
 
 /* These values are those of the control API. */

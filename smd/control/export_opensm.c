@@ -130,18 +130,10 @@ static void write_lids(struct bundle *bundle)
 
 static bool holds_foreign_keys(const struct bundle *bundle)
 {
-    const struct topology *topology = bundle->subnet->topology;
-    struct pkey_table table;
-
-    EACH_PORT(port, topology) {
-        if (!port_is_end(port))
-            continue;
-        pkey_table_load(topology, port, &table);
-        for (unsigned slot = 0; slot < table.capacity; slot++)
-            if (table.slots[slot] & ~PKEY_FULL &&
-                !partitions_find(&bundle->policy->partitions, table.slots[slot]))
+    EACH_PORT(port, bundle->subnet->topology)
+        EACH_PKEY(held, bundle->subnet->topology, port)
+            if (port_is_end(port) && !partitions_find(&bundle->policy->partitions, held.pkey))
                 return true;
-    }
     return false;
 }
 

@@ -45,17 +45,7 @@ static void index_hosts(struct resolver *resolver)
 
 static size_t first_host(const struct resolver *resolver, const char *word)
 {
-    size_t low = 0, high = resolver->hosts.count;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (strcasecmp(resolver->hosts.items[middle].word, word) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_NOT(host, resolver->hosts, strcasecmp(host->word, word) < 0);
 }
 
 static bool is_host(const struct resolver *resolver, size_t at, const char *word)

@@ -131,14 +131,10 @@ static bool choose_key(struct edit *edit)
         use[*pkey & PKEY_DEFAULT] = USED_BEFORE;
     EACH(partition, edit->policy->partitions.list)
         use[partition->pkey] = IN_USE;
-    for (size_t i = 0; subnet && i < subnet->topology->ports.count; i++) {
-        struct pkey_table table = {0};
-
-        if (port_is_end(&subnet->topology->ports.items[i]))
-            pkey_table_load(subnet->topology, &subnet->topology->ports.items[i], &table);
-        for (unsigned slot = 0; slot < table.capacity; slot++)
-            use[table.slots[slot] & PKEY_DEFAULT] = IN_USE;
-    }
+    if (subnet)
+        EACH_PORT(port, subnet->topology)
+            EACH_PKEY(held, subnet->topology, port)
+                use[held.pkey & PKEY_DEFAULT] = IN_USE;
     for (unsigned pkey = PKEY_DEFAULT - 1; pkey >= FIRST_CHOSEN_PKEY; pkey--)
         if (use[pkey] != IN_USE && (!edit->pkey || use[pkey] <= use[edit->pkey]))
             edit->pkey = (uint16_t)pkey;

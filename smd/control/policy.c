@@ -49,8 +49,7 @@ void steward_files_seen(struct steward *steward, uint64_t digest)
     replica_put(steward->parts.replica, seen_key, &seen.base, STORED);
 }
 
-/* Counts the members whose disks may lack the version in force, and names one. */
-static size_t count_laggards(const struct steward *steward, struct label *name)
+size_t steward_count_laggards(const struct steward *steward, struct label *name)
 {
     struct cluster_report report = cluster_report(steward->parts.cluster);
     size_t count = 0;
@@ -65,7 +64,7 @@ static size_t count_laggards(const struct steward *steward, struct label *name)
     return count;
 }
 
-static bool has_next_keys(const Smd__PolicyVersion *version)
+bool version_has_next_keys(const Smd__PolicyVersion *version)
 {
     return version->m_key != version->files->m_key || version->sm_key != version->files->sm_key;
 }
@@ -74,7 +73,7 @@ void steward_use_keys(struct steward *steward, const char *author)
 {
     Smd__PolicyVersion draft = *policy_head(steward->versions);
 
-    if (!has_next_keys(&draft))
+    if (!version_has_next_keys(&draft))
         return;
     if (draft.m_key != draft.files->m_key)
         draft.previous_m_key = draft.m_key;
@@ -91,8 +90,8 @@ static void advance_keys(struct steward *steward)
 {
     Smd__PolicyVersion draft = *policy_head(steward->versions);
 
-    if ((draft.keys_settled && !has_next_keys(&draft)) ||
-        count_laggards(steward, &(struct label){""}))
+    if ((draft.keys_settled && !version_has_next_keys(&draft)) ||
+        steward_count_laggards(steward, &(struct label){""}))
         return;
     if (draft.keys_settled) {
         steward_use_keys(steward, "smd");
@@ -267,73 +266,4 @@ void steward_free(struct steward *steward)
     policy_versions_free(steward->versions);
     message_free(steward->edited);
     free(steward);
-}
-
-static json_t *list_differing(const struct steward *steward, json_t *status)
-{
-    struct cluster_report report = cluster_report(steward->parts.cluster);
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
-    uint64_t in_force = policy_versions_files_digest(steward->versions), digest;
-    json_t *names = json_array();
-
-    if (!head->number && report.master &&
-        policy_peer_files(steward->peers, report.master->guid, &digest))
-        in_force = digest;
-    EACH(sm, report.sms) {
-        bool is_known = policy_peer_files(steward->peers, sm->guid, &digest) || sm->is_self;
-
-        if (!is_known ||
-            in_force == (sm->is_self ? policy_peers_own_files(steward->peers) : digest))
-            continue;
-        json_array_append_new(names, json_printable(sm->name));
-        status_warn(status,
-                    "%s's files differ from the policy in force; `smctl reload "
-                    "--dry-run` there shows how",
-                    sm->name);
-    }
-    free(report.sms.items);
-    return names;
-}
-
-static void warn_of_master(const struct steward *steward, json_t *status)
-{
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
-    struct label laggard;
-
-    if (!policy_is_confirmed(steward->versions) &&
-        (head->number || !policy_files_are_default(head->files)))
-        status_warn(status, "no peer has confirmed the policy, so ports in use keep their keys as "
-                            "they are; start a peer, or run `smctl policy confirm`");
-    if (has_next_keys(head) && count_laggards(steward, &laggard))
-        status_warn(status,
-                    "the new keys wait until %s has stored them; start it, retire it, "
-                    "or run `smctl policy confirm --keys`",
-                    laggard.text);
-    for (unsigned kind = 0; kind < SHORTFALLS; kind++)
-        if (*policy_shortfall(steward->parts.policy, kind))
-            status_warn(status, "%s", policy_shortfall(steward->parts.policy, kind));
-}
-
-void steward_add_status(void *context, json_t *status)
-{
-    const struct steward *steward = context;
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
-    bool forked = policy_heads(steward->versions).n_versions > 1;
-
-    json_object_set_new(status, "policy",
-                        json_pack("{sI so sb sb sb so}", "version", (json_int_t)head->number, "id",
-                                  json_version_id(head), "confirmed",
-                                  policy_is_confirmed(steward->versions), "forked", forked,
-                                  "changing_keys", has_next_keys(head) || !head->keys_settled,
-                                  "differing", list_differing(steward, status)));
-    if (forked)
-        status_warn(status, "a split has left rival policies, and only memberships in all of them "
-                            "apply; see `smctl policy history`, then `smctl policy confirm ID`");
-    if (steward->bad_files.text[0])
-        status_warn(status, "this member's files are bad: %s", steward->bad_files.text);
-    if (policy_versions_fault(steward->versions))
-        status_warn(status, "this member cannot use the cluster's policy: %s",
-                    policy_versions_fault(steward->versions));
-    if (replica_leads(steward->parts.replica))
-        warn_of_master(steward, status);
 }

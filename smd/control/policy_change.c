@@ -14,33 +14,6 @@ struct pending {
     unsigned sweeps;
 };
 
-json_t *json_texts(text_list texts)
-{
-    json_t *array = json_array();
-
-    EACH(text, texts) {
-        json_array_append_new(array, json_printable(*text));
-        free(*text);
-    }
-    free(texts.items);
-    return array;
-}
-
-json_t *json_lines(const char *text)
-{
-    text_list lines = {0};
-
-    while (*text) {
-        char *line = xasprintf("%.*s", (int)strcspn(text, "\n"), text);
-
-        text += strlen(line) + (text[strlen(line)] != '\0');
-        for (char *tab = line; (tab = strchr(tab, '\t'));)
-            *tab = ' ';
-        PUSH(lines, line);
-    }
-    return json_texts(lines);
-}
-
 json_t *json_version_id(const Smd__PolicyVersion *version)
 {
     return json_sprintf("%08" PRIx64, version->id >> 32);

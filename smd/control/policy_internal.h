@@ -29,6 +29,9 @@ extern const struct command reload_commands[], policy_history_commands[], partit
 void steward_note_files(struct steward *steward, const Smd__PolicyFiles *files);
 /* Remembers that the operator has had these files applied, or seen them set aside. */
 void steward_files_seen(struct steward *steward, uint64_t digest);
+/* Counts the members whose disks may lack the version in force, and names one. */
+size_t steward_count_laggards(const struct steward *steward, struct label *name);
+bool version_has_next_keys(const Smd__PolicyVersion *version);
 /* Makes the next keys the current ones. */
 void steward_use_keys(struct steward *steward, const char *author);
 
@@ -60,10 +63,6 @@ struct policy *policy_vet(const struct steward *steward, const Smd__PolicyVersio
 /* Ends the call: when the change is on the standbys' disks and on the fabric, or is refused. */
 void policy_change(struct steward *steward, struct call *call, struct policy_change change);
 
-/* Takes the texts over. */
-json_t *json_texts(text_list texts);
-/* An array of the printable lines of a text. */
-json_t *json_lines(const char *text);
 json_t *json_version_id(const Smd__PolicyVersion *version);
 
 /* Writes the partitions that commands have added into a draft, and retires those that are gone.

@@ -8,7 +8,7 @@ struct reading {
     struct steward *steward; /* NULL once that is gone */
     struct call *call;       /* NULL when the files are only being watched */
     bool dry_run;
-    policy_reader *read;
+    const struct policy_settings *settings;
     Smd__PolicyFiles *files;
     text_list notes;
     struct error error;
@@ -135,7 +135,8 @@ static void read_files(void *context)
 {
     struct reading *reading = context;
 
-    reading->files = reading->read(&reading->notes, &reading->error);
+    reading->files = reading->settings->read_again(reading->settings->reader_context,
+                                                   &reading->notes, &reading->error);
 }
 
 static void on_read(void *context)
@@ -160,9 +161,9 @@ static void start_reading(struct steward *steward, struct call *call, bool dry_r
 {
     struct reading *reading = NEW(struct reading);
 
-    *reading = (struct reading){steward, call, dry_run, steward->parts.settings->read_again};
+    *reading = (struct reading){steward, call, dry_run, steward->parts.settings};
     DL_APPEND(steward->readings, reading);
-    if (reading->read) {
+    if (reading->settings->read_again) {
         loop_offload(steward->parts.loop, read_files, on_read, reading);
         return;
     }

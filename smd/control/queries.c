@@ -226,19 +226,11 @@ json_t *json_finding(const struct topology *topology, const struct finding *find
 
 static unsigned kinds_at(const findings *found, const struct port *port)
 {
-    size_t low = 0, high = found->count;
     unsigned kinds = 0;
 
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (found->items[middle].port < port)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < found->count && found->items[low].port == port; low++)
-        kinds |= 1U << found->items[low].kind;
+    for (size_t at = FIRST_NOT(finding, *found, finding->port < port);
+         at < found->count && found->items[at].port == port; at++)
+        kinds |= 1U << found->items[at].kind;
     return kinds;
 }
 

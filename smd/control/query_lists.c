@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "fabric/lookup.h"
-#include "fabric/pkey_table.h"
+#include "fabric/pkeys.h"
 #include "smd/control/queries.h"
 
 /* The loop writes a reply out, so a long list comes in pages. */
@@ -197,12 +197,9 @@ static json_t *describe_counters(const struct tally *tally)
 static json_t *describe_pkeys(const struct topology *topology, const struct port *port)
 {
     json_t *pkeys = json_array();
-    struct pkey_table table;
 
-    pkey_table_load(topology, port, &table);
-    for (unsigned slot = 0; slot < table.capacity; slot++)
-        if (table.slots[slot] & ~PKEY_FULL)
-            json_array_append_new(pkeys, json_hex(table.slots[slot]));
+    EACH_PKEY(held, topology, port)
+        json_array_append_new(pkeys, json_hex(held.pkey));
     return pkeys;
 }
 

@@ -2,11 +2,10 @@
 
 #include "base/text.h"
 #include "fabric/lanes.h"
-#include "routing/report.h"
 #include "smd/control/status.h"
 #include "smd/state/marks.h"
 
-enum { TROUBLES_NAMED = 8, MOST_WITHOUT = 4096 };
+enum { TROUBLES_NAMED = 8 };
 
 struct wait {
     struct routing_desk *desk;
@@ -211,102 +210,12 @@ static void run_verify(void *context, struct call *call, json_t *arguments)
     desk_after_sweep(desk, call, arguments, answer_verify);
 }
 
-/* It owns all that the worker reads. `desk` is NULL once that has closed. */
-struct live_plan {
-    struct routing_desk *desk;
-    struct call *call;
-    const struct subnet *subnet;
-    const struct policy *policy;
-    struct routing_request request;
-    char *chain, *tables_path;
-    json_t *without, *report;
-    struct error error;
-    millis started_at;
-};
-
-static void make_plan(void *context)
-{
-    struct live_plan *plan = context;
-    struct error unreadable;
-    char *tables = routing_read_tables(&plan->request, &unreadable);
-
-    plan->report = report_plan(plan->subnet, plan->request, plan->without, &plan->error);
-    free(tables);
-}
-
-static void on_planned(void *context)
-{
-    struct live_plan *plan = context;
-
-    if (plan->desk && plan->report) {
-        millis took = loop_now(plan->desk->loop) - plan->started_at;
-
-        json_object_set_new(plan->report, "seconds", json_real((double)took / 1000));
-        call_succeed(plan->call, json_incref(plan->report));
-    } else if (plan->desk) {
-        call_fail(plan->call, OUTCOME_INVALID, "%s", plan->error.text);
-    }
-    if (plan->desk)
-        plan->desk->plan = NULL;
-    subnet_unref(plan->subnet);
-    policy_unref(plan->policy);
-    json_decref(plan->without);
-    json_decref(plan->report);
-    free(plan->chain);
-    free(plan->tables_path);
-    free(plan);
-}
-
-static void start_plan(struct routing_desk *desk, struct call *call, json_t *arguments)
-{
-    const char *engine = string_at(arguments, "engine");
-    struct live_plan *plan = desk->plan = NEW(struct live_plan);
-    struct routing_request *request = &plan->request;
-
-    *plan = (struct live_plan){desk,
-                               call,
-                               subnet_ref(state_subnet(desk->state)),
-                               policy_ref(policy_current(desk->policy)),
-                               .without = json_deep_copy(json_object_get(arguments, "without")),
-                               .started_at = loop_now(desk->loop)};
-    *request = routing_request_for(desk->settings, plan->policy);
-    request->chain = plan->chain = xstrdup(engine ? engine : request->chain);
-    request->tables_path = plan->tables_path =
-        request->tables_path ? xstrdup(request->tables_path) : NULL;
-    request->on_hold = !engine && marks_routing_held(desk->replica);
-    request->rebalance = flag_at(arguments, "rebalance");
-    request->allow_loops |= flag_at(arguments, "allow_credit_loops");
-    loop_offload(desk->loop, make_plan, on_planned, plan);
-}
-
-static void run_plan(void *context, struct call *call, json_t *arguments)
-{
-    struct routing_desk *desk = context;
-
-    if (json_array_size(json_object_get(arguments, "without")) > MOST_WITHOUT)
-        call_fail(call, OUTCOME_INVALID, "'without' takes up to %d names", MOST_WITHOUT);
-    else if (!state_subnet(desk->state))
-        call_fail(call, OUTCOME_UNAVAILABLE, "this member does not know the fabric yet");
-    else if (desk->plan)
-        call_fail(call, OUTCOME_UNAVAILABLE, "another plan is being made; try again");
-    else
-        start_plan(desk, call, arguments);
-}
-
-void routing_desk_close(struct routing_desk *desk)
-{
-    if (!desk->plan)
-        return;
-    call_fail(desk->plan->call, OUTCOME_UNAVAILABLE, "smd is stopping");
-    desk->plan->desk = NULL;
-}
-
 const struct command routing_commands[] = {
     {"routing", COMMAND_ON_MASTER, run_routing},
     {"reroute", COMMAND_CHANGES | COMMAND_ON_MASTER, run_reroute, "force?"},
     {"routing-hold", COMMAND_CHANGES | COMMAND_ON_MASTER, run_hold, "on?"},
     {"sweep", COMMAND_CHANGES | COMMAND_ON_MASTER, run_sweep},
     {"verify", COMMAND_CHANGES | COMMAND_ON_MASTER, run_verify},
-    {"plan", 0, run_plan, "engine without[ rebalance? allow_credit_loops?"},
+
     {0},
 };

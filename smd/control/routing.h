@@ -16,9 +16,12 @@ struct routing_desk {
     struct live_plan *plan; /* the one that a worker has in hand, or NULL */
 };
 
-/* routing.c: "reroute", "routing-hold", "sweep", "verify" and "plan". */
+/* routing.c: "reroute", "routing-hold", "sweep" and "verify". */
 extern const struct command routing_commands[];
 void routing_add_status(void *desk, json_t *status);
+
+/* plan.c */
+extern const struct command plan_commands[];
 /* Fails any plan that is under way. Call it before the desk goes away. */
 void routing_desk_close(struct routing_desk *desk);
 

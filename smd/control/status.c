@@ -18,18 +18,13 @@ static json_t *describe_sm(const struct sm_report *sm)
 
 static json_t *describe_subnet(const struct subnet *subnet)
 {
-    int switches = 0, ends = 0, link_ends = 0;
-
     if (!subnet)
         return json_null();
-    EACH_PORT(port, subnet->topology) {
-        switches += port_is_end(port) && !port->number;
-        ends += port_is_end(port) && port->number;
-        link_ends += port->peer != NONE;
-    }
-    return json_pack("{si si si si so so}", "switches", switches, "adapter_ports", ends, "links",
-                     link_ends / 2, "top_lid", subnet->top_lid, "engine",
-                     json_printable(subnet->routing.engine), "declined",
+    struct census census = topology_census(subnet->topology);
+
+    return json_pack("{si si si si so so}", "switches", census.switches, "adapter_ports",
+                     census.adapter_ports, "links", census.links, "top_lid", subnet->top_lid,
+                     "engine", json_printable(subnet->routing.engine), "declined",
                      json_printable(subnet->routing.declined));
 }
 

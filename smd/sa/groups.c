@@ -35,10 +35,7 @@ static struct wish read_wish(struct sa_query *query)
     struct wish wish = {
         .query = query,
         .registry = query->sa->parts.registry,
-        .parameters = {.mgid = query_has(query, MCM(MGID)) ? gid_read(asked.mgid) : (struct gid){0},
-                       .qkey = be32toh(asked.qkey),
-                       .pkey = be16toh(asked.pkey),
-                       .traffic_class = asked.tclass},
+        .parameters = group_from_record(&asked),
         .member = gid_read(asked.portgid),
         .mlid = be16toh(asked.mlid),
         .mtu = selector_read(QUANTITY_MTU, asked.mtu, query->mask, MTU_COMPONENT),
@@ -46,8 +43,8 @@ static struct wish read_wish(struct sa_query *query)
         .lifetime =
             selector_read(QUANTITY_LIFETIME, asked.pkt_life, query->mask, LIFETIME_COMPONENT),
     };
-    umad_sa_mcm_get_sl_flow_hop(asked.sl_flow_hop, &wish.parameters.sl, &wish.parameters.flow_label,
-                                &wish.parameters.hop_limit);
+    if (!query_has(query, MCM(MGID)))
+        wish.parameters.mgid = (struct gid){0};
     umad_sa_mcm_get_scope_state(asked.scope_state, &wish.scope, &wish.state);
     return wish;
 }

@@ -1,77 +1,15 @@
-/* PathRecord and MultiPathRecord. */
+/* PathRecord. */
 #include <sys/param.h>
 
 #include "fabric/lanes.h"
-#include "smd/sa/internal.h"
+#include "smd/sa/path.h"
 #include "smd/sa/selector.h"
 
-struct path_record {
-    uint64_t service_id;
-    uint8_t dgid[GID_SIZE], sgid[GID_SIZE];
-    uint16_t dlid, slid;
-    uint32_t flow_and_hop_limit;
-    uint8_t traffic_class, reversible_and_count;
-    uint16_t pkey, qos_class_and_sl;
-    uint8_t mtu, rate, lifetime, preference, reserved[6];
-};
+typedef VECTOR(struct path_end) end_list;
 
-/* The source GIDs follow it, and then the destination GIDs. */
-struct multipath_record {
-    uint32_t flow_and_hop_limit;
-    uint8_t traffic_class, reversible_and_count;
-    uint16_t pkey, qos_class_and_sl;
-    uint8_t mtu, rate, lifetime, service_id_top, independence, sources, destinations;
-    uint8_t service_id_rest[7];
-};
-
-enum {
-    PATH_SERVICE_ID = 3,
-    PATH_DGID = 1 << 2,
-    PATH_SGID = 1 << 3,
-    PATH_DLID = 1 << 4,
-    PATH_SLID = 1 << 5,
-    PATH_FLOW_LABEL = 1 << 8,
-    PATH_TRAFFIC_CLASS = 1 << 10,
-    PATH_REVERSIBLE = 1 << 11,
-    PATH_COUNT = 1 << 12,
-    PATH_PKEY = 1 << 13,
-    PATH_QOS_CLASS = 1 << 14,
-    PATH_SL = 1 << 15,
-};
-
-enum { PATH_MTU_COMPONENT = 16, PATH_RATE_COMPONENT = 18, PATH_LIFETIME_COMPONENT = 20 };
-
-/* From RawTraffic to the lifetime, its components are PathRecord's, six places lower. */
-enum {
-    MULTIPATH_COMMON = 0xffff,
-    MULTIPATH_SHIFT = 6,
-    MULTIPATH_SERVICE_ID = 1 << 16 | 1 << 21,
-    MULTIPATH_ENDS = 1 << 19 | 1 << 20,
-};
-
-enum { REVERSIBLE_BIT = 0x80, COUNT_BITS = 0x7f, SL_BITS = 0xf, FLOW_BITS = 0x0fffff00 };
-
-/* The LIDs of a port that a path may use. */
-struct end {
-    const struct port *port;
-    struct gid gid;
-    unsigned lid, lids;
-};
-
-typedef VECTOR(struct end) end_list;
-
-struct search {
-    struct sa_query *query;
-    const struct sa_view *view;
-    struct path_record asked;
-    uint64_t mask;
-    size_t each_pair; /* how many paths are wanted */
-    size_t tries_left;
-};
-
-static struct end whole_port(const struct port *port, struct gid gid)
+static struct path_end whole_port(const struct port *port, struct gid gid)
 {
-    return (struct end){port, gid, port->lid, 1U << port->lmc};
+    return (struct path_end){port, gid, port->lid, 1U << port->lmc};
 }
 
 static struct gid own_gid(const struct sa_view *view, const struct port *port)
@@ -89,7 +27,7 @@ static bool can_talk(const struct sa_view *view, const struct port *a, const str
 }
 
 /* Returns 0 if no P_Key will do. */
-static uint16_t choose_pkey(const struct search *search, const struct port *from,
+static uint16_t choose_pkey(const struct path_search *search, const struct port *from,
                             const struct port *to, struct path_limits *limits)
 {
     const struct sa_view *view = search->view;
@@ -119,8 +57,8 @@ static uint16_t choose_pkey(const struct search *search, const struct port *from
 }
 
 /* The engine's bits keep the fabric free of credit loops, so no request overrides them. */
-static bool choose_sl(const struct search *search, const struct port *from, const struct port *to,
-                      const struct path_limits *limits, unsigned *sl)
+static bool choose_sl(const struct path_search *search, const struct port *from,
+                      const struct port *to, const struct path_limits *limits, unsigned *sl)
 {
     const struct sa_view *view = search->view;
     unsigned named = be16toh(search->asked.qos_class_and_sl) & SL_BITS;
@@ -133,7 +71,7 @@ static bool choose_sl(const struct search *search, const struct port *from, cons
 }
 
 /* Takes the codes that the route can carry, and leaves what the reply says. */
-static bool apply_selectors(const struct search *search, struct path_record *path)
+static bool apply_selectors(const struct path_search *search, struct path_record *path)
 {
     const struct path_record *asked = &search->asked;
     uint64_t mask = search->mask;
@@ -154,8 +92,8 @@ static bool apply_selectors(const struct search *search, struct path_record *pat
 }
 
 /* The hints come back as they were sent. */
-static struct path_record start_record(const struct search *search, struct gid from, struct gid to,
-                                       uint16_t pkey, unsigned sl)
+static struct path_record start_record(const struct path_search *search, struct gid from,
+                                       struct gid to, uint16_t pkey, unsigned sl)
 {
     const struct path_record *asked = &search->asked;
     uint64_t mask = search->mask;
@@ -184,8 +122,9 @@ static void limit_width(struct width *width, unsigned mbps, unsigned mtu)
 }
 
 /* A path that must be reversible is no wider than its way back. */
-static bool measure(const struct search *search, const struct port *from, const struct port *to,
-                    const struct path_limits *limits, struct path_record *path)
+static bool measure(const struct path_search *search, const struct port *from,
+                    const struct port *to, const struct path_limits *limits,
+                    struct path_record *path)
 {
     const struct sa_view *view = search->view;
     bool must_reverse =
@@ -210,7 +149,7 @@ static bool measure(const struct search *search, const struct port *from, const 
     return apply_selectors(search, path);
 }
 
-static bool may_try(struct search *search)
+static bool may_try(struct path_search *search)
 {
     if (search->tries_left)
         search->tries_left--;
@@ -219,10 +158,8 @@ static bool may_try(struct search *search)
     return !search->query->overflowed;
 }
 
-/* Offers the pairs of LIDs numbered from `first` to before `end`. The earliest share no LID, and so
- * as few links as the routing allows. */
-static void add_paths(struct search *search, const struct end *from, const struct end *to,
-                      unsigned first, unsigned end)
+void path_offer(struct path_search *search, const struct path_end *from, const struct path_end *to,
+                unsigned first, unsigned end)
 {
     struct path_limits limits;
     uint16_t pkey = choose_pkey(search, from->port, to->port, &limits);
@@ -242,14 +179,14 @@ static void add_paths(struct search *search, const struct end *from, const struc
     }
 }
 
-static bool names_group(const struct search *search)
+static bool names_group(const struct path_search *search)
 {
     return search->mask & PATH_DGID
                ? gid_is_multicast(gid_read(search->asked.dgid))
                : search->mask & PATH_DLID && be16toh(search->asked.dlid) >= FIRST_MLID;
 }
 
-static void add_group_path(const struct search *search, const struct end *from,
+static void add_group_path(const struct path_search *search, const struct path_end *from,
                            const struct group *group)
 {
     const struct group_parameters *like = &group->parameters;
@@ -271,7 +208,7 @@ static void add_group_path(const struct search *search, const struct end *from,
         query_add(search->query, &path);
 }
 
-static void add_group_paths(const struct search *search, const struct end *from)
+static void add_group_paths(const struct path_search *search, const struct path_end *from)
 {
     struct registry *registry = search->query->sa->parts.registry;
     const struct group *named = registry_group(registry, gid_read(search->asked.dgid));
@@ -283,9 +220,8 @@ static void add_group_paths(const struct search *search, const struct end *from)
         add_group_path(search, from, named);
 }
 
-/* `gid` and `lid` are NULL where the request does not name them; it names one at least. */
-static bool find_end(const struct sa_query *query, const uint8_t *gid, const uint16_t *lid,
-                     struct end *end)
+bool path_find_end(const struct sa_query *query, const uint8_t *gid, const uint16_t *lid,
+                   struct path_end *end)
 {
     const struct sa_view *view = query->view;
     const struct port *by_lid = lid ? subnet_port_by_lid(view->subnet, be16toh(*lid)) : NULL;
@@ -295,11 +231,12 @@ static bool find_end(const struct sa_query *query, const uint8_t *gid, const uin
         return false;
     *end = whole_port(port, gid ? gid_read(gid) : own_gid(view, port));
     if (lid)
-        *end = (struct end){port, end->gid, be16toh(*lid), 1};
+        *end = (struct path_end){port, end->gid, be16toh(*lid), 1};
     return true;
 }
 
-static void add_all_paths(struct search *search, const struct end *from, const struct end *to)
+static void add_all_paths(struct path_search *search, const struct path_end *from,
+                          const struct path_end *to)
 {
     const struct sa_view *view = search->view;
     end_list all = {0};
@@ -310,19 +247,19 @@ static void add_all_paths(struct search *search, const struct end *from, const s
     size_t sources = from ? 1 : all.count, destinations = to ? 1 : all.count;
     search->query->overflowed = sources * destinations > search->tries_left;
     for (size_t pair = 0; pair < sources * destinations && !search->query->overflowed; pair++) {
-        const struct end *source = from ? from : &all.items[pair / destinations];
-        const struct end *destination = to ? to : &all.items[pair % destinations];
+        const struct path_end *source = from ? from : &all.items[pair / destinations];
+        const struct path_end *destination = to ? to : &all.items[pair % destinations];
 
-        add_paths(search, source, destination, 0, source->lids * destination->lids);
+        path_offer(search, source, destination, 0, source->lids * destination->lids);
     }
     free(all.items);
 }
 
-static struct search start_search(struct sa_query *query)
+static struct path_search start_search(struct sa_query *query)
 {
     enum { LEAST_TRIES = 1 << 16 };
-    struct search search = {query, query->view, .mask = query->mask,
-                            .tries_left = MAX(query->limit, LEAST_TRIES)};
+    struct path_search search = {query, query->view, .mask = query->mask,
+                                 .tries_left = MAX(query->limit, LEAST_TRIES)};
 
     memcpy(&search.asked, query->asked, sizeof(search.asked));
     search.each_pair =
@@ -336,25 +273,25 @@ static struct search start_search(struct sa_query *query)
 
 static unsigned find_paths(struct sa_query *query)
 {
-    struct search search = start_search(query);
+    struct path_search search = start_search(query);
     const struct path_record *asked = &search.asked;
     uint64_t mask = query->mask;
     bool names_source = mask & (PATH_SGID | PATH_SLID);
     bool names_destination = mask & (PATH_DGID | PATH_DLID);
-    struct end from = whole_port(query->requester, own_gid(query->view, query->requester)), to;
+    struct path_end from = whole_port(query->requester, own_gid(query->view, query->requester)), to;
 
-    if (names_source && !find_end(query, mask & PATH_SGID ? asked->sgid : NULL,
-                                  mask & PATH_SLID ? &asked->slid : NULL, &from))
+    if (names_source && !path_find_end(query, mask & PATH_SGID ? asked->sgid : NULL,
+                                       mask & PATH_SLID ? &asked->slid : NULL, &from))
         return UMAD_SA_STATUS_SUCCESS;
     if (names_group(&search)) {
         add_group_paths(&search, &from);
         return UMAD_SA_STATUS_SUCCESS;
     }
-    if (names_destination && !find_end(query, mask & PATH_DGID ? asked->dgid : NULL,
-                                       mask & PATH_DLID ? &asked->dlid : NULL, &to))
+    if (names_destination && !path_find_end(query, mask & PATH_DGID ? asked->dgid : NULL,
+                                            mask & PATH_DLID ? &asked->dlid : NULL, &to))
         return UMAD_SA_STATUS_SUCCESS;
     if (names_source && names_destination)
-        add_paths(&search, &from, &to, 0, from.lids * to.lids);
+        path_offer(&search, &from, &to, 0, from.lids * to.lids);
     else
         add_all_paths(&search, names_source ? &from : NULL, names_destination ? &to : NULL);
     return UMAD_SA_STATUS_SUCCESS;
@@ -364,7 +301,7 @@ static unsigned find_paths(struct sa_query *query)
 static bool leaves_an_end_open(const struct sa_query *query)
 {
     struct registry *registry = query->sa->parts.registry;
-    struct search search = {.mask = query->mask};
+    struct path_search search = {.mask = query->mask};
 
     if (query->mask & (PATH_SGID | PATH_SLID) && query->mask & (PATH_DGID | PATH_DLID))
         return false;
@@ -375,87 +312,13 @@ static bool leaves_an_end_open(const struct sa_query *query)
            !(query->mask & PATH_DGID && registry_alias(registry, gid_read(search.asked.dgid).guid));
 }
 
-static struct search start_multipath_search(struct sa_query *query,
-                                            const struct multipath_record *asked)
-{
-    enum { MOST_TRIES = 1 << 16 };
-    struct search search = {
-        query,
-        query->view,
-        {.flow_and_hop_limit = asked->flow_and_hop_limit,
-         .traffic_class = asked->traffic_class,
-         .reversible_and_count = asked->reversible_and_count,
-         .pkey = asked->pkey,
-         .qos_class_and_sl = asked->qos_class_and_sl,
-         .mtu = asked->mtu,
-         .rate = asked->rate,
-         .lifetime = asked->lifetime},
-        (query->mask & MULTIPATH_COMMON) << MULTIPATH_SHIFT |
-            (query->mask & MULTIPATH_SERVICE_ID ? PATH_SERVICE_ID : 0),
-        .each_pair = 1,
-        .tries_left = MOST_TRIES,
-    };
-    uint8_t *service_id = (uint8_t *)&search.asked.service_id;
-
-    service_id[0] = asked->service_id_top;
-    memcpy(service_id + 1, asked->service_id_rest, sizeof(asked->service_id_rest));
-    return search;
-}
-
-/* Each round gives every pair one more path, and the first pairs of a round share no port. */
-static void add_rounds(struct search *search, const struct end *from, size_t sources,
-                       const struct end *to, size_t destinations, size_t wanted)
-{
-    for (unsigned round = 0, more = true; more; round++) {
-        more = false;
-        for (size_t pair = 0; pair < sources * destinations; pair++) {
-            const struct end *source = &from[pair % sources];
-            const struct end *destination = &to[(pair % sources + pair / sources) % destinations];
-
-            if (search->query->count >= wanted || search->tries_left < 2)
-                return;
-            search->tries_left--;
-            if (round < source->lids * destination->lids) {
-                add_paths(search, source, destination, round, round + 1);
-                more = true;
-            }
-        }
-    }
-}
-
-static unsigned find_multipaths(struct sa_query *query)
-{
-    struct multipath_record asked;
-
-    memcpy(&asked, query->asked, sizeof(asked));
-    size_t count = (size_t)asked.sources + asked.destinations;
-    if (!query_has(query, MULTIPATH_ENDS))
-        return UMAD_SA_STATUS_INSUF_COMPS;
-    if (!asked.sources || !asked.destinations ||
-        query->asked_size < sizeof(asked) + count * GID_SIZE)
-        return UMAD_SA_STATUS_REQ_INVALID;
-    struct search search = start_multipath_search(query, &asked);
-    size_t wanted = search.mask & PATH_COUNT ? asked.reversible_and_count & COUNT_BITS : 0;
-    struct end ends[2 * UINT8_MAX] = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!find_end(query, query->asked + sizeof(asked) + i * GID_SIZE, NULL, &ends[i]))
-            return UMAD_SA_STATUS_INVALID_GID;
-    add_rounds(&search, ends, asked.sources, ends + asked.sources, asked.destinations,
-               wanted ? wanted : COUNT_BITS);
-    return UMAD_SA_STATUS_SUCCESS;
-}
-
 const struct sa_attribute sa_path_record = {UMAD_SA_ATTR_PATH_REC, sizeof(struct path_record),
                                             .find = find_paths, .is_wide = leaves_an_end_open};
-
-/* Its replies are PathRecords. */
-const struct sa_attribute sa_multipath_record = {
-    UMAD_SA_ATTR_MULTI_PATH_REC, sizeof(struct path_record), .find_many = find_multipaths};
 
 bool sa_describe_path(struct sa *sa, const struct port *from, const struct port *to, uint16_t pkey,
                       struct sa_path *described, struct error *why)
 {
-    struct search search = {
+    struct path_search search = {
         .view = sa_view(sa),
         .asked = {.reversible_and_count = REVERSIBLE_BIT, .pkey = htobe16(pkey)},
         .mask = PATH_REVERSIBLE | PATH_PKEY};

@@ -169,20 +169,6 @@ static void address_first_notice(struct sa *sa, const struct sa_view *view)
     drop_first_notice(&sa->reports);
 }
 
-static uint16_t own_pkey_index(const struct sa *sa, const struct topology *topology, uint16_t pkey)
-{
-    const struct port *own = topology_find_port(topology, sa->parts.port->guid);
-    const uint8_t *block;
-
-    for (unsigned n = 0;
-         own && (block = node_block(port_node(topology, own), pkey_block_key(topology, own, n)));
-         n++)
-        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
-            if (pkey_in_block(block, slot) == (pkey | PKEY_FULL))
-                return (uint16_t)(n * PKEYS_PER_BLOCK + slot);
-    return 0;
-}
-
 static bool still_subscribes(struct sa *sa, const struct subscription *to)
 {
     EACH(subscription, registry_holder(sa->parts.registry, to->port)->subscriptions)
@@ -206,6 +192,7 @@ static void send_report(struct sa *sa, const struct sa_view *view, struct sa_rep
 {
     const struct subscription *to = &report->to;
     const struct port *port = topology_find_port(view->topology, to->port);
+    const struct port *own = topology_find_port(view->topology, sa->parts.port->guid);
     bool is_wanted = is_in_service(port) && still_subscribes(sa, to);
 
     if (!is_wanted || report->tries++ == TRIES) {
@@ -224,7 +211,8 @@ static void send_report(struct sa *sa, const struct sa_view *view, struct sa_rep
                              .sl = to->sl,
                              .grh_present = to->has_grh,
                              .hop_limit = to->has_grh,
-                             .pkey_index = own_pkey_index(sa, view->topology, to->pkey)};
+                             .pkey_index =
+                                 own ? port_full_pkey_index(view->topology, own, to->pkey) : 0};
     memcpy(address.gid, to->gid, GID_SIZE);
     memcpy(packet.data, report->notice, NOTICE_SIZE);
     report->lid = port->lid;

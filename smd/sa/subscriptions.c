@@ -83,9 +83,7 @@ static uint16_t arrival_pkey(const struct sa_query *query)
     const struct topology *topology = query->view->topology;
     const struct port *own = topology_find_port(topology, query->sa->parts.port->guid);
     unsigned index = query->address->pkey_index;
-    const uint8_t *block = own ? node_block(port_node(topology, own),
-                                            pkey_block_key(topology, own, index / PKEYS_PER_BLOCK))
-                               : NULL;
+    const uint8_t *block = own ? port_pkey_block(topology, own, index / PKEYS_PER_BLOCK) : NULL;
 
     return block ? pkey_in_block(block, index % PKEYS_PER_BLOCK) : PKEY_DEFAULT | PKEY_FULL;
 }

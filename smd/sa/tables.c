@@ -6,9 +6,6 @@
 
 enum { DATA_AT = 8, BLOCK_STRIDE = DATA_AT + BLOCK_SIZE, SL2VL_STRIDE = 16 };
 
-/* In an SL2VL modifier: the block serves every input port. */
-enum { ALL_INPUTS = 1 << 17 };
-
 /* `place` is what follows the LID: three bytes that say which block this is. */
 static void offer_block(struct sa_query *query, const struct sa_filter *filter,
                         const struct port *end, uint32_t place, const uint8_t *data)
@@ -45,7 +42,7 @@ static void offer_sl2vl(struct sa_query *query, const struct sa_filter *filter,
     }
     for (uint32_t out = 0; out <= node->last_port; out++) {
         const uint8_t *common =
-            node_block(node, (struct block_key){key.attribute, 0, ALL_INPUTS | out});
+            node_block(node, (struct block_key){key.attribute, 0, SL2VL_EVERY_INPUT | out});
 
         for (uint32_t in = 0; in <= node->last_port; in++) {
             key.modifier = in << 8 | out;

@@ -22,15 +22,7 @@ static void put_preset(struct sa *sa, const struct preset_group *preset, unsigne
 {
     enum { PRESET_LIFETIME = 18 };
     struct registry *registry = sa->parts.registry;
-    struct group_parameters wanted = {.mgid = gid_read(preset->mgid),
-                                      .qkey = preset->qkey,
-                                      .flow_label = preset->flow_label,
-                                      .pkey = preset->pkey,
-                                      .mtu = preset->mtu,
-                                      .rate = preset->rate,
-                                      .lifetime = PRESET_LIFETIME,
-                                      .sl = preset->sl,
-                                      .traffic_class = preset->traffic_class};
+    struct group_parameters wanted = preset_parameters(preset);
     const struct group *old = registry_group(registry, wanted.mgid);
     uint16_t mlid = old ? old->mlid : registry_choose_mlid(registry, &wanted, capacity, 1);
     uint64_t writes = registry_read(registry)->writes;
@@ -42,8 +34,7 @@ static void put_preset(struct sa *sa, const struct preset_group *preset, unsigne
         return;
     }
     /* Hosts copy it into the groups that they create, and it is no part of the policy. */
-    if (old)
-        wanted.lifetime = old->parameters.lifetime;
+    wanted.lifetime = old ? old->parameters.lifetime : PRESET_LIFETIME;
     bool was_in_use = old && old->preconfigured && old->members.count;
     registry_put_group(registry, &wanted, mlid, true);
     if (was_in_use && writes != registry_read(registry)->writes)

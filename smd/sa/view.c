@@ -25,16 +25,8 @@ struct view_port {
 
 void pkey_list_add_port(pkey_list *list, const struct topology *topology, const struct port *end)
 {
-    const struct node *node = port_node(topology, end);
-    const uint8_t *block;
-
-    for (unsigned n = 0; (block = node_block(node, pkey_block_key(topology, end, n))); n++)
-        for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++) {
-            uint16_t pkey = pkey_in_block(block, slot);
-
-            if (pkey & ~PKEY_FULL)
-                PUSH(*list, pkey);
-        }
+    EACH_PKEY(held, topology, end)
+        PUSH(*list, held.pkey);
 }
 
 /* The codes from 19 on are 28, 50, 400, 600, 800 and 1200 Gb/s. */

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/topology.h"
+#include "sync/replica.h"
+
 struct record_key {
     char text[48];
 };
@@ -25,3 +28,7 @@ static inline uint64_t record_key_guid(const char *key)
 
     return slash ? strtoull(slash + 1, NULL, 16) : 0;
 }
+
+/* Deletes the records under `prefix` whose GUID is that of no node in `topology`. */
+void records_of_absent_nodes_drop(struct replica *replica, const char *prefix,
+                                  const struct topology *topology);

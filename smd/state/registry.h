@@ -137,6 +137,11 @@ void registry_put_alias(struct registry *registry, uint64_t port, unsigned index
 /* Fills in one block of the port's GUID table, as it should be. */
 void registry_guid_block(struct registry *registry, uint64_t port, unsigned block, uint8_t *data);
 
+struct group_seed {
+    struct group_parameters parameters;
+    uint16_t mlid;
+};
+
 /* Notes a group that another SM runs, on any member. When this member next serves, or within a
  * second if it does already, the group is created with that MLID, so that the hosts that rejoin it
  * notice no change. Seeds are not stored. */

@@ -97,17 +97,7 @@ const struct group *registry_group(struct registry *registry, struct gid mgid)
 /* Where the member is, or where it would go. */
 static size_t place_of(const struct group *group, uint64_t guid)
 {
-    size_t low = 0, high = group->members.count;
-
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-
-        if (group->members.items[middle].guid < guid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return FIRST_NOT(member, group->members, member->guid < guid);
 }
 
 const struct group_member *group_find_member(const struct group *group, uint64_t guid)

@@ -3,11 +3,6 @@
 
 #include "smd/state/registry.h"
 
-struct group_seed {
-    struct group_parameters parameters;
-    uint16_t mlid;
-};
-
 struct mlid_use {
     uint32_t groups;
     uint32_t share; /* which solicited-node groups may join it; 0 if none may */
@@ -38,3 +33,6 @@ void registry_clear_groups(struct registry *registry);
 
 /* registry_services.c */
 void registry_load_services(struct registry *registry);
+
+/* registry_ports.c */
+void registry_load_ports(struct registry *registry);

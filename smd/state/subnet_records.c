@@ -105,19 +105,6 @@ static bool put_changed(struct replica *replica, const struct topology *before,
     return new_node || new_lft || new_blocks;
 }
 
-struct pruning {
-    struct replica *replica;
-    const struct topology *topology;
-};
-
-static void prune(void *context, const char *key, const struct blob *value)
-{
-    const struct pruning *pruning = context;
-
-    if (!topology_find_node(pruning->topology, record_key_guid(key)))
-        replica_delete(pruning->replica, key);
-}
-
 static bool put_if_new(struct replica *replica, int kind, const ProtobufCMessage *record,
                        enum keeping keeping)
 {
@@ -165,7 +152,7 @@ bool subnet_records_write(struct replica *replica, const struct subnet *before,
     for (size_t i = 0; !any_gone && i < old->nodes.count; i++)
         any_gone = !topology_find_node(after->topology, old->nodes.items[i].guid);
     for (int kind = NODE; any_gone && kind <= BLOCKS; kind++)
-        replica_each(replica, prefixes[kind], prune, &(struct pruning){replica, after->topology});
+        records_of_absent_nodes_drop(replica, prefixes[kind], after->topology);
     return changed || any_gone;
 }
 

@@ -1,4 +1,4 @@
-/* Writing the planned blocks of any table but the LFT. */
+/* Writing the planned blocks of any table but the LFT, and noting the tops of tables. */
 #include "smd/sweep/aliases.h"
 
 static bool node_holds_block(const struct node *node, struct block_key key, const uint8_t *data)
@@ -50,4 +50,12 @@ void block_writes_on_reply(struct pass *pass, struct port *port, const struct sm
         aliases_on_refused(pass, port, key.modifier);
     else
         pass_fail(pass, port, reply, "write a table in");
+}
+
+void block_writes_on_top(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+    if (reply->outcome == SMP_OK)
+        memcpy(port_node(pass->topology, port)->switch_info, reply->query->data, SWITCH_INFO_SIZE);
+    else
+        pass_fail(pass, port, reply, "set up the switch of");
 }

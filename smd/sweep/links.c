@@ -112,13 +112,10 @@ void links_obey(struct pass *pass)
         struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_PORT_INFO,
                                   .modifier = port_info_modifier(pass->topology, port)};
         memcpy(query.data, port->info, PORT_INFO_SIZE);
+        port_info_prepare_set(query.data);
         set_field(query.data, IB_PORT_STATE_F, order->action == PORT_RESET ? PORT_DOWN : 0);
         set_field(query.data, IB_PORT_PHYS_STATE_F,
                   order->action == PORT_DISABLE ? PHYSICAL_DISABLED : PHYSICAL_POLLING);
-        set_field(query.data, IB_PORT_LINK_DOWN_DEF_F, 0);
-        set_field(query.data, IB_PORT_LINK_WIDTH_ENABLED_F, 0);
-        set_field(query.data, IB_PORT_LINK_SPEED_ENABLED_F, 0);
-        set_field(query.data, IB_PORT_LINK_SPEED_EXT_ENABLED_F, 0);
         send_around(pass, port, query);
     }
 }

@@ -201,8 +201,3 @@ void multicast_set_top(struct pass *pass)
             pass_send(pass, node_port(pass->topology, node, 0), query);
     }
 }
-
-void multicast_on_top(struct pass *pass, struct port *port, const struct smp_reply *reply)
-{
-    unicast_on_top(pass, port, reply);
-}

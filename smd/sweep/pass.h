@@ -91,19 +91,19 @@ step_start changes_report;
 step_start links_mark, links_obey;
 step_reply links_on_obeyed;
 /* block_writes.c */
-step_reply block_writes_on_reply;
+step_reply block_writes_on_reply, block_writes_on_top;
 /* pkeys.c */
 step_start pkeys_read, pkeys_plan, pkeys_write;
 step_reply pkeys_on_read;
 /* unicast.c */
 step_start unicast_read_back, unicast_check, unicast_write, unicast_set_top;
-step_reply unicast_on_read, unicast_on_written, unicast_on_top;
+step_reply unicast_on_read, unicast_on_written;
 /* unicast_plan.c */
 step_start unicast_plan, unicast_announce;
 /* multicast.c */
 step_start multicast_read, multicast_plan, multicast_announce, multicast_prune;
 step_start multicast_write, multicast_set_top;
-step_reply multicast_on_read, multicast_on_top;
+step_reply multicast_on_read;
 /* aliases.c */
 step_start aliases_plan;
 /* qos.c */

@@ -1,22 +1,18 @@
 /* P_Key tables: those of end ports, and of the switch ports that guard them. */
 #include "fabric/pkey_table.h"
 #include "smd/sweep/policy_steps.h"
+#include <sys/param.h>
 
 static unsigned block_count(const struct pass *pass, const struct port *port)
 {
-    return (pkey_table_capacity(pass->topology, port) + PKEYS_PER_BLOCK - 1) / PKEYS_PER_BLOCK;
-}
-
-static const uint8_t *known_block(const struct pass *pass, const struct port *port, unsigned block)
-{
-    return node_block(port_node(pass->topology, port), pkey_block_key(pass->topology, port, block));
+    return howmany(pkey_table_capacity(pass->topology, port), PKEYS_PER_BLOCK);
 }
 
 static unsigned first_unknown_block(const struct pass *pass, const struct port *port)
 {
     unsigned block = 0;
 
-    while (known_block(pass, port, block))
+    while (port_pkey_block(pass->topology, port, block))
         block++;
     return block;
 }
@@ -30,7 +26,7 @@ static bool is_known(const struct pass *pass, const struct port *port)
  * tables fill from the front. */
 static bool is_known_enough(const struct pass *pass, const struct port *port)
 {
-    const uint8_t *block = known_block(pass, port, 0);
+    const uint8_t *block = port_pkey_block(pass->topology, port, 0);
 
     if (is_known(pass, port))
         return true;
@@ -77,16 +73,10 @@ void pkeys_on_read(struct pass *pass, struct port *port, const struct smp_reply 
     read_next_block(pass, port);
 }
 
-static bool is_in_service(const struct pass *pass, const struct port *end)
-{
-    return end->number ? end->state == PORT_ACTIVE
-                       : node_has_active_link(pass->topology, port_node(pass->topology, end));
-}
-
 /* A member that may have missed a change must not undo it. */
 static bool is_frozen(const struct pass *pass, const struct port *end)
 {
-    return pass->policy->may_be_stale && is_in_service(pass, end);
+    return pass->policy->may_be_stale && port_carries_traffic(pass->topology, end);
 }
 
 /* Where the policy has no say, a port keeps the default key as it has it. Full membership would let
@@ -99,9 +89,9 @@ static enum membership default_as_found(const struct pass *pass, const struct po
         return FULL_MEMBER;
     if (held)
         return held;
-    return pass->policy->has_partition_file || ports_first_shared_pkey(pass->topology, port, port)
-               ? LIMITED_MEMBER
-               : FULL_MEMBER;
+    bool holds_another = held_pkey_next(&(struct held_pkey){pass->topology, port});
+
+    return pass->policy->has_partition_file || holds_another ? LIMITED_MEMBER : FULL_MEMBER;
 }
 
 struct plan {
@@ -172,7 +162,7 @@ static void plan_port(struct plan *plan, const struct port *port)
     pkey_table_load(pass->topology, port, &table);
     struct pkey_placement placement =
         pkey_table_place(&table, frozen ? &governing_nothing : pass->policy, &plan->wanted,
-                         !is_in_service(pass, port));
+                         !port_carries_traffic(pass->topology, port));
     note_full(plan, port, placement.homeless);
     if (placement.not_first && !plan->not_first++)
         fail(&plan->first_not_first,

@@ -3,7 +3,7 @@
 
 #include "smd/sweep/policy_steps.h"
 
-enum { LINK_DOWN_POLLING = 2, DIGEST_FACTOR = 1000003 };
+enum { DIGEST_FACTOR = 1000003 };
 
 /* A base port 0 has no link, and its state means nothing. */
 static bool has_state(const struct pass *pass, const struct port *port)
@@ -54,11 +54,6 @@ static const struct port *far_end(const struct pass *pass, const struct port *po
     return port->number ? port_peer(pass->topology, port) : port;
 }
 
-static unsigned vls_of_code(unsigned code)
-{
-    return code >= 5 ? DROP_VL : 1U << (MAX(code, 1U) - 1);
-}
-
 static unsigned vls_allowed(const struct pass *pass, const struct port *port)
 {
     const struct policy *policy = pass->policy;
@@ -74,14 +69,15 @@ static unsigned planned_vl_code(const struct pass *pass, const struct port *port
 
     if (!link_is_idle(port))
         return field(port->info, IB_PORT_OPER_VLS_F);
-    while (code > 1 && vls_of_code(code) > MIN(vls_allowed(pass, port), vls_allowed(pass, peer)))
+    while (code > 1 &&
+           vl_code_to_count(code) > MIN(vls_allowed(pass, port), vls_allowed(pass, peer)))
         code--;
     return code;
 }
 
 unsigned ports_planned_vls(const struct pass *pass, const struct port *port)
 {
-    return vls_of_code(planned_vl_code(pass, port));
+    return vl_code_to_count(planned_vl_code(pass, port));
 }
 
 static void put_link(const struct pass *pass, const struct port *port, uint8_t *info)
@@ -179,7 +175,6 @@ static void put_parameters(const struct pass *pass, const struct port *port, uin
     put_policy(pass, port, info);
 }
 
-/* A Set writes every field, and some of those that are read mean something else when written. */
 static void set_port(struct pass *pass, const struct port *port, enum port_state state,
                      bool reregister)
 {
@@ -188,12 +183,9 @@ static void set_port(struct pass *pass, const struct port *port, enum port_state
                               .detail = state};
 
     put_parameters(pass, port, query.data);
+    port_info_prepare_set(query.data);
     set_field(query.data, IB_PORT_STATE_F, state);
-    set_field(query.data, IB_PORT_PHYS_STATE_F, 0);
-    set_field(query.data, IB_PORT_LINK_DOWN_DEF_F, port->number ? LINK_DOWN_POLLING : 0);
-    set_field(query.data, IB_PORT_LINK_WIDTH_ENABLED_F, 0);
-    set_field(query.data, IB_PORT_LINK_SPEED_ENABLED_F, 0);
-    set_field(query.data, IB_PORT_LINK_SPEED_EXT_ENABLED_F, 0);
+    set_field(query.data, IB_PORT_LINK_DOWN_DEF_F, port->number ? PHYSICAL_POLLING : 0);
     set_field(query.data, IB_PORT_CLIENT_REREG_F, reregister);
     pass_send(pass, port, query);
 }

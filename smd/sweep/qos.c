@@ -4,7 +4,7 @@
 
 #include "smd/sweep/policy_steps.h"
 
-enum { EVERY_INPUT = 1 << 17, ARBITRATION_ENTRIES_PER_BLOCK = 32, EVEN_WEIGHT = 64 };
+enum { ARBITRATION_ENTRIES_PER_BLOCK = 32, EVEN_WEIGHT = 64 };
 enum { LOW_TABLE = 1, HIGH_TABLE = 3 };
 enum { ONE_OF_A_SERIES = 1 << 8 }; /* in `detail`, where a block has its port */
 
@@ -73,7 +73,7 @@ static void plan_switch_maps(const struct output *output)
 {
     struct node *node = port_node(output->pass->topology, output->port);
     unsigned number = output->port->number;
-    struct block_key whole = map_key(EVERY_INPUT | number);
+    struct block_key whole = map_key(SL2VL_EVERY_INPUT | number);
     uint8_t data[BLOCK_SIZE] = {0};
 
     if (lanes_open(output->pass->routing.memo.lanes).scheme == LANES_DATELINES) {
@@ -201,7 +201,7 @@ void qos_write(struct pass *pass)
         struct node *node = port_node(pass->topology, port);
 
         if (write->key.attribute != UMAD_SM_ATTR_SLVL_TABLE ||
-            !(write->key.modifier & EVERY_INPUT) ||
+            !(write->key.modifier & SL2VL_EVERY_INPUT) ||
             field(node->switch_info, IB_SW_OPT_SLTOVL_MAPPING_F))
             continue;
         node_store_block(node, write->key, write->data);
@@ -218,7 +218,7 @@ void qos_on_written(struct pass *pass, struct port *port, const struct smp_reply
     if (query->detail != ONE_OF_A_SERIES) {
         block_writes_on_reply(pass, port, reply);
     } else if (reply->outcome != SMP_OK) {
-        node_forget_block(node, map_key(EVERY_INPUT | (query->modifier & UINT8_MAX)));
+        node_forget_block(node, map_key(SL2VL_EVERY_INPUT | (query->modifier & UINT8_MAX)));
         pass_fail(pass, port, reply, "write an SL2VL table in");
     } else if (query->modifier >> 8 < node->last_port) {
         write_for_input(pass, port, query->modifier + (1 << 8), query->data);

@@ -131,18 +131,14 @@ static void report_sweep(struct sweeper *sweeper, const struct pass *pass)
 {
     struct smp_counts counts = smps_counts(sweeper->parts.smps);
     uint64_t writes = counts.sets - sweeper->counts_at_start.sets;
-    size_t switches = 0, ends = 0;
+    struct census census = topology_census(pass->topology);
 
-    EACH_PORT(port, pass->topology) {
-        switches += port_is_end(port) && !port->number;
-        ends += port_is_end(port) && port->number;
-    }
     sweeper->sweeps++;
     sweeper->last_duration = loop_now(sweeper->parts.loop) - sweeper->started_at;
     if (!sweeper->has_finished || sweeper->cabling_changed || (writes && sweeper->is_audit))
         events_add(sweeper->parts.events, LEVEL_INFO, "sweep",
-                   "swept %zu switches and %zu adapter ports in %ju ms: %ju reads, %ju writes",
-                   switches, ends, (uintmax_t)sweeper->last_duration,
+                   "swept %u switches and %u adapter ports in %ju ms: %ju reads, %ju writes",
+                   census.switches, census.adapter_ports, (uintmax_t)sweeper->last_duration,
                    (uintmax_t)(counts.gets - sweeper->counts_at_start.gets), (uintmax_t)writes);
     sweeper->has_finished = true;
 }

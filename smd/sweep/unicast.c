@@ -171,11 +171,3 @@ void unicast_set_top(struct pass *pass)
             pass_send(pass, port_zero(pass, node), query);
     }
 }
-
-void unicast_on_top(struct pass *pass, struct port *port, const struct smp_reply *reply)
-{
-    if (reply->outcome == SMP_OK)
-        memcpy(port_node(pass->topology, port)->switch_info, reply->query->data, SWITCH_INFO_SIZE);
-    else
-        pass_fail(pass, port, reply, "set up the switch of");
-}

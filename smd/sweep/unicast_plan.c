@@ -77,15 +77,6 @@ static void route(void *context)
     free(tables);
 }
 
-static size_t count_switches(const struct topology *topology)
-{
-    size_t count = 0;
-
-    EACH_NODE(node, topology)
-        count += node_is_switch(node);
-    return count;
-}
-
 void unicast_plan(struct pass *pass)
 {
     const struct routing_memo *memo = &pass->routing.memo;
@@ -95,7 +86,7 @@ void unicast_plan(struct pass *pass)
     *request = routing_request_for(pass->parts->settings, pass->policy);
     request->topology = pass->topology;
     request->links_added = any_link_added(pass);
-    request->read_back = 2 * pass->tables_read > count_switches(pass->topology);
+    request->read_back = 2 * pass->tables_read > topology_census(pass->topology).switches;
     request->rebalance =
         pass->orders.reroute ||
         (pass->orders.hold_down_ended && memo->unbalanced && !is_held && !request->links_added);

@@ -8,7 +8,7 @@
 struct visit {
     uint32_t parent; /* the port that sends the last hop; NONE at the origin */
     uint8_t attention;
-    uint8_t pending; /* reads outstanding */
+    uint16_t pending; /* reads outstanding */
     bool entered, was_read, settled, failed;
     bool probed; /* this port's cable was confirmed by NodeInfo */
 };

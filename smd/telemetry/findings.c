@@ -1,4 +1,5 @@
 #include "smd/telemetry/findings.h"
+#include "fabric/speeds.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -20,15 +21,6 @@ static const struct {
     {CONDITION_CONGESTED, FINDING_CONGESTED, SEVERITY_NOTICE},
 };
 
-/* Slowest first, with their bits in LinkSpeed and LinkSpeedExt. */
-static const struct speed {
-    const char *name;
-    unsigned mbps, basic, extended;
-} speeds[] = {
-    {"SDR", 2500, 1},     {"DDR", 5000, 2},     {"QDR", 10000, 4},     {"FDR", 14000, 0, 1},
-    {"EDR", 25000, 0, 2}, {"HDR", 50000, 0, 4}, {"NDR", 100000, 0, 8}, {"XDR", 200000},
-};
-
 enum { WIDTH_4X = 2, WIDTH_2X = 16, FULL_WIDTH = 4 };
 
 struct search {
@@ -36,26 +28,16 @@ struct search {
     const struct topology *topology;
     findings found;
     float *downs; /* by port: how often sweeps saw its cable go */
-    const struct speed *usual_speed;
+    const struct lane_speed *usual_speed;
     unsigned usual_lanes;
 };
-
-static const struct speed *active_speed(const struct topology *topology, const struct port *port)
-{
-    unsigned mbps = port_info_lane_mbps(port->info, port_end(topology, port)->info);
-    const struct speed *speed = speeds;
-
-    while (speed + 1 < speeds + COUNT_OF(speeds) && speed[1].mbps <= mbps)
-        speed++;
-    return speed;
-}
 
 struct label link_rate_label(const struct topology *topology, const struct port *port)
 {
     struct label label;
 
-    snprintf(label.text, sizeof(label.text), "%ux %s", port_info_lanes(port->info),
-             active_speed(topology, port)->name);
+    snprintf(label.text, sizeof(label.text), "%ux %s", port_lanes(port),
+             port_speed(topology, port)->name);
     return label;
 }
 
@@ -105,17 +87,17 @@ static bool is_cable(const struct topology *topology, const struct port *port)
 /* The speed and width that more than half of the links reach. */
 static void find_the_usual(struct search *search)
 {
-    size_t by_speed[COUNT_OF(speeds)] = {0}, by_lanes[FULL_WIDTH + 1] = {0}, links = 0;
+    size_t by_speed[LANE_SPEEDS] = {0}, by_lanes[FULL_WIDTH + 1] = {0}, links = 0;
 
     EACH_PORT(port, search->topology)
         if (is_cable(search->topology, port)) {
-            by_speed[active_speed(search->topology, port) - speeds]++;
-            by_lanes[MIN(port_info_lanes(port->info), FULL_WIDTH)]++;
+            by_speed[port_speed(search->topology, port) - lane_speeds]++;
+            by_lanes[MIN(port_lanes(port), FULL_WIDTH)]++;
             links++;
         }
-    search->usual_speed = speeds;
-    for (size_t i = 0, slower = 0; i < COUNT_OF(speeds) && slower * 2 < links; i++) {
-        search->usual_speed = &speeds[i];
+    search->usual_speed = lane_speeds;
+    for (size_t i = 0, slower = 0; i < LANE_SPEEDS && slower * 2 < links; i++) {
+        search->usual_speed = &lane_speeds[i];
         slower += by_speed[i];
     }
     for (size_t i = 0, narrower = 0; i <= FULL_WIDTH && narrower * 2 < links; i++) {
@@ -135,16 +117,6 @@ static unsigned most_lanes(unsigned widths)
     return widths & WIDTH_4X ? FULL_WIDTH : widths & WIDTH_2X ? 2 : 1;
 }
 
-static const struct speed *best_speed(unsigned basic, unsigned extended)
-{
-    const struct speed *best = speeds;
-
-    for (const struct speed *speed = speeds; speed < speeds + COUNT_OF(speeds); speed++)
-        if (speed->basic & basic || speed->extended & extended)
-            best = speed;
-    return best;
-}
-
 /* A link should reach what both ends have enabled, and what is usual here if both support that. */
 static void check_rate(struct search *search, const struct port *port)
 {
@@ -157,20 +129,20 @@ static void check_rate(struct search *search, const struct port *port)
     unsigned lanes =
         MAX(most_lanes(widths & at_both_ends(topology, port, IB_PORT_LINK_WIDTH_ENABLED_F)),
             MIN(most_lanes(widths), search->usual_lanes));
-    const struct speed *speed =
-        MAX(best_speed(basic & at_both_ends(topology, port, IB_PORT_LINK_SPEED_ENABLED_F),
-                       fast & at_both_ends(topology, port, IB_PORT_LINK_SPEED_EXT_ENABLED_F)),
-            MIN(best_speed(basic, fast), search->usual_speed));
+    const struct lane_speed *speed =
+        MAX(lane_speed_among(basic & at_both_ends(topology, port, IB_PORT_LINK_SPEED_ENABLED_F),
+                             fast & at_both_ends(topology, port, IB_PORT_LINK_SPEED_EXT_ENABLED_F)),
+            MIN(lane_speed_among(basic, fast), search->usual_speed));
     char words[96];
 
-    if (port_info_lanes(port->info) < lanes) {
+    if (port_lanes(port) < lanes) {
         snprintf(words, sizeof(words), "runs at %ux, although both ends support %ux",
-                 port_info_lanes(port->info), lanes);
+                 port_lanes(port), lanes);
         add_for_link(search, port, FINDING_NARROW, SEVERITY_WARNING, words);
     }
-    if (active_speed(topology, port) < speed) {
+    if (port_speed(topology, port) < speed) {
         snprintf(words, sizeof(words), "runs at %s, although both ends support %s",
-                 active_speed(topology, port)->name, speed->name);
+                 port_speed(topology, port)->name, speed->name);
         add_for_link(search, port, FINDING_SLOW, SEVERITY_WARNING, words);
     }
 }

@@ -90,20 +90,7 @@ void tallies_put(struct replica *replica, uint64_t node_guid, const struct node_
     replica_put(replica, record_key(prefix, node_guid).text, &record.base, MIRRORED);
 }
 
-struct pruning {
-    struct replica *replica;
-    const struct topology *topology;
-};
-
-static void prune_one(void *context, const char *key, const struct blob *value)
-{
-    struct pruning *pruning = context;
-
-    if (!topology_find_node(pruning->topology, record_key_guid(key)))
-        replica_delete(pruning->replica, key);
-}
-
 void tallies_prune(struct replica *replica, const struct topology *topology)
 {
-    replica_each(replica, prefix, prune_one, &(struct pruning){replica, topology});
+    records_of_absent_nodes_drop(replica, prefix, topology);
 }

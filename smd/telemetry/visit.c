@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "fabric/lanes.h"
-#include "fabric/pkey_table.h"
+#include "fabric/pkeys.h"
 #include "smd/telemetry/cables.h"
 
 /* In the performance agent's ClassPortInfo. */
@@ -74,28 +74,19 @@ bool visit_begin(struct visit *visit, struct visit_parts *parts, const struct no
     return true;
 }
 
-/* Other ports may be limited members of the default partition, so the query needs the full key. */
-static uint16_t full_default_index(const struct topology *topology, const struct port *own)
-{
-    struct pkey_table table;
-
-    pkey_table_load(topology, own, &table);
-    for (unsigned slot = 0; slot < table.capacity; slot++)
-        if (table.slots[slot] == (PKEY_FULL | PKEY_DEFAULT))
-            return (uint16_t)slot;
-    return 0;
-}
-
 void visit_compose(const struct visit *visit, ib_mad_addr_t *to, struct umad_packet *query)
 {
     const struct topology *topology = topology_of(visit);
     const struct port *own = topology_find_port(topology, visit->parts->own_guid);
     uint8_t *attribute = (uint8_t *)query + IB_PC_DATA_OFFS;
 
-    *to = (ib_mad_addr_t){.qpn = htobe32(1),
-                          .qkey = htobe32(UMAD_QKEY),
-                          .lid = htobe16(port_end(topology, visit->port)->lid),
-                          .pkey_index = own ? full_default_index(topology, own) : 0};
+    /* Other ports may be limited members of the default partition, so the query needs the full key.
+     */
+    *to =
+        (ib_mad_addr_t){.qpn = htobe32(1),
+                        .qkey = htobe32(UMAD_QKEY),
+                        .lid = htobe16(port_end(topology, visit->port)->lid),
+                        .pkey_index = own ? port_full_pkey_index(topology, own, PKEY_DEFAULT) : 0};
     if (own)
         to->sl = lanes_path_sl(&visit->parts->subnet->routing, topology, own,
                                port_end(topology, visit->port));

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "fabric/lanes.h"
-#include "fabric/link_names.h"
+#include "fabric/speeds.h"
 #include "fabric/trace.h"
 #include "routing/avoid.h"
 #include "tests/support/fabrics.h"

@@ -1,0 +1,157 @@
+/* What belongs to single ports: subscriptions and aliases. */
+#include <endian.h>
+#include <inttypes.h>
+
+#include "proto/registry.pb-c.h"
+#include "smd/state/registry_index.h"
+
+#define SUBSCRIPTIONS "sa/subscription/"
+#define SUBSCRIPTION_KEY SUBSCRIPTIONS "%016" PRIx64 "/%x"
+#define ALIASES "sa/alias/"
+#define ALIAS_KEY ALIASES "%016" PRIx64
+
+static void load_subscription(void *context, const char *key, const struct blob *value)
+{
+    struct registry *registry = context;
+    Smd__SubscriptionRecord *record = message_unpack(&smd__subscription_record__descriptor, value);
+
+    if (record && record->inform_info.len == INFORM_INFO_SIZE) {
+        struct holder *holder = registry_edit_holder(registry, record->port);
+        struct subscription loaded = {.port = record->port,
+                                      .number = record->number,
+                                      .qpn = record->qpn,
+                                      .pkey = record->pkey,
+                                      .sl = record->sl,
+                                      .trusted = record->trusted,
+                                      .has_grh = record->gid.len == GID_SIZE};
+
+        memcpy(loaded.info, record->inform_info.data, INFORM_INFO_SIZE);
+        if (loaded.has_grh)
+            memcpy(loaded.gid, record->gid.data, GID_SIZE);
+        PUSH(holder->subscriptions, loaded);
+        registry->index.subscriptions++;
+    }
+    message_free(record);
+}
+
+static struct subscription *find_subscription(const struct holder *holder, unsigned number)
+{
+    EACH(subscription, holder->subscriptions)
+        if (subscription->number == number)
+            return subscription;
+    return NULL;
+}
+
+void registry_add_subscription(struct registry *registry, struct subscription subscription)
+{
+    Smd__SubscriptionRecord record = SMD__SUBSCRIPTION_RECORD__INIT;
+
+    registry_read(registry);
+    struct holder *holder = registry_edit_holder(registry, subscription.port);
+    for (subscription.number = 0; find_subscription(holder, subscription.number);)
+        subscription.number++;
+    PUSH(holder->subscriptions, subscription);
+    registry->index.subscriptions++;
+    record.port = subscription.port;
+    record.number = subscription.number;
+    record.inform_info = bytes_field(subscription.info, INFORM_INFO_SIZE);
+    record.qpn = subscription.qpn;
+    record.sl = subscription.sl;
+    record.pkey = subscription.pkey;
+    record.gid = bytes_field(subscription.gid, subscription.has_grh ? GID_SIZE : 0);
+    record.trusted = subscription.trusted;
+    registry_write(registry, &record.base, SUBSCRIPTION_KEY, subscription.port, record.number);
+}
+
+void registry_drop_subscription(struct registry *registry, uint64_t port, unsigned number)
+{
+    struct subscription *gone = find_subscription(registry_holder(registry, port), number);
+
+    if (!gone)
+        return;
+    struct holder *holder = registry_edit_holder(registry, port);
+    const struct subscription *last = &holder->subscriptions.items[--holder->subscriptions.count];
+    memmove(gone, gone + 1, (size_t)(last - gone) * sizeof(*gone));
+    registry->index.subscriptions--;
+    registry_write(registry, NULL, SUBSCRIPTION_KEY, port, number);
+    registry_release_holder(registry, holder);
+}
+
+const struct alias *registry_alias(struct registry *registry, uint64_t guid)
+{
+    const struct alias *all = registry_read(registry)->aliases, *alias;
+
+    HASH_FIND(hh, all, &guid, sizeof(guid), alias);
+    return alias;
+}
+
+static void index_alias(struct registry *registry, const Smd__AliasRecord *record)
+{
+    struct holder *holder = registry_edit_holder(registry, record->port);
+    struct alias *alias =
+        xmemdup(&(struct alias){record->guid, record->port, record->index}, sizeof(*alias));
+
+    HASH_ADD(hh, registry->index.aliases, guid, sizeof(alias->guid), alias);
+    PUSH(holder->aliases, alias);
+}
+
+static void load_alias(void *registry, const char *key, const struct blob *value)
+{
+    Smd__AliasRecord *record = message_unpack(&smd__alias_record__descriptor, value);
+
+    if (record && record->index <= UINT8_MAX)
+        index_alias(registry, record);
+    message_free(record);
+}
+
+static void drop_alias(struct registry *registry, struct holder *holder, unsigned index)
+{
+    EACH(slot, holder->aliases) {
+        struct alias *alias = *slot;
+
+        if (alias->index != index)
+            continue;
+        registry_write(registry, NULL, ALIAS_KEY, alias->guid);
+        *slot = holder->aliases.items[--holder->aliases.count];
+        HASH_DEL(registry->index.aliases, alias);
+        free(alias);
+        registry_tables_changed(registry);
+        return;
+    }
+}
+
+void registry_put_alias(struct registry *registry, uint64_t port, unsigned index, uint64_t guid)
+{
+    Smd__AliasRecord record = SMD__ALIAS_RECORD__INIT;
+
+    if (registry_alias(registry, guid))
+        return;
+    struct holder *holder = registry_edit_holder(registry, port);
+    drop_alias(registry, holder, index);
+    if (!guid) {
+        registry_release_holder(registry, holder);
+        return;
+    }
+    record.guid = guid;
+    record.port = port;
+    record.index = index;
+    index_alias(registry, &record);
+    registry_write(registry, &record.base, ALIAS_KEY, guid);
+    registry_tables_changed(registry);
+}
+
+void registry_guid_block(struct registry *registry, uint64_t port, unsigned block, uint8_t *data)
+{
+    uint64_t guids[GUIDS_PER_BLOCK] = {block ? 0 : htobe64(port)};
+
+    EACH(alias, registry_holder(registry, port)->aliases)
+        if ((*alias)->index / GUIDS_PER_BLOCK == block)
+            guids[(*alias)->index % GUIDS_PER_BLOCK] = htobe64((*alias)->guid);
+    memcpy(data, guids, sizeof(guids));
+}
+
+void registry_load_ports(struct registry *registry)
+{
+    replica_each(registry->replica, SUBSCRIPTIONS, load_subscription, registry);
+    replica_each(registry->replica, ALIASES, load_alias, registry);
+}
