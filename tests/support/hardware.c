@@ -1,7 +1,7 @@
 #include "tests/support/hardware.h"
 
+#include "fabric/directed.h"
 #include "fabric/pkeys.h"
-#include "fabric/trace.h"
 
 enum { BAD_VALUE = UMAD_STATUS_INVALID_ATTR_VALUE, LINK_UP = 5, POLLING = 2, SPEED_EDR = 2 };
 
@@ -65,6 +65,8 @@ static void reset_end_port(struct hardware *hardware, struct port *port)
     port->lid = port->lmc = 0;
     memset(port->info, 0, 20); /* M_Key, prefix, LID and SM LID */
     set_field(port->info, IB_PORT_LMC_F, 0);
+    set_field(port->info, IB_PORT_SMSL_F, 15);
+    set_field(port->info, IB_PORT_SUBN_TIMEOUT_F, 0);
     set_field(port->info, IB_PORT_MKEY_PROT_BITS_F, 0);
     node_store_block(node, pkey_block_key(hardware->fabric, port, 0), keys);
     extra(hardware, port)->sa_lid = 0;
@@ -144,23 +146,6 @@ struct port *hardware_follow(struct hardware *hardware, struct port *from,
         at = port_peer(hardware->fabric, node_port(hardware->fabric, node, exit));
     }
     return at;
-}
-
-struct port *hardware_forward(const struct hardware *hardware, const struct port *from,
-                              unsigned lid, bool is_smp)
-{
-    struct trace trace;
-
-    if (!trace_route(hardware->fabric, from, lid, &trace))
-        return NULL;
-    for (unsigned hop = 0; hop < trace.hops; hop++) {
-        const struct node *node = port_node(hardware->fabric, trace.exits[hop]);
-
-        if ((!is_smp && trace.exits[hop]->state != PORT_ACTIVE) ||
-            (node_is_switch(node) && lid > field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F)))
-            return NULL;
-    }
-    return (struct port *)trace.last;
 }
 
 static void copy_fields(uint8_t *to, const uint8_t *from, const enum MAD_FIELDS *names,
@@ -251,6 +236,8 @@ static uint16_t answer_port_info(struct hardware *hardware, struct port *entry,
     struct port *port = node_is_switch(node) ? node_port(hardware->fabric, node, number) : entry;
     if (smp->method == UMAD_METHOD_SET)
         status = set_port(hardware, port, smp);
+    else if (!port_is_end(port) && !(be32toh(smp->attr_mod) >> 31))
+        hardware_note_misuse(hardware, "a PortInfo Get that does not declare extended speeds");
     memcpy(smp->data, port->info, PORT_INFO_SIZE);
     set_field(smp->data, IB_PORT_LOCAL_PORT_F, entry->number);
     if (field(port->info, IB_PORT_MKEY_PROT_BITS_F) &&

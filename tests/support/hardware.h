@@ -41,6 +41,10 @@ struct port *hardware_follow(struct hardware *hardware, struct port *from,
 /* The end port at which a LID-routed packet arrives, or NULL. Only SMPs cross inactive links. */
 struct port *hardware_forward(const struct hardware *hardware, const struct port *from,
                               unsigned lid, bool is_smp);
+/* The same for a data packet, which P_Key checks and SL2VL maps on the way may drop. `pkey` is as
+ * the sender holds it. */
+struct port *hardware_carry(const struct hardware *hardware, const struct port *from, unsigned lid,
+                            uint16_t pkey, unsigned sl);
 /* Turns a request into its reply. False if the node drops it, as it does for a wrong M_Key. */
 bool hardware_answer(struct hardware *hardware, struct port *entry, struct umad_smp *smp);
 

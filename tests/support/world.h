@@ -38,9 +38,10 @@ struct world {
     millis now;
     uint64_t dice;
     unsigned loss_percent; /* of packets, each way */
-    unsigned terms;        /* how often some member has become master */
-    millis disturbed_at;   /* when a test last changed the cabling, which may make two masters */
-    struct error broken;   /* the first promise that was seen broken */
+    unsigned vl15_drops;
+    unsigned terms;      /* how often some member has become master */
+    millis disturbed_at; /* when a test last changed the cabling, which may make two masters */
+    struct error broken; /* the first promise that was seen broken */
 
     /* Gets the SA packets that are addressed to a host without a member. */
     void (*host_receives)(void *context, const struct port *host, const struct mad *mad);

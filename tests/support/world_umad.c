@@ -4,6 +4,7 @@
 
 #include <utlist.h>
 
+#include "fabric/pkeys.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/world_internal.h"
 
@@ -118,18 +119,60 @@ static void reach_device(struct world *world, struct packet *packet)
     }
 }
 
+static uint64_t trap_tid(const struct port *port)
+{
+    return htobe64((uint64_t)port->lid << 32 | port->lid);
+}
+
+static void take_repress(struct world *world, const struct port *port, const struct umad_smp *smp)
+{
+    uint64_t key = field64(port->info, IB_PORT_MKEY_F);
+
+    if (smp->tid == trap_tid(port) && (!key || be64toh(smp->mkey) == key))
+        world->hardware.ports[port_index(world->hardware.fabric, port)].trap = 0;
+}
+
+static uint16_t pkey_at(const struct topology *fabric, const struct port *port, unsigned index)
+{
+    const uint8_t *block = port_pkey_block(fabric, port, index / PKEYS_PER_BLOCK);
+
+    return block ? pkey_in_block(block, index % PKEYS_PER_BLOCK) : 0;
+}
+
+static uint16_t index_of(const struct topology *fabric, const struct port *port, uint16_t pkey)
+{
+    EACH_PKEY(held, fabric, port)
+        if (!((held.pkey ^ pkey) & ~PKEY_FULL))
+            return held.index;
+    return 0;
+}
+
+/* Leaves the address as its receiver sees it. */
+static struct port *travel_as_data(struct world *world, const struct port *from,
+                                   ib_mad_addr_t *address)
+{
+    uint16_t pkey = pkey_at(world->hardware.fabric, from, address->pkey_index);
+    struct port *to =
+        hardware_carry(&world->hardware, from, be16toh(address->lid), pkey, address->sl);
+
+    address->pkey_index = to ? index_of(world->hardware.fabric, to, pkey) : 0;
+    return to;
+}
+
 static void reach_lid(struct world *world, struct packet *packet)
 {
     const struct umad_hdr *header = (const void *)packet->bytes->bytes;
     bool is_smp = header->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED;
     const struct port *from = packet->port;
 
-    packet->port = hardware_forward(&world->hardware, from, be16toh(packet->address.lid), is_smp);
+    packet->port =
+        is_smp ? hardware_forward(&world->hardware, from, be16toh(packet->address.lid), true)
+               : travel_as_data(world, from, &packet->address);
     packet->address.lid = htobe16(from->lid);
     if (!packet->port || is_lost(world, is_smp && packet->port != from))
         return;
     if (header->method == UMAD_METHOD_TRAP_REPRESS)
-        world->hardware.ports[port_index(world->hardware.fabric, packet->port)].trap = 0;
+        take_repress(world, packet->port, (const void *)header);
     else if (header->mgmt_class == UMAD_CLASS_SUBN_ADM && world->host_receives &&
              (is_response(header) || header->method == UMAD_METHOD_REPORT) &&
              header->method != UMAD_METHOD_REPORT_RESP)
@@ -144,7 +187,11 @@ void world_ask_sa(struct world *world, const struct port *host, const void *mad,
     unsigned lid = world->hardware.ports[port_index(world->hardware.fabric, host)].sa_lid;
 
     world_post(world, (struct packet){world->now + 1, reach_lid, .port = (struct port *)host,
-                                      .address = {.qpn = htobe32(1), .lid = htobe16((uint16_t)lid)},
+                                      .address = {.qpn = htobe32(1),
+                                                  .lid = htobe16((uint16_t)lid),
+                                                  .sl = (uint8_t)field(host->info, IB_PORT_SMSL_F),
+                                                  .pkey_index = index_of(world->hardware.fabric,
+                                                                         host, PKEY_DEFAULT)},
                                       .bytes = blob_copy(mad, size)});
 }
 
@@ -152,7 +199,11 @@ void world_repeat_traps(struct world *world)
 {
     EACH_PORT(port, world->hardware.fabric) {
         unsigned number = world->hardware.ports[port_index(world->hardware.fabric, port)].trap;
-        struct umad_smp trap = {1, UMAD_CLASS_SUBN_LID_ROUTED, 1, UMAD_METHOD_TRAP,
+        struct umad_smp trap = {1,
+                                UMAD_CLASS_SUBN_LID_ROUTED,
+                                1,
+                                UMAD_METHOD_TRAP,
+                                .tid = trap_tid(port),
                                 .attr_id = htobe16(UMAD_ATTR_NOTICE)};
 
         if (!number || !port->lid)
@@ -209,8 +260,10 @@ static void send_directed(struct site *site, struct umad_smp smp, unsigned retri
             site->stall_in_next_write = site->writes_before_stall = 0;
         }
     }
-    if (smp.hop_cnt && smps_bound_for(world, site->hardware_port, &smp) >= VL15_BUFFERS)
+    if (smp.hop_cnt && smps_bound_for(world, site->hardware_port, &smp) >= VL15_BUFFERS) {
+        world->vl15_drops++;
         return;
+    }
     smp.tid = htobe64((uint64_t)(site - world->sites) << 32 | (uint32_t)be64toh(smp.tid));
     world_post(world, (struct packet){site->clock + 1, reach_device, .port = site->hardware_port,
                                       .term = term, .address = {.lid = PERMISSIVE_LID},
