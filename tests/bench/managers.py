@@ -45,7 +45,7 @@ class Manager:
     def __init__(self, lab, kind, node, priority):
         self.counts_path, self.member = lab.folder / f"{node}.counts", None
         if kind != "smd":
-            labs.run(labs.ROOT / "tests/unpack-opensm", labs.OPENSM, check=True)
+            labs.unpack_opensm()
             (lab.folder / f"opensm-{node}").mkdir()
             (lab.folder / f"opensm-{node}/conf").write_text(OPENSM_SETTINGS[kind])
         lab.counting, self.started = True, time.monotonic()

@@ -45,6 +45,16 @@ def run(*command, **options):
                           errors="replace", timeout=2 * PATIENCE, **options)
 
 
+def unpack(folder, *packages):
+    """Unpacks packages that would start a service, and returns what their programs need set."""
+    run(ROOT / "tests/unpack-packages", folder, *packages, check=True)
+    return {"LD_LIBRARY_PATH": ":".join(map(str, folder.glob("usr/lib/*-linux-*")))}
+
+
+def unpack_opensm():
+    return unpack(OPENSM, "opensm", "libopensm9", "libosmcomp5", "libosmvendor5")
+
+
 class Member:
     """One smd, named after the node that it runs on."""
 
@@ -162,7 +172,6 @@ class Lab:
         return members
 
     def start_opensm(self, node, *flags):
-        run(ROOT / "tests/unpack-opensm", OPENSM, check=True)
         home = self.folder / f"opensm-{node}"
         home.mkdir(exist_ok=True)
         (home / "conf").touch()
@@ -170,7 +179,7 @@ class Lab:
             [OPENSM / "usr/sbin/opensm", "-F", home / "conf", "-f", home / "log", *flags],
             home / "output",
             env=self.environment(node, OSM_CACHE_DIR=str(home), OSM_TMP_DIR=str(home),
-                                 LD_LIBRARY_PATH=glob.glob(f"{OPENSM}/usr/lib/*-linux-*")[0]))
+                                 **unpack_opensm()))
 
     def console(self, *lines):
         """Types at ibsim's console, and returns once it has acted."""

@@ -7,7 +7,7 @@ import threading
 import unittest
 from pathlib import Path
 
-from lab import BUILD, OPENSM, PATIENCE, ROOT, run
+from lab import BUILD, OPENSM, PATIENCE, ROOT, run, unpack_opensm
 
 
 def drill(*words, **options):
@@ -24,9 +24,7 @@ class Shipped(unittest.TestCase):
     def passes(self, name):
         environment = dict(os.environ)
         if re.search("^opensm", drill("--print", name).stdout, re.M):
-            run(ROOT / "tests/unpack-opensm", OPENSM, check=True)
-            environment["PATH"] = f"{OPENSM}/usr/sbin:{environment['PATH']}"
-            environment["LD_LIBRARY_PATH"] = str(next(OPENSM.glob("usr/lib/*-linux-*")))
+            environment.update(unpack_opensm(), PATH=f"{OPENSM}/usr/sbin:{environment['PATH']}")
         with tempfile.TemporaryDirectory() as folder:
             done = drill("--keep", name, env={**environment, "TMPDIR": folder})
             logs = "".join(f"\n== {log.name}\n{log.read_text(errors='replace')}"

@@ -4,7 +4,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from lab import BUILD, OPENSM, ROOT, run, wait_for
+from lab import BUILD, OPENSM, run, unpack_opensm, wait_for
 from test_policy import PolicyTest, guid, tenants
 
 PARTITIONS = tenants("""\
@@ -135,9 +135,8 @@ class Import(unittest.TestCase):
         self.assertFalse((self.folder / "new").exists())
 
     def test_every_setting_of_opensm_is_known(self):
-        run(ROOT / "tests/unpack-opensm", OPENSM, check=True)
         run(OPENSM / "usr/sbin/opensm", "-F", "/dev/null", "-c", self.folder / "template",
-            env={"LD_LIBRARY_PATH": str(next(OPENSM.glob("usr/lib/*-linux-*")))})
+            env=unpack_opensm())
         done = self.bring((self.folder / "template").read_bytes())
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertNotIn("unknown", done.stdout)

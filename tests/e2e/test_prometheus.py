@@ -8,23 +8,23 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import nets
-from lab import BUILD, PATIENCE, ROOT, die_with_parent, run, wait_for
+from lab import BUILD, PATIENCE, ROOT, die_with_parent, run, unpack, wait_for
 from web import HOSTILE, Client, WebTest, set_counter, with_description
 
 PROMETHEUS = ROOT / "build/prometheus"
 SHIPPED = ROOT / "deploy/prometheus"
 
 
+def environment():
+    return unpack(PROMETHEUS, "prometheus")
+
+
 def promtool(*words, **options):
-    done = run(PROMETHEUS / "usr/bin/promtool", *words, **options)
+    done = run(PROMETHEUS / "usr/bin/promtool", *words, env=environment(), **options)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 class Prometheus(WebTest):
-    @classmethod
-    def setUpClass(cls):
-        run(ROOT / "tests/unpack-packages", PROMETHEUS, "prometheus", check=True)
-
     def test_metrics_are_clean_and_are_those_that_the_shipped_files_use(self):
         lab = self.open_lab(with_description(nets.fat_tree(), "h3", HOSTILE))
         master, standby = self.serve(lab, "h0", "h7")
@@ -66,7 +66,8 @@ class Prometheus(WebTest):
         lab = self.open_lab()
         server, log = Client(lab.address("prometheus")), lab.folder / "prometheus.log"
         lab.spawn([PROMETHEUS / "usr/bin/prometheus", "--config.file", folder / "prometheus.yml",
-                   "--web.listen-address", server.address, "--storage.tsdb.path", "data"], log)
+                   "--web.listen-address", server.address, "--storage.tsdb.path", "data"],
+                  log, env=environment())
         wait_for("Prometheus", lambda: "ready to receive web requests" in log.read_text())
 
         def query(text):

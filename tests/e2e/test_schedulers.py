@@ -4,7 +4,7 @@ import socket
 from pathlib import Path
 
 import nets
-from lab import ROOT, run, wait_for
+from lab import ROOT, run, unpack, wait_for
 from web import ADMIN, WebTest, with_description
 
 PKEYS, REMOVE = "/ufmRest/resources/pkeys", "/ufmRest/actions/remove_guids_from_pkey"
@@ -97,8 +97,7 @@ class Slurm(WebTest):
         own = socket.gethostbyname(socket.gethostname())
         if not own.startswith("127."):
             self.skipTest("slurmctld would listen, with no authentication, beyond loopback")
-        run(ROOT / "tests/unpack-packages", SLURM, "slurmctld", "slurm-client",
-            "slurm-wlm-basic-plugins", check=True)
+        environment = unpack(SLURM, "slurmctld", "slurm-client", "slurm-wlm-basic-plugins")
         net = nets.fat_tree()
         for node, description in [("h1", "gpu1 mlx5_0"), ("h2", "gpu1 mlx5_1"),
                                   ("h3", "x[1-9],y Nodes=z"), ("leaf2", "MF0;rack 2:MQM8700/U1")]:
@@ -124,7 +123,8 @@ class Slurm(WebTest):
             PartitionName=all Nodes=ALL
             """ + "".join(f"NodeName={node} NodeAddr=127.0.0.1 State=DOWN\n"
                           for node in "h0 gpu1 h4 h5 h6 h7".split()))
-        environment = {"SLURM_CONF": str(lab.folder / "slurm.conf"), "LD_LIBRARY_PATH": plugins}
+        environment["SLURM_CONF"] = str(lab.folder / "slurm.conf")
+        environment["LD_LIBRARY_PATH"] += f":{plugins}"
         log = lab.folder / "slurm.log"
         daemon = lab.spawn([SLURM / "usr/sbin/slurmctld-wlm", "-D"], log, env=environment)
 

@@ -193,6 +193,23 @@ static void the_first_rule_that_matches_decides(void **state)
     assert_false(policy_fits_lanes(policy, (struct lane_use){2, 1}, &error));
 }
 
+static bool takes_sl_1(const char *engine)
+{
+    char settings[60];
+
+    sprintf(settings, "routing_engine = \"%s\";", engine);
+    assert_true(compile(settings, "", "qos-ulps\n default : 1\nend-qos-ulps"));
+    return policy_fits_engines(policy, &error);
+}
+
+static void only_engines_that_use_lanes_restrict_qos(void **state)
+{
+    assert_true(takes_sl_1("ftree,dfp"));
+    assert_false(takes_sl_1("ftree,dfsssp"));
+    assert_contains(error.text, "QoS does not fit dfsssp");
+    assert_false(takes_sl_1("torus-2QoS"));
+}
+
 static void a_key_keeps_its_index(void **state)
 {
     struct pkey_table table = {5, {0xffff, 0x8001, 0, 0x0003}};
@@ -223,6 +240,7 @@ int main(void)
         cmocka_unit_test(groups_inherit_their_partitions_flags),
         cmocka_unit_test(an_open_default_partition_is_pointed_out),
         cmocka_unit_test(the_first_rule_that_matches_decides),
+        cmocka_unit_test(only_engines_that_use_lanes_restrict_qos),
         cmocka_unit_test(a_key_keeps_its_index),
     };
 
