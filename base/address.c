@@ -24,6 +24,11 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     return true;
 }
 
+bool address_check(const char *text, struct error *error)
+{
+    return address_parse(text, &(struct address){0}, error);
+}
+
 bool address_resolve(const char *text, struct sockaddr_storage *resolved, struct error *error)
 {
     struct address address;

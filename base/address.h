@@ -11,6 +11,7 @@ struct address {
 };
 
 bool address_parse(const char *text, struct address *address, struct error *error);
+bool address_check(const char *text, struct error *error);
 /* For listening, at start-up: it blocks on the resolver. */
 bool address_resolve(const char *text, struct sockaddr_storage *resolved, struct error *error);
 

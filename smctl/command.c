@@ -124,15 +124,40 @@ void print_json(json_t *value)
     putchar('\n');
 }
 
-int ask_and_show(const struct invocation *invocation, const char *command, json_t *arguments,
-                 void (*show)(json_t *result))
+static json_t *show_answer(const struct invocation *invocation, const char *command,
+                           json_t *arguments, void (*show)(json_t *result))
 {
     struct error error;
     json_t *result = ask_daemon(invocation->socket, command, arguments, &error);
 
-    if (!result)
-        return complain("%s", error.text);
-    (invocation->json ? print_json : show)(result);
+    if (result)
+        (invocation->json ? print_json : show)(result);
+    else
+        complain("%s", error.text);
+    return result;
+}
+
+json_t *ask_for_verdict(const struct invocation *invocation, const char *command,
+                        void (*show)(json_t *result))
+{
+    return show_answer(invocation, command, invocation->options, show);
+}
+
+int ask_and_show(const struct invocation *invocation, const char *command, json_t *arguments,
+                 void (*show)(json_t *result))
+{
+    json_t *result = show_answer(invocation, command, arguments, show);
+    int status = result ? 0 : EXIT_FAILURE;
+
     json_decref(result);
-    return 0;
+    return status;
+}
+
+int ask_with(const struct invocation *invocation, const char *command, const char *first,
+             const char *second, void (*show)(json_t *result))
+{
+    if ((first && !take_word(invocation, 0, first)) ||
+        (second && !take_word(invocation, 1, second)))
+        return EXIT_USAGE;
+    return ask_and_show(invocation, command, invocation->options, show);
 }

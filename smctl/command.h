@@ -56,4 +56,10 @@ json_t *ask_daemon(const char *socket, const char *command, json_t *arguments, s
 /* Asks, and prints the result with `show` or, after --json, as it is. Returns the exit status. */
 int ask_and_show(const struct invocation *invocation, const char *command, json_t *arguments,
                  void (*show)(json_t *result));
+/* The same with the options as arguments, and the first words under these names, if not NULL. */
+int ask_with(const struct invocation *invocation, const char *command, const char *first,
+             const char *second, void (*show)(json_t *result));
+/* The same with the options alone. The caller owns the result, which is NULL after a complaint. */
+json_t *ask_for_verdict(const struct invocation *invocation, const char *command,
+                        void (*show)(json_t *result));
 void print_json(json_t *value);

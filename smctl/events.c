@@ -52,7 +52,7 @@ static bool read_date(const char *text, time_t *when)
     return false;
 }
 
-void print_event(FILE *out, json_t *event)
+static void print_event(FILE *out, json_t *event)
 {
     time_t when = number_at(event, "time_ms") / 1000;
     char stamp[40];
@@ -133,7 +133,5 @@ static void show_nothing(json_t *result)
 
 int run_annotate(const struct invocation *invocation)
 {
-    if (!take_word(invocation, 0, "text"))
-        return EXIT_USAGE;
-    return ask_and_show(invocation, "annotate", invocation->options, show_nothing);
+    return ask_with(invocation, "annotate", "text", NULL, show_nothing);
 }

@@ -5,6 +5,3 @@
 
 int run_events(const struct invocation *invocation);
 int run_annotate(const struct invocation *invocation);
-
-/* One line, as "events" prints it. */
-void print_event(FILE *out, json_t *event);

@@ -33,9 +33,7 @@ static int run_maintenance(const struct invocation *invocation)
 
 static int run_retire(const struct invocation *invocation)
 {
-    if (!take_word(invocation, 0, "name"))
-        return EXIT_USAGE;
-    return ask_and_show(invocation, "retire", invocation->options, show_master);
+    return ask_with(invocation, "retire", "name", NULL, show_master);
 }
 
 static bool is_ready(json_t *status, json_t *wanted, struct error *why)

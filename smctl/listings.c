@@ -180,7 +180,5 @@ static void show_node(json_t *node)
 
 int run_node(const struct invocation *invocation)
 {
-    if (!take_word(invocation, 0, "node"))
-        return EXIT_USAGE;
-    return ask_and_show(invocation, "node", invocation->options, show_node);
+    return ask_with(invocation, "node", "node", NULL, show_node);
 }

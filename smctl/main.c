@@ -9,6 +9,7 @@
 #include "smctl/drill/drill.h"
 #include "smctl/keygen.h"
 #include "smctl/leadership.h"
+#include "smctl/partitions.h"
 #include "smctl/policy.h"
 #include "smctl/routing.h"
 #include "smctl/sa.h"
@@ -17,7 +18,7 @@
 
 static const struct smctl_command *const tables[] = {
     status_commands, leadership_commands, telemetry_commands, routing_commands, sa_commands,
-    policy_commands, backup_commands,     keygen_commands,    drill_commands,
+    policy_commands, partition_commands,  backup_commands,    keygen_commands,  drill_commands,
 };
 
 /* Lists the commands whose first word is `group`, or all of them. Returns how many. */

@@ -156,13 +156,9 @@ static void show_check(json_t *report)
 
 int run_verify(const struct invocation *invocation)
 {
-    struct error error;
-    json_t *report = ask_daemon(invocation->socket, "verify", NULL, &error);
-    int status = 0;
+    json_t *report = ask_for_verdict(invocation, "verify", show_check);
+    int status = report ? 0 : EXIT_FAILURE;
 
-    if (!report)
-        return complain("%s", error.text);
-    (invocation->json ? print_json : show_check)(report);
     fflush(stdout);
     if (text_at(report, "problem")[0])
         status = complain("%s", text_at(report, "problem"));

@@ -1,3 +1,4 @@
+/* Commands that check and steer the routes, and the ports under them. */
 #pragma once
 
 #include "smctl/command.h"

@@ -67,9 +67,7 @@ static void show_groups(json_t *result)
 
 static int run_groups(const struct invocation *invocation)
 {
-    if (!take_word(invocation, 0, "group"))
-        return EXIT_USAGE;
-    return ask_and_show(invocation, "groups", invocation->options, show_groups);
+    return ask_with(invocation, "groups", "group", NULL, show_groups);
 }
 
 static void show_route(json_t *route, const char *title)
@@ -108,18 +106,13 @@ static void show_path(json_t *result)
     show_route(json_object_get(result, "back"), "Back");
 }
 
-/* It fails where SA would give no path, so that a script can test for one. */
 static int run_path(const struct invocation *invocation)
 {
-    struct error error;
-
     if (!take_word(invocation, 0, "from") || !take_word(invocation, 1, "to"))
         return EXIT_USAGE;
-    json_t *result = ask_daemon(invocation->socket, "path", invocation->options, &error);
-    if (!result)
-        return complain("%s", error.text);
-    (invocation->json ? print_json : show_path)(result);
-    int status = !json_object_get(result, "record");
+    json_t *result = ask_for_verdict(invocation, "path", show_path);
+    int status = json_object_get(result, "record") ? 0 : EXIT_FAILURE;
+
     json_decref(result);
     return status;
 }

@@ -1,3 +1,4 @@
+/* Commands that show what SA holds and answers: groups, paths and load. */
 #pragma once
 
 #include "smctl/command.h"

@@ -73,7 +73,7 @@ static void show_fabric(json_t *status)
         printf("Problem:   %s\n", text_at(sweep, "problem"));
 }
 
-void status_show(json_t *status)
+static void show_status(json_t *status)
 {
     size_t index;
     json_t *warning;
@@ -104,7 +104,7 @@ static int watch(const struct invocation *invocation)
         if (invocation->json)
             json_dumpf(status, stdout, JSON_COMPACT);
         else
-            status_show(status);
+            show_status(status);
         putchar('\n');
         json_decref(status);
     }
@@ -115,7 +115,7 @@ static int run_status(const struct invocation *invocation)
 {
     if (flag_at(invocation->options, "watch"))
         return watch(invocation);
-    return ask_and_show(invocation, "status", NULL, status_show);
+    return ask_and_show(invocation, "status", NULL, show_status);
 }
 
 const struct smctl_command status_commands[] = {

@@ -4,5 +4,3 @@
 #include "smctl/command.h"
 
 extern const struct smctl_command status_commands[];
-
-void status_show(json_t *status);

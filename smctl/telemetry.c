@@ -41,20 +41,6 @@ static void show_why(json_t *answer)
     }
 }
 
-/* Returns the answer, which it has shown, or NULL after complaining. */
-static json_t *ask_for_verdict(const struct invocation *invocation, const char *command,
-                               void (*show)(json_t *))
-{
-    struct error error;
-    json_t *answer = ask_daemon(invocation->socket, command, invocation->options, &error);
-
-    if (answer)
-        (invocation->json ? print_json : show)(answer);
-    else
-        complain("%s", error.text);
-    return answer;
-}
-
 static int run_why(const struct invocation *invocation)
 {
     if (!take_word(invocation, 0, "from") || !take_word(invocation, 1, "to"))
@@ -132,9 +118,7 @@ static void show_level(json_t *result)
 
 static int run_log_level(const struct invocation *invocation)
 {
-    if (!take_word(invocation, 0, "level"))
-        return EXIT_USAGE;
-    return ask_and_show(invocation, "log-level", invocation->options, show_level);
+    return ask_with(invocation, "log-level", "level", NULL, show_level);
 }
 
 static int run_metrics(const struct invocation *invocation)

@@ -1,3 +1,4 @@
+/* Commands that watch the fabric: listings, events, health and metrics. */
 #pragma once
 
 #include "smctl/command.h"

@@ -113,7 +113,6 @@ static bool start_simulator(struct lab *lab, struct error *error)
     const struct topology *topology = lab->cast.topology;
     struct launch launch = {lab->folder, "ibsim.log", "console"};
     char *console = lab_path(lab, "console");
-    size_t switches = 0;
 
     mkfifo(console, 0600);
     free(console);
@@ -121,9 +120,7 @@ static bool start_simulator(struct lab *lab, struct error *error)
     words_add(&launch.command, "ibsim");
     words_add(&launch.command, "-s");
     words_add(&launch.command, "-N%zu", topology->nodes.count + 1);
-    EACH_NODE(node, topology)
-        switches += node_is_switch(node);
-    words_add(&launch.command, "-S%zu", switches + 1);
+    words_add(&launch.command, "-S%u", topology_census(topology).switches + 1);
     words_add(&launch.command, "-P%zu", topology->ports.count + 256);
     words_add(&launch.command, "-L%d", MAX_UNICAST_LID + 1);
     words_add(&launch.command, "net");

@@ -4,11 +4,6 @@
 #include "base/log.h"
 #include "base/version.h"
 
-static bool check_address(const char *text, struct error *error)
-{
-    return address_parse(text, &(struct address){0}, error);
-}
-
 #define AT(member) offsetof(struct daemon_settings, member)
 
 const struct setting daemon_setting_table[] = {
@@ -24,10 +19,10 @@ const struct setting daemon_setting_table[] = {
      "'control' in state_dir."},
     {"listen", SETTING_TEXT, AT(listen), NULL,
      "HOST:PORT where the other members connect. Use a network that does not depend on the fabric.",
-     .check = check_address},
+     .check = address_check},
     {"peer", SETTING_LIST, AT(peers), NULL,
      "HOST:PORT of each other member. This member's own may be listed too.",
-     .check = check_address},
+     .check = address_check},
     {"key_file", SETTING_PATH, AT(key_file), NULL,
      "The key that the members share, from `smctl keygen`. Needed with listen or peer."},
     {"log_level", SETTING_CHOICE, AT(log_level), "info", "error, warning, info or debug.",

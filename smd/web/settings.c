@@ -3,11 +3,6 @@
 #include "base/address.h"
 #include "smd/web/access.h"
 
-static bool check_http(const char *text, struct error *error)
-{
-    return address_parse(text, &(struct address){0}, error);
-}
-
 /* It is compared with Origin headers, so it has no path. */
 static bool check_url(const char *text, struct error *error)
 {
@@ -27,7 +22,7 @@ static bool check_url(const char *text, struct error *error)
 const struct setting web_setting_table[] = {
     {"http", SETTING_TEXT, AT(http), NULL,
      "HOST:PORT on which to serve the page, the API and metrics. Without it there is no HTTP.",
-     .check = check_http},
+     .check = address_check},
     {"http_users", SETTING_PATH, AT(users_file), NULL,
      "A file of NAME:PASSWORD lines: who may read and change. Without it HTTP changes nothing."},
     {"http_readers", SETTING_PATH, AT(readers_file), NULL,

@@ -5,9 +5,10 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "fabric/pkeys.h"
 #include "smd/web/request.h"
 
-enum { PKEY_BITS = 0x7fff, GUID_DIGITS = 16 };
+enum { GUID_DIGITS = 16 };
 
 /* UFM writes a P_Key in hex, with or without 0x. Each of these answers the request if it fails. */
 static bool take_pkey(struct request *request, json_t *arguments, const char *text, size_t length)
@@ -17,9 +18,9 @@ static bool take_pkey(struct request *request, json_t *arguments, const char *te
 
     snprintf(digits, sizeof(digits), "%.*s", (int)length, text ? text : "");
     if (length < sizeof(digits) && text_to_guid(digits, &pkey) && pkey <= UINT16_MAX &&
-        pkey & PKEY_BITS)
-        return json_object_set_new(arguments, "pkey", json_integer((json_int_t)pkey & PKEY_BITS)) ==
-               0;
+        pkey & PKEY_DEFAULT)
+        return json_object_set_new(arguments, "pkey",
+                                   json_integer((json_int_t)pkey & PKEY_DEFAULT)) == 0;
     reply_error(request, MHD_HTTP_BAD_REQUEST,
                 "'pkey' must be a string from \"0x1\" to \"0x7fff\"");
     return false;
