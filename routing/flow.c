@@ -1,5 +1,7 @@
 #include "routing/flow.h"
 
+#include <sys/param.h>
+
 #include "base/parallel.h"
 
 void flow_init(struct flow *flow, const struct graph *graph)
@@ -34,6 +36,7 @@ static void find_fates(struct flow *flow, uint16_t home)
     uint32_t *walk = flow->carried;
     uint8_t *fate = flow->fate;
 
+    memset(fate, FATE_UNKNOWN, count);
     fate[home] = FATE_ARRIVES;
     outwards[arrived++] = home;
     for (size_t start = 0; start < count; start++) {
@@ -53,7 +56,8 @@ static void find_fates(struct flow *flow, uint16_t home)
     flow->arrived = arrived;
 }
 
-static void follow_ports(struct flow *flow, unsigned lid)
+/* Returns whether any port has the LID, which leaves the fates to be found. */
+static bool follow_ports(struct flow *flow, unsigned lid)
 {
     const struct graph graph = *flow->graph;
     const struct flow arrays = *flow;
@@ -62,21 +66,22 @@ static void follow_ports(struct flow *flow, unsigned lid)
         arrays.exit[at] = graph_exit(&graph, at, arrays.port[at]);
         arrays.next[at] = graph.beyond[arrays.exit[at]];
     }
-    memset(flow->fate, FATE_UNKNOWN, graph.switches.count);
     flow->lid = lid;
     flow->destination = graph.by_lid[lid];
     flow->arrived = 0;
-    if (flow->destination) {
+    if (flow->destination)
         flow->next[flow->destination->home] = NO_SWITCH;
-        find_fates(flow, flow->destination->home);
-    }
+    else
+        memset(flow->fate, FATE_UNKNOWN, graph.switches.count);
+    return flow->destination;
 }
 
 void flow_follow(struct flow *flow, struct blob *const *tables, unsigned lid)
 {
     for (size_t at = 0; at < flow->graph->switches.count; at++)
         flow->port[at] = tables[at]->bytes[lid];
-    follow_ports(flow, lid);
+    if (follow_ports(flow, lid))
+        find_fates(flow, flow->destination->home);
 }
 
 void flow_add_load(struct flow *flow, int64_t each, int64_t *load)
@@ -94,6 +99,63 @@ void flow_add_load(struct flow *flow, int64_t each, int64_t *load)
             arrays.carried[arrays.next[at]] += hosts;
         }
     }
+}
+
+/* The lengths of one LID's routes, all of which arrived. Another LID with that home mostly has the
+ * same, and checking that is cheaper than walking its routes. */
+struct rings {
+    uint16_t home;   /* NO_SWITCH until they are measured */
+    uint16_t *hops;  /* by switch; one more, for NO_SWITCH, is UNREACHABLE */
+    uint16_t *order; /* the switches, by hops */
+};
+
+static void measure_rings(struct rings *rings, const struct flow *flow)
+{
+    size_t count = flow->graph->switches.count;
+    uint16_t *starts = NEW_ARRAY(uint16_t, count + 1);
+
+    for (size_t i = 0; i < count; i++) {
+        uint16_t at = flow->outwards[i];
+
+        rings->hops[at] = i ? rings->hops[flow->next[at]] + 1 : 0;
+        starts[rings->hops[at] + 1]++;
+    }
+    for (size_t hops = 1; hops < count; hops++)
+        starts[hops] += starts[hops - 1];
+    for (size_t at = 0; at < count; at++)
+        rings->order[starts[rings->hops[at]]++] = (uint16_t)at;
+    rings->hops[count] = UNREACHABLE;
+    rings->home = flow->destination->home;
+    free(starts);
+}
+
+/* If every switch but the home sends to an inner ring, every route arrives. */
+static bool leads_inwards(const struct rings *rings, const struct flow *flow)
+{
+    size_t count = flow->graph->switches.count, inwards = 0;
+
+    for (size_t at = 0; at < count; at++)
+        inwards += rings->hops[MIN(flow->next[at], count)] < rings->hops[at];
+    return inwards == count - 1;
+}
+
+static void find_fates_by_rings(struct flow *flow, struct rings *rings)
+{
+    const struct graph *graph = flow->graph;
+    const struct destination *following =
+        flow->lid + 1 < graph->table_size ? graph->by_lid[flow->lid + 1] : NULL;
+    size_t count = graph->switches.count;
+    uint16_t home = flow->destination->home;
+
+    if (rings->home == home && leads_inwards(rings, flow)) {
+        memset(flow->fate, FATE_ARRIVES, count);
+        memcpy(flow->outwards, rings->order, count * sizeof(uint16_t));
+        flow->arrived = count;
+        return;
+    }
+    find_fates(flow, home);
+    if (flow->arrived == count && following && following->home == home)
+        measure_rings(rings, flow);
 }
 
 struct scan {
@@ -115,6 +177,7 @@ static void scan_block(void *context, unsigned worker, size_t block)
     if (scan->stopped)
         return;
     uint8_t *blocks = xrealloc(NULL, count, BLOCK_SIZE);
+    struct rings rings = {NO_SWITCH, NEW_ARRAY(uint16_t, count + 1), NEW_ARRAY(uint16_t, count)};
     flow_init(&flow, scan->graph);
     uint8_t *ports = flow.port;
     for (size_t at = 0; at < count; at++)
@@ -122,11 +185,14 @@ static void scan_block(void *context, unsigned worker, size_t block)
     for (unsigned slot = 0; slot < BLOCK_SIZE && !scan->stopped; slot++) {
         for (size_t at = 0; at < count; at++)
             ports[at] = blocks[at * BLOCK_SIZE + slot];
-        follow_ports(&flow, (unsigned)block * BLOCK_SIZE + slot);
+        if (follow_ports(&flow, (unsigned)block * BLOCK_SIZE + slot))
+            find_fates_by_rings(&flow, &rings);
         if (!scan->visit(scan->context, worker, &flow))
             scan->stopped = true;
     }
     flow_clear(&flow);
+    free(rings.hops);
+    free(rings.order);
     free(blocks);
 }
 

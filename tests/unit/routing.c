@@ -7,6 +7,7 @@
 #include "fabric/speeds.h"
 #include "fabric/trace.h"
 #include "routing/avoid.h"
+#include "routing/verify.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/routed.h"
 
@@ -350,6 +351,42 @@ static void the_verifier_names_a_lost_pair(void **state)
     routed_free(&routed);
 }
 
+static uint64_t trace_lost_pairs(const struct topology *fabric)
+{
+    uint64_t lost = 0;
+    struct trace trace;
+
+    EACH_PORT(from, fabric)
+        EACH_PORT(to, fabric)
+            if (from->lid && from->number && to->lid && to->number)
+                lost += !trace_route(fabric, from, to->lid, &trace);
+    return lost;
+}
+
+/* What the verifier learns from one LID must not hide a fault in the next of that leaf. */
+static void the_verifier_counts_the_losses_of_any_one_wrong_entry(void **state)
+{
+    struct routed routed = routed_new(test_fat_tree(3, 2, 3), "auto");
+    struct graph *graph = graph_new(routed.fabric);
+
+    EACH(vertex, graph->switches)
+        EACH(destination, graph->destinations)
+            for (unsigned port = 0; destination->is_host && port < graph->stride; port++) {
+                struct blob **table = &topology_find_node(routed.fabric, vertex->node->guid)->lft;
+                unsigned right = (*table)->bytes[destination->lid];
+
+                table_set(table, destination->lid, port);
+                struct blob **tables = tables_installed(graph);
+                assert_int_equal(
+                    verify_routes(graph, tables, NULL, COUNT_ALL_LOSSES).lost_host_pairs,
+                    trace_lost_pairs(routed.fabric));
+                tables_free(graph, tables);
+                table_set(table, destination->lid, right);
+            }
+    graph_free(graph);
+    routed_free(&routed);
+}
+
 static void the_number_of_cores_changes_nothing(void **state)
 {
     struct topology *many = test_deep_tree(14), *one;
@@ -387,6 +424,7 @@ int main(void)
         cmocka_unit_test(updn_climbs_towards_its_roots),
         cmocka_unit_test(file_follows_port_guids_and_names_bad_lines),
         cmocka_unit_test(the_verifier_names_a_lost_pair),
+        cmocka_unit_test(the_verifier_counts_the_losses_of_any_one_wrong_entry),
         cmocka_unit_test(the_number_of_cores_changes_nothing),
     };
 
