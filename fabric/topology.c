@@ -236,13 +236,6 @@ void port_set_info(struct port *port, const uint8_t *port_info)
     port->flags |= PORT_READ;
 }
 
-struct port *port_end(const struct topology *topology, const struct port *port)
-{
-    const struct node *node = port_node(topology, port);
-
-    return node_port(topology, node, node_is_switch(node) ? 0 : port->number);
-}
-
 uint32_t port_capabilities(const struct topology *topology, const struct port *port)
 {
     return field(port_end(topology, port)->info, IB_PORT_CAPMASK_F);

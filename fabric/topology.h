@@ -164,7 +164,13 @@ static inline unsigned lft_lookup(const struct blob *lft, unsigned lid)
 }
 
 /* The port that speaks for this one: itself, or on a switch port 0. */
-struct port *port_end(const struct topology *topology, const struct port *port);
+static inline struct port *port_end(const struct topology *topology, const struct port *port)
+{
+    const struct node *node = port_node(topology, port);
+
+    return node_port(topology, node, node_is_switch(node) ? 0 : port->number);
+}
+
 uint32_t port_capabilities(const struct topology *topology, const struct port *port);
 bool node_has_enhanced_port0(const struct node *node);
 bool node_has_active_link(const struct topology *topology, const struct node *node);

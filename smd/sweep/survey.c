@@ -24,19 +24,11 @@ static struct visit *visit_of(const struct survey *survey, const struct port *po
     return &survey->visits.items[port_index(survey->found, port_end(survey->found, port))];
 }
 
-const struct node *walk_known_node(const struct survey *survey, const struct node *node)
+static const struct node *find_known_node(const struct topology *known, const struct node *node)
 {
-    const struct topology *known = survey->request.known;
     const struct node *old = known ? topology_find_node(known, node->guid) : NULL;
 
     return old && old->type == node->type && old->last_port == node->last_port ? old : NULL;
-}
-
-const struct port *walk_known_port(const struct survey *survey, const struct port *port)
-{
-    const struct node *old = walk_known_node(survey, port_node(survey->found, port));
-
-    return old ? node_port(survey->request.known, old, port->number) : NULL;
 }
 
 static const struct port *known_peer(const struct survey *survey, const struct port *port)
@@ -110,8 +102,9 @@ static uint32_t add_node(struct survey *survey, uint64_t guid, unsigned type, un
 {
     uint32_t index = topology_add_node(survey->found, guid, type, last_port);
     struct node *node = &survey->found->nodes.items[index];
-    const struct node *old = walk_known_node(survey, node);
+    const struct node *old = find_known_node(survey->request.known, node);
 
+    PUSH(survey->known_nodes, old);
     while (survey->visits.count < survey->found->ports.count)
         PUSH(survey->visits, (struct visit){.parent = NONE});
     if (old) {
@@ -349,6 +342,7 @@ static void release(struct survey *survey)
     timer_stop(&survey->start);
     dr_tree_free(survey->known_routes);
     free(survey->visits.items);
+    free(survey->known_nodes.items);
     free(survey->believed.items);
     free(survey->side_cables.items);
     free(survey->probes.items);

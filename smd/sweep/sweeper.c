@@ -192,12 +192,14 @@ static void check_the_way(struct sweeper *sweeper)
 
     if (!own)
         return;
-    struct dr_tree *routes = dr_tree_new(known, own, NULL);
     survey_plan_raise(&sweeper->plan, port_node(known, own)->guid, CHECK);
+    if (sweeper->plan.switches > BELIEVE)
+        return;
+    struct dr_tree *routes = dr_tree_new(known, own, NULL);
     EACH_PORT(port, known) {
         const struct node *node = port_node(known, port);
 
-        if (!port_is_end(port) || sweeper->plan.switches > BELIEVE ||
+        if (!port_is_end(port) ||
             (!node->doubts && guid_map_get(&sweeper->plan.nodes, node->guid) == NONE))
             continue;
         for (const struct port *hop = port; (hop = dr_tree_parent(routes, hop));)
@@ -240,6 +242,19 @@ static void doubt_islands(struct sweeper *sweeper, struct topology *found)
     free(islands.items);
 }
 
+static void take_survey(struct sweeper *sweeper, struct topology *found)
+{
+    bool same_cabling = sweeper->known && topology_same_cabling(sweeper->known, found);
+    bool unchanged = same_cabling && audit_found_nothing(sweeper->known, found);
+
+    if (sweeper->known && !unchanged && sweeper->mode == LEADING)
+        doubt_islands(sweeper, found);
+    sweeper->cabling_changed |= !same_cabling;
+    sweeper->needs_pass |= !unchanged || !sweeper->is_audit;
+    topology_free(sweeper->known);
+    sweeper->known = found;
+}
+
 static void on_surveyed(void *context, struct survey_result result)
 {
     struct sweeper *sweeper = context;
@@ -247,16 +262,8 @@ static void on_surveyed(void *context, struct survey_result result)
     sweeper->survey = NULL;
     clear_plan(&sweeper->plan);
     sweeper->plan = result.again;
-    if (result.topology && sweeper->known && sweeper->mode == LEADING)
-        doubt_islands(sweeper, result.topology);
-    if (result.topology) {
-        sweeper->cabling_changed |=
-            !sweeper->known || !topology_same_cabling(sweeper->known, result.topology);
-        sweeper->needs_pass |= sweeper->cabling_changed || !sweeper->is_audit ||
-                               !audit_found_nothing(sweeper->known, result.topology);
-        topology_free(sweeper->known);
-        sweeper->known = result.topology;
-    }
+    if (result.topology)
+        take_survey(sweeper, result.topology);
     if (!survey_plan_is_empty(&sweeper->plan) && sweeper->surveys < SURVEYS_EACH_SWEEP) {
         start_survey(sweeper);
         return;

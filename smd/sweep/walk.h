@@ -19,6 +19,7 @@ struct survey {
     struct survey_request request;
     struct topology *found;
     VECTOR(struct visit) visits;
+    VECTOR(const struct node *) known_nodes; /* by node of `found`; NULL for a new one */
     struct dr_tree *known_routes;
     struct survey_plan again;
     size_t outstanding, replies;
@@ -32,13 +33,25 @@ struct survey {
     struct timer start;
 };
 
+static inline const struct node *walk_known_node(const struct survey *survey,
+                                                 const struct node *node)
+{
+    return survey->known_nodes.items[node_index(survey->found, node)];
+}
+
+static inline const struct port *walk_known_port(const struct survey *survey,
+                                                 const struct port *port)
+{
+    const struct node *old = survey->known_nodes.items[port->node];
+
+    return old ? node_port(survey->request.known, old, port->number) : NULL;
+}
+
 /* survey.c */
 void walk_send(struct survey *survey, uint32_t to, struct smp_query query);
 /* The node's ports are known: its cables can be followed. */
 void walk_settle(struct survey *survey, uint32_t end);
 void walk_advance(struct survey *survey);
-const struct node *walk_known_node(const struct survey *survey, const struct node *node);
-const struct port *walk_known_port(const struct survey *survey, const struct port *port);
 
 /* inspect.c */
 void inspect_enter(struct survey *survey, uint32_t end, bool was_probed);
