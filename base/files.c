@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/version.h"
 
 bool file_is_absent(const char *folder, const char *name, struct error *error)
 {
@@ -38,12 +41,23 @@ bool file_close(FILE *file, const char *name, struct error *error)
            fail(error, "cannot write %s: %s", name, strerror(errno));
 }
 
-bool file_create(const char *folder, const char *name, const char *text, bool secret,
-                 struct error *error)
+void file_share_with_service(int descriptor)
+{
+    const struct group *group = getgrnam(SMD_SERVICE_GROUP);
+
+    if (group && fchown(descriptor, (uid_t)-1, group->gr_gid) == 0)
+        fchmod(descriptor, 0640);
+}
+
+bool file_create_for_service(const char *folder, const char *name, const char *text, bool secret,
+                             struct error *error)
 {
     FILE *file = file_open_new(folder, name, secret, error);
 
-    if (file)
-        fputs(text, file);
-    return file && file_close(file, name, error);
+    if (!file)
+        return false;
+    if (secret)
+        file_share_with_service(fileno(file));
+    fputs(text, file);
+    return file_close(file, name, error);
 }

@@ -10,5 +10,8 @@ bool file_is_absent(const char *folder, const char *name, struct error *error);
 FILE *file_open_new(const char *folder, const char *name, bool secret, struct error *error);
 /* Fails if any write did. */
 bool file_close(FILE *file, const char *name, struct error *error);
-bool file_create(const char *folder, const char *name, const char *text, bool secret,
-                 struct error *error);
+/* The installed service has a user of its own, who must read the secrets that root writes for it.
+ * Where there is no such group, or the caller may not give it files, they stay private. */
+void file_share_with_service(int descriptor);
+bool file_create_for_service(const char *folder, const char *name, const char *text, bool secret,
+                             struct error *error);

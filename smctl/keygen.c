@@ -7,6 +7,7 @@
 
 #include <openssl/rand.h>
 
+#include "base/files.h"
 #include "sync/keyring.h"
 
 static bool write_key(int descriptor)
@@ -25,6 +26,8 @@ bool keygen_write_file(const char *path, struct error *error)
     bool good = (file >= 0 && write_key(file)) ||
                 fail(error, "cannot create %s: %s", path, strerror(errno));
 
+    if (good)
+        file_share_with_service(file);
     if (file >= 0)
         close(file);
     return good;

@@ -1,5 +1,6 @@
 #include "smd/config/command_line.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <unistd.h>
 
@@ -142,9 +143,10 @@ static int apply(const struct parser *parser, struct invocation *invocation, str
         fail(error, "--observe writes nothing, so it does not go with --once");
         return EXIT_USAGE;
     }
-    /* A rehearsal must not pick up the real cluster's peers and state. */
+    /* A rehearsal must not pick up the real cluster's peers and state. A file that may be there,
+     * in a closed folder, is an error: with no settings smd would take the fabric alone. */
     if (!invocation->config && !invocation->simulated && !invocation->import_opensm &&
-        access(DEFAULT_CONFIG, F_OK) == 0)
+        (access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT))
         invocation->config = DEFAULT_CONFIG;
     if (invocation->config && !settings_read_file(parser->groups, invocation->config, error))
         return EXIT_FAILURE;

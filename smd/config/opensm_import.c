@@ -295,8 +295,8 @@ static bool write_files(struct import *import)
     EACH(file, import->files)
         good = good && file_is_absent(folder, file->name, import->scan.error);
     EACH(file, import->files)
-        good =
-            good && file_create(folder, file->name, file->text, !file->setting, import->scan.error);
+        good = good && file_create_for_service(folder, file->name, file->text, !file->setting,
+                                               import->scan.error);
     if (good)
         say(import, xasprintf("Wrote %s/smd.conf.", folder));
     return good;

@@ -61,6 +61,42 @@ class Installed(unittest.TestCase):
             self.assertEqual(done.stdout.strip(), offered)
 
 
+class ServiceUser(unittest.TestCase):
+    """Root prepares /etc/smd, and the service reads it. /etc is a folder of this test's own."""
+    ID = 64123
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder.chmod(0o755)
+        self.etc = self.folder / "etc/smd"
+        self.etc.mkdir(parents=True)
+        (self.folder / "etc/group").write_text(f"smd:x:{self.ID}:\n")
+        shutil.copy(BUILD / "smd", self.folder)  # the checkout may be closed to other users
+        if self.run_as(self.ID, "true").returncode:
+            self.skipTest("a mount namespace and another user cannot be had here")
+
+    def run_as(self, user, *command):
+        return run("unshare", "--mount", "sh", "-c", 'mount --bind etc /etc && exec "$@"', "sh",
+                   "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", *command,
+                   cwd=self.folder, env={"PATH": os.environ["PATH"]})
+
+    def test_it_reads_the_secrets_that_root_makes_and_others_do_not(self):
+        (self.folder / "opensm.conf").write_text("m_key 0x5ec2e7\n")
+        self.run_as(0, "./smd", "--import-opensm", "opensm.conf", "--output", "/etc/smd")
+        self.run_as(0, BUILD / "smctl", "keygen", "/etc/smd/key")
+        done = self.run_as(self.ID, "./smd", "--check", "--key-file", "/etc/smd/key")
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        for name in ("smd.conf", "key"):
+            status = (self.etc / name).stat()
+            self.assertEqual((status.st_gid, status.st_mode & 0o777), (self.ID, 0o640))
+
+    def test_a_closed_folder_is_not_taken_for_an_empty_one(self):
+        self.assertEqual(self.run_as(self.ID, "./smd", "--check").returncode, 0)
+        self.etc.chmod(0o700)
+        done = self.run_as(self.ID, "./smd", "--check")
+        self.assertIn("cannot read /etc/smd/smd.conf: Permission denied", done.stderr)
+
+
 class Supervised(LabTest):
     def test_systemd_hears_of_readiness_state_and_life(self):
         lab = self.open_lab()

@@ -116,7 +116,7 @@ class Import(unittest.TestCase):
             'm_key = "0x00000000005ec2e7";', "max_vls = 4;", 'partitions = "partitions.conf";',
             "qos = true;", 'qos_ca_sl2vl = "0,1";', 'root_guid_file = "root_guid.conf";',
             'routing_engine = "ftree,updn";'])
-        self.assertEqual((self.folder / "new/smd.conf").stat().st_mode & 0o777, 0o600)
+        self.assertEqual((self.folder / "new/smd.conf").stat().st_mode & 0o637, 0o600)
         self.assertEqual(self.smd("--check", "--config", "new/smd.conf").returncode, 0)
         self.assertIn("exists already", self.bring(b"").stderr)
 
