@@ -31,8 +31,8 @@ static int list_commands(FILE *out, const char *group)
             if (command->summary &&
                 (!group || (strcspn(command->name, " ") == strlen(group) &&
                             strncmp(command->name, group, strlen(group)) == 0))) {
-                fprintf(out, "  %s %s\n      %s\n", command->name, command->usage,
-                        command->summary);
+                fprintf(out, "  %s%s%s\n      %s\n", command->name, *command->usage ? " " : "",
+                        command->usage, command->summary);
                 count++;
             }
     return count;

@@ -22,8 +22,8 @@ static void print_warnings(json_t *result)
 
 void show_policy_change(json_t *result)
 {
-    /* A partition command would only repeat what it was told. */
-    if (*text_at(result, "pkey") && !flag_at(result, "dry_run"))
+    /* A partition command would only repeat what it was told. A name that is missing has no key. */
+    if (strtoul(text_at(result, "pkey"), NULL, 16) && !flag_at(result, "dry_run"))
         printf("P_Key %s. ", text_at(result, "pkey"));
     else
         print_lines(stdout, "", json_object_get(result, "changes"));

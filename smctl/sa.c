@@ -132,6 +132,11 @@ static void show_requesters(json_t *result)
 {
     size_t index;
     json_t *requester;
+
+    if (!json_array_size(json_object_get(result, "requesters"))) {
+        puts("No host has asked this master yet.");
+        return;
+    }
     struct libscols_table *table =
         table_new((const char *[]){"BUSIEST REQUESTERS", ">LID", ">REQUESTS", ">DROPPED", NULL});
     json_array_foreach(json_object_get(result, "requesters"), index, requester) {

@@ -17,7 +17,8 @@ passes changes to the master. With *--json* a command prints JSON for scripts.
 
 # EXIT STATUS
 
-0 for success, 1 for failure, 2 for wrong usage.
+0 for success, 1 for failure, 2 for wrong usage. *smctl health* exits as Nagios
+expects instead.
 
 # SEE ALSO
 

@@ -39,6 +39,11 @@ for path in (ROOT / "deploy/drills").glob("*.drill"):
 
 
 class Scenarios(unittest.TestCase):
+    def test_the_list_gives_each_drill_whole_sentences(self):
+        rows = drill().stdout.splitlines()[1:]
+        self.assertEqual(len(rows), len(list((ROOT / "deploy/drills").glob("*.drill"))))
+        self.assertEqual([row for row in rows if not row.endswith(".")], [])
+
     def test_a_broken_promise_fails_the_drill(self):
         for scenario, message in [
                 (b"start all\nsettle sm1\nkill sm1\nsettle\nno-election", "5: there has been an"),

@@ -115,6 +115,7 @@ class Partitions(PolicyTest):
         self.assertIn("edit it", self.refused(smd, "partition", "remove", "storage", "h1"))
         self.assertIn("edit it", self.refused(smd, "partition", "delete", "storage"))
         smd.must("partition", "delete", "job")
+        self.assertRegex(smd.must("partition", "delete", "job", "--missing-ok"), "^No change")
         self.assertEqual(self.keys("h6"), [0x7fff])
         self.assertNotIn("job", smd.must("partition", "list"))
 

@@ -57,6 +57,7 @@ class Administration(LabTest):
         net = nets.fat_tree().replace('"h5"[1]', '"h5"[1] w=1')
         lab = self.open_lab(net.replace('[1] "leaf2"[2]', '[1] "leaf2"[2] w=1'))
         master, standby = lab.cluster("h0", "h7")
+        self.assertIn("No host has asked", master.must("sa", "top"))
         self.assertEqual([join(lab, node)[0] for node in ("h5", "h5", "h2")], [0x200, 0x200, 0])
         refusal = f"refused h5[1]'s join of {BROADCAST}: link is 2.5 Gb/s, group needs 10"
         self.assertEqual(master.log().count(refusal), 1)
