@@ -23,6 +23,7 @@ install: all $(MAN_PAGES)
 	install -d $(DESTDIR)/etc/smd $(ROOT)/lib/systemd/system $(ROOT)/share/smd
 	$(call unit,smd,,smd,)
 	$(call unit,smd@, for %i,smd-%i, --config /etc/smd/%i.conf --state-dir /var/lib/smd-%i --socket /run/smd-%i/control)
+	install -Dm644 -t $(ROOT)/lib/systemd/system-preset deploy/systemd/50-smd.preset
 	install -Dm644 deploy/systemd/smd.sysusers $(ROOT)/lib/sysusers.d/smd.conf
 	install -Dm644 deploy/systemd/smd.modules $(ROOT)/lib/modules-load.d/smd.conf
 	install -Dm644 deploy/systemd/90-smd.rules $(ROOT)/lib/udev/rules.d/90-smd.rules

@@ -33,6 +33,7 @@ getent passwd smd >/dev/null || useradd -r -U -d /var/lib/smd -s /sbin/nologin s
 /usr/sbin/smd
 /usr/bin/smctl
 /usr/lib/systemd/system/smd*.service
+/usr/lib/systemd/system-preset/50-smd.preset
 /usr/lib/sysusers.d/smd.conf
 /usr/lib/modules-load.d/smd.conf
 /usr/lib/udev/rules.d/90-smd.rules

@@ -30,6 +30,11 @@ class Installed(unittest.TestCase):
         self.assertIn("useradd", script)
         self.assertNotRegex(script, r"systemctl (start|enable|restart|preset)")
 
+    def test_the_first_boot_of_an_image_enables_nothing(self):
+        run("systemctl", "--root", self.root, "preset-all", check=True)
+        state = run("systemctl", "--root", self.root, "is-enabled", "smd.service")
+        self.assertEqual(state.stdout.strip(), "disabled")
+
     def test_the_units_verify(self):
         for name in ("smd.service", "smd@.service"):
             unit = self.root / name.replace("@", "@ib0")
