@@ -1,4 +1,5 @@
-# UNTESTED: this spec has not been built on an RPM distribution.
+# UNTESTED on an RPM distribution. It builds on Debian with `rpmbuild --nodeps`, which leaves the
+# names of its dependencies and its scriptlets unchecked.
 Name:           smd
 Version:        0.1.0
 Release:        1%{?dist}
