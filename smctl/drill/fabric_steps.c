@@ -108,11 +108,31 @@ bool step_lose(struct play *play, char **words, struct error *error)
     return good;
 }
 
+/* ibsim knows a node only by an id made from its GUID, so "leaf1"[3] becomes "S-...0"[3]. */
+static void add_console_word(text_list *line, const struct cast *cast, const char *word)
+{
+    const char *rest = *word == '"' ? strchr(word + 1, '"') : NULL;
+    char *name = rest ? xasprintf("%.*s", (int)(rest - word - 1), word + 1) : NULL;
+    const struct port *end = name ? cast_find(cast, name, &(struct error){0}) : NULL;
+
+    if (end)
+        words_add(line, "\"%s%s", ibnetdiscover_id(port_node(cast->topology, end)).text, rest);
+    else
+        words_add(line, "%s", word);
+    free(name);
+}
+
 bool step_console(struct play *play, char **words, struct error *error)
 {
-    char *line = words_join(words);
+    text_list typed = {0};
+
+    for (; *words; words++)
+        add_console_word(&typed, &play->lab->cast, *words);
+    PUSH(typed, NULL);
+    char *line = words_join(typed.items);
     bool good = lab_console(play->lab, line, error);
 
+    words_clear(&typed);
     free(line);
     return good;
 }

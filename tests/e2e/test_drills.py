@@ -60,6 +60,12 @@ class Scenarios(unittest.TestCase):
         self.assertEqual((done.returncode, done.stdout), (1, ""))
         self.assertIn("my.drill:3: no step is called 'kil'; did you mean 'kill'?", done.stderr)
 
+    def test_the_console_takes_the_names_of_the_other_steps(self):
+        done = play(b'start sm1\nsettle\n'
+                    b'console PerformanceSet "host2"[1] PortCounters.SymbolErrorCounter=4321\n'
+                    b'run host2 perfquery\n')
+        self.assertRegex(done.stdout, r"SymbolErrorCounter:\.+4321")
+
     def test_a_file_as_windows_saves_it(self):
         done = play(b"\xef\xbb\xbfStart\tSM1  # alone\r\n\r\n  settle sm1", "--member", "node07")
         self.assertIn("sm1 is node07", done.stdout)
