@@ -1,4 +1,5 @@
 """From OpenSM to smd, and back."""
+import grp
 import re
 import tempfile
 import unittest
@@ -116,7 +117,9 @@ class Import(unittest.TestCase):
             'm_key = "0x00000000005ec2e7";', "max_vls = 4;", 'partitions = "partitions.conf";',
             "qos = true;", 'qos_ca_sl2vl = "0,1";', 'root_guid_file = "root_guid.conf";',
             'routing_engine = "ftree,updn";'])
-        self.assertEqual((self.folder / "new/smd.conf").stat().st_mode & 0o637, 0o600)
+        status = (self.folder / "new/smd.conf").stat()
+        shared = ("smd", status.st_gid) in [(each.gr_name, each.gr_gid) for each in grp.getgrall()]
+        self.assertEqual(status.st_mode & 0o777, 0o640 if shared else 0o600)
         self.assertEqual(self.smd("--check", "--config", "new/smd.conf").returncode, 0)
         self.assertIn("exists already", self.bring(b"").stderr)
 
