@@ -12,7 +12,7 @@ enum join_state {
     JOIN_SEND_ONLY = 4,
     JOIN_SEND_ONLY_FULL = 8,
     JOIN_RECEIVES = JOIN_FULL | JOIN_NON_MEMBER,
-    JOIN_SUSTAINS = JOIN_FULL | JOIN_SEND_ONLY_FULL, /* these create a group, and keep it alive */
+    JOIN_ANY_FULL = JOIN_FULL | JOIN_SEND_ONLY_FULL, /* these create a group, and keep it alive */
 };
 
 struct umad_sa_mcmember_record;

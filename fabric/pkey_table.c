@@ -126,26 +126,26 @@ struct pkey_placement pkey_table_place(struct pkey_table *table, const struct po
     return placement;
 }
 
-uint16_t pkey_table_mirror(struct pkey_table *guard, const struct pkey_table *end)
+uint16_t pkey_table_mirror(struct pkey_table *facing, const struct pkey_table *end)
 {
     unsigned hole = 0;
 
-    for (unsigned index = 0; index < guard->capacity; index++)
-        guard->slots[index] = index < end->capacity ? end->slots[index] : 0;
-    for (unsigned index = guard->capacity; index < end->capacity; index++) {
+    for (unsigned index = 0; index < facing->capacity; index++)
+        facing->slots[index] = index < end->capacity ? end->slots[index] : 0;
+    for (unsigned index = facing->capacity; index < end->capacity; index++) {
         if (is_empty(end->slots[index]))
             continue;
-        while (hole < guard->capacity && !is_empty(guard->slots[hole]))
+        while (hole < facing->capacity && !is_empty(facing->slots[hole]))
             hole++;
-        if (hole == guard->capacity)
+        if (hole == facing->capacity)
             return end->slots[index] & ~PKEY_FULL;
-        guard->slots[hole] = end->slots[index];
+        facing->slots[hole] = end->slots[index];
     }
     return 0;
 }
 
-const struct port *policy_guard_of(const struct policy *policy, const struct topology *topology,
-                                   const struct port *end)
+const struct port *policy_enforcing_port(const struct policy *policy,
+                                         const struct topology *topology, const struct port *end)
 {
     const struct port *peer = port_peer(topology, end);
 
@@ -168,10 +168,10 @@ static bool check_ports(const struct policy *policy, const struct subnet *subnet
     EACH_PORT(port, topology) {
         if (!good || !port_is_end(port))
             continue;
-        const struct port *guard = policy_guard_of(policy, topology, port);
+        const struct port *facing = policy_enforcing_port(policy, topology, port);
         policy_port_keys(policy, topology, port, subnet->sm_guid, &wanted);
         good = check(topology, port, &wanted, pkey, error) &&
-               (!guard || check(topology, guard, &wanted, pkey, error));
+               (!facing || check(topology, facing, &wanted, pkey, error));
     }
     free(wanted.items);
     return good;

@@ -29,11 +29,11 @@ struct pkey_placement pkey_table_place(struct pkey_table *table, const struct po
 
 /* Fills a switch port's table from that of the end port in front of it. Returns a key that did not
  * fit, or 0. */
-uint16_t pkey_table_mirror(struct pkey_table *guard, const struct pkey_table *end);
+uint16_t pkey_table_mirror(struct pkey_table *facing, const struct pkey_table *end);
 
 /* The switch port that is to enforce an end port's keys, or NULL. */
-const struct port *policy_guard_of(const struct policy *policy, const struct topology *topology,
-                                   const struct port *end);
+const struct port *policy_enforcing_port(const struct policy *policy,
+                                         const struct topology *topology, const struct port *end);
 
 /* Whether the ports that the policy puts in that partition have room for all their keys. */
 bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,

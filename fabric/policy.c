@@ -175,29 +175,29 @@ static bool serves_vl(const struct arbitration *table, unsigned vl)
     return false;
 }
 
-static bool leaves_bits(unsigned sl, struct lane_use lanes, struct error *error)
+static bool leaves_bits(unsigned sl, struct vl_use vl_use, struct error *error)
 {
-    return sl % (1U << lanes.sl_bits) == 0 ||
+    return sl % (1U << vl_use.sl_bits) == 0 ||
            fail(error,
                 "the engine sets the lowest %u bits of the SL, so use multiples of %u, not SL %u",
-                lanes.sl_bits, 1U << lanes.sl_bits, sl);
+                vl_use.sl_bits, 1U << vl_use.sl_bits, sl);
 }
 
-bool policy_fits_lanes(const struct policy *policy, struct lane_use lanes, struct error *error)
+bool policy_fits_vls(const struct policy *policy, struct vl_use vl_use, struct error *error)
 {
     const struct qos_tables *tables = &policy->qos_tables[QOS_SWITCH_PORT];
 
-    if (lanes.vls == 1)
+    if (vl_use.vls == 1)
         return true;
     EACH(level, policy->qos_rules.levels)
-        if (level->sl > 0 && !leaves_bits((unsigned)level->sl, lanes, error))
+        if (level->sl > 0 && !leaves_bits((unsigned)level->sl, vl_use, error))
             return false;
     EACH(partition, policy->partitions.list)
-        if (!leaves_bits(partition->sl, lanes, error))
+        if (!leaves_bits(partition->sl, vl_use, error))
             return false;
     if (policy->qos && tables->sl2vl_given)
         return fail(error, "the engine needs an SL2VL map of its own, so qos_sl2vl cannot be set");
-    for (unsigned vl = 0; policy->qos && vl < lanes.vls; vl++)
+    for (unsigned vl = 0; policy->qos && vl < vl_use.vls; vl++)
         if (!serves_vl(&tables->high, vl) && !serves_vl(&tables->low, vl))
             return fail(error, "the engine routes on VL %u, to which arbitration gives no weight",
                         vl);

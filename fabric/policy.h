@@ -2,8 +2,8 @@
  * and reference-counted: hold a reference to keep reading it across callbacks, or from a worker. */
 #pragma once
 
-#include "fabric/lanes.h"
 #include "fabric/qos.h"
+#include "fabric/vl_map.h"
 
 /* A key is `next` on every member before it becomes `current` on any. While nothing is changing,
  * `next` equals `current`. */
@@ -87,7 +87,7 @@ struct path_limits policy_path_limits(const struct policy *policy, const struct 
                                       const struct path_question *question);
 
 /* Whether QoS leaves an engine its bits of the SL, and its VLs. */
-bool policy_fits_lanes(const struct policy *policy, struct lane_use lanes, struct error *error);
+bool policy_fits_vls(const struct policy *policy, struct vl_use vl_use, struct error *error);
 
 /* Whether an SM that shows this SM_Key takes part in the election. */
 bool policy_accepts_sm(const struct policy *policy, uint64_t port_guid, uint64_t sm_key);

@@ -4,13 +4,13 @@
 
 void routing_memo_copy(struct routing_memo *to, const struct routing_memo *from)
 {
-    struct blob *notes = to->notes, *lanes = to->lanes;
+    struct blob *notes = to->notes, *vl_map = to->vl_map;
 
     *to = *from;
     blob_ref(to->notes);
-    blob_ref(to->lanes);
+    blob_ref(to->vl_map);
     blob_unref(notes);
-    blob_unref(lanes);
+    blob_unref(vl_map);
 }
 
 void routing_memo_clear(struct routing_memo *memo)

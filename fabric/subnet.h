@@ -13,7 +13,7 @@ struct routing_memo {
     char declined[1024]; /* why each earlier one did not */
     char loop[512];      /* a credit loop that the operator has allowed; empty if there is none */
     struct blob *notes;  /* the engine's own, such as its order of switches; owned */
-    struct blob *lanes;  /* see lanes.h; owned */
+    struct blob *vl_map; /* see vl_map.h; owned */
     uint64_t inputs;     /* a digest of the chain and the roots */
     uint64_t tables;     /* a digest of the tables that were made */
     bool unbalanced;     /* links have come up since the engine last had a free hand */

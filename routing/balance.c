@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 #include "base/parallel.h"
-#include "routing/approach.h"
 #include "routing/flow.h"
+#include "routing/next_hops.h"
 
 enum { MOST_ROUNDS = 4, STEPS_FOR_ROUNDS = 400000000, SIBLINGS_AVOIDED = 7, FULL_SPEED = 8 };
 
@@ -14,8 +14,8 @@ enum { MOST_ROUNDS = 4, STEPS_FOR_ROUNDS = 400000000, SIBLINGS_AVOIDED = 7, FULL
 struct balancer {
     const struct graph *graph;
     struct blob **tables;
-    struct compass compass;
-    struct approach approach;
+    struct oriented_graph oriented;
+    struct next_hops next_hops;
     bool has_choices;
     struct flow flow;  /* the LID in hand */
     int64_t *load;     /* by exit */
@@ -28,11 +28,11 @@ static void start(struct balancer *work, const struct graph *graph, const uint32
 {
     *work = (struct balancer){graph,
                               tables,
-                              compass_new(graph, rank),
+                              graph_orient(graph, rank),
                               .load = NEW_ARRAY(int64_t, graph->exits),
                               .slowness = NEW_ARRAY(int64_t, graph->exits),
                               .cost = NEW_ARRAY(int64_t, graph->switches.count)};
-    approach_init(&work->approach, &work->compass);
+    next_hops_init(&work->next_hops, &work->oriented);
     flow_init(&work->flow, graph);
     for (size_t exit = 0; exit < graph->exits; exit++)
         if (graph->mbps[exit])
@@ -42,9 +42,9 @@ static void start(struct balancer *work, const struct graph *graph, const uint32
 
 static void finish(struct balancer *work)
 {
-    approach_clear(&work->approach);
+    next_hops_clear(&work->next_hops);
     flow_clear(&work->flow);
-    free(work->compass.ways);
+    free(work->oriented.ways);
     free(work->load);
     free(work->slowness);
     free(work->cost);
@@ -98,32 +98,32 @@ static const struct way *cheapest(const struct balancer *work, uint16_t at, cons
     return best;
 }
 
-static void approach_home(struct balancer *work, uint32_t home, bool needs_choices)
+static void route_to_home(struct balancer *work, uint32_t home, bool needs_choices)
 {
-    if (!work->approach.reached || work->approach.outwards[0] != home) {
-        approach_measure(&work->approach, home);
+    if (!work->next_hops.reached || work->next_hops.outwards[0] != home) {
+        next_hops_measure(&work->next_hops, home);
         work->has_choices = false;
     }
     if (needs_choices && !work->has_choices)
-        approach_list(&work->approach);
+        next_hops_list(&work->next_hops);
     work->has_choices |= needs_choices;
 }
 
 static void choose_route(struct balancer *work, const struct destination *destination)
 {
-    const struct approach *approach = &work->approach;
+    const struct next_hops *next_hops = &work->next_hops;
 
-    approach_home(work, destination->home, true);
+    route_to_home(work, destination->home, true);
     work->cost[destination->home] = 0;
-    for (size_t i = 1; i < approach->reached; i++) {
-        uint16_t at = approach->outwards[i];
+    for (size_t i = 1; i < next_hops->reached; i++) {
+        uint16_t at = next_hops->outwards[i];
 
         take(work, at,
-             cheapest(work, at, approach->choices + approach->end_choice[i - 1],
-                      approach->choices + approach->end_choice[i], destination));
+             cheapest(work, at, next_hops->choices + next_hops->end_choice[i - 1],
+                      next_hops->choices + next_hops->end_choice[i], destination));
     }
-    memcpy(work->flow.outwards, approach->outwards, approach->reached * sizeof(uint16_t));
-    work->flow.arrived = approach->reached;
+    memcpy(work->flow.outwards, next_hops->outwards, next_hops->reached * sizeof(uint16_t));
+    work->flow.arrived = next_hops->reached;
     if (destination->is_host)
         flow_add_load(&work->flow, 1, work->load);
 }
@@ -217,8 +217,8 @@ static bool meets_a_climb(const struct balancer *work, const struct way *way)
 {
     uint16_t after = work->flow.next[way->to];
 
-    return work->compass.rank && way->goes_down && after != NO_SWITCH &&
-           work->compass.rank[after] < work->compass.rank[way->to];
+    return work->oriented.rank && way->goes_down && after != NO_SWITCH &&
+           work->oriented.rank[after] < work->oriented.rank[way->to];
 }
 
 static int64_t cost_from(const struct balancer *work, uint16_t at)
@@ -233,7 +233,7 @@ static int64_t cost_from(const struct balancer *work, uint16_t at)
 static bool mend_entry(struct balancer *work, uint16_t at)
 {
     struct way usable[UINT8_MAX];
-    size_t ways = approach_ways(&work->approach, at, usable), count = 0;
+    size_t ways = next_hops_of(&work->next_hops, at, usable), count = 0;
 
     for (const struct way *way = usable; way < usable + ways; way++) {
         if (meets_a_climb(work, way))
@@ -258,9 +258,9 @@ static bool mend_entries(struct balancer *work)
 {
     struct flow *flow = &work->flow;
 
-    approach_home(work, flow->destination->home, false);
-    for (size_t i = 1; i < work->approach.reached; i++) {
-        uint16_t at = work->approach.outwards[i];
+    route_to_home(work, flow->destination->home, false);
+    for (size_t i = 1; i < work->next_hops.reached; i++) {
+        uint16_t at = work->next_hops.outwards[i];
         unsigned hosts = flow->destination->is_host ? work->graph->switches.items[at].hosts : 0;
 
         if (flow->fate[at] == FATE_ARRIVES)
@@ -283,8 +283,8 @@ static void mend_route(struct balancer *work, const struct destination *destinat
     struct flow *flow = &work->flow;
 
     flow_follow(flow, work->tables, destination->lid);
-    if (work->compass.rank)
-        drop_illegal(flow, work->compass.rank);
+    if (work->oriented.rank)
+        drop_illegal(flow, work->oriented.rank);
     if (is_new(flow)) {
         choose_route(work, destination);
     } else if (!mend_entries(work)) {

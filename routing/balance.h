@@ -1,6 +1,6 @@
 /* Filling and repairing tables by load. Each LID takes the legal shortest path with the least load
  * summed to its destination, and then adds the hosts' flows to that path. A slow link counts its
- * load several times. `rank` is as in approach.h. */
+ * load several times. `rank` is as in next_hops.h. */
 #pragma once
 
 #include "routing/graph.h"

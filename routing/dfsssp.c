@@ -3,7 +3,7 @@
  */
 #include <sys/param.h>
 
-#include "fabric/lanes.h"
+#include "fabric/vl_map.h"
 #include "routing/balance.h"
 #include "routing/engine.h"
 #include "routing/verify.h"
@@ -160,13 +160,13 @@ static bool place_pairs(struct layering *work, const struct engine_job *job, uin
 {
     const struct vertex *switches = job->graph->switches.items;
     size_t count = job->graph->switches.count;
-    struct lanes old = lanes_open(job->repair ? job->previous->lanes : NULL);
+    struct vl_map old = vl_map_open(job->repair ? job->previous->vl_map : NULL);
     unsigned vls = MIN(engine_vls(job), MOST_ROUTING_VLS);
 
     for (uint32_t a = 0; a < count; a++)
         for (uint32_t b = 0; b < a; b++) {
-            unsigned sl = lanes_sl_between(&old, lanes_find(&old, switches[a].node->guid),
-                                           lanes_find(&old, switches[b].node->guid));
+            unsigned sl = vl_map_sl_between(&old, vl_map_find(&old, switches[a].node->guid),
+                                            vl_map_find(&old, switches[b].node->guid));
 
             if ((sl = place_pair(work, a, b, sl, vls)) == NONE)
                 return false;
@@ -178,12 +178,12 @@ static bool place_pairs(struct layering *work, const struct engine_job *job, uin
 static struct blob *describe_layers(const struct graph *graph, unsigned vls, const uint8_t *sls)
 {
     unsigned bits = vls > 4 ? 3 : vls > 2 ? 2 : 1;
-    struct blob *blob = lanes_new(graph->topology, LANES_LAYERED, (struct lane_use){vls, bits});
-    struct lanes lanes = lanes_open(blob);
+    struct blob *blob = vl_map_new(graph->topology, VLS_LAYERED, (struct vl_use){vls, bits});
+    struct vl_map vl_map = vl_map_open(blob);
 
-    memcpy(lanes.sls, sls, lanes.switches * lanes.switches);
+    memcpy(vl_map.sls, sls, vl_map.switches * vl_map.switches);
     EACH(link, graph->links)
-        lanes.dimensions[link->from * PORTS_EACH_SWITCH + link->port] = 1;
+        vl_map.dimensions[link->from * PORTS_EACH_SWITCH + link->port] = 1;
     return blob;
 }
 
@@ -195,7 +195,7 @@ static bool add_layers(struct engine_job *job)
     bool good = place_pairs(&work, job, sls);
 
     if (good && work.used > 1)
-        job->lanes = describe_layers(graph, work.used, sls);
+        job->vl_map = describe_layers(graph, work.used, sls);
     for (struct layer *layer = work.layers; layer < work.layers + work.used; layer++) {
         free(layer->waits.bits);
         free(layer->refused.bits);
@@ -240,7 +240,7 @@ static void use_one_path_each(struct engine_job *job)
 
 bool route_dfsssp(struct engine_job *job, struct error *why)
 {
-    bool had_layers = job->repair && job->previous->lanes;
+    bool had_layers = job->repair && job->previous->vl_map;
 
     route_minhop(job, why);
     if (!had_layers && !verify_routes(job->graph, job->tables, NULL, STOP_AT_A_LOSS).loop.text[0])

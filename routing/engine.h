@@ -13,7 +13,7 @@ struct engine_job {
     /* The job's owner releases these, whatever the outcome. */
     struct blob **tables;
     struct blob *notes; /* for next time */
-    struct blob *lanes;
+    struct blob *vl_map;
 };
 
 /* An engine that cannot route this fabric returns false, and says why. */

@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "base/parallel.h"
-#include "routing/approach.h"
 #include "routing/engine.h"
+#include "routing/next_hops.h"
 #include "routing/order.h"
 
 enum { LARGEST_DIVIDER = 1 << 16 };
@@ -21,8 +21,8 @@ struct tree {
     uint32_t
         *plane; /* the first top switch above it: the same for its counterparts in other pods */
     uint32_t *number; /* by destination */
-    struct compass compass;
-    struct approach approaches[MOST_WORKERS];
+    struct oriented_graph oriented;
+    struct next_hops next_hops[MOST_WORKERS];
     struct blob **tables;
 };
 
@@ -91,7 +91,7 @@ static int by_key(const void *a, const void *b)
 static void sort_ways(struct tree *tree, uint32_t at)
 {
     const struct graph *graph = tree->graph;
-    struct way *ways = tree->compass.ways + graph->switches.items[at].first_link;
+    struct way *ways = tree->oriented.ways + graph->switches.items[at].first_link;
     struct sorted_way sorted[UINT8_MAX];
     size_t count = 0;
 
@@ -166,20 +166,20 @@ static void fill_table(const struct tree *tree, uint32_t at, const struct vertex
 static void route_to_switch(void *context, unsigned worker, size_t home)
 {
     struct tree *tree = context;
-    struct approach *approach = &tree->approaches[worker];
+    struct next_hops *next_hops = &tree->next_hops[worker];
     const struct vertex *vertex = &tree->graph->switches.items[home];
 
-    if (!approach->compass)
-        approach_init(approach, &tree->compass);
-    approach_measure(approach, (uint32_t)home);
-    approach_list(approach);
+    if (!next_hops->oriented)
+        next_hops_init(next_hops, &tree->oriented);
+    next_hops_measure(next_hops, (uint32_t)home);
+    next_hops_list(next_hops);
     for (uint32_t i = vertex->first_destination; i < vertex->end_destination; i++)
         tree->tables[home]->bytes[tree->graph->destinations.items[i].lid] =
             tree->graph->destinations.items[i].port;
-    for (size_t i = 1; i < approach->reached; i++)
-        fill_table(tree, approach->outwards[i], vertex,
-                   approach->choices + approach->end_choice[i - 1],
-                   approach->end_choice[i] - approach->end_choice[i - 1]);
+    for (size_t i = 1; i < next_hops->reached; i++)
+        fill_table(tree, next_hops->outwards[i], vertex,
+                   next_hops->choices + next_hops->end_choice[i - 1],
+                   next_hops->end_choice[i] - next_hops->end_choice[i - 1]);
 }
 
 struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, const uint16_t *height)
@@ -191,7 +191,7 @@ struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, cons
                         NEW_ARRAY(uint32_t, count),
                         NEW_ARRAY(uint32_t, count),
                         NEW_ARRAY(uint32_t, graph->destinations.count),
-                        compass_new(graph, rank),
+                        graph_orient(graph, rank),
                         .tables = tables_new(graph)};
     bool *visited = NEW_ARRAY(bool, count);
 
@@ -205,8 +205,8 @@ struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, cons
     }
     parallel_for(count, 4 * graph->links.count, route_to_switch, &tree);
     for (size_t worker = 0; worker < MOST_WORKERS; worker++)
-        approach_clear(&tree.approaches[worker]);
-    free(tree.compass.ways);
+        next_hops_clear(&tree.next_hops[worker]);
+    free(tree.oriented.ways);
     free(tree.by_height);
     free(tree.divider);
     free(tree.plane);

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "fabric/lanes.h"
 #include "fabric/lookup.h"
+#include "fabric/vl_map.h"
 #include "routing/avoid.h"
 #include "routing/score.h"
 #include "routing/verify.h"
@@ -56,7 +56,7 @@ static json_t *describe_tables(const struct graph *graph, struct blob *const *ta
     return json_pack(
         "{sI si so so si sI sI so so sf so}", "switches", (json_int_t)graph->switches.count,
         "hosts", graph->hosts, "engine", text_or_null(memo->engine), "declined",
-        text_or_null(memo->declined), "vls", lanes_in_use(memo).vls, "lost_host_pairs",
+        text_or_null(memo->declined), "vls", vls_in_use(memo).vls, "lost_host_pairs",
         (json_int_t)verdict->lost_host_pairs, "lost_switch_pairs",
         (json_int_t)verdict->lost_switch_pairs, "first_loss", text_or_null(verdict->loss.text),
         "credit_loop", text_or_null(verdict->loop.text), "shuffled_bandwidth",
@@ -71,7 +71,7 @@ static json_t *describe_installed(const struct topology *topology, const struct 
     struct verdict verdict = {0};
 
     if (!is_verified)
-        verdict = verify_routes(graph, tables, memo->lanes, COUNT_ALL_LOSSES);
+        verdict = verify_routes(graph, tables, memo->vl_map, COUNT_ALL_LOSSES);
     else
         fail(&verdict.loop, "%s", memo->loop);
     json_t *report = describe_tables(graph, tables, memo, &verdict);

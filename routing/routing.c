@@ -133,11 +133,11 @@ static bool erase_absent_lids(struct engine_job *job)
 static bool passes(struct engine_job *job, enum thoroughness thoroughness,
                    struct routing_memo *memo, struct error *why)
 {
-    struct verdict verdict = verify_routes(job->graph, job->tables, job->lanes, thoroughness);
+    struct verdict verdict = verify_routes(job->graph, job->tables, job->vl_map, thoroughness);
     bool may_loop = job->request->allow_loops;
 
     if (!verdict.loss.text[0] && verdict.loop.text[0] && !may_loop && erase_absent_lids(job))
-        verdict = verify_routes(job->graph, job->tables, job->lanes, thoroughness);
+        verdict = verify_routes(job->graph, job->tables, job->vl_map, thoroughness);
     *why = verdict.loss.text[0] ? verdict.loss : verdict.loop;
     text_copy(memo->loop, sizeof(memo->loop), verdict.loop.text);
     return !verdict.loss.text[0] && (may_loop || !verdict.loop.text[0]);
@@ -152,7 +152,7 @@ static bool end_job(struct engine_job *job, bool good, struct routing_result *re
         result->count = graph->topology->nodes.count;
         result->tables = NEW_ARRAY(struct blob *, result->count);
         result->memo.notes = blob_ref(job->notes);
-        result->memo.lanes = blob_ref(job->lanes);
+        result->memo.vl_map = blob_ref(job->vl_map);
         result->memo.tables = digest_tables(graph, job->tables);
     }
     for (size_t at = 0; good && at < graph->switches.count; at++) {
@@ -163,7 +163,7 @@ static bool end_job(struct engine_job *job, bool good, struct routing_result *re
     }
     tables_free(graph, job->tables);
     blob_unref(job->notes);
-    blob_unref(job->lanes);
+    blob_unref(job->vl_map);
     return good;
 }
 
@@ -208,7 +208,7 @@ static bool repair(const struct graph *graph, const struct routing_request *requ
     const struct routing_memo *previous = request->previous;
     struct routing_memo *memo = &result->memo;
     struct engine_job as_is = {graph, request, .tables = tables_installed(graph),
-                               blob_ref(previous->notes), blob_ref(previous->lanes)};
+                               blob_ref(previous->notes), blob_ref(previous->vl_map)};
     bool is_foreign = request->read_back &&
                       previous->tables != digest_tables(graph, as_is.tables) &&
                       !request->keep_found && !routing_chain_has(request->chain, "keep");

@@ -1,9 +1,9 @@
-/* torus-2QoS: dimension order, made safe on rings by lanes. Each ring has a dateline between its
+/* torus-2QoS: dimension order, made safe on rings by VLs. Each ring has a dateline between its
  * last and first switch, and a bit of the SL says whether the shorter way crosses it. The SL
  * depends only on where the two ends are, so damage changes no path's SL. */
 #include <sys/param.h>
 
-#include "fabric/lanes.h"
+#include "fabric/vl_map.h"
 #include "routing/engine.h"
 #include "routing/grid.h"
 
@@ -34,15 +34,15 @@ static unsigned datelines_crossed(const struct grid *grid, const unsigned *masks
     return sl;
 }
 
-static void fill_lanes(const struct grid *grid, const unsigned *masks, const struct lanes *lanes)
+static void fill_vl_map(const struct grid *grid, const unsigned *masks, const struct vl_map *vl_map)
 {
-    for (uint32_t a = 0; a < lanes->switches; a++)
-        for (uint32_t b = 0; b < lanes->switches; b++)
-            lanes->sls[a * lanes->switches + b] = (uint8_t)datelines_crossed(grid, masks, a, b);
+    for (uint32_t a = 0; a < vl_map->switches; a++)
+        for (uint32_t b = 0; b < vl_map->switches; b++)
+            vl_map->sls[a * vl_map->switches + b] = (uint8_t)datelines_crossed(grid, masks, a, b);
     EACH(link, grid->graph->links) {
         uint32_t axis = grid_axis_between(grid, grid->cell_of[link->from], grid->cell_of[link->to]);
 
-        lanes->dimensions[link->from * PORTS_EACH_SWITCH + link->port] =
+        vl_map->dimensions[link->from * PORTS_EACH_SWITCH + link->port] =
             (uint8_t)((axis + 1) | masks[axis] << DIMENSION_MASK_SHIFT);
     }
 }
@@ -56,10 +56,10 @@ static bool route_grid(struct engine_job *job, const struct grid *grid, struct e
         return fail(why, "the torus has %u dimensions, and SLs allow %d", bits, MOST_RINGS);
     if (vls < 2)
         return fail(why, "it needs 2 VLs, and some link has only one");
-    job->lanes =
-        lanes_new(job->graph->topology, LANES_DATELINES, (struct lane_use){vls < 4 ? 2 : 4, bits});
-    struct lanes lanes = lanes_open(job->lanes);
-    fill_lanes(grid, masks, &lanes);
+    job->vl_map =
+        vl_map_new(job->graph->topology, VLS_DATELINES, (struct vl_use){vls < 4 ? 2 : 4, bits});
+    struct vl_map vl_map = vl_map_open(job->vl_map);
+    fill_vl_map(grid, masks, &vl_map);
     job->tables = dor_tables(grid, job->repair);
     job->notes = grid_save(grid);
     return true;

@@ -1,7 +1,7 @@
 #include "routing/verify.h"
 
 #include "base/parallel.h"
-#include "fabric/lanes.h"
+#include "fabric/vl_map.h"
 #include "routing/flow.h"
 #include "routing/waits.h"
 
@@ -15,8 +15,8 @@ struct findings {
 
 struct verifier {
     const struct graph *graph;
-    struct lanes lanes;
-    uint32_t *in_lanes; /* by switch */
+    struct vl_map vl_map;
+    uint32_t *in_vl_map; /* by switch */
     enum thoroughness thoroughness;
     struct findings found[MOST_WORKERS];
 };
@@ -73,7 +73,7 @@ static void walk(const struct verifier *work, struct findings *found, const stru
     for (uint32_t held = NONE; flow->next[at] != NO_SWITCH; at = flow->next[at]) {
         unsigned port = flow->port[at];
         unsigned vl =
-            vls > 1 ? lanes_vl_at(&work->lanes, work->in_lanes[at], in_port, port, sl) : 0;
+            vls > 1 ? vl_map_vl_at(&work->vl_map, work->in_vl_map[at], in_port, port, sl) : 0;
         uint64_t mark = 1ULL << (sl * MOST_ROUTING_VLS + vl);
 
         if (held != NONE)
@@ -101,14 +101,14 @@ static uint32_t find_home(const struct flow *flow)
 static void walk_from_sources(const struct verifier *work, struct findings *found,
                               const struct flow *flow)
 {
-    uint32_t home = work->in_lanes[find_home(flow)];
+    uint32_t home = work->in_vl_map[find_home(flow)];
 
     memset(found->passed, 0, work->graph->switches.count * sizeof(uint64_t));
     for (uint32_t at = 0; at < work->graph->switches.count; at++)
         if (is_source(flow, at))
             walk(work, found, flow, at,
-                 work->lanes.switches ? lanes_sl_between(&work->lanes, work->in_lanes[at], home)
-                                      : 0);
+                 work->vl_map.switches ? vl_map_sl_between(&work->vl_map, work->in_vl_map[at], home)
+                                       : 0);
 }
 
 static bool check_lid(void *context, unsigned worker, struct flow *flow)
@@ -118,12 +118,12 @@ static bool check_lid(void *context, unsigned worker, struct flow *flow)
     const struct destination *destination = flow->destination;
 
     if (!found->passed) {
-        found->waits = waits_new(work->graph, work->lanes.use.vls);
+        found->waits = waits_new(work->graph, work->vl_map.use.vls);
         found->passed = NEW_ARRAY(uint64_t, work->graph->switches.count);
     }
     if (destination && (flow->arrived < work->graph->switches.count || !flow_is_delivered(flow)))
         count_losses(found, flow);
-    if (work->lanes.use.vls == 1 && (!destination || destination->is_host))
+    if (work->vl_map.use.vls == 1 && (!destination || destination->is_host))
         note_all_waits(found, flow);
     else
         walk_from_sources(work, found, flow);
@@ -143,16 +143,16 @@ static void name_loss(const struct graph *graph, const struct findings *found, s
 }
 
 struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
-                             const struct blob *lanes, enum thoroughness thoroughness)
+                             const struct blob *vl_map, enum thoroughness thoroughness)
 {
-    struct verifier work = {graph, lanes_open(lanes), NEW_ARRAY(uint32_t, graph->switches.count),
+    struct verifier work = {graph, vl_map_open(vl_map), NEW_ARRAY(uint32_t, graph->switches.count),
                             thoroughness};
-    struct waits waits = waits_new(graph, work.lanes.use.vls);
+    struct waits waits = waits_new(graph, work.vl_map.use.vls);
     const struct findings *first_loss = NULL;
     struct verdict verdict = {0};
 
     for (size_t at = 0; at < graph->switches.count; at++)
-        work.in_lanes[at] = lanes_find(&work.lanes, graph->switches.items[at].node->guid);
+        work.in_vl_map[at] = vl_map_find(&work.vl_map, graph->switches.items[at].node->guid);
     flow_each(graph, tables, check_lid, &work);
     for (struct findings *found = work.found; found < work.found + MOST_WORKERS; found++) {
         if (found->passed)
@@ -168,6 +168,6 @@ struct verdict verify_routes(const struct graph *graph, struct blob *const *tabl
         name_loss(graph, first_loss, &verdict.loss);
     waits_check(&waits, &verdict.loop);
     free(waits.bits);
-    free(work.in_lanes);
+    free(work.in_vl_map);
     return verdict;
 }

@@ -15,6 +15,6 @@ struct verdict {
 
 enum thoroughness { COUNT_ALL_LOSSES, STOP_AT_A_LOSS };
 
-/* `lanes` is as in fabric/lanes.h. */
+/* `vl_map` is as in fabric/vl_map.h. */
 struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
-                             const struct blob *lanes, enum thoroughness thoroughness);
+                             const struct blob *vl_map, enum thoroughness thoroughness);

@@ -47,13 +47,13 @@ static bool name_loop(const struct waits *waits, const struct step *path, size_t
     fail(error, "credit loop through");
     for (size_t i = first; i < depth; i++) {
         size_t used = strlen(error->text);
-        char lane[16] = "";
+        char on_vl[16] = "";
 
         if (waits->vls > 1)
-            snprintf(lane, sizeof(lane), " on VL %u", path[i].channel % waits->vls);
+            snprintf(on_vl, sizeof(on_vl), " on VL %u", path[i].channel % waits->vls);
         snprintf(error->text + used, sizeof(error->text) - used, "%s %s%s", i > first ? "," : "",
                  port_label(graph->topology, graph_port(graph, path[i].channel / waits->vls)).text,
-                 lane);
+                 on_vl);
     }
     return false;
 }

@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include "fabric/guid_files.h"
-#include "smd/config/policy_source.h"
 #include "smd/config/settings.h"
+#include "smd/policy/source.h"
 
 int configuration_read(struct configuration *into, int argument_count, char **arguments,
                        struct error *error)

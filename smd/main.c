@@ -7,11 +7,11 @@
 #include "base/loop_uv.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "smd/config/opensm_import.h"
 #include "smd/config/settings.h"
 #include "smd/configuration.h"
 #include "smd/control/socket.h"
 #include "smd/mad/umad_port.h"
+#include "smd/policy/opensm_import.h"
 #include "sync/network.h"
 
 enum { ONCE_CHECK_MS = 20 };

@@ -6,7 +6,7 @@
 
 struct wired {
     setting_groups settings;
-    struct steward *steward;
+    struct policy_manager *manager;
     struct predecessor *predecessor;
     struct observer *observer;
 };
@@ -28,15 +28,16 @@ static bool start(struct member *member, const struct member_setup *setup, void 
 
     member_list_settings((struct member_settings *)setup->settings, &wired->settings);
     PUSH(wired->settings, (struct setting_group){0});
-    wired->steward = steward_new(
+    wired->manager = policy_manager_new(
         &(struct policy_parts){setup->loop, member->replica, member->smps, member->state,
                                member->events, member->policy, member->sweeper, member->cluster,
                                member->control, &setup->settings->policy, wired->settings.items,
                                setup->port->guid},
         error);
-    if (!wired->steward)
+    if (!wired->manager)
         return false;
-    PUSH(member->status.sections, (struct status_section){steward_add_status, wired->steward});
+    PUSH(member->status.sections,
+         (struct status_section){policy_manager_add_status, wired->manager});
     if (setup->settings->policy.observe)
         start_observing(member, setup, wired);
     else
@@ -53,7 +54,7 @@ static void stop(void *own)
 
     observer_free(wired->observer);
     predecessor_free(wired->predecessor);
-    steward_free(wired->steward);
+    policy_manager_free(wired->manager);
     free(wired->settings.items);
     free(wired);
 }

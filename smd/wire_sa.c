@@ -42,7 +42,7 @@ static bool start(struct member *member, const struct member_setup *setup, void 
 
     *sources = (struct sa_sources){sa, member->state, member->registry};
     *own = sources;
-    cluster_add_duty(member->cluster, (struct duty){"SA", serve, waiting, sa});
+    cluster_add_task(member->cluster, (struct master_task){"SA", serve, waiting, sa});
     cluster_on_trap(member->cluster, on_trap, sa);
     control_add(member->control, sa_control_commands, sources);
     return true;

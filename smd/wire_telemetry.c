@@ -79,7 +79,8 @@ static bool start(struct member *member, const struct member_setup *setup, void 
         queries_new(setup->loop, member->control, member->replica, member->state, settings),
         sites_new(setup->loop, member->control, member->replica, setup->port->guid),
     };
-    cluster_add_duty(member->cluster, (struct duty){"counters", serve, NULL, telemetry->poller});
+    cluster_add_task(member->cluster,
+                     (struct master_task){"counters", serve, NULL, telemetry->poller});
     state_watch(member->state, on_subnet, telemetry);
     sweeper_set_namer(member->sweeper, name_nodes, telemetry);
     control_add(member->control, history_commands, &telemetry->history);

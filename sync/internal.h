@@ -3,8 +3,8 @@
 #pragma once
 
 #include "proto/sync.pb-c.h"
-#include "sync/keeper.h"
 #include "sync/peers.h"
+#include "sync/store_writer.h"
 
 struct channel {
     struct replica *replica;
@@ -79,7 +79,7 @@ struct replica {
     struct batch *open;
     VECTOR(struct batch *) log; /* recent batches, oldest first */
     size_t log_size;
-    struct keeper *keeper;
+    struct store_writer *writer;
     VECTOR(struct watcher) watchers;
     struct barrier *barriers;
     struct timer commit, heartbeat;

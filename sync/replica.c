@@ -28,7 +28,7 @@ static bool apply_change(struct replica *replica, const struct change *change)
     if (!records_apply(records, change))
         return false;
     if (was_stored || change->stored)
-        keeper_queue(replica->keeper, change->key, change->stored ? change->value : NULL);
+        store_writer_queue(replica->writer, change->key, change->stored ? change->value : NULL);
     return true;
 }
 
@@ -114,7 +114,8 @@ static millis passes_at(const struct replica *replica, const struct barrier *bar
 {
     millis at = replica->expects_stranger ? replica->inherited_until : 0;
 
-    if (keeper_written(replica->keeper) < barrier->stored && !keeper_fault(replica->keeper))
+    if (store_writer_written(replica->writer) < barrier->stored &&
+        !store_writer_fault(replica->writer))
         return barrier->deadline;
     EACH(peer, replica->peers) {
         const struct feed *feed = &(*peer)->feed;
@@ -164,7 +165,7 @@ void replica_barrier(struct replica *replica, enum keeping keeping, barrier_call
 
     *barrier = (struct barrier){
         .sequence = replica_leads(replica) ? replica->stamp.sequence + (replica->open != NULL) : 0,
-        .stored = keeping == STORED ? keeper_queued(replica->keeper) : 0,
+        .stored = keeping == STORED ? store_writer_queued(replica->writer) : 0,
         .deadline = loop_now(replica->loop) + replica->options.lease,
         .done = done,
         .context = context,
@@ -216,7 +217,7 @@ struct replica *replica_new(struct loop *loop, struct store *store,
     replica->loop = loop;
     replica->options = *options;
     replica->instance = loop_wall_clock(loop);
-    replica->keeper = keeper_new(loop, store, on_stored, replica);
+    replica->writer = store_writer_new(loop, store, on_stored, replica);
     EACH(change, stored->changes)
         records_apply(is_local(change->key) ? &replica->local : &replica->records, change);
     batch_unref(stored);
@@ -238,7 +239,7 @@ void replica_free(struct replica *replica)
     replica_end_barriers(replica);
     timer_stop(&replica->commit);
     timer_stop(&replica->heartbeat);
-    keeper_free(replica->keeper);
+    store_writer_free(replica->writer);
     trim_log(replica, 0);
     EACH(peer, replica->peers) {
         blob_unref((*peer)->presence);
@@ -293,12 +294,12 @@ struct stamp replica_stamp(const struct replica *replica)
 
 bool replica_is_saved(const struct replica *replica)
 {
-    return keeper_written(replica->keeper) == keeper_queued(replica->keeper);
+    return store_writer_written(replica->writer) == store_writer_queued(replica->writer);
 }
 
 const char *replica_store_fault(const struct replica *replica)
 {
-    return keeper_fault(replica->keeper);
+    return store_writer_fault(replica->writer);
 }
 
 const struct blob *replica_get(const struct replica *replica, const char *key)

@@ -219,15 +219,15 @@ void cluster_free(struct cluster *cluster)
     topology_free(cluster->polling.discovered);
     free(cluster->polling.routes.items);
     free(cluster->actions.items);
-    free(cluster->duties.items);
+    free(cluster->tasks.items);
     free(cluster->state_listeners.items);
     free(cluster->trap_listeners.items);
     free(cluster);
 }
 
-void cluster_add_duty(struct cluster *cluster, struct duty duty)
+void cluster_add_task(struct cluster *cluster, struct master_task task)
 {
-    PUSH(cluster->duties, duty);
+    PUSH(cluster->tasks, task);
 }
 
 void cluster_on_state(struct cluster *cluster, state_listener *changed, void *context)

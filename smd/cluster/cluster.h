@@ -23,7 +23,7 @@ struct cluster_parts {
 };
 
 /* Work that only a master does. */
-struct duty {
+struct master_task {
     const char *name;
     void (*serve)(void *context, bool serving);
     /* Optional: how long its oldest piece of work has waited. */
@@ -37,7 +37,7 @@ struct cluster;
  */
 struct cluster *cluster_new(const struct cluster_parts *parts);
 void cluster_free(struct cluster *cluster);
-void cluster_add_duty(struct cluster *cluster, struct duty duty);
+void cluster_add_task(struct cluster *cluster, struct master_task task);
 
 /* While held, from before the loop's first turn, this member neither raises IsSM nor takes a role.
  */

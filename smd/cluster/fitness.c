@@ -74,9 +74,9 @@ static const char *find_stuck_work(struct cluster *cluster, millis now)
     fitness->progress = sweep.progress;
     if (now - fitness->progress_at > limit)
         return "sweep";
-    EACH(duty, cluster->duties)
-        if (cluster->serving && duty->waiting && duty->waiting(duty->context) > limit)
-            return duty->name;
+    EACH(task, cluster->tasks)
+        if (cluster->serving && task->waiting && task->waiting(task->context) > limit)
+            return task->name;
     return NULL;
 }
 

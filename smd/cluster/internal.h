@@ -59,7 +59,7 @@ struct cluster {
     struct timer tick, drain, leave;
     millis leaving_since;
 
-    VECTOR(struct duty) duties;
+    VECTOR(struct master_task) tasks;
     bool serving;
     VECTOR(struct listener) state_listeners, trap_listeners;
     char reason[256]; /* for the present role */

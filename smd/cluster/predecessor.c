@@ -282,7 +282,8 @@ struct predecessor *predecessor_new(const struct predecessor_parts *parts)
     timer_init(&predecessor->timeout, parts->loop, on_timeout, predecessor);
     timer_start(&predecessor->check, 0);
     cluster_hold_start(parts->cluster, true);
-    cluster_add_duty(parts->cluster, (struct duty){"the takeover", serve, NULL, predecessor});
+    cluster_add_task(parts->cluster,
+                     (struct master_task){"the takeover", serve, NULL, predecessor});
     return predecessor;
 }
 

@@ -19,7 +19,7 @@ struct predecessor_parts {
 
 struct predecessor;
 
-/* Create it before SA's duty is added. The cluster points at it: free it when the loop has ended.
+/* Create it before SA's task is added. The cluster points at it: free it when the loop has ended.
  */
 struct predecessor *predecessor_new(const struct predecessor_parts *parts);
 void predecessor_free(struct predecessor *predecessor);

@@ -11,8 +11,8 @@ static void serve(struct cluster *cluster, bool serving)
     if (cluster->serving == serving)
         return;
     cluster->serving = serving;
-    EACH(duty, cluster->duties)
-        duty->serve(duty->context, serving);
+    EACH(task, cluster->tasks)
+        task->serve(task->context, serving);
 }
 
 /* Any master, OpenSM included, writes its LID into this member's own port. */

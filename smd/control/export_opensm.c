@@ -11,7 +11,7 @@
 enum { PIECE_BYTES = 2 << 20 };
 
 struct bundle {
-    const struct steward *steward;
+    const struct policy_manager *manager;
     const struct policy *policy;
     const struct subnet *subnet;
     const char *folder;
@@ -44,7 +44,7 @@ static void warn(struct bundle *bundle, const char *text)
 /* Routes on several VLs are safe only with the SLs that their engine gives out. */
 static bool has_plain_routes(const struct bundle *bundle)
 {
-    return lanes_in_use(&bundle->subnet->routing).vls == 1;
+    return vls_in_use(&bundle->subnet->routing).vls == 1;
 }
 
 static void write_engine(struct bundle *bundle)
@@ -81,7 +81,7 @@ static void write_setting(struct bundle *bundle, const char *theirs, const char 
     struct setting_slot slot;
 
     if (!settings_find(policy, ours, &slot, &(struct error){0}) &&
-        !settings_find(bundle->steward->parts.own_settings, ours, &slot, &(struct error){0}))
+        !settings_find(bundle->manager->parts.own_settings, ours, &slot, &(struct error){0}))
         return;
     char *value = setting_as_text(slot);
     uint64_t key = 0, usual = 0;
@@ -118,7 +118,7 @@ static void write_conf(struct bundle *bundle)
 
 static void write_lids(struct bundle *bundle)
 {
-    lid_book book = lid_records_read(bundle->steward->parts.replica);
+    lid_book book = lid_records_read(bundle->manager->parts.replica);
 
     begin_file(bundle);
     EACH(claim, book)
@@ -157,10 +157,10 @@ static void write_policy(struct bundle *bundle, const Smd__PolicyFiles *files)
 
 static void run_export(void *context, struct call *call, json_t *arguments)
 {
-    const struct steward *steward = context;
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
-    struct bundle bundle = {steward, policy_current(steward->parts.policy),
-                            state_subnet(steward->parts.state), string_at(arguments, "folder"),
+    const struct policy_manager *manager = context;
+    const Smd__PolicyVersion *head = policy_head(manager->versions);
+    struct bundle bundle = {manager, policy_current(manager->parts.policy),
+                            state_subnet(manager->parts.state), string_at(arguments, "folder"),
                             flag_at(arguments, "with_keys")};
 
     if (!bundle.folder || strpbrk(bundle.folder, "#\r\n")) {
@@ -197,8 +197,8 @@ static void write_table(FILE *out, const struct subnet *subnet, const struct nod
 
 static void run_tables(void *context, struct call *call, json_t *arguments)
 {
-    const struct steward *steward = context;
-    const struct subnet *subnet = state_subnet(steward->parts.state);
+    const struct policy_manager *manager = context;
+    const struct subnet *subnet = state_subnet(manager->parts.state);
     size_t next = (size_t)number_at(arguments, "from");
     struct bundle bundle = {0};
 

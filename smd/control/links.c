@@ -126,14 +126,14 @@ static bool is_out_of_routes(const struct subnet *subnet, const struct port *tar
     return in_use <= !target->number;
 }
 
-static void answer_drain(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void answer_drain(struct routing_sources *sources, struct call *call, json_t *arguments,
                          const char *problem)
 {
-    const struct subnet *subnet = state_subnet(desk->state);
+    const struct subnet *subnet = state_subnet(sources->state);
     struct error error;
     const struct port *target = find_target(subnet, arguments, &error);
 
-    if (!target || !replica_leads(desk->replica))
+    if (!target || !replica_leads(sources->replica))
         call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : error.text);
     else if (!is_out_of_routes(subnet, target))
         call_fail(call, OUTCOME_FAILED, "%s is marked as drained, but is NOT safe to unplug: %s",
@@ -146,8 +146,8 @@ static void answer_drain(struct routing_desk *desk, struct call *call, json_t *a
 
 static void run_drain(void *context, struct call *call, json_t *arguments)
 {
-    struct routing_desk *desk = context;
-    const struct subnet *subnet = state_subnet(desk->state);
+    struct routing_sources *sources = context;
+    const struct subnet *subnet = state_subnet(sources->state);
     struct error error;
     const struct port *target = find_target(subnet, arguments, &error);
 
@@ -163,10 +163,10 @@ static void run_drain(void *context, struct call *call, json_t *arguments)
     } else if (target->number && !port_joins_switches(subnet->topology, target)) {
         call_fail(call, OUTCOME_INVALID, "%s has no link to another switch", name.text);
     } else {
-        marks_add(desk->replica, subnet->topology, target, PORT_DRAINED);
-        events_add(desk->events, LEVEL_INFO, "routing", "%s drains %s", call_origin(call),
+        marks_add(sources->replica, subnet->topology, target, PORT_DRAINED);
+        events_add(sources->events, LEVEL_INFO, "routing", "%s drains %s", call_origin(call),
                    name.text);
-        desk_after_records(desk, call, arguments, answer_drain);
+        routing_after_records(sources, call, arguments, answer_drain);
     }
 }
 
@@ -185,39 +185,40 @@ static bool names_end(const struct mark_end *end, const char *text, const struct
            (!target && text_to_guid(text, &guid) && guid == end->node);
 }
 
-static void answer_done(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void answer_done(struct routing_sources *sources, struct call *call, json_t *arguments,
                         const char *problem)
 {
     if (problem)
         call_fail(call, OUTCOME_FAILED, "%s", problem);
     else
         call_succeed(call, json_pack("{sO sb}", "name", json_object_get(arguments, "name"), "hold",
-                                     marks_routing_held(desk->replica)));
+                                     marks_routing_held(sources->replica)));
 }
 
-static void lift(struct routing_desk *desk, struct call *call, json_t *arguments, unsigned flag)
+static void lift(struct routing_sources *sources, struct call *call, json_t *arguments,
+                 unsigned flag)
 {
-    const struct subnet *subnet = state_subnet(desk->state);
+    const struct subnet *subnet = state_subnet(sources->state);
     const char *text = target_of(arguments),
                *state = flag == PORT_DRAINED ? "drained" : "in quarantine";
     struct error error;
     const struct port *target = find_target(subnet, arguments, &error);
-    mark_list marks = marks_read(desk->replica);
+    mark_list marks = marks_read(sources->replica);
     bool any = false;
 
     EACH(mark, marks) {
         if (!(mark->flags & flag) || !(names_end(&mark->near, text, subnet, target) ||
                                        names_end(&mark->far, text, subnet, target)))
             continue;
-        marks_lift(desk->replica, mark, flag);
-        events_add(desk->events, LEVEL_INFO, "routing", "%s is no longer %s, says %s",
+        marks_lift(sources->replica, mark, flag);
+        events_add(sources->events, LEVEL_INFO, "routing", "%s is no longer %s, says %s",
                    mark->near.name.text, state, call_origin(call));
         any = true;
     }
     free(marks.items);
     if (any) {
         json_object_set_new(arguments, "name", json_printable(text));
-        desk_after_records(desk, call, arguments, answer_done);
+        routing_after_records(sources, call, arguments, answer_done);
     } else if (target) {
         call_fail(call, OUTCOME_NOT_FOUND, "%s is not %s; `smctl routing` lists what is",
                   target_label(subnet->topology, target).text, state);
@@ -226,43 +227,43 @@ static void lift(struct routing_desk *desk, struct call *call, json_t *arguments
     }
 }
 
-static void run_undrain(void *desk, struct call *call, json_t *arguments)
+static void run_undrain(void *sources, struct call *call, json_t *arguments)
 {
-    lift(desk, call, arguments, PORT_DRAINED);
+    lift(sources, call, arguments, PORT_DRAINED);
 }
 
 /* A second sweep shows what the port has done. */
-static void on_obeyed(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void on_obeyed(struct routing_sources *sources, struct call *call, json_t *arguments,
                       const char *problem)
 {
     if (problem)
-        answer_done(desk, call, arguments, problem);
+        answer_done(sources, call, arguments, problem);
     else
-        desk_after_sweep(desk, call, arguments, answer_done);
+        routing_after_sweep(sources, call, arguments, answer_done);
 }
 
-static void order_port(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void order_port(struct routing_sources *sources, struct call *call, json_t *arguments,
                        const struct port *port, enum port_action action)
 {
-    const struct topology *topology = state_subnet(desk->state)->topology;
+    const struct topology *topology = state_subnet(sources->state)->topology;
     uint64_t guid = port_node(topology, port)->guid;
 
     json_object_set_new(arguments, "name", json_printable(port_label(topology, port).text));
     if (action == PORT_ENABLE && port->state > PORT_DOWN && !port_is_disabled(port)) {
-        answer_done(desk, call, arguments, NULL);
+        answer_done(sources, call, arguments, NULL);
         return;
     }
-    events_add(desk->events, LEVEL_INFO, "link", "%s asks to %s %s", call_origin(call),
+    events_add(sources->events, LEVEL_INFO, "link", "%s asks to %s %s", call_origin(call),
                string_at(arguments, "action"), port_label(topology, port).text);
-    sweeper_look_at(desk->sweeper, guid, READ);
-    PUSH(sweeper_orders(desk->sweeper)->ports, (struct port_order){guid, port->number, action});
-    desk_after_sweep(desk, call, arguments, on_obeyed);
+    sweeper_look_at(sources->sweeper, guid, READ);
+    PUSH(sweeper_orders(sources->sweeper)->ports, (struct port_order){guid, port->number, action});
+    routing_after_sweep(sources, call, arguments, on_obeyed);
 }
 
-static void change_port(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void change_port(struct routing_sources *sources, struct call *call, json_t *arguments,
                         enum port_action action)
 {
-    const struct subnet *subnet = state_subnet(desk->state);
+    const struct subnet *subnet = state_subnet(sources->state);
     struct error error;
     const struct port *port = find_target(subnet, arguments, &error);
 
@@ -279,11 +280,11 @@ static void change_port(struct routing_desk *desk, struct call *call, json_t *ar
     else if (action == PORT_DISABLE && loss.switches && !is_forced(arguments))
         refuse_loss(call, port_label(subnet->topology, port).text, &loss, true);
     else /* A port that is disabled on the far side of its own link could not be enabled again. */
-        order_port(desk, call, arguments, loss.own_side && peer && !port_is_end(peer) ? peer : port,
-                   action);
+        order_port(sources, call, arguments,
+                   loss.own_side && peer && !port_is_end(peer) ? peer : port, action);
 }
 
-static void run_port(void *desk, struct call *call, json_t *arguments)
+static void run_port(void *sources, struct call *call, json_t *arguments)
 {
     static const char *const actions[] = {
         [PORT_ENABLE] = "enable", [PORT_DISABLE] = "disable", [PORT_RESET] = "reset"};
@@ -291,11 +292,11 @@ static void run_port(void *desk, struct call *call, json_t *arguments)
 
     for (size_t i = 0; action && i < COUNT_OF(actions); i++)
         if (strcmp(action, actions[i]) == 0) {
-            change_port(desk, call, arguments, (enum port_action)i);
+            change_port(sources, call, arguments, (enum port_action)i);
             return;
         }
     if (action && strcmp(action, "release") == 0)
-        lift(desk, call, arguments, PORT_FLAPPING);
+        lift(sources, call, arguments, PORT_FLAPPING);
     else
         call_fail(call, OUTCOME_INVALID, "'action' must be enable, disable, reset or release");
 }

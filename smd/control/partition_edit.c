@@ -10,7 +10,7 @@
 enum { FIRST_CHOSEN_PKEY = 0x100 };
 
 struct edit {
-    struct steward *steward;
+    struct policy_manager *manager;
     const struct policy *policy;
     json_t *arguments;
     struct partitions added;
@@ -41,7 +41,7 @@ static bool read_members(struct edit *edit)
         membership--;
     good = (good || fail(&edit->error, "members must be a list of texts")) &&
            (membership || fail(&edit->error, "a membership is full, limited or both")) &&
-           host_list_resolve(state_subnet(edit->steward->parts.state), texts,
+           host_list_resolve(state_subnet(edit->manager->parts.state), texts,
                              json_array_size(given), &edit->members, &edit->error);
     EACH(member, edit->members) {
         member->membership = (uint8_t)membership;
@@ -123,7 +123,7 @@ static bool read_group(struct edit *edit, struct preset_group *group)
 /* Keys that were never used go first: an absent port may still hold one that was deleted. */
 static bool choose_key(struct edit *edit)
 {
-    const struct subnet *subnet = state_subnet(edit->steward->parts.state);
+    const struct subnet *subnet = state_subnet(edit->manager->parts.state);
     enum { UNUSED, USED_BEFORE, IN_USE };
     uint8_t *use = NEW_ARRAY(uint8_t, PKEY_FULL);
 
@@ -212,7 +212,7 @@ static bool add(struct edit *edit)
 static bool is_from_file(const struct edit *edit, const struct partition_member *member,
                          const struct guid_map *named)
 {
-    const struct subnet *subnet = state_subnet(edit->steward->parts.state);
+    const struct subnet *subnet = state_subnet(edit->manager->parts.state);
 
     if (member->added || guid_map_get(named, member_identity(member)) != NONE)
         return !member->added;
@@ -280,7 +280,7 @@ static bool delete_partition(struct edit *edit)
 
 static json_t *describe_edit(const struct edit *edit)
 {
-    const struct subnet *subnet = state_subnet(edit->steward->parts.state);
+    const struct subnet *subnet = state_subnet(edit->manager->parts.state);
     json_t *absent = json_array(), *guids = json_array();
 
     EACH(member, edit->members) {
@@ -294,7 +294,7 @@ static json_t *describe_edit(const struct edit *edit)
 
 static void commit_edit(struct edit *edit, struct call *call, const char *verb)
 {
-    Smd__PolicyVersion draft = *policy_head(edit->steward->versions);
+    Smd__PolicyVersion draft = *policy_head(edit->manager->versions);
     const struct partition *left = partitions_find(&edit->added, edit->pkey);
     char *summary = xasprintf("partition %s 0x%04x", verb, edit->pkey);
 
@@ -302,12 +302,12 @@ static void commit_edit(struct edit *edit, struct call *call, const char *verb)
     if (left && in_force(edit) && !in_force(edit)->added && !left->members.count &&
         !left->groups.count)
         partitions_remove(&edit->added, edit->pkey);
-    draft_set_added(&draft, edit->steward, &edit->added);
+    draft_set_added(&draft, edit->manager, &edit->added);
     if (strlen(draft.added) > PARTITIONS_FILE_LIMIT)
         call_fail(call, OUTCOME_FAILED, "commands have added the limit of %d MiB of partitions",
                   PARTITIONS_FILE_LIMIT >> 20);
     else
-        policy_change(edit->steward, call,
+        policy_change(edit->manager, call,
                       (struct policy_change){&draft, summary, edit->pkey, edit->only_adds,
                                              .dry_run = flag_at(edit->arguments, "dry_run"),
                                              .result = describe_edit(edit)});
@@ -315,13 +315,13 @@ static void commit_edit(struct edit *edit, struct call *call, const char *verb)
     free(summary);
 }
 
-static void run_edit(struct steward *steward, struct call *call, json_t *arguments,
+static void run_edit(struct policy_manager *manager, struct call *call, json_t *arguments,
                      const char *verb, bool (*change)(struct edit *edit))
 {
-    struct edit edit = {steward, policy_ref(policy_current(steward->parts.policy)), arguments,
+    struct edit edit = {manager, policy_ref(policy_current(manager->parts.policy)), arguments,
                         .refusal = OUTCOME_INVALID};
 
-    if (policy_version_added(policy_head(steward->versions), &edit.added, &edit.error) &&
+    if (policy_version_added(policy_head(manager->versions), &edit.added, &edit.error) &&
         change(&edit))
         commit_edit(&edit, call, verb);
     else
@@ -331,24 +331,24 @@ static void run_edit(struct steward *steward, struct call *call, json_t *argumen
     policy_unref(edit.policy);
 }
 
-static void run_create(void *steward, struct call *call, json_t *arguments)
+static void run_create(void *manager, struct call *call, json_t *arguments)
 {
-    run_edit(steward, call, arguments, "create", create);
+    run_edit(manager, call, arguments, "create", create);
 }
 
-static void run_delete(void *steward, struct call *call, json_t *arguments)
+static void run_delete(void *manager, struct call *call, json_t *arguments)
 {
-    run_edit(steward, call, arguments, "delete", delete_partition);
+    run_edit(manager, call, arguments, "delete", delete_partition);
 }
 
-static void run_add(void *steward, struct call *call, json_t *arguments)
+static void run_add(void *manager, struct call *call, json_t *arguments)
 {
-    run_edit(steward, call, arguments, "add", add);
+    run_edit(manager, call, arguments, "add", add);
 }
 
-static void run_remove(void *steward, struct call *call, json_t *arguments)
+static void run_remove(void *manager, struct call *call, json_t *arguments)
 {
-    run_edit(steward, call, arguments, "remove", remove_members);
+    run_edit(manager, call, arguments, "remove", remove_members);
 }
 
 const struct command partition_commands[] = {

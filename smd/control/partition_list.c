@@ -42,8 +42,8 @@ static json_t *describe_member(const struct subnet *subnet, const struct partiti
                      "source", source_name(member->added));
 }
 
-static json_t *describe_partition(const struct steward *steward, const struct partition *partition,
-                                  bool with_members)
+static json_t *describe_partition(const struct policy_manager *manager,
+                                  const struct partition *partition, bool with_members)
 {
     const struct preset_group *broadcast = partition_broadcast(partition);
     json_t *result = json_pack(
@@ -58,33 +58,33 @@ static json_t *describe_partition(const struct steward *steward, const struct pa
         return result;
     json_t *members = json_array();
     EACH(member, partition->members)
-        json_array_append_new(members, describe_member(state_subnet(steward->parts.state), member));
+        json_array_append_new(members, describe_member(state_subnet(manager->parts.state), member));
     json_object_set_new(result, "members", members);
     return result;
 }
 
 static void run_list(void *context, struct call *call, json_t *arguments)
 {
-    const struct steward *steward = context;
+    const struct policy_manager *manager = context;
     json_t *list = json_array();
 
-    EACH(partition, policy_current(steward->parts.policy)->partitions.list)
+    EACH(partition, policy_current(manager->parts.policy)->partitions.list)
         json_array_append_new(
-            list, describe_partition(steward, partition, flag_at(arguments, "members")));
+            list, describe_partition(manager, partition, flag_at(arguments, "members")));
     call_succeed(call, json_pack("{so}", "partitions", list));
 }
 
 static void run_show(void *context, struct call *call, json_t *arguments)
 {
-    const struct steward *steward = context;
-    const struct policy *policy = policy_current(steward->parts.policy);
+    const struct policy_manager *manager = context;
+    const struct policy *policy = policy_current(manager->parts.policy);
     struct error error;
     uint16_t pkey;
     bool is_valid = partition_named(policy, text_at(arguments, "pkey"), &pkey, &error);
     const struct partition *partition = partitions_find(&policy->partitions, pkey);
 
     if (partition)
-        call_succeed(call, describe_partition(steward, partition, true));
+        call_succeed(call, describe_partition(manager, partition, true));
     else
         call_fail(call, is_valid ? OUTCOME_NOT_FOUND : OUTCOME_INVALID, "%s", error.text);
 }

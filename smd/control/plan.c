@@ -5,9 +5,9 @@
 
 enum { MOST_WITHOUT = 4096 };
 
-/* It owns all that the worker reads. `desk` is NULL once that has closed. */
+/* It owns all that the worker reads. `sources` is NULL once that has closed. */
 struct live_plan {
-    struct routing_desk *desk;
+    struct routing_sources *sources;
     struct call *call;
     const struct subnet *subnet;
     const struct policy *policy;
@@ -32,16 +32,16 @@ static void on_planned(void *context)
 {
     struct live_plan *plan = context;
 
-    if (plan->desk && plan->report) {
-        millis took = loop_now(plan->desk->loop) - plan->started_at;
+    if (plan->sources && plan->report) {
+        millis took = loop_now(plan->sources->loop) - plan->started_at;
 
         json_object_set_new(plan->report, "seconds", json_real((double)took / 1000));
         call_succeed(plan->call, json_incref(plan->report));
-    } else if (plan->desk) {
+    } else if (plan->sources) {
         call_fail(plan->call, OUTCOME_INVALID, "%s", plan->error.text);
     }
-    if (plan->desk)
-        plan->desk->plan = NULL;
+    if (plan->sources)
+        plan->sources->plan = NULL;
     subnet_unref(plan->subnet);
     policy_unref(plan->policy);
     json_decref(plan->without);
@@ -51,48 +51,48 @@ static void on_planned(void *context)
     free(plan);
 }
 
-static void start_plan(struct routing_desk *desk, struct call *call, json_t *arguments)
+static void start_plan(struct routing_sources *sources, struct call *call, json_t *arguments)
 {
     const char *engine = string_at(arguments, "engine");
-    struct live_plan *plan = desk->plan = NEW(struct live_plan);
+    struct live_plan *plan = sources->plan = NEW(struct live_plan);
     struct routing_request *request = &plan->request;
 
-    *plan = (struct live_plan){desk,
+    *plan = (struct live_plan){sources,
                                call,
-                               subnet_ref(state_subnet(desk->state)),
-                               policy_ref(policy_current(desk->policy)),
+                               subnet_ref(state_subnet(sources->state)),
+                               policy_ref(policy_current(sources->policy)),
                                .without = json_deep_copy(json_object_get(arguments, "without")),
-                               .started_at = loop_now(desk->loop)};
-    *request = routing_request_for(desk->settings, plan->policy);
+                               .started_at = loop_now(sources->loop)};
+    *request = routing_request_for(sources->settings, plan->policy);
     request->chain = plan->chain = xstrdup(engine ? engine : request->chain);
     request->tables_path = plan->tables_path =
         request->tables_path ? xstrdup(request->tables_path) : NULL;
-    request->on_hold = !engine && marks_routing_held(desk->replica);
+    request->on_hold = !engine && marks_routing_held(sources->replica);
     request->rebalance = flag_at(arguments, "rebalance");
     request->allow_loops |= flag_at(arguments, "allow_credit_loops");
-    loop_offload(desk->loop, make_plan, on_planned, plan);
+    loop_offload(sources->loop, make_plan, on_planned, plan);
 }
 
 static void run_plan(void *context, struct call *call, json_t *arguments)
 {
-    struct routing_desk *desk = context;
+    struct routing_sources *sources = context;
 
     if (json_array_size(json_object_get(arguments, "without")) > MOST_WITHOUT)
         call_fail(call, OUTCOME_INVALID, "'without' takes up to %d names", MOST_WITHOUT);
-    else if (!state_subnet(desk->state))
+    else if (!state_subnet(sources->state))
         call_fail(call, OUTCOME_UNAVAILABLE, "this member does not know the fabric yet");
-    else if (desk->plan)
+    else if (sources->plan)
         call_fail(call, OUTCOME_UNAVAILABLE, "another plan is being made; try again");
     else
-        start_plan(desk, call, arguments);
+        start_plan(sources, call, arguments);
 }
 
-void routing_desk_close(struct routing_desk *desk)
+void routing_sources_close(struct routing_sources *sources)
 {
-    if (!desk->plan)
+    if (!sources->plan)
         return;
-    call_fail(desk->plan->call, OUTCOME_UNAVAILABLE, "smd is stopping");
-    desk->plan->desk = NULL;
+    call_fail(sources->plan->call, OUTCOME_UNAVAILABLE, "smd is stopping");
+    sources->plan->sources = NULL;
 }
 
 const struct command plan_commands[] = {

@@ -20,12 +20,12 @@ struct policy_parts {
     uint64_t own_guid;
 };
 
-struct steward;
+struct policy_manager;
 
 /* Puts the stored policy in force, or else this member's own. NULL if there is neither. Watchers
  * point at it: free it when the loop has ended. */
-struct steward *steward_new(const struct policy_parts *parts, struct error *error);
-void steward_free(struct steward *steward);
+struct policy_manager *policy_manager_new(const struct policy_parts *parts, struct error *error);
+void policy_manager_free(struct policy_manager *manager);
 
 /* A status section. */
-void steward_add_status(void *steward, json_t *status);
+void policy_manager_add_status(void *manager, json_t *status);

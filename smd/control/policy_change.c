@@ -6,7 +6,7 @@
 enum { SWEEPS_AWAITED = 3 };
 
 struct pending {
-    struct steward *steward;
+    struct policy_manager *manager;
     struct call *call;
     json_t *result;
     uint16_t pkey;
@@ -19,10 +19,10 @@ json_t *json_version_id(const Smd__PolicyVersion *version)
     return json_sprintf("%08" PRIx64, version->id >> 32);
 }
 
-void draft_set_added(Smd__PolicyVersion *draft, const struct steward *steward,
+void draft_set_added(Smd__PolicyVersion *draft, const struct policy_manager *manager,
                      const struct partitions *added)
 {
-    const struct policy *policy = policy_current(steward->parts.policy);
+    const struct policy *policy = policy_current(manager->parts.policy);
     VECTOR(uint32_t) retired = {0};
     size_t size;
     FILE *out = open_memstream(&draft->added, &size);
@@ -50,10 +50,10 @@ void draft_clear_added(Smd__PolicyVersion *draft)
     free(draft->retired);
 }
 
-static bool admits_members(const struct steward *steward, const struct policy *policy,
+static bool admits_members(const struct policy_manager *manager, const struct policy *policy,
                            struct error *error)
 {
-    struct cluster_report report = cluster_report(steward->parts.cluster);
+    struct cluster_report report = cluster_report(manager->parts.cluster);
     bool good = true;
 
     EACH(sm, report.sms)
@@ -65,28 +65,28 @@ static bool admits_members(const struct steward *steward, const struct policy *p
     return good;
 }
 
-/* Only the fabric shows how many lanes an engine takes. A misfit that is there already is no reason
+/* Only the fabric shows how many VLs an engine takes. A misfit that is there already is no reason
  * to refuse another change. */
-static bool fits_routing(const struct steward *steward, const struct policy *policy,
+static bool fits_routing(const struct policy_manager *manager, const struct policy *policy,
                          struct error *error)
 {
-    const struct policy *now = policy_current(steward->parts.policy);
-    const struct subnet *subnet = state_subnet(steward->parts.state);
+    const struct policy *now = policy_current(manager->parts.policy);
+    const struct subnet *subnet = state_subnet(manager->parts.state);
 
     if (!subnet || strcmp(now->routing_engine, policy->routing_engine) != 0 ||
-        !policy_fits_lanes(now, lanes_in_use(&subnet->routing), error))
+        !policy_fits_vls(now, vls_in_use(&subnet->routing), error))
         return true;
-    return policy_fits_lanes(policy, lanes_in_use(&subnet->routing), error) ||
+    return policy_fits_vls(policy, vls_in_use(&subnet->routing), error) ||
            fail_within(error, "QoS does not fit %s", subnet->routing.engine);
 }
 
-struct policy *policy_vet(const struct steward *steward, const Smd__PolicyVersion *draft,
+struct policy *policy_vet(const struct policy_manager *manager, const Smd__PolicyVersion *draft,
                           struct error *error)
 {
     struct policy *policy = policy_compile(draft, error);
 
-    if (policy && policy_fits_engines(policy, error) && fits_routing(steward, policy, error) &&
-        admits_members(steward, policy, error))
+    if (policy && policy_fits_engines(policy, error) && fits_routing(manager, policy, error) &&
+        admits_members(manager, policy, error))
         return policy;
     policy_unref(policy);
     return NULL;
@@ -121,17 +121,17 @@ static json_int_t count_ports_affected(const struct subnet *subnet, const struct
     return count;
 }
 
-static void describe(const struct steward *steward, const struct policy_change *change,
+static void describe(const struct policy_manager *manager, const struct policy_change *change,
                      const struct policy *after)
 {
-    const struct policy *before = policy_current(steward->parts.policy);
-    text_list lines = policy_diff((struct compiled_version){policy_head(steward->versions), before},
+    const struct policy *before = policy_current(manager->parts.policy);
+    text_list lines = policy_diff((struct compiled_version){policy_head(manager->versions), before},
                                   (struct compiled_version){change->draft, after});
 
     json_object_set_new(change->result, "changes", json_texts(lines));
     json_object_set_new(
         change->result, "ports",
-        json_integer(count_ports_affected(state_subnet(steward->parts.state), before, after)));
+        json_integer(count_ports_affected(state_subnet(manager->parts.state), before, after)));
     json_object_set_new(change->result, "dry_run", json_boolean(change->dry_run));
     json_t *warnings = json_object_get(change->result, "warnings");
     EACH(warning, after->warnings) {
@@ -142,7 +142,7 @@ static void describe(const struct steward *steward, const struct policy_change *
         if (!is_old || change->by_operator)
             json_array_append_new(warnings, json_printable(*warning));
         if (!is_old && !change->dry_run)
-            events_add(steward->parts.events, LEVEL_WARNING, "policy", "%s", *warning);
+            events_add(manager->parts.events, LEVEL_WARNING, "policy", "%s", *warning);
     }
 }
 
@@ -166,7 +166,7 @@ static void add_warning(struct pending *pending, const char *text)
 static void on_swept(void *context, const char *problem)
 {
     struct pending *pending = context;
-    const struct policy_parts *parts = &pending->steward->parts;
+    const struct policy_parts *parts = &pending->manager->parts;
     const struct policy *policy = policy_current(parts->policy);
     const struct subnet *subnet = state_subnet(parts->state);
     struct error error;
@@ -178,8 +178,8 @@ static void on_swept(void *context, const char *problem)
     } else if (!pending->pkey || !policy_governs(policy, pending->pkey) ||
                policy_key_is_installed(policy, subnet, pending->pkey, pending->only_adds, &error)) {
         add_warning(pending, problem);
-        for (unsigned kind = 0; kind < SHORTFALLS; kind++)
-            add_warning(pending, policy_shortfall(parts->policy, kind));
+        for (unsigned kind = 0; kind < POLICY_WARNINGS; kind++)
+            add_warning(pending, policy_warning(parts->policy, kind));
         end_pending(pending, OUTCOME_OK, NULL);
     } else if (problem && ++pending->sweeps < SWEEPS_AWAITED) {
         sweeper_await(parts->sweeper, on_swept, pending);
@@ -194,62 +194,62 @@ static void on_stored(void *context, bool passed)
     struct pending *pending = context;
 
     if (passed)
-        sweeper_await(pending->steward->parts.sweeper, on_swept, pending);
+        sweeper_await(pending->manager->parts.sweeper, on_swept, pending);
     else
         end_pending(pending, OUTCOME_UNAVAILABLE,
                     "the master changed meanwhile, and the change may or may not hold; ask again");
 }
 
-bool policy_may_change(const struct steward *steward, const struct policy_change *change,
+bool policy_may_change(const struct policy_manager *manager, const struct policy_change *change,
                        struct error *error)
 {
-    if (policy_versions_fault(steward->versions))
+    if (policy_versions_fault(manager->versions))
         return fail(error, "the master cannot read the cluster's policy; hand over to a newer smd");
-    if (policy_heads(steward->versions).n_versions > 1 && !change->settles && !change->dry_run)
+    if (policy_heads(manager->versions).n_versions > 1 && !change->settles && !change->dry_run)
         return fail(error, "a split has left rival policies; choose one first, with `smctl policy "
                            "history` and `smctl policy confirm ID`");
-    return policy_is_confirmed(steward->versions) || change->by_operator ||
+    return policy_is_confirmed(manager->versions) || change->by_operator ||
            fail(error, "the master may have missed a change, and no peer is there to say; start "
                        "one, or run `smctl policy confirm`");
 }
 
-static bool has_room(const struct steward *steward, const struct policy *policy, uint16_t pkey,
-                     struct error *error)
+static bool has_room(const struct policy_manager *manager, const struct policy *policy,
+                     uint16_t pkey, struct error *error)
 {
-    const struct subnet *subnet = state_subnet(steward->parts.state);
+    const struct subnet *subnet = state_subnet(manager->parts.state);
 
     return !pkey || !subnet || policy_key_fits(policy, subnet, pkey, error) ||
-           !policy_key_fits(policy_current(steward->parts.policy), subnet, pkey,
+           !policy_key_fits(policy_current(manager->parts.policy), subnet, pkey,
                             &(struct error){0});
 }
 
-static enum outcome attempt(struct steward *steward, struct call *call,
+static enum outcome attempt(struct policy_manager *manager, struct call *call,
                             const struct policy_change *change, struct error *error)
 {
-    if (!policy_may_change(steward, change, error))
+    if (!policy_may_change(manager, change, error))
         return OUTCOME_UNAVAILABLE;
-    struct policy *policy = policy_vet(steward, change->draft, error);
+    struct policy *policy = policy_vet(manager, change->draft, error);
     if (!policy)
         return OUTCOME_INVALID;
-    bool fits = has_room(steward, policy, change->pkey, error);
+    bool fits = has_room(manager, policy, change->pkey, error);
     if (fits)
-        describe(steward, change, policy);
+        describe(manager, change, policy);
     policy_unref(policy);
     if (!fits)
         return OUTCOME_FAILED;
-    bool differs = policy_heads(steward->versions).n_versions > 1 ||
-                   !policy_versions_agree(change->draft, policy_head(steward->versions));
+    bool differs = policy_heads(manager->versions).n_versions > 1 ||
+                   !policy_versions_agree(change->draft, policy_head(manager->versions));
     if (differs && !change->dry_run)
-        policy_commit(steward->versions, change->draft, call_origin(call), change->summary);
+        policy_commit(manager->versions, change->draft, call_origin(call), change->summary);
     if (change->by_operator && !change->dry_run)
-        policy_set_confirmed(steward->versions, true);
+        policy_set_confirmed(manager->versions, true);
     json_object_set_new(change->result, "changed", json_boolean(differs));
     json_object_set_new(change->result, "version",
-                        json_integer((json_int_t)policy_head(steward->versions)->number));
+                        json_integer((json_int_t)policy_head(manager->versions)->number));
     return OUTCOME_OK;
 }
 
-void policy_change(struct steward *steward, struct call *call, struct policy_change change)
+void policy_change(struct policy_manager *manager, struct call *call, struct policy_change change)
 {
     struct pending *pending = NEW(struct pending);
     struct error error = {""};
@@ -257,10 +257,10 @@ void policy_change(struct steward *steward, struct call *call, struct policy_cha
     change.result = change.result ? change.result : json_object();
     if (!json_object_get(change.result, "warnings"))
         json_object_set_new(change.result, "warnings", json_array());
-    *pending = (struct pending){steward, call, change.result, change.pkey, change.only_adds};
-    enum outcome outcome = attempt(steward, call, &change, &error);
+    *pending = (struct pending){manager, call, change.result, change.pkey, change.only_adds};
+    enum outcome outcome = attempt(manager, call, &change, &error);
     if (outcome != OUTCOME_OK || change.dry_run)
         end_pending(pending, outcome, error.text);
     else
-        replica_barrier(steward->parts.replica, STORED, on_stored, pending);
+        replica_barrier(manager->parts.replica, STORED, on_stored, pending);
 }

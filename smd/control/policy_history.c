@@ -5,9 +5,9 @@
 #include "routing/routing.h"
 #include "smd/control/policy_internal.h"
 
-static bool is_head(const struct steward *steward, const Smd__PolicyVersion *version)
+static bool is_head(const struct policy_manager *manager, const Smd__PolicyVersion *version)
 {
-    Smd__PolicyHeads heads = policy_heads(steward->versions);
+    Smd__PolicyHeads heads = policy_heads(manager->versions);
 
     for (size_t i = 0; i < heads.n_versions; i++)
         if (heads.versions[i]->id == version->id)
@@ -28,16 +28,16 @@ static bool is_called(const Smd__PolicyVersion *version, const char *name)
 
 /* By number or by ID. Without a name it is the one in force, or else its parent. Fails the call if
  * there is none; release any other with message_free. */
-static Smd__PolicyVersion *find_version(const struct steward *steward, struct call *call,
+static Smd__PolicyVersion *find_version(const struct policy_manager *manager, struct call *call,
                                         const char *name, bool parent)
 {
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
+    const Smd__PolicyVersion *head = policy_head(manager->versions);
     Smd__PolicyVersion *found = NULL;
     size_t count = 0;
 
     if (!name && !parent)
         return message_copy(&head->base);
-    policy_history history = policy_history_read(steward->versions);
+    policy_history history = policy_history_read(manager->versions);
     EACH(version, history)
         if (name ? is_called(*version, name)
                  : head->n_ancestors && head->ancestors[0] == (*version)->id) {
@@ -56,12 +56,13 @@ static Smd__PolicyVersion *find_version(const struct steward *steward, struct ca
     return found;
 }
 
-static json_t *describe_version(const struct steward *steward, const Smd__PolicyVersion *version)
+static json_t *describe_version(const struct policy_manager *manager,
+                                const Smd__PolicyVersion *version)
 {
     return json_pack("{sI so sI so so sb}", "version", (json_int_t)version->number, "id",
                      json_version_id(version), "time_ms", (json_int_t)version->time_ms, "author",
                      json_printable(version->author), "summary", json_printable(version->summary),
-                     "in_force", is_head(steward, version));
+                     "in_force", is_head(manager, version));
 }
 
 static json_t *describe_keys(const Smd__PolicyVersion *version)
@@ -101,15 +102,15 @@ static json_t *describe_content(const Smd__PolicyVersion *version, const struct 
     return content;
 }
 
-static void run_show(void *steward, struct call *call, json_t *arguments)
+static void run_show(void *manager, struct call *call, json_t *arguments)
 {
     Smd__PolicyVersion *version =
-        find_version(steward, call, string_at(arguments, "version"), false);
+        find_version(manager, call, string_at(arguments, "version"), false);
     struct error error;
     struct policy *policy = version ? policy_compile(version, &error) : NULL;
 
     if (policy) {
-        json_t *result = describe_version(steward, version);
+        json_t *result = describe_version(manager, version);
 
         json_object_update_new(result, describe_content(version, policy));
         call_succeed(call, result);
@@ -122,12 +123,12 @@ static void run_show(void *steward, struct call *call, json_t *arguments)
 
 static void run_history(void *context, struct call *call, json_t *arguments)
 {
-    const struct steward *steward = context;
-    policy_history history = policy_history_read(steward->versions);
+    const struct policy_manager *manager = context;
+    policy_history history = policy_history_read(manager->versions);
     json_t *versions = json_array();
 
     EACH(version, history)
-        json_array_append_new(versions, describe_version(steward, *version));
+        json_array_append_new(versions, describe_version(manager, *version));
     policy_history_clear(&history);
     call_succeed(call, json_pack("{so}", "versions", versions));
 }
@@ -149,11 +150,11 @@ static void answer_diff(struct call *call, const Smd__PolicyVersion *from,
     policy_unref(after.policy);
 }
 
-static void run_diff(void *steward, struct call *call, json_t *arguments)
+static void run_diff(void *manager, struct call *call, json_t *arguments)
 {
-    Smd__PolicyVersion *from = find_version(steward, call, string_at(arguments, "from"), true);
+    Smd__PolicyVersion *from = find_version(manager, call, string_at(arguments, "from"), true);
     Smd__PolicyVersion *to =
-        from ? find_version(steward, call, string_at(arguments, "to"), false) : NULL;
+        from ? find_version(manager, call, string_at(arguments, "to"), false) : NULL;
 
     if (to)
         answer_diff(call, from, to);
@@ -174,19 +175,19 @@ static void keep_keys(Smd__PolicyVersion *draft, const Smd__PolicyVersion *head)
     draft->keys_settled = head->keys_settled;
 }
 
-static void reinstate(struct steward *steward, struct call *call, const Smd__PolicyVersion *version,
-                      struct policy_change change)
+static void reinstate(struct policy_manager *manager, struct call *call,
+                      const Smd__PolicyVersion *version, struct policy_change change)
 {
     Smd__PolicyVersion draft = *version;
     char *summary = xasprintf("%s version %" PRIu64, change.summary, version->number);
     struct partitions added;
 
     policy_version_added(version, &added, &(struct error){0});
-    draft_set_added(&draft, steward, &added);
+    draft_set_added(&draft, manager, &added);
     change.draft = &draft;
     change.summary = summary;
     change.by_operator = true;
-    policy_change(steward, call, change);
+    policy_change(manager, call, change);
     draft_clear_added(&draft);
     partitions_clear(&added);
     free(summary);
@@ -194,14 +195,14 @@ static void reinstate(struct steward *steward, struct call *call, const Smd__Pol
 
 static void run_rollback(void *context, struct call *call, json_t *arguments)
 {
-    struct steward *steward = context;
+    struct policy_manager *manager = context;
     Smd__PolicyVersion *version =
-        find_version(steward, call, string_at(arguments, "version"), true);
+        find_version(manager, call, string_at(arguments, "version"), true);
 
     if (!version)
         return;
-    keep_keys(version, policy_head(steward->versions));
-    reinstate(steward, call, version,
+    keep_keys(version, policy_head(manager->versions));
+    reinstate(manager, call, version,
               (struct policy_change){.summary = "roll back to",
                                      .dry_run = flag_at(arguments, "dry_run")});
     message_free(version);
@@ -223,9 +224,9 @@ static void keep_rival_keys(Smd__PolicyVersion *version, Smd__PolicyHeads heads)
 
 static void run_confirm(void *context, struct call *call, json_t *arguments)
 {
-    struct steward *steward = context;
+    struct policy_manager *manager = context;
     const char *name = string_at(arguments, "version");
-    bool forked = policy_heads(steward->versions).n_versions > 1;
+    bool forked = policy_heads(manager->versions).n_versions > 1;
 
     if (forked && !name) {
         call_fail(
@@ -234,13 +235,13 @@ static void run_confirm(void *context, struct call *call, json_t *arguments)
         return;
     }
     if (!forked && !name && flag_at(arguments, "keys"))
-        steward_use_keys(steward, call_origin(call));
-    Smd__PolicyVersion *version = find_version(steward, call, name, false);
-    if (version && !is_head(steward, version)) {
+        policy_manager_use_keys(manager, call_origin(call));
+    Smd__PolicyVersion *version = find_version(manager, call, name, false);
+    if (version && !is_head(manager, version)) {
         call_fail(call, OUTCOME_INVALID, "that version is not in force; roll back to it instead");
     } else if (version) {
-        keep_rival_keys(version, policy_heads(steward->versions));
-        reinstate(steward, call, version,
+        keep_rival_keys(version, policy_heads(manager->versions));
+        reinstate(manager, call, version,
                   (struct policy_change){.summary = "choose", .settles = true});
     }
     message_free(version);
@@ -248,8 +249,8 @@ static void run_confirm(void *context, struct call *call, json_t *arguments)
 
 static void run_engine(void *context, struct call *call, json_t *arguments)
 {
-    struct steward *steward = context;
-    Smd__PolicyVersion draft = *policy_head(steward->versions);
+    struct policy_manager *manager = context;
+    Smd__PolicyVersion draft = *policy_head(manager->versions);
     const char *chain = string_at(arguments, "chain");
     struct error error = {"give a chain of engines"};
 
@@ -258,10 +259,10 @@ static void run_engine(void *context, struct call *call, json_t *arguments)
         return;
     }
     char *summary = xasprintf("route by %s", chain);
-    if (strcmp(chain, policy_current(steward->parts.policy)->routing_engine) != 0)
+    if (strcmp(chain, policy_current(manager->parts.policy)->routing_engine) != 0)
         draft.engine = (char *)chain;
     policy_change(
-        steward, call,
+        manager, call,
         (struct policy_change){&draft, summary, .dry_run = flag_at(arguments, "dry_run")});
     free(summary);
 }

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "fabric/pkey_table.h"
-#include "smd/config/policy_diff.h"
 #include "smd/control/policy.h"
-#include "smd/state/policy_peers.h"
+#include "smd/policy/diff.h"
+#include "smd/policy/peers.h"
 
 enum { WATCH_FILES_MS = 2000 };
 
 struct reading;
 
-struct steward {
+struct policy_manager {
     struct policy_parts parts;
     struct policy_versions *versions;
     struct policy_peers *peers;
@@ -21,25 +21,26 @@ struct steward {
     struct reading *readings;
 };
 
-/* Each takes a steward as its context. */
+/* Each takes the policy manager as its context. */
 extern const struct command reload_commands[], policy_history_commands[], partition_queries[],
     partition_commands[], replace_commands[], export_commands[];
 
 /* policy.c */
-void steward_note_files(struct steward *steward, const Smd__PolicyFiles *files);
+void policy_manager_note_files(struct policy_manager *manager, const Smd__PolicyFiles *files);
 /* Remembers that the operator has had these files applied, or seen them set aside. */
-void steward_files_seen(struct steward *steward, uint64_t digest);
+void policy_manager_files_seen(struct policy_manager *manager, uint64_t digest);
 /* Counts the members whose disks may lack the version in force, and names one. */
-size_t steward_count_laggards(const struct steward *steward, struct label *name);
+size_t policy_manager_count_laggards(const struct policy_manager *manager, struct label *name);
 bool version_has_next_keys(const Smd__PolicyVersion *version);
 /* Makes the next keys the current ones. */
-void steward_use_keys(struct steward *steward, const char *author);
+void policy_manager_use_keys(struct policy_manager *manager, const char *author);
 
 /* policy_reload.c */
-void reload_watch_files(void *steward);
-void reload_stop(struct steward *steward);
+void reload_watch_files(void *manager);
+void reload_stop(struct policy_manager *manager);
 /* The version in force, with other files. It borrows from both. */
-Smd__PolicyVersion version_with_files(const struct steward *steward, const Smd__PolicyFiles *files);
+Smd__PolicyVersion version_with_files(const struct policy_manager *manager,
+                                      const Smd__PolicyFiles *files);
 
 /* policy_change.c */
 
@@ -55,19 +56,19 @@ struct policy_change {
 };
 
 /* Whether the cluster is in a state to take such a change. */
-bool policy_may_change(const struct steward *steward, const struct policy_change *change,
+bool policy_may_change(const struct policy_manager *manager, const struct policy_change *change,
                        struct error *error);
 /* The caller owns the result, which is NULL if the draft must not be put in force. */
-struct policy *policy_vet(const struct steward *steward, const Smd__PolicyVersion *draft,
+struct policy *policy_vet(const struct policy_manager *manager, const Smd__PolicyVersion *draft,
                           struct error *error);
 /* Ends the call: when the change is on the standbys' disks and on the fabric, or is refused. */
-void policy_change(struct steward *steward, struct call *call, struct policy_change change);
+void policy_change(struct policy_manager *manager, struct call *call, struct policy_change change);
 
 json_t *json_version_id(const Smd__PolicyVersion *version);
 
 /* Writes the partitions that commands have added into a draft, and retires those that are gone.
  * Free what it leaves there with draft_clear_added. */
-void draft_set_added(Smd__PolicyVersion *draft, const struct steward *steward,
+void draft_set_added(Smd__PolicyVersion *draft, const struct policy_manager *manager,
                      const struct partitions *added);
 void draft_clear_added(Smd__PolicyVersion *draft);
 

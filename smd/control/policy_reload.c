@@ -5,8 +5,8 @@
 #include "smd/control/policy_internal.h"
 
 struct reading {
-    struct steward *steward; /* NULL once that is gone */
-    struct call *call;       /* NULL when the files are only being watched */
+    struct policy_manager *manager; /* NULL once that is gone */
+    struct call *call;              /* NULL when the files are only being watched */
     bool dry_run;
     const struct policy_settings *settings;
     Smd__PolicyFiles *files;
@@ -58,9 +58,10 @@ static bool same_engine(const Smd__PolicyFiles *a, const Smd__PolicyFiles *b)
     return same;
 }
 
-Smd__PolicyVersion version_with_files(const struct steward *steward, const Smd__PolicyFiles *files)
+Smd__PolicyVersion version_with_files(const struct policy_manager *manager,
+                                      const Smd__PolicyFiles *files)
 {
-    Smd__PolicyVersion draft = *policy_head(steward->versions);
+    Smd__PolicyVersion draft = *policy_head(manager->versions);
 
     if (!same_engine(draft.files, files))
         draft.engine = "";
@@ -70,15 +71,15 @@ Smd__PolicyVersion version_with_files(const struct steward *steward, const Smd__
 
 static void run_apply(void *context, struct call *call, json_t *arguments)
 {
-    struct steward *steward = context;
+    struct policy_manager *manager = context;
     Smd__PolicyFiles *files = decode_files(json_object_get(arguments, "files"));
 
     if (!files) {
         call_fail(call, OUTCOME_INVALID, "the files are malformed; use \"reload\"");
         return;
     }
-    Smd__PolicyVersion draft = version_with_files(steward, files);
-    policy_change(steward, call,
+    Smd__PolicyVersion draft = version_with_files(manager, files);
+    policy_change(manager, call,
                   (struct policy_change){&draft, "reload", .by_operator = true,
                                          .dry_run = flag_at(arguments, "dry_run")});
     message_free(files);
@@ -86,8 +87,8 @@ static void run_apply(void *context, struct call *call, json_t *arguments)
 
 static void end_reading(struct reading *reading)
 {
-    if (reading->steward)
-        DL_DELETE(reading->steward->readings, reading);
+    if (reading->manager)
+        DL_DELETE(reading->manager->readings, reading);
     json_decref(json_texts(reading->notes));
     message_free(reading->files);
     free(reading);
@@ -99,7 +100,7 @@ static void answer(struct reading *reading, enum outcome outcome, json_t *result
         EACH(note, reading->notes)
             json_array_append_new(json_object_get(result, "warnings"), json_printable(*note));
         if (!reading->dry_run)
-            steward_files_seen(reading->steward, policy_files_digest(reading->files));
+            policy_manager_files_seen(reading->manager, policy_files_digest(reading->files));
         call_succeed(reading->call, json_incref(result));
     } else if (reading->call) {
         call_fail(reading->call, outcome, "%s%s", error,
@@ -125,7 +126,7 @@ static void ask_master(struct reading *reading)
 
     request.command = "policy-apply";
     request.arguments = json_dumps(arguments, JSON_COMPACT);
-    control_run_request(reading->steward->parts.control, &request, call_origin(reading->call),
+    control_run_request(reading->manager->parts.control, &request, call_origin(reading->call),
                         on_applied, reading);
     free(request.arguments);
     json_decref(arguments);
@@ -142,55 +143,55 @@ static void read_files(void *context)
 static void on_read(void *context)
 {
     struct reading *reading = context;
-    struct steward *steward = reading->steward;
+    struct policy_manager *manager = reading->manager;
 
-    if (steward && !reading->files)
-        steward->bad_files = reading->error;
-    if (steward && (!reading->files ||
-                    policy_files_digest(reading->files) != policy_peers_own_files(steward->peers)))
-        steward_note_files(steward, reading->files);
-    if (steward && !reading->call)
-        timer_start(&steward->watch_files, WATCH_FILES_MS);
-    if (steward && reading->call && reading->files)
+    if (manager && !reading->files)
+        manager->bad_files = reading->error;
+    if (manager && (!reading->files ||
+                    policy_files_digest(reading->files) != policy_peers_own_files(manager->peers)))
+        policy_manager_note_files(manager, reading->files);
+    if (manager && !reading->call)
+        timer_start(&manager->watch_files, WATCH_FILES_MS);
+    if (manager && reading->call && reading->files)
         ask_master(reading);
     else
         answer(reading, OUTCOME_INVALID, NULL, reading->error.text);
 }
 
-static void start_reading(struct steward *steward, struct call *call, bool dry_run)
+static void start_reading(struct policy_manager *manager, struct call *call, bool dry_run)
 {
     struct reading *reading = NEW(struct reading);
 
-    *reading = (struct reading){steward, call, dry_run, steward->parts.settings};
-    DL_APPEND(steward->readings, reading);
+    *reading = (struct reading){manager, call, dry_run, manager->parts.settings};
+    DL_APPEND(manager->readings, reading);
     if (reading->settings->read_again) {
-        loop_offload(steward->parts.loop, read_files, on_read, reading);
+        loop_offload(manager->parts.loop, read_files, on_read, reading);
         return;
     }
-    reading->files = policy_files_read(steward->parts.settings, &reading->error);
+    reading->files = policy_files_read(manager->parts.settings, &reading->error);
     on_read(reading);
 }
 
-void reload_watch_files(void *steward)
+void reload_watch_files(void *manager)
 {
-    start_reading(steward, NULL, false);
+    start_reading(manager, NULL, false);
 }
 
-void reload_stop(struct steward *steward)
+void reload_stop(struct policy_manager *manager)
 {
     struct reading *reading;
 
-    DL_FOREACH(steward->readings, reading) {
+    DL_FOREACH(manager->readings, reading) {
         if (reading->call)
             call_fail(reading->call, OUTCOME_UNAVAILABLE, "smd is stopping");
         reading->call = NULL;
-        reading->steward = NULL;
+        reading->manager = NULL;
     }
 }
 
-static void run_reload(void *steward, struct call *call, json_t *arguments)
+static void run_reload(void *manager, struct call *call, json_t *arguments)
 {
-    start_reading(steward, call, flag_at(arguments, "dry_run"));
+    start_reading(manager, call, flag_at(arguments, "dry_run"));
 }
 
 const struct command reload_commands[] = {

@@ -2,21 +2,21 @@
 #include "smd/control/policy_internal.h"
 #include "smd/control/status.h"
 
-static json_t *list_differing(const struct steward *steward, json_t *status)
+static json_t *list_differing(const struct policy_manager *manager, json_t *status)
 {
-    struct cluster_report report = cluster_report(steward->parts.cluster);
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
-    uint64_t in_force = policy_versions_files_digest(steward->versions), digest;
+    struct cluster_report report = cluster_report(manager->parts.cluster);
+    const Smd__PolicyVersion *head = policy_head(manager->versions);
+    uint64_t in_force = policy_versions_files_digest(manager->versions), digest;
     json_t *names = json_array();
 
     if (!head->number && report.master &&
-        policy_peer_files(steward->peers, report.master->guid, &digest))
+        policy_peer_files(manager->peers, report.master->guid, &digest))
         in_force = digest;
     EACH(sm, report.sms) {
-        bool is_known = policy_peer_files(steward->peers, sm->guid, &digest) || sm->is_self;
+        bool is_known = policy_peer_files(manager->peers, sm->guid, &digest) || sm->is_self;
 
         if (!is_known ||
-            in_force == (sm->is_self ? policy_peers_own_files(steward->peers) : digest))
+            in_force == (sm->is_self ? policy_peers_own_files(manager->peers) : digest))
             continue;
         json_array_append_new(names, json_printable(sm->name));
         status_warn(status,
@@ -28,46 +28,46 @@ static json_t *list_differing(const struct steward *steward, json_t *status)
     return names;
 }
 
-static void warn_of_master(const struct steward *steward, json_t *status)
+static void warn_of_master(const struct policy_manager *manager, json_t *status)
 {
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
+    const Smd__PolicyVersion *head = policy_head(manager->versions);
     struct label laggard;
 
-    if (!policy_is_confirmed(steward->versions) &&
+    if (!policy_is_confirmed(manager->versions) &&
         (head->number || !policy_files_are_default(head->files)))
         status_warn(status, "no peer has confirmed the policy, so ports in use keep their keys as "
                             "they are; start a peer, or run `smctl policy confirm`");
-    if (version_has_next_keys(head) && steward_count_laggards(steward, &laggard))
+    if (version_has_next_keys(head) && policy_manager_count_laggards(manager, &laggard))
         status_warn(status,
                     "the new keys wait until %s has stored them; start it, retire it, "
                     "or run `smctl policy confirm --keys`",
                     laggard.text);
-    for (unsigned kind = 0; kind < SHORTFALLS; kind++)
-        if (*policy_shortfall(steward->parts.policy, kind))
-            status_warn(status, "%s", policy_shortfall(steward->parts.policy, kind));
+    for (unsigned kind = 0; kind < POLICY_WARNINGS; kind++)
+        if (*policy_warning(manager->parts.policy, kind))
+            status_warn(status, "%s", policy_warning(manager->parts.policy, kind));
 }
 
-void steward_add_status(void *context, json_t *status)
+void policy_manager_add_status(void *context, json_t *status)
 {
-    const struct steward *steward = context;
-    const Smd__PolicyVersion *head = policy_head(steward->versions);
-    bool forked = policy_heads(steward->versions).n_versions > 1;
+    const struct policy_manager *manager = context;
+    const Smd__PolicyVersion *head = policy_head(manager->versions);
+    bool forked = policy_heads(manager->versions).n_versions > 1;
 
     json_object_set_new(status, "policy",
                         json_pack("{sI so sb sb sb so}", "version", (json_int_t)head->number, "id",
                                   json_version_id(head), "confirmed",
-                                  policy_is_confirmed(steward->versions), "forked", forked,
+                                  policy_is_confirmed(manager->versions), "forked", forked,
                                   "changing_keys",
                                   version_has_next_keys(head) || !head->keys_settled, "differing",
-                                  list_differing(steward, status)));
+                                  list_differing(manager, status)));
     if (forked)
         status_warn(status, "a split has left rival policies, and only memberships in all of them "
                             "apply; see `smctl policy history`, then `smctl policy confirm ID`");
-    if (steward->bad_files.text[0])
-        status_warn(status, "this member's files are bad: %s", steward->bad_files.text);
-    if (policy_versions_fault(steward->versions))
+    if (manager->bad_files.text[0])
+        status_warn(status, "this member's files are bad: %s", manager->bad_files.text);
+    if (policy_versions_fault(manager->versions))
         status_warn(status, "this member cannot use the cluster's policy: %s",
-                    policy_versions_fault(steward->versions));
-    if (replica_leads(steward->parts.replica))
-        warn_of_master(steward, status);
+                    policy_versions_fault(manager->versions));
+    if (replica_leads(manager->parts.replica))
+        warn_of_master(manager, status);
 }

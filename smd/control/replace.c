@@ -7,17 +7,17 @@
 #include "smd/state/lid_records.h"
 
 /* A port that is gone has no name, but may still be known by its LID. */
-static bool find_gone(const struct steward *steward, const char *text, struct lid_claim *gone,
-                      struct error *error)
+static bool find_gone(const struct policy_manager *manager, const char *text,
+                      struct lid_claim *gone, struct error *error)
 {
-    const struct subnet *subnet = state_subnet(steward->parts.state);
+    const struct subnet *subnet = state_subnet(manager->parts.state);
     uint64_t number = 0;
     bool is_lid = text && text_to_number(text, &number) && number <= MAX_UNICAST_LID;
 
     *gone = (struct lid_claim){0};
     if (!is_lid && !lookup_port_guid(subnet, text, &gone->port_guid, error))
         return fail_within(error, "give the port GUID or the LID that the old port had");
-    lid_book book = lid_records_read(steward->parts.replica);
+    lid_book book = lid_records_read(manager->parts.replica);
     EACH(claim, book)
         if (is_lid ? claim->lid == number : claim->port_guid == gone->port_guid)
             *gone = *claim;
@@ -78,11 +78,11 @@ static guid_list pass_on_files(const Smd__PolicyVersion *head, uint64_t old, uin
     return pairs;
 }
 
-static void hand_over(struct steward *steward, struct call *call, struct lid_claim old,
+static void hand_over(struct policy_manager *manager, struct call *call, struct lid_claim old,
                       uint64_t successor)
 {
-    const struct policy *policy = policy_current(steward->parts.policy);
-    Smd__PolicyVersion draft = *policy_head(steward->versions);
+    const struct policy *policy = policy_current(manager->parts.policy);
+    Smd__PolicyVersion draft = *policy_head(manager->versions);
     size_t in_file = count_memberships(policy, old.port_guid, false);
     size_t memberships = in_file + count_memberships(policy, old.port_guid, true);
     struct partitions added;
@@ -93,13 +93,13 @@ static void hand_over(struct steward *steward, struct call *call, struct lid_cla
                   old.port_guid);
         return;
     }
-    if (!policy_may_change(steward, &(struct policy_change){0}, &error)) {
+    if (!policy_may_change(manager, &(struct policy_change){0}, &error)) {
         call_fail(call, OUTCOME_UNAVAILABLE, "%s", error.text);
         return;
     }
-    lid_records_put(steward->parts.replica, (struct lid_claim){old.port_guid});
+    lid_records_put(manager->parts.replica, (struct lid_claim){old.port_guid});
     if (successor && old.lid)
-        lid_records_put(steward->parts.replica,
+        lid_records_put(manager->parts.replica,
                         (struct lid_claim){successor, old.lid, old.lmc, true});
     policy_version_added(&draft, &added, &error);
     pass_on_added(&added, old.port_guid, successor);
@@ -108,7 +108,7 @@ static void hand_over(struct steward *steward, struct call *call, struct lid_cla
         draft.replaced = pairs.items;
         draft.n_replaced = pairs.count;
     }
-    draft_set_added(&draft, steward, &added);
+    draft_set_added(&draft, manager, &added);
     char *summary = xasprintf("%s 0x%016" PRIx64, successor ? "replace" : "forget", old.port_guid);
     json_t *result = json_pack("{so so si sI s[]}", "old", json_guid(old.port_guid), "new",
                                successor ? json_guid(successor) : json_null(), "lid", old.lid,
@@ -117,7 +117,7 @@ static void hand_over(struct steward *steward, struct call *call, struct lid_cla
         json_array_append_new(
             json_object_get(result, "warnings"),
             json_string("the partition file still names it; edit that, and reload"));
-    policy_change(steward, call, (struct policy_change){&draft, summary, .result = result});
+    policy_change(manager, call, (struct policy_change){&draft, summary, .result = result});
     free(summary);
     free(pairs.items);
     draft_clear_added(&draft);
@@ -126,28 +126,28 @@ static void hand_over(struct steward *steward, struct call *call, struct lid_cla
 
 static void run_replace(void *context, struct call *call, json_t *arguments)
 {
-    struct steward *steward = context;
+    struct policy_manager *manager = context;
     struct lid_claim old;
     uint64_t successor;
     struct error error;
 
-    if (!find_gone(steward, string_at(arguments, "old"), &old, &error) ||
-        !lookup_port_guid(state_subnet(steward->parts.state), string_at(arguments, "new"),
+    if (!find_gone(manager, string_at(arguments, "old"), &old, &error) ||
+        !lookup_port_guid(state_subnet(manager->parts.state), string_at(arguments, "new"),
                           &successor, &error))
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
     else if (successor == old.port_guid)
         call_fail(call, OUTCOME_INVALID, "those are the same port");
     else
-        hand_over(steward, call, old, successor);
+        hand_over(manager, call, old, successor);
 }
 
-static void run_forget(void *steward, struct call *call, json_t *arguments)
+static void run_forget(void *manager, struct call *call, json_t *arguments)
 {
     struct lid_claim old;
     struct error error;
 
-    if (find_gone(steward, string_at(arguments, "old"), &old, &error))
-        hand_over(steward, call, old, 0);
+    if (find_gone(manager, string_at(arguments, "old"), &old, &error))
+        hand_over(manager, call, old, 0);
     else
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
 }

@@ -1,17 +1,17 @@
 #include "smd/control/routing.h"
 
 #include "base/text.h"
-#include "fabric/lanes.h"
+#include "fabric/vl_map.h"
 #include "smd/control/status.h"
 #include "smd/state/marks.h"
 
 enum { TROUBLES_NAMED = 8 };
 
 struct wait {
-    struct routing_desk *desk;
+    struct routing_sources *sources;
     struct call *call;
     json_t *arguments;
-    desk_sequel *then;
+    routing_sequel *then;
 };
 
 static void on_swept(void *context, const char *problem)
@@ -19,7 +19,7 @@ static void on_swept(void *context, const char *problem)
     struct wait wait = *(struct wait *)context;
 
     free(context);
-    wait.then(wait.desk, wait.call, wait.arguments, problem);
+    wait.then(wait.sources, wait.call, wait.arguments, problem);
 }
 
 static void on_recorded(void *context, bool passed)
@@ -27,25 +27,25 @@ static void on_recorded(void *context, bool passed)
     struct wait *wait = context;
 
     if (passed)
-        sweeper_await(wait->desk->sweeper, on_swept, wait);
+        sweeper_await(wait->sources->sweeper, on_swept, wait);
     else
         on_swept(wait, "this member is no longer the master");
 }
 
-void desk_after_records(struct routing_desk *desk, struct call *call, json_t *arguments,
-                        desk_sequel *then)
+void routing_after_records(struct routing_sources *sources, struct call *call, json_t *arguments,
+                           routing_sequel *then)
 {
-    struct wait wait = {desk, call, arguments, then};
+    struct wait wait = {sources, call, arguments, then};
 
-    replica_barrier(desk->replica, STORED, on_recorded, xmemdup(&wait, sizeof(wait)));
+    replica_barrier(sources->replica, STORED, on_recorded, xmemdup(&wait, sizeof(wait)));
 }
 
-void desk_after_sweep(struct routing_desk *desk, struct call *call, json_t *arguments,
-                      desk_sequel *then)
+void routing_after_sweep(struct routing_sources *sources, struct call *call, json_t *arguments,
+                         routing_sequel *then)
 {
-    struct wait wait = {desk, call, arguments, then};
+    struct wait wait = {sources, call, arguments, then};
 
-    sweeper_await(desk->sweeper, on_swept, xmemdup(&wait, sizeof(wait)));
+    sweeper_await(sources->sweeper, on_swept, xmemdup(&wait, sizeof(wait)));
 }
 
 static json_t *describe_marks(const mark_list *marks, unsigned flag)
@@ -62,29 +62,29 @@ static json_t *describe_marks(const mark_list *marks, unsigned flag)
     return list;
 }
 
-static json_t *describe_routing(const struct routing_desk *desk, const mark_list *marks)
+static json_t *describe_routing(const struct routing_sources *sources, const mark_list *marks)
 {
-    const struct subnet *subnet = state_subnet(desk->state);
+    const struct subnet *subnet = state_subnet(sources->state);
     const struct routing_memo none = {0}, *memo = subnet ? &subnet->routing : &none;
-    millis rebalance_in = sweeper_status(desk->sweeper).rebalance_in;
+    millis rebalance_in = sweeper_status(sources->sweeper).rebalance_in;
 
     return json_pack(
         "{so so so si sb sb so so so}", "engine", json_printable(memo->engine), "chain",
         json_printable(memo->chain), "declined", json_printable(memo->declined), "vls",
-        lanes_in_use(memo).vls, "hold", marks_routing_held(desk->replica), "rebalance_due",
+        vls_in_use(memo).vls, "hold", marks_routing_held(sources->replica), "rebalance_due",
         memo->unbalanced, "rebalance_in_ms",
         rebalance_in == NEVER ? json_null() : json_integer((json_int_t)rebalance_in), "drained",
         describe_marks(marks, PORT_DRAINED), "quarantined", describe_marks(marks, PORT_FLAPPING));
 }
 
-static void warn_of_subnet(const struct routing_desk *desk, const struct subnet *subnet,
+static void warn_of_subnet(const struct routing_sources *sources, const struct subnet *subnet,
                            json_t *status)
 {
     struct routing_request wanted =
-        routing_request_for(desk->settings, policy_current(desk->policy));
+        routing_request_for(sources->settings, policy_current(sources->policy));
     size_t troubles = 0;
 
-    if (marks_routing_held(desk->replica))
+    if (marks_routing_held(sources->replica))
         status_warn(status, "routing is on hold%s; `smctl routing resume` ends that",
                     routing_inputs(&wanted) != subnet->routing.inputs
                         ? ", and a change of engine waits"
@@ -102,12 +102,12 @@ static void warn_of_subnet(const struct routing_desk *desk, const struct subnet 
 
 void routing_add_status(void *context, json_t *status)
 {
-    const struct routing_desk *desk = context;
-    mark_list marks = marks_read(desk->replica);
+    const struct routing_sources *sources = context;
+    mark_list marks = marks_read(sources->replica);
 
-    json_object_set_new(status, "routing", describe_routing(desk, &marks));
-    if (state_subnet(desk->state))
-        warn_of_subnet(desk, state_subnet(desk->state), status);
+    json_object_set_new(status, "routing", describe_routing(sources, &marks));
+    if (state_subnet(sources->state))
+        warn_of_subnet(sources, state_subnet(sources->state), status);
     EACH(mark, marks)
         status_warn(status, "%s%s%s is %s", mark->near.name.text, mark->near.port ? " - " : "",
                     mark->far.name.text,
@@ -115,84 +115,85 @@ void routing_add_status(void *context, json_t *status)
     free(marks.items);
 }
 
-static void answer_with_routing(struct routing_desk *desk, struct call *call, json_t *arguments,
-                                const char *problem)
+static void answer_with_routing(struct routing_sources *sources, struct call *call,
+                                json_t *arguments, const char *problem)
 {
-    mark_list marks = marks_read(desk->replica);
+    mark_list marks = marks_read(sources->replica);
 
     if (problem)
         call_fail(call, OUTCOME_FAILED, "%s", problem);
     else
-        call_succeed(call, describe_routing(desk, &marks));
+        call_succeed(call, describe_routing(sources, &marks));
     free(marks.items);
 }
 
-static void run_routing(void *desk, struct call *call, json_t *arguments)
+static void run_routing(void *sources, struct call *call, json_t *arguments)
 {
-    answer_with_routing(desk, call, arguments, NULL);
+    answer_with_routing(sources, call, arguments, NULL);
 }
 
 static void run_reroute(void *context, struct call *call, json_t *arguments)
 {
-    struct routing_desk *desk = context;
+    struct routing_sources *sources = context;
 
-    if (marks_routing_held(desk->replica) && !flag_at(arguments, "force")) {
+    if (marks_routing_held(sources->replica) && !flag_at(arguments, "force")) {
         call_fail(call, OUTCOME_FAILED,
                   "routing is on hold; run `smctl routing resume`, or reroute with --force");
         return;
     }
-    events_add(desk->events, LEVEL_INFO, "routing", "%s asks for a rebalance", call_origin(call));
-    sweeper_orders(desk->sweeper)->reroute = true;
-    desk_after_sweep(desk, call, arguments, answer_with_routing);
+    events_add(sources->events, LEVEL_INFO, "routing", "%s asks for a rebalance",
+               call_origin(call));
+    sweeper_orders(sources->sweeper)->reroute = true;
+    routing_after_sweep(sources, call, arguments, answer_with_routing);
 }
 
 /* The hold is in force once it is recorded, whatever else the sweep has trouble with. */
-static void answer_hold(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void answer_hold(struct routing_sources *sources, struct call *call, json_t *arguments,
                         const char *problem)
 {
-    answer_with_routing(desk, call, arguments, replica_leads(desk->replica) ? NULL : problem);
+    answer_with_routing(sources, call, arguments, replica_leads(sources->replica) ? NULL : problem);
 }
 
 static void run_hold(void *context, struct call *call, json_t *arguments)
 {
-    struct routing_desk *desk = context;
+    struct routing_sources *sources = context;
     json_t *on = json_object_get(arguments, "on");
 
     if (!json_is_boolean(on)) {
         call_fail(call, OUTCOME_INVALID, "'on' must be true or false");
         return;
     }
-    marks_hold_routing(desk->replica, json_is_true(on) ? call_origin(call) : NULL);
-    events_add(desk->events, LEVEL_INFO, "routing", "%s %s", call_origin(call),
+    marks_hold_routing(sources->replica, json_is_true(on) ? call_origin(call) : NULL);
+    events_add(sources->events, LEVEL_INFO, "routing", "%s %s", call_origin(call),
                json_is_true(on) ? "puts routing on hold" : "ends the hold on routing");
-    desk_after_records(desk, call, arguments, answer_hold);
+    routing_after_records(sources, call, arguments, answer_hold);
 }
 
-static void answer_sweep(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void answer_sweep(struct routing_sources *sources, struct call *call, json_t *arguments,
                          const char *problem)
 {
-    const struct subnet *subnet = state_subnet(desk->state);
+    const struct subnet *subnet = state_subnet(sources->state);
 
     if (problem || !subnet)
         call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : "the fabric is not known");
     else
         call_succeed(call,
                      json_pack("{sI sI}", "nodes", (json_int_t)subnet->topology->nodes.count, "ms",
-                               (json_int_t)sweeper_status(desk->sweeper).last_duration));
+                               (json_int_t)sweeper_status(sources->sweeper).last_duration));
 }
 
 static void run_sweep(void *context, struct call *call, json_t *arguments)
 {
-    struct routing_desk *desk = context;
+    struct routing_sources *sources = context;
 
-    sweeper_look_everywhere(desk->sweeper, PROBE);
-    desk_after_sweep(desk, call, arguments, answer_sweep);
+    sweeper_look_everywhere(sources->sweeper, PROBE);
+    routing_after_sweep(sources, call, arguments, answer_sweep);
 }
 
-static void answer_verify(struct routing_desk *desk, struct call *call, json_t *arguments,
+static void answer_verify(struct routing_sources *sources, struct call *call, json_t *arguments,
                           const char *problem)
 {
-    json_t *check = sweeper_check(desk->sweeper);
+    json_t *check = sweeper_check(sources->sweeper);
 
     if (!check) {
         call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : "the tables were not read");
@@ -204,10 +205,10 @@ static void answer_verify(struct routing_desk *desk, struct call *call, json_t *
 
 static void run_verify(void *context, struct call *call, json_t *arguments)
 {
-    struct routing_desk *desk = context;
+    struct routing_sources *sources = context;
 
-    sweeper_orders(desk->sweeper)->verify = true;
-    desk_after_sweep(desk, call, arguments, answer_verify);
+    sweeper_orders(sources->sweeper)->verify = true;
+    routing_after_sweep(sources, call, arguments, answer_verify);
 }
 
 const struct command routing_commands[] = {

@@ -5,7 +5,7 @@
 #include "smd/sweep/sweeper.h"
 
 /* The context of the tables below. All borrowed. */
-struct routing_desk {
+struct routing_sources {
     struct loop *loop;
     struct replica *replica;
     struct state *state;
@@ -18,22 +18,22 @@ struct routing_desk {
 
 /* routing.c: "reroute", "routing-hold", "sweep" and "verify". */
 extern const struct command routing_commands[];
-void routing_add_status(void *desk, json_t *status);
+void routing_add_status(void *sources, json_t *status);
 
 /* plan.c */
 extern const struct command plan_commands[];
-/* Fails any plan that is under way. Call it before the desk goes away. */
-void routing_desk_close(struct routing_desk *desk);
+/* Fails any plan that is under way. Call it before the sources go away. */
+void routing_sources_close(struct routing_sources *sources);
 
 /* links.c: "drain", "undrain" and "port". */
 extern const struct command link_commands[];
 
 /* For those commands: once the standbys have the records, and then a sweep has ended, `then` must
  * end the call or wait again. `problem` is as for sweeper_await. */
-typedef void desk_sequel(struct routing_desk *desk, struct call *call, json_t *arguments,
-                         const char *problem);
-void desk_after_records(struct routing_desk *desk, struct call *call, json_t *arguments,
-                        desk_sequel *then);
+typedef void routing_sequel(struct routing_sources *sources, struct call *call, json_t *arguments,
+                            const char *problem);
+void routing_after_records(struct routing_sources *sources, struct call *call, json_t *arguments,
+                           routing_sequel *then);
 /* The same, for orders that the sweeper has just been given. */
-void desk_after_sweep(struct routing_desk *desk, struct call *call, json_t *arguments,
-                      desk_sequel *then);
+void routing_after_sweep(struct routing_sources *sources, struct call *call, json_t *arguments,
+                         routing_sequel *then);

@@ -22,22 +22,22 @@ const struct setting smp_setting_table[] = {
 
 struct request {
     struct smp_query query;
-    struct lane *lane; /* NULL if urgent */
+    struct node_queue *queue; /* NULL if urgent */
     uint32_t tid;
     unsigned tries;
     uint64_t m_key;
     bool holds_slot, rehearsed;
     millis sent_at;
-    struct request *prev, *next; /* in its lane, or in flight */
+    struct request *prev, *next; /* in its queue, or in flight */
 };
 
 /* The requests for one node. */
-struct lane {
+struct node_queue {
     uint64_t node;
     struct request *waiting;
     unsigned in_flight;
-    struct lane **list; /* `ready`, `fenced` or NULL */
-    struct lane *prev, *next;
+    struct node_queue **list; /* `ready`, `fenced` or NULL */
+    struct node_queue *prev, *next;
     UT_hash_handle hh;
 };
 
@@ -47,7 +47,7 @@ struct smps {
     const struct smp_settings *settings;
     bool (*may_write)(void *context);
     void *fence_context;
-    struct lane *lanes, *ready, *fenced;
+    struct node_queue *queues, *ready, *fenced;
     struct request *in_flight; /* oldest first */
     unsigned slots_used, window, successes;
     uint32_t next_tid;
@@ -85,7 +85,7 @@ static millis slot_time(const struct smps *smps)
 
 static bool is_fenced(const struct smps *smps, const struct request *request)
 {
-    return request->lane && request->query.method == UMAD_METHOD_SET && !smps->witness &&
+    return request->queue && request->query.method == UMAD_METHOD_SET && !smps->witness &&
            !(smps->may_write && smps->may_write(smps->fence_context));
 }
 
@@ -115,48 +115,48 @@ static void transmit(struct smps *smps, struct request *request)
     if (is_fenced(smps, request))
         PUSH(smps->escaped, request->query.node);
     timer_start_within(&smps->deadline,
-                       request->lane ? slot_time(smps) : smps->settings->timeout_ms);
+                       request->queue ? slot_time(smps) : smps->settings->timeout_ms);
 }
 
-static void move_lane(struct lane *lane, struct lane **list)
+static void move_queue(struct node_queue *queue, struct node_queue **list)
 {
-    if (lane->list)
-        DL_DELETE(*lane->list, lane);
-    lane->list = list;
+    if (queue->list)
+        DL_DELETE(*queue->list, queue);
+    queue->list = list;
     if (list)
-        DL_APPEND(*list, lane);
+        DL_APPEND(*list, queue);
 }
 
-/* Puts a lane in line for a turn if it can use one, and frees it once it is idle. */
-static void review_lane(struct smps *smps, struct lane *lane)
+/* Puts a queue in line for a turn if it can use one, and frees it once it is idle. */
+static void review_queue(struct smps *smps, struct node_queue *queue)
 {
-    if (lane->waiting && !lane->list && lane->in_flight < smps->settings->node_window)
-        move_lane(lane, &smps->ready);
-    if (!lane->waiting)
-        move_lane(lane, NULL);
-    if (!lane->waiting && !lane->in_flight) {
-        HASH_DEL(smps->lanes, lane);
-        free(lane);
+    if (queue->waiting && !queue->list && queue->in_flight < smps->settings->node_window)
+        move_queue(queue, &smps->ready);
+    if (!queue->waiting)
+        move_queue(queue, NULL);
+    if (!queue->waiting && !queue->in_flight) {
+        HASH_DEL(smps->queues, queue);
+        free(queue);
     }
 }
 
 static void pump(struct smps *smps)
 {
     while (smps->ready && smps->slots_used < smps->window) {
-        struct lane *lane = smps->ready;
-        struct request *request = lane->waiting;
+        struct node_queue *queue = smps->ready;
+        struct request *request = queue->waiting;
 
         if (is_fenced(smps, request)) {
-            move_lane(lane, &smps->fenced);
+            move_queue(queue, &smps->fenced);
             continue;
         }
-        move_lane(lane, NULL);
-        DL_DELETE(lane->waiting, request);
-        lane->in_flight++;
+        move_queue(queue, NULL);
+        DL_DELETE(queue->waiting, request);
+        queue->in_flight++;
         smps->slots_used++;
         request->holds_slot = true;
         transmit(smps, request);
-        review_lane(smps, lane);
+        review_queue(smps, queue);
     }
 }
 
@@ -170,15 +170,15 @@ static void land(struct smps *smps, struct request *request)
 {
     DL_DELETE(smps->in_flight, request);
     release_slot(smps, request);
-    if (request->lane)
-        request->lane->in_flight--;
+    if (request->queue)
+        request->queue->in_flight--;
 }
 
 static void complete(struct smps *smps, struct request *request, struct smp_reply reply)
 {
     land(smps, request);
-    if (request->lane)
-        review_lane(smps, request->lane);
+    if (request->queue)
+        review_queue(smps, request->queue);
     reply.query = &request->query;
     reply.sent_at = request->sent_at;
     request->query.done(request->query.context, &reply);
@@ -186,11 +186,11 @@ static void complete(struct smps *smps, struct request *request, struct smp_repl
 }
 
 /* A node that has let one request run out of tries gets one try for each of the rest. */
-static void hurry_lane(struct lane *lane)
+static void hurry_queue(struct node_queue *queue)
 {
     struct request *request;
 
-    DL_FOREACH(lane->waiting, request)
+    DL_FOREACH(queue->waiting, request)
         request->query.flags |= SMP_ONCE;
 }
 
@@ -200,16 +200,16 @@ static void on_silence(struct smps *smps, struct request *request)
 
     smps->counts.timeouts++;
     if (request->query.flags & SMP_ONCE || request->tries >= tries * MAX(smps->m_keys.count, 1U)) {
-        if (request->lane && !(request->query.flags & SMP_ONCE))
-            hurry_lane(request->lane);
+        if (request->queue && !(request->query.flags & SMP_ONCE))
+            hurry_queue(request->queue);
         m_keys_missed(&smps->m_keys, &request->query.path, request->m_key, request->sent_at);
         complete(smps, request, (struct smp_reply){.outcome = SMP_UNANSWERED});
         return;
     }
     land(smps, request);
-    if (request->lane) {
-        DL_PREPEND(request->lane->waiting, request);
-        review_lane(smps, request->lane);
+    if (request->queue) {
+        DL_PREPEND(request->queue->waiting, request);
+        review_queue(smps, request->queue);
     } else {
         transmit(smps, request);
     }
@@ -294,14 +294,14 @@ void smp_send(struct smps *smps, const struct smp_query *query)
         transmit(smps, request);
         return;
     }
-    HASH_FIND(hh, smps->lanes, &query->node, sizeof(query->node), request->lane);
-    if (!request->lane) {
-        request->lane = NEW(struct lane);
-        request->lane->node = query->node;
-        HASH_ADD(hh, smps->lanes, node, sizeof(query->node), request->lane);
+    HASH_FIND(hh, smps->queues, &query->node, sizeof(query->node), request->queue);
+    if (!request->queue) {
+        request->queue = NEW(struct node_queue);
+        request->queue->node = query->node;
+        HASH_ADD(hh, smps->queues, node, sizeof(query->node), request->queue);
     }
-    DL_APPEND(request->lane->waiting, request);
-    review_lane(smps, request->lane);
+    DL_APPEND(request->queue->waiting, request);
+    review_queue(smps, request->queue);
     pump(smps);
 }
 
@@ -311,17 +311,17 @@ static void ignore_reply(void *context, const struct smp_reply *reply)
 
 static void drop_waiting(struct smps *smps, bool all, const void *context)
 {
-    struct lane *lane, *next_lane;
+    struct node_queue *queue, *next_queue;
     struct request *request, *next;
 
-    HASH_ITER(hh, smps->lanes, lane, next_lane) {
-        DL_FOREACH_SAFE(lane->waiting, request, next)
+    HASH_ITER(hh, smps->queues, queue, next_queue) {
+        DL_FOREACH_SAFE(queue->waiting, request, next)
             if (all || request->query.context == context) {
-                DL_DELETE(lane->waiting, request);
+                DL_DELETE(queue->waiting, request);
                 free(request);
             }
-        move_lane(lane, NULL);
-        review_lane(smps, lane);
+        move_queue(queue, NULL);
+        review_queue(smps, queue);
     }
 }
 
@@ -361,7 +361,7 @@ void smps_rehearse(struct smps *smps, smp_witness *witness, void *context)
 void smps_resume(struct smps *smps)
 {
     while (smps->fenced)
-        move_lane(smps->fenced, &smps->ready);
+        move_queue(smps->fenced, &smps->ready);
     pump(smps);
 }
 

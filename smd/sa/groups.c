@@ -241,7 +241,7 @@ static unsigned create(const struct wish *wish, const struct port *port, const s
 static unsigned miss(const struct wish *wish)
 {
     unsigned status =
-        wish->state & JOIN_SUSTAINS ? UMAD_SA_STATUS_INSUF_COMPS : UMAD_SA_STATUS_REQ_INVALID;
+        wish->state & JOIN_ANY_FULL ? UMAD_SA_STATUS_INSUF_COMPS : UMAD_SA_STATUS_REQ_INVALID;
     struct error why;
 
     if (!mgid_is_ipoib_broadcast(wish->parameters.mgid)) {
@@ -289,7 +289,7 @@ static unsigned join(struct sa_query *query)
              gid_text(wish.member).text);
         return refuse_join(&wish, NULL, UMAD_SA_STATUS_REQ_INVALID, &why);
     }
-    if (!group && !(wish.state & JOIN_SUSTAINS && query_has(query, TO_CREATE)))
+    if (!group && !(wish.state & JOIN_ANY_FULL && query_has(query, TO_CREATE)))
         return miss(&wish);
     unsigned status = admit(&wish, port, &group, &why);
     if (status)

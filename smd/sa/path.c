@@ -1,7 +1,7 @@
 /* PathRecord. */
 #include <sys/param.h>
 
-#include "fabric/lanes.h"
+#include "fabric/vl_map.h"
 #include "smd/sa/path.h"
 #include "smd/sa/selector.h"
 
@@ -66,7 +66,7 @@ static bool choose_sl(const struct path_search *search, const struct port *from,
     *sl = search->mask & PATH_SL && !limits->sl_is_fixed ? named : limits->sl;
     if (view->engine_sl_mask)
         *sl = (*sl & ~view->engine_sl_mask) |
-              lanes_path_sl(&view->subnet->routing, view->topology, from, to);
+              vl_map_path_sl(&view->subnet->routing, view->topology, from, to);
     return !(search->mask & PATH_SL) || *sl == named;
 }
 

@@ -70,7 +70,7 @@ void sa_upkeep_presets(struct sa *sa)
 
         if (!group->preconfigured || is_preset(policy, group))
             continue;
-        if (group->sustainers)
+        if (group->full_members)
             registry_put_group(registry, &parameters, group->mlid, false);
         else
             registry_drop_group(registry, group);
@@ -179,7 +179,7 @@ static void drop_empty_groups(struct sa *sa)
 {
     sa->upkeep.empty_groups_end = NEVER;
     EACH_ENTRY(group, registry_read(sa->parts.registry)->groups)
-        if (!group->sustainers && !group->preconfigured)
+        if (!group->full_members && !group->preconfigured)
             registry_drop_group(sa->parts.registry, group);
 }
 

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "fabric/directed.h"
-#include "fabric/lanes.h"
+#include "fabric/vl_map.h"
 #include "routing/multicast.h"
 
 enum { RATE_UNIT_MBPS = 500, ANY_RATE = UINT16_MAX, LARGEST_MTU = 5, FIRST_LATE_RATE = 19 };
@@ -75,7 +75,7 @@ struct sa_view *view_new(const struct subnet *subnet, const struct policy *polic
         .subnet = subnet_ref(subnet),
         .topology = topology,
         .policy = policy_ref(policy),
-        .engine_sl_mask = (1U << lanes_in_use(&subnet->routing).sl_bits) - 1,
+        .engine_sl_mask = (1U << vls_in_use(&subnet->routing).sl_bits) - 1,
         .mlid_capacity = multicast_capacity(topology),
         .common = {UINT32_MAX, LARGEST_MTU},
         .switches = NEW_ARRAY(struct view_switch, topology->nodes.count),

@@ -8,7 +8,7 @@ struct policy_watch {
 struct policy_state {
     const struct policy *current;
     VECTOR(struct policy_watch) watches;
-    struct error shortfalls[SHORTFALLS];
+    struct error warnings[POLICY_WARNINGS];
 };
 
 struct policy_state *policy_state_new(void)
@@ -51,15 +51,15 @@ void policy_install(struct policy_state *state, struct policy *policy)
     policy_unref(before);
 }
 
-bool policy_note_shortfall(struct policy_state *state, enum shortfall kind, const char *text)
+bool policy_set_warning(struct policy_state *state, enum policy_warning kind, const char *text)
 {
-    bool is_news = *text && strcmp(text, state->shortfalls[kind].text) != 0;
+    bool is_news = *text && strcmp(text, state->warnings[kind].text) != 0;
 
-    fail(&state->shortfalls[kind], "%s", text);
+    fail(&state->warnings[kind], "%s", text);
     return is_news;
 }
 
-const char *policy_shortfall(const struct policy_state *state, enum shortfall kind)
+const char *policy_warning(const struct policy_state *state, enum policy_warning kind)
 {
-    return state->shortfalls[kind].text;
+    return state->warnings[kind].text;
 }

@@ -24,7 +24,7 @@ struct group {
     struct group_parameters parameters;
     uint16_t mlid;
     bool preconfigured;
-    size_t sustainers;
+    size_t full_members;
     VECTOR(struct group_member) members; /* by `guid` */
     UT_hash_handle hh;
 };
@@ -115,7 +115,7 @@ const struct group *registry_put_group(struct registry *registry,
                                        const struct group_parameters *parameters, uint16_t mlid,
                                        bool preconfigured);
 void registry_drop_group(struct registry *registry, const struct group *group);
-/* State 0 removes the member. A group that is not preconfigured ends with its last sustainer, and
+/* State 0 removes the member. A group that is not preconfigured ends with its last full member, and
  * then this returns false. */
 bool registry_put_member(struct registry *registry, const struct group *group,
                          struct group_member member);

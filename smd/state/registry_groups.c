@@ -173,7 +173,7 @@ static void count_member(struct registry *registry, struct group *group,
     struct holder *holder = registry_edit_holder(registry, member->port);
 
     holder->groups += (size_t)step;
-    group->sustainers += member->state & JOIN_SUSTAINS ? (size_t)step : 0;
+    group->full_members += member->state & JOIN_ANY_FULL ? (size_t)step : 0;
     registry_release_holder(registry, holder);
 }
 
@@ -236,7 +236,7 @@ bool registry_put_member(struct registry *registry, const struct group *group,
                          struct group_member member)
 {
     const struct group_member *old = group_find_member(group, member.guid);
-    bool sustained = old && old->state & JOIN_SUSTAINS;
+    bool was_full = old && old->state & JOIN_ANY_FULL;
 
     if (old ? old->state == member.state && old->port == member.port && old->proxy == member.proxy
             : !member.state)
@@ -244,7 +244,7 @@ bool registry_put_member(struct registry *registry, const struct group *group,
     write_member(registry, group, member);
     index_member(registry, (struct group *)group, member);
     changed(registry);
-    if (!sustained || group->sustainers || group->preconfigured)
+    if (!was_full || group->full_members || group->preconfigured)
         return true;
     registry_drop_group(registry, group);
     return false;

@@ -130,8 +130,8 @@ static bool put_summary(struct replica *replica, const struct subnet *subnet)
     routing.declined = (char *)memo->declined;
     if (memo->notes)
         routing.notes = bytes_field(memo->notes->bytes, memo->notes->size);
-    if (memo->lanes)
-        routing.lanes = bytes_field(memo->lanes->bytes, memo->lanes->size);
+    if (memo->vl_map)
+        routing.vl_map = bytes_field(memo->vl_map->bytes, memo->vl_map->size);
     routing.loop = (char *)memo->loop;
     routing.inputs = memo->inputs;
     routing.tables = memo->tables;
@@ -258,7 +258,7 @@ void subnet_records_read_routing(const struct replica *replica, struct routing_m
     text_copy(memo->engine, sizeof(memo->engine), record->engine);
     text_copy(memo->declined, sizeof(memo->declined), record->declined);
     memo->notes = record->notes.len ? blob_copy(record->notes.data, record->notes.len) : NULL;
-    memo->lanes = record->lanes.len ? blob_copy(record->lanes.data, record->lanes.len) : NULL;
+    memo->vl_map = record->vl_map.len ? blob_copy(record->vl_map.data, record->vl_map.len) : NULL;
     text_copy(memo->loop, sizeof(memo->loop), record->loop);
     memo->inputs = record->inputs;
     memo->tables = record->tables;

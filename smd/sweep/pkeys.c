@@ -1,4 +1,4 @@
-/* P_Key tables: those of end ports, and of the switch ports that guard them. */
+/* P_Key tables: those of end ports, and of the switch ports that enforce them. */
 #include "fabric/pkey_table.h"
 #include "smd/sweep/policy_steps.h"
 #include <sys/param.h>
@@ -49,16 +49,16 @@ static void read_next_block(struct pass *pass, const struct port *port)
                                  .detail = block});
 }
 
-/* A guard that is not in service yet is simply written. */
+/* An enforcing port that is not in service yet is simply written. */
 void pkeys_read(struct pass *pass)
 {
     EACH_PORT(port, pass->topology) {
         if (!port_is_end(port))
             continue;
-        const struct port *guard = policy_guard_of(pass->policy, pass->topology, port);
+        const struct port *facing = policy_enforcing_port(pass->policy, pass->topology, port);
         read_next_block(pass, port);
-        if (guard && guard->state == PORT_ACTIVE)
-            read_next_block(pass, guard);
+        if (facing && facing->state == PORT_ACTIVE)
+            read_next_block(pass, facing);
     }
 }
 
@@ -129,13 +129,14 @@ static bool want_table(struct pass *pass, const struct port *port, const struct 
     return differs;
 }
 
-static void plan_guard(struct plan *plan, const struct port *guard, const struct pkey_table *end)
+static void plan_enforcing_port(struct plan *plan, const struct port *facing,
+                                const struct pkey_table *end)
 {
     struct pkey_table table;
 
-    pkey_table_load(plan->pass->topology, guard, &table);
-    note_full(plan, guard, pkey_table_mirror(&table, end));
-    want_table(plan->pass, guard, &table, NULL);
+    pkey_table_load(plan->pass->topology, facing, &table);
+    note_full(plan, facing, pkey_table_mirror(&table, end));
+    want_table(plan->pass, facing, &table, NULL);
 }
 
 static bool is_enforcing(const struct port *port)
@@ -170,8 +171,8 @@ static void plan_port(struct plan *plan, const struct port *port)
              port_label(pass->topology, port).text, placement.not_first);
     bool changes = want_table(pass, port, &table, &before);
     if ((changes && is_enforcing(peer)) ||
-        (!frozen && policy_guard_of(pass->policy, pass->topology, port)))
-        plan_guard(plan, peer, &table);
+        (!frozen && policy_enforcing_port(pass->policy, pass->topology, port)))
+        plan_enforcing_port(plan, peer, &table);
 }
 
 bool node_is_as_published(const struct pass *pass, const struct node *node)
@@ -212,7 +213,7 @@ static void report(struct plan *plan)
 
     if (count > 1)
         fail_within(note, "%zu ports are like this", count);
-    if (policy_note_shortfall(parts->policy, SHORT_OF_PKEYS, note->text))
+    if (policy_set_warning(parts->policy, WARNING_PKEY_TABLE_FULL, note->text))
         events_add(parts->events, LEVEL_WARNING, "partition", "%s", note->text);
 }
 
@@ -241,8 +242,8 @@ bool pkeys_protect_link(const struct pass *pass, const struct port *port)
 
     if (!port_is_end(end) || !policy_partitions_fabric(pass->policy))
         return true;
-    const struct port *guard = policy_guard_of(pass->policy, pass->topology, end);
-    return is_known(pass, end) && (!guard || is_known(pass, guard));
+    const struct port *facing = policy_enforcing_port(pass->policy, pass->topology, end);
+    return is_known(pass, end) && (!facing || is_known(pass, facing));
 }
 
 bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum enforcement *ways)
@@ -255,7 +256,7 @@ bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum en
         return true;
     if (!policy_partitions_fabric(pass->policy) || is_frozen(pass, end))
         return false;
-    if (!policy_guard_of(pass->policy, pass->topology, end))
+    if (!policy_enforcing_port(pass->policy, pass->topology, end))
         return true;
     *ways = pass->policy->enforcement &
             ((field(switch_info, IB_SW_PARTITION_ENF_INB_F) ? ENFORCE_INBOUND : 0) |

@@ -12,7 +12,8 @@ static inline uint64_t policy_stamp(const struct pass *pass)
 /* Whether the node's tables and links are those of the published subnet, and every link is up. */
 bool node_is_as_published(const struct pass *pass, const struct node *node);
 
-/* pkeys.c. Whether the link may carry traffic: its end port and its guard hold their keys. */
+/* pkeys.c. Whether the link may carry traffic: its end port and the facing switch port hold their
+ * keys. */
 bool pkeys_protect_link(const struct pass *pass, const struct port *port);
 /* Which ways a switch's external port is to enforce. False to leave that as it is. */
 bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum enforcement *ways);

@@ -14,7 +14,7 @@ struct output {
     const struct port *port;
     const struct node *node;
     const struct qos_tables *tables;
-    struct lane_use lanes;
+    struct vl_use vl_use;
     unsigned vls;
 };
 
@@ -38,21 +38,21 @@ static unsigned set_for(unsigned level, unsigned sets)
     return sum % sets;
 }
 
-/* Each QoS level, which is the SL above the engine's bits, gets a whole set of the engine's lanes.
+/* Each QoS level, which is the SL above the engine's bits, gets a whole set of the engine's VLs.
  */
 static unsigned vl_for(const struct output *output, unsigned input, unsigned sl)
 {
     const struct pass *pass = output->pass;
-    struct lane_use lanes = output->lanes;
+    struct vl_use vl_use = output->vl_use;
 
-    if (lanes.vls <= 1) {
+    if (vl_use.vls <= 1) {
         unsigned vl = pass->policy->qos ? output->tables->sl2vl[sl] : 0;
 
         return vl == DROP_VL ? vl : vl % output->vls;
     }
-    unsigned sets = pass->policy->qos ? MAX(output->vls / lanes.vls, 1U) : 1;
-    return (set_for(sl >> lanes.sl_bits, sets) * lanes.vls +
-            lanes_vl(&pass->routing.memo, output->node, input, output->port->number, sl)) %
+    unsigned sets = pass->policy->qos ? MAX(output->vls / vl_use.vls, 1U) : 1;
+    return (set_for(sl >> vl_use.sl_bits, sets) * vl_use.vls +
+            vl_map_vl(&pass->routing.memo, output->node, input, output->port->number, sl)) %
            output->vls;
 }
 
@@ -76,7 +76,7 @@ static void plan_switch_maps(const struct output *output)
     struct block_key whole = map_key(SL2VL_EVERY_INPUT | number);
     uint8_t data[BLOCK_SIZE] = {0};
 
-    if (lanes_open(output->pass->routing.memo.lanes).scheme == LANES_DATELINES) {
+    if (vl_map_open(output->pass->routing.memo.vl_map).scheme == VLS_DATELINES) {
         node_forget_block(node, whole);
         for (unsigned input = 0; input <= node->last_port; input++) {
             fill_map(output, input, data);
@@ -121,14 +121,14 @@ static void plan_arbitration(const struct output *output, unsigned first_block,
              &data[block * BLOCK_SIZE]);
 }
 
-static void plan_port(struct pass *pass, const struct port *port, struct lane_use lanes)
+static void plan_port(struct pass *pass, const struct port *port, struct vl_use vl_use)
 {
     const struct policy *policy = pass->policy;
     struct output output = {pass,
                             port,
                             port_node(pass->topology, port),
                             &policy->qos_tables[qos_port_type(pass->topology, port)],
-                            lanes,
+                            vl_use,
                             ports_planned_vls(pass, port)};
     struct arbitration even = {0}, none = {0};
 
@@ -155,31 +155,31 @@ static bool was_written(const struct node *node)
     return key.attribute == UMAD_SM_ATTR_SLVL_TABLE || key.attribute == UMAD_SM_ATTR_VL_ARB_TABLE;
 }
 
-static void report_misfit(const struct pass *pass, struct lane_use lanes)
+static void report_misfit(const struct pass *pass, struct vl_use vl_use)
 {
     struct error misfit = {""};
 
-    if (!policy_fits_lanes(pass->policy, lanes, &misfit))
+    if (!policy_fits_vls(pass->policy, vl_use, &misfit))
         fail_within(&misfit, "QoS gives way to %s", pass->routing.memo.engine);
-    if (policy_note_shortfall(pass->parts->policy, SHORT_OF_LANES, misfit.text))
+    if (policy_set_warning(pass->parts->policy, WARNING_TOO_FEW_VLS, misfit.text))
         events_add(pass->parts->events, LEVEL_WARNING, "qos", "%s", misfit.text);
 }
 
 void qos_plan(struct pass *pass)
 {
     const struct routing_memo *memo = &pass->routing.memo;
-    struct lane_use lanes = lanes_in_use(memo);
-    bool wanted = pass->policy->qos || lanes.vls > 1;
+    struct vl_use vl_use = vls_in_use(memo);
+    bool wanted = pass->policy->qos || vl_use.vls > 1;
     bool same_wishes = pass->parts->memory->planned_qos == policy_stamp(pass) && pass->before &&
-                       blob_equal(memo->lanes, pass->before->routing.lanes);
+                       blob_equal(memo->vl_map, pass->before->routing.vl_map);
 
-    report_misfit(pass, lanes);
+    report_misfit(pass, vl_use);
     EACH_NODE(node, pass->topology) {
         if ((!wanted && !was_written(node)) || (same_wishes && node_is_as_published(pass, node)))
             continue;
         EACH_PORT_OF(port, pass->topology, node)
             if (port->number ? port->peer != NONE : node_has_enhanced_port0(node))
-                plan_port(pass, port, lanes);
+                plan_port(pass, port, vl_use);
     }
 }
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "fabric/lanes.h"
 #include "fabric/pkeys.h"
+#include "fabric/vl_map.h"
 #include "smd/telemetry/cables.h"
 
 /* In the performance agent's ClassPortInfo. */
@@ -88,8 +88,8 @@ void visit_compose(const struct visit *visit, ib_mad_addr_t *to, struct umad_pac
                         .lid = htobe16(port_end(topology, visit->port)->lid),
                         .pkey_index = own ? port_full_pkey_index(topology, own, PKEY_DEFAULT) : 0};
     if (own)
-        to->sl = lanes_path_sl(&visit->parts->subnet->routing, topology, own,
-                               port_end(topology, visit->port));
+        to->sl = vl_map_path_sl(&visit->parts->subnet->routing, topology, own,
+                                port_end(topology, visit->port));
     *query = (struct umad_packet){{
         .base_version = UMAD_BASE_VERSION,
         .mgmt_class = UMAD_CLASS_PERF_MGMT,

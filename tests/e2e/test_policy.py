@@ -232,7 +232,7 @@ class Qos(PolicyTest):
         smd.must("partition", "create", "second")
         self.assertEqual(smd.status()["sweep"]["writes"], writes)
 
-    def test_each_level_gets_its_own_set_of_an_engines_lanes(self):
+    def test_each_level_gets_its_own_set_of_an_engines_vls(self):
         self.lab = self.open_lab(nets.ring(6))
         self.write("qos", "qos-ulps\n default : 8\nend-qos-ulps")
         smd = self.lab.start("h0", "--qos-policy", "qos", "--routing-engine", "torus-2QoS").wait()

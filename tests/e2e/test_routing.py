@@ -120,7 +120,7 @@ class Steering(LabTest):
         self.assertEqual(master.status()["routing"]["engine"], "keep")
         self.assertEqual(lab.view().tables, found)
 
-    def test_a_torus_is_routed_on_lanes(self):
+    def test_a_torus_is_routed_on_vls(self):
         lab = self.open_lab(nets.torus(5, 5))
         master = lab.start("h0", "--routing-engine", "ar_ftree,ftree,torus-2QoS").wait()
         routing = master.status()["routing"]

@@ -340,11 +340,12 @@ static uint16_t answer(struct hardware *hardware, struct port *entry, struct uma
 
 bool hardware_answer(struct hardware *hardware, struct port *entry, struct umad_smp *smp)
 {
-    const uint8_t *guard = port_end(hardware->fabric, entry)->info;
-    uint64_t key = field64(guard, IB_PORT_MKEY_F);
+    const uint8_t *end_info = port_end(hardware->fabric, entry)->info;
+    uint64_t key = field64(end_info, IB_PORT_MKEY_F);
     bool is_set = smp->method == UMAD_METHOD_SET;
 
-    if (key && be64toh(smp->mkey) != key && (is_set || field(guard, IB_PORT_MKEY_PROT_BITS_F) >= 2))
+    if (key && be64toh(smp->mkey) != key &&
+        (is_set || field(end_info, IB_PORT_MKEY_PROT_BITS_F) >= 2))
         return false;
     (is_set ? hardware->sets : hardware->gets)[be16toh(smp->attr_id) & 0xff]++;
     smp->status = htobe16(answer(hardware, entry, smp) | UMAD_SMP_DIRECTION);

@@ -27,8 +27,8 @@ static bool is_filtered(const struct topology *fabric, const struct port *port, 
 }
 
 /* A map that was never written sends everything on VL 0. */
-static bool has_lane(const struct topology *fabric, unsigned input, const struct port *exit,
-                     unsigned sl)
+static bool has_vl(const struct topology *fabric, unsigned input, const struct port *exit,
+                   unsigned sl)
 {
     const struct node *node = port_node(fabric, exit);
     const uint8_t *map = node_block(
@@ -54,7 +54,7 @@ struct port *hardware_carry(const struct hardware *hardware, const struct port *
     for (unsigned hop = 0; hop < trace.hops; hop++) {
         const struct port *exit = trace.exits[hop];
 
-        if (!has_lane(fabric, entry->number, exit, sl) ||
+        if (!has_vl(fabric, entry->number, exit, sl) ||
             is_filtered(fabric, exit, IB_PORT_PART_EN_OUTB_F, pkey))
             return NULL;
         entry = port_peer(fabric, exit);

@@ -2,9 +2,9 @@
 
 #include "tests/support/unit.h"
 
-#include "fabric/lanes.h"
 #include "fabric/lids.h"
 #include "fabric/trace.h"
+#include "fabric/vl_map.h"
 #include "routing/avoid.h"
 #include "routing/waves.h"
 #include "tests/support/fabrics.h"
@@ -44,17 +44,17 @@ static void add_route(const struct routed *routed, const struct port *from, cons
                       unsigned lid, channel_list *waits)
 {
     const struct topology *fabric = routed->fabric;
-    unsigned sl = lanes_path_sl(&routed->memo, fabric, from, to), in_port = 0;
+    unsigned sl = vl_map_path_sl(&routed->memo, fabric, from, to), in_port = 0;
     uint32_t held = NONE;
     struct trace trace;
 
     assert_true(trace_route(fabric, from, lid, &trace));
-    assert_int_equal(sl, lanes_path_sl(&routed->memo, fabric, to, from));
+    assert_int_equal(sl, vl_map_path_sl(&routed->memo, fabric, to, from));
     for (unsigned hop = 0; hop < trace.hops; hop++) {
         const struct port *exit = trace.exits[hop];
         uint32_t channel =
             port_index(fabric, exit) * MOST_ROUTING_VLS +
-            lanes_vl(&routed->memo, port_node(fabric, exit), in_port, exit->number, sl);
+            vl_map_vl(&routed->memo, port_node(fabric, exit), in_port, exit->number, sl);
 
         assert_false(exit->flags & PORT_AVOIDED);
         if (held != NONE)

@@ -16,7 +16,7 @@ struct routed routed_new(struct topology *fabric, const char *chain);
 void routed_free(struct routed *routed);
 
 /* Installs new tables wave by wave. It fails the test if any mixture of them can loop, if a route
- * is missing, or if the routes can deadlock on their lanes although that was not allowed. */
+ * is missing, or if the routes can deadlock on their VLs although that was not allowed. */
 void routed_again(struct routed *routed);
 /* Takes out a cable, or with port 0 a switch, and drops whatever h0 no longer reaches. */
 void routed_unplug(struct routed *routed, const char *node, unsigned port);

@@ -140,7 +140,7 @@ void site_start(struct site *site)
                                                      &site->settings, on_ended, site},
                               &error);
     assert(site->member);
-    cluster_add_duty(site->member->cluster, (struct duty){"test", on_serving, NULL, site});
+    cluster_add_task(site->member->cluster, (struct master_task){"test", on_serving, NULL, site});
     cluster_on_state(site->member->cluster, on_state, site);
     world_connect_all(site->world);
 }

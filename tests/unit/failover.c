@@ -345,9 +345,10 @@ static void ignore_serving(void *context, bool serving)
 {
 }
 
-static void a_master_with_a_stuck_duty_resigns(void **state)
+static void a_master_with_a_stuck_task_resigns(void **state)
 {
-    cluster_add_duty(first->member->cluster, (struct duty){"SA", ignore_serving, always_behind});
+    cluster_add_task(first->member->cluster,
+                     (struct master_task){"SA", ignore_serving, always_behind});
     world_run(world, 1000);
     settle_under(second);
     assert_only_the_sm_lid_was_written();
@@ -466,7 +467,7 @@ int main(void)
         TEST(a_restarted_master_honours_the_leases_that_it_gave_before),
         TEST(an_escaped_write_is_named_until_a_master_takes_it_on),
         TEST(a_master_with_a_stuck_sweep_resigns),
-        TEST(a_master_with_a_stuck_duty_resigns),
+        TEST(a_master_with_a_stuck_task_resigns),
         TEST(a_member_that_keeps_crashing_holds_back),
         TEST(a_choice_outlasts_restarts_but_not_a_failure),
         TEST(a_handover_waits_for_sync_and_says_why_it_cannot),

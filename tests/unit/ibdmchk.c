@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "fabric/lanes.h"
+#include "fabric/vl_map.h"
 #include "routing/verify.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/routed.h"
@@ -53,7 +53,7 @@ static void write_sls(FILE *file, const struct routed *routed)
         EACH_PORT(to, routed->fabric)
             if (from->lid && to->lid)
                 fprintf(file, "0x%016" PRIx64 " %u %u\n", port_node(routed->fabric, from)->guid,
-                        to->lid, lanes_path_sl(&routed->memo, routed->fabric, from, to));
+                        to->lid, vl_map_path_sl(&routed->memo, routed->fabric, from, to));
 }
 
 static void write_vls(FILE *file, const struct routed *routed)
@@ -65,7 +65,7 @@ static void write_vls(FILE *file, const struct routed *routed)
             fprintf(file, "0x%016" PRIx64 " %u %u", node->guid, in, out->number);
             for (unsigned sl = 0; sl < 16; sl++)
                 fprintf(file, sl % 2 ? "%x" : " 0x%x",
-                        lanes_vl(&routed->memo, node, in, out->number, sl));
+                        vl_map_vl(&routed->memo, node, in, out->number, sl));
             fputc('\n', file);
         }
     }
@@ -114,7 +114,7 @@ static bool verifier_finds_a_loop(const struct routed *routed)
 {
     struct graph *graph = graph_new(routed->fabric);
     struct blob **tables = tables_installed(graph);
-    struct verdict verdict = verify_routes(graph, tables, routed->memo.lanes, COUNT_ALL_LOSSES);
+    struct verdict verdict = verify_routes(graph, tables, routed->memo.vl_map, COUNT_ALL_LOSSES);
 
     assert_string_equal(verdict.loss.text, "");
     tables_free(graph, tables);
@@ -129,7 +129,7 @@ static void assert_both_say(const struct routed *routed, bool has_loop)
                         has_loop ? "-E- credit loops in routing" : "-I- no credit loops found");
 }
 
-static void they_agree_on_one_lane(void **state)
+static void they_agree_on_one_vl(void **state)
 {
     struct routed routed = routed_new(test_grid(6, 5, 1, true), "auto");
 
@@ -150,8 +150,8 @@ static void they_agree_on_datelines(void **state)
     assert_string_equal(routed.memo.engine, "torus-2QoS");
     assert_both_say(&routed, false);
 
-    struct lanes lanes = lanes_open(routed.memo.lanes);
-    memset(lanes.sls, 0, lanes.switches * lanes.switches);
+    struct vl_map vl_map = vl_map_open(routed.memo.vl_map);
+    memset(vl_map.sls, 0, vl_map.switches * vl_map.switches);
     assert_both_say(&routed, true);
     routed_free(&routed);
 }
@@ -159,7 +159,7 @@ static void they_agree_on_datelines(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(they_agree_on_one_lane),
+        cmocka_unit_test(they_agree_on_one_vl),
         cmocka_unit_test(they_agree_on_datelines),
     };
 

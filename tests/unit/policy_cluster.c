@@ -102,10 +102,10 @@ static void switch_ports_enforce_and_a_takeover_rewrites_nothing(void **state)
 {
     reload_with(first, "qos", "true");
     run(second, "partition-create", "{\"pkey\": 5, \"members\": [\"h1\", \"h3\"]}");
-    const struct port *guard = port_peer(hardware->fabric, port("h1", 1));
-    assert_int_equal(port_membership(hardware->fabric, guard, 5), FULL_MEMBER);
-    assert_true(field(guard->info, IB_PORT_PART_EN_INB_F));
-    assert_true(field(guard->info, IB_PORT_PART_EN_OUTB_F));
+    const struct port *facing = port_peer(hardware->fabric, port("h1", 1));
+    assert_int_equal(port_membership(hardware->fabric, facing, 5), FULL_MEMBER);
+    assert_true(field(facing->info, IB_PORT_PART_EN_INB_F));
+    assert_true(field(facing->info, IB_PORT_PART_EN_OUTB_F));
     assert_false(field(port("spine0", 1)->info, IB_PORT_PART_EN_INB_F));
     world_run(world, 500);
     memset(hardware->sets, 0, sizeof(hardware->sets));
@@ -120,7 +120,7 @@ static void switch_ports_enforce_and_a_takeover_rewrites_nothing(void **state)
     hardware_reboot(hardware, test_node(hardware->fabric, "h1"));
     settle_under(second);
     assert_int_equal(holds("h1", 5), FULL_MEMBER);
-    assert_int_equal(port_membership(hardware->fabric, guard, 5), FULL_MEMBER);
+    assert_int_equal(port_membership(hardware->fabric, facing, 5), FULL_MEMBER);
 }
 
 static void a_master_that_missed_a_change_leaves_keys_alone_and_then_learns(void **state)
@@ -278,16 +278,16 @@ static void a_member_that_lost_its_store_gets_the_keys_from_its_peers(void **sta
 
 static void a_link_comes_up_only_with_its_keys(void **state)
 {
-    const struct port *guard = port_peer(hardware->fabric, port("h1", 1));
+    const struct port *facing = port_peer(hardware->fabric, port("h1", 1));
 
     run(first, "partition-create", "{\"pkey\": 5, \"members\": [\"h1\"]}");
     world->loss_percent = 10;
     hardware_reboot(hardware, test_node(hardware->fabric, "h1"));
     assert_int_equal(holds("h1", 5), NOT_A_MEMBER);
-    for (unsigned waited = 0; waited < 60000 && guard->state != PORT_ACTIVE; waited++)
+    for (unsigned waited = 0; waited < 60000 && facing->state != PORT_ACTIVE; waited++)
         world_run(world, 1);
     assert_int_equal(holds("h1", 5), FULL_MEMBER);
-    assert_true(field(guard->info, IB_PORT_PART_EN_INB_F));
+    assert_true(field(facing->info, IB_PORT_PART_EN_INB_F));
 }
 
 static struct umad_smp answer;

@@ -3,7 +3,7 @@
 
 #include "fabric/pkey_table.h"
 #include "smd/config/partitions_file.h"
-#include "smd/config/policy_source.h"
+#include "smd/policy/source.h"
 #include "tests/support/fabrics.h"
 
 static struct topology *fabric;
@@ -190,7 +190,7 @@ static void the_first_rule_that_matches_decides(void **state)
     assert_int_equal(sl_of("h2", "h3", classed), 5);
     assert_int_equal(sl_of("h1", "h3", classed), 6);
     assert_int_equal(sl_of("leaf0", "h2", classed), 6);
-    assert_false(policy_fits_lanes(policy, (struct lane_use){2, 1}, &error));
+    assert_false(policy_fits_vls(policy, (struct vl_use){2, 1}, &error));
 }
 
 static bool takes_sl_1(const char *engine)
@@ -202,7 +202,7 @@ static bool takes_sl_1(const char *engine)
     return policy_fits_engines(policy, &error);
 }
 
-static void only_engines_that_use_lanes_restrict_qos(void **state)
+static void only_engines_that_use_vls_restrict_qos(void **state)
 {
     assert_true(takes_sl_1("ftree,dfp"));
     assert_false(takes_sl_1("ftree,dfsssp"));
@@ -222,11 +222,11 @@ static void a_key_keeps_its_index(void **state)
     assert_int_equal(pkey_table_place(&table, policy, &keys, true).not_first, 0);
     assert_memory_equal(table.slots, ((uint16_t[]){4, 0, 0x7fff, 0x8003, 0}), 10);
 
-    struct pkey_table guard = {3};
-    assert_int_equal(pkey_table_mirror(&guard, &table), 0);
-    assert_memory_equal(guard.slots, ((uint16_t[]){4, 0x8003, 0x7fff}), 6);
-    guard.capacity = 2;
-    assert_int_equal(pkey_table_mirror(&guard, &table), 3);
+    struct pkey_table facing = {3};
+    assert_int_equal(pkey_table_mirror(&facing, &table), 0);
+    assert_memory_equal(facing.slots, ((uint16_t[]){4, 0x8003, 0x7fff}), 6);
+    facing.capacity = 2;
+    assert_int_equal(pkey_table_mirror(&facing, &table), 3);
     free(keys.items);
 }
 
@@ -240,7 +240,7 @@ int main(void)
         cmocka_unit_test(groups_inherit_their_partitions_flags),
         cmocka_unit_test(an_open_default_partition_is_pointed_out),
         cmocka_unit_test(the_first_rule_that_matches_decides),
-        cmocka_unit_test(only_engines_that_use_lanes_restrict_qos),
+        cmocka_unit_test(only_engines_that_use_vls_restrict_qos),
         cmocka_unit_test(a_key_keeps_its_index),
     };
 

@@ -266,7 +266,7 @@ static void traffic_passes_within_a_partition_and_not_beyond(void **state)
     assert_int_equal(ask_path("h3", "h5"), ANSWERED);
 }
 
-static void every_sl_has_a_lane_on_a_link_with_few(void **state)
+static void every_sl_has_a_vl_on_a_link_with_few(void **state)
 {
     struct site *site = world_add_site(world, "h0", 10);
 
@@ -335,7 +335,7 @@ int main(void)
         TEST(paths_have_the_rates_beyond_hdr),
         TEST(a_low_multicast_top_is_raised_within_a_small_table),
         TEST(traffic_passes_within_a_partition_and_not_beyond),
-        TEST(every_sl_has_a_lane_on_a_link_with_few),
+        TEST(every_sl_has_a_vl_on_a_link_with_few),
         TEST(traps_are_repressed_with_their_tid_and_the_m_key),
         TEST(an_enhanced_port_0_is_activated_and_can_lead),
         TEST_ON_ITS_OWN_FABRIC(a_burst_of_joins_is_answered_before_the_hosts_ask_again),

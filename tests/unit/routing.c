@@ -3,9 +3,9 @@
 #include <sched.h>
 #include <stdio.h>
 
-#include "fabric/lanes.h"
 #include "fabric/speeds.h"
 #include "fabric/trace.h"
+#include "fabric/vl_map.h"
 #include "routing/avoid.h"
 #include "routing/verify.h"
 #include "tests/support/fabrics.h"
@@ -199,7 +199,7 @@ static void assert_engine(struct topology *fabric, const char *engine, unsigned 
 
     assert_string_equal(routed.memo.declined, "");
     assert_string_equal(routed.memo.engine, engine);
-    assert_int_equal(lanes_in_use(&routed.memo).vls, vls);
+    assert_int_equal(vls_in_use(&routed.memo).vls, vls);
     routed_free(&routed);
 }
 
@@ -241,8 +241,8 @@ static void assert_torus_survives(const struct routed *whole, unsigned victim, u
     EACH_PORT(from, routed.fabric)
         EACH_PORT(to, routed.fabric)
             if (from->lid && to->lid)
-                assert_int_equal(lanes_path_sl(&routed.memo, routed.fabric, from, to),
-                                 lanes_path_sl(&whole->memo, routed.fabric, from, to));
+                assert_int_equal(vl_map_path_sl(&routed.memo, routed.fabric, from, to),
+                                 vl_map_path_sl(&whole->memo, routed.fabric, from, to));
     routing_memo_clear(&routed.memo);
     routed_again(&routed); /* and the dimensions can still be found afresh */
     assert_string_equal(routed.memo.declined, "");

@@ -34,7 +34,7 @@ static void the_broadcast_group_is_there_at_0xc000(void **state)
     assert_non_null(group(BROADCAST_MGID));
 }
 
-static void join_states_add_up_and_the_last_sustainer_ends_the_group(void **state)
+static void join_states_add_up_and_the_last_full_member_ends_the_group(void **state)
 {
     assert_int_equal(join(1, app, JOIN_NON_MEMBER).status, INVALID);
     assert_int_equal(join(1, app, JOIN_SEND_ONLY).status, INVALID);
@@ -266,7 +266,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SA_CASE(the_broadcast_group_is_there_at_0xc000),
-        SA_CASE(join_states_add_up_and_the_last_sustainer_ends_the_group),
+        SA_CASE(join_states_add_up_and_the_last_full_member_ends_the_group),
         SA_CASE(a_rejoin_changes_no_record_and_a_burst_is_one_update),
         SA_CASE(a_refusal_names_both_values_once),
         SA_CASE(a_new_group_suits_the_slowest_host_unless_asked),

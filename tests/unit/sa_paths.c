@@ -1,7 +1,7 @@
 #include "tests/support/sa_cases.h"
 
-#include "fabric/lanes.h"
 #include "fabric/trace.h"
+#include "fabric/vl_map.h"
 
 enum { BY_GIDS = 0xc, BY_LIDS = 0x30, REVERSIBLE = 0x800, BY_COUNT = 0x1000, BY_SL = 0x8000 };
 
@@ -144,10 +144,9 @@ static void the_policy_gives_the_sl(void **state)
 
 static void the_engine_keeps_its_sl_bits(void **state)
 {
-    blob_replace(&rig->routing.lanes,
-                 lanes_new(rig->fabric, LANES_LAYERED, (struct lane_use){2, 1}));
-    struct lanes lanes = lanes_open(rig->routing.lanes);
-    memset(lanes.sls, 1, lanes.switches * lanes.switches);
+    blob_replace(&rig->routing.vl_map, vl_map_new(rig->fabric, VLS_LAYERED, (struct vl_use){2, 1}));
+    struct vl_map vl_map = vl_map_open(rig->routing.vl_map);
+    memset(vl_map.sls, 1, vl_map.switches * vl_map.switches);
     sa_rig_publish(rig);
     sa_packet request = path_request(host(1), host(6));
     assert_int_equal(ask(1, request).records[AT_PATH_SL], 1);

@@ -13,16 +13,16 @@ struct way {
 };
 
 /* Its owner frees `ways`, and may reorder those of each switch. */
-struct compass {
+struct oriented_graph {
     const struct graph *graph;
     const uint32_t *rank; /* borrowed; NULL allows every turn */
     struct way *ways;     /* by link */
 };
 
-struct compass compass_new(const struct graph *graph, const uint32_t *rank);
+struct oriented_graph graph_orient(const struct graph *graph, const uint32_t *rank);
 
-struct approach {
-    const struct compass *compass;
+struct next_hops {
+    const struct oriented_graph *oriented;
     uint16_t *distance; /* by switch */
     bool *descending;   /* by switch */
     uint16_t *outwards; /* the switches that can reach the home, which is the first */
@@ -31,14 +31,14 @@ struct approach {
     uint32_t *end_choice;
 };
 
-void approach_init(struct approach *approach, const struct compass *compass);
-void approach_clear(struct approach *approach);
+void next_hops_init(struct next_hops *next_hops, const struct oriented_graph *oriented);
+void next_hops_clear(struct next_hops *next_hops);
 /* Fills in all but the choices. The two calls after it rest on that. */
-void approach_measure(struct approach *approach, uint32_t home);
+void next_hops_measure(struct next_hops *next_hops, uint32_t home);
 /* The choices of one switch. Returns how many. */
-uint32_t approach_ways(const struct approach *approach, uint16_t at, struct way *ways);
+uint32_t next_hops_of(const struct next_hops *next_hops, uint16_t at, struct way *ways);
 /* The choices of every switch. */
-void approach_list(struct approach *approach);
+void next_hops_list(struct next_hops *next_hops);
 
 static inline unsigned way_port(const struct graph *graph, uint32_t from, const struct way *way)
 {

@@ -1,4 +1,4 @@
-#include "smd/state/policy_versions.h"
+#include "smd/policy/versions.h"
 
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-#include "smd/config/policy_source.h"
+#include "smd/policy/source.h"
 
 #include <inttypes.h>
 
@@ -245,12 +245,12 @@ bool policy_fits_engines(const struct policy *policy, struct error *error)
 {
     static const struct {
         const char *name;
-        struct lane_use least;
+        struct vl_use least;
     } engines[] = {{"torus-2QoS", {2, 3}}, {"dfsssp", {2, 1}}};
 
     for (size_t i = 0; i < COUNT_OF(engines); i++)
         if (routing_chain_has(policy->routing_engine, engines[i].name) &&
-            !policy_fits_lanes(policy, engines[i].least, error))
+            !policy_fits_vls(policy, engines[i].least, error))
             return fail_within(error, "QoS does not fit %s", engines[i].name);
     return true;
 }

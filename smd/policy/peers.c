@@ -1,4 +1,4 @@
-#include "smd/state/policy_peers.h"
+#include "smd/policy/peers.h"
 
 #include "sync/peers.h"
 

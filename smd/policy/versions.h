@@ -2,7 +2,7 @@
  * one, and both from a rival. A member keeps the newest that it has ever seen, whoever leads. */
 #pragma once
 
-#include "smd/config/policy_source.h"
+#include "smd/policy/source.h"
 #include "smd/state/policy_state.h"
 
 struct policy_versions;

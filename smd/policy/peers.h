@@ -2,7 +2,7 @@
  * master that missed it, and a member whose keys are too old for it to join the election. */
 #pragma once
 
-#include "smd/state/policy_versions.h"
+#include "smd/policy/versions.h"
 
 struct policy_peers;
 

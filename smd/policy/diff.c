@@ -1,4 +1,4 @@
-#include "smd/config/policy_diff.h"
+#include "smd/policy/diff.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "smd/config/opensm_import.h"
+#include "smd/policy/opensm_import.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,8 +12,8 @@
 #include "smd/config/opensm_conf.h"
 #include "smd/config/opensm_names.h"
 #include "smd/config/partitions_file.h"
-#include "smd/config/policy_source.h"
 #include "smd/config/settings.h"
+#include "smd/policy/source.h"
 
 struct new_file {
     const char *name, *setting;

@@ -1,7 +1,7 @@
 /* What differs between two versions of the policy, for people. No key is shown. */
 #pragma once
 
-#include "smd/config/policy_source.h"
+#include "smd/policy/source.h"
 
 struct compiled_version {
     const Smd__PolicyVersion *version;

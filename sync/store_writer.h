@@ -1,0 +1,22 @@
+/* Carries changes to the store on a worker, so that a slow or full disk never holds the loop.
+ * What cannot be written is kept, and tried again. Private to sync/. */
+#pragma once
+
+#include "base/loop.h"
+#include "sync/store.h"
+
+struct store_writer;
+
+/* Borrows the store, which must outlive the loop's last job. `written` runs after each attempt. */
+struct store_writer *store_writer_new(struct loop *loop, struct store *store, callback *written,
+                                      void *context);
+/* Whatever is still queued is written before the loop's jobs end. */
+void store_writer_free(struct store_writer *writer);
+
+void store_writer_queue(struct store_writer *writer, const char *key, struct blob *value);
+/* Counts of changes. One is on disk once `store_writer_written` reaches what `store_writer_queued`
+ * was. */
+uint64_t store_writer_queued(const struct store_writer *writer);
+uint64_t store_writer_written(const struct store_writer *writer);
+/* Why the last write failed, or NULL. */
+const char *store_writer_fault(const struct store_writer *writer);
