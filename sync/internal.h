@@ -32,6 +32,7 @@ struct feed {
 
 struct peer {
     uint64_t id;
+    unsigned version;
     struct blob *presence;
     struct feed feed;
 };
@@ -53,7 +54,7 @@ struct barrier {
 };
 
 struct watcher {
-    const char *prefix;
+    const char *pattern;
     record_visitor *visit;
     void *context;
 };

@@ -153,6 +153,7 @@ static void on_hello(struct channel *channel, const Smd__Hello *hello)
         channel->peer->id = hello->id;
         PUSH(replica->peers, channel->peer);
     }
+    channel->peer->version = hello->version;
     send_presence(channel);
     follow_send_ack(replica);
     report_change(replica, channel->peer);
@@ -262,6 +263,7 @@ struct peer_view replica_peer(const struct replica *replica, uint64_t id)
     if (!peer)
         return view;
     view.linked = channel && loop_now(replica->loop) - channel->heard_at < replica->options.lease;
+    view.version = peer->version;
     view.presence = peer->presence;
     feed_describe(replica, &peer->feed, &view);
     return view;

@@ -3,10 +3,12 @@
 
 #include "sync/replica.h"
 
-enum { STREAM_VERSION = 1, OLDEST_STREAM_VERSION = 1, MAX_FRAME_SIZE = 32 << 20 };
+/* Version 2 has the frames of 1. Its members also understand records and notes that 1 does not. */
+enum { STREAM_VERSION = 2, OLDEST_STREAM_VERSION = 1, MAX_FRAME_SIZE = 32 << 20 };
 
 struct peer_view {
     uint64_t id;
+    unsigned version;            /* of the stream, as it last said; 0 if it was never met */
     bool linked;                 /* it has been heard from lately */
     const struct blob *presence; /* the last that it announced; borrowed, and may be NULL */
     /* These three mean something only on the leader. */

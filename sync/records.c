@@ -8,6 +8,13 @@ bool stamp_equal(struct stamp a, struct stamp b)
            a.began == b.began;
 }
 
+bool key_matches(const char *key, const char *pattern)
+{
+    size_t length = strlen(pattern);
+
+    return strncmp(key, pattern, length) == 0 && (pattern[length - 1] == '/' || !key[length]);
+}
+
 struct batch *batch_new(void)
 {
     return batch_ref(NEW(struct batch));

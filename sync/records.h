@@ -12,6 +12,9 @@ struct stamp {
 
 bool stamp_equal(struct stamp a, struct stamp b);
 
+/* A pattern is a whole key or, if it ends in a slash, the start of many. */
+bool key_matches(const char *key, const char *pattern);
+
 struct change {
     char *key;
     struct blob *value; /* NULL deletes */

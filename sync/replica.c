@@ -9,14 +9,9 @@ enum { LOG_BYTES = 16 << 20, LOG_BATCHES = 1024 };
 
 static const char epoch_key[] = "local/epoch";
 
-static bool has_prefix(const char *key, const char *prefix)
-{
-    return strncmp(key, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_local(const char *key)
 {
-    return has_prefix(key, "local/");
+    return key_matches(key, "local/");
 }
 
 static bool apply_change(struct replica *replica, const struct change *change)
@@ -103,7 +98,7 @@ void replica_apply(struct replica *replica, struct batch *batch, bool is_snapsho
     set_stamp(replica, batch->stamp);
     EACH(change, effective)
         EACH(watcher, replica->watchers)
-            if (has_prefix((*change)->key, watcher->prefix))
+            if (key_matches((*change)->key, watcher->pattern))
                 watcher->visit(watcher->context, (*change)->key, (*change)->value);
     free(effective.items);
     batch_unref(changes);
@@ -222,7 +217,7 @@ struct replica *replica_new(struct loop *loop, struct store *store,
         records_apply(is_local(change->key) ? &replica->local : &replica->records, change);
     batch_unref(stored);
 
-    Smd__Stamp *epoch = replica_read(replica, epoch_key, &smd__stamp__descriptor);
+    Smd__Stamp *epoch = message_unpack(&smd__stamp__descriptor, replica_get(replica, epoch_key));
     replica->stamp = stamp_from_wire(epoch);
     message_free(epoch);
     replica->inherited_until = loop_now(loop) + options->lease;
@@ -277,6 +272,11 @@ void replica_lead(struct replica *replica, uint64_t after_epoch)
                                  replica->stamp.sequence + 1, loop_wall_clock(replica->loop)});
 }
 
+uint64_t replica_id(const struct replica *replica)
+{
+    return replica->options.id;
+}
+
 bool replica_leads(const struct replica *replica)
 {
     return replica->leader == replica->options.id;
@@ -310,57 +310,46 @@ const struct blob *replica_get(const struct replica *replica, const char *key)
     return record ? record->value : NULL;
 }
 
-void *replica_read(const struct replica *replica, const char *key,
-                   const ProtobufCMessageDescriptor *type)
-{
-    return message_unpack(type, replica_get(replica, key));
-}
-
 void replica_each(const struct replica *replica, const char *prefix, record_visitor *visit,
                   void *context)
 {
     const struct record *record, *next;
 
     DL_FOREACH_SAFE(records_family(&replica->records, prefix), record, next)
-        if (has_prefix(record->key, prefix))
+        if (key_matches(record->key, prefix))
             visit(context, record->key, record->value);
 }
 
-void replica_watch(struct replica *replica, const char *prefix, record_visitor *visit,
+void replica_watch(struct replica *replica, const char *pattern, record_visitor *visit,
                    void *context)
 {
-    PUSH(replica->watchers, (struct watcher){prefix, visit, context});
+    PUSH(replica->watchers, (struct watcher){pattern, visit, context});
 }
 
-void replica_put_bytes(struct replica *replica, const char *key, struct blob *value,
-                       enum keeping keeping)
+bool replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
+                 enum keeping keeping)
 {
+    if (!is_local(key) && !replica_leads(replica))
+        return false;
     /* `key` may belong to the record that this deletes. */
-    struct change change = {xstrdup(key), value, keeping == STORED};
+    struct change change = {xstrdup(key), value ? message_pack(value) : NULL,
+                            value && keeping == STORED};
+    bool changed = apply_change(replica, &change);
 
-    if (is_local(key)) {
-        apply_change(replica, &change);
-    } else if (replica_leads(replica) && apply_change(replica, &change)) {
+    if (changed && !is_local(change.key)) {
         if (!replica->open)
             replica->open = batch_new();
-        batch_add(replica->open, change.key, value, change.stored);
+        batch_add(replica->open, change.key, change.value, change.stored);
         timer_start_within(&replica->commit, 0);
     }
     free(change.key);
-}
-
-void replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
-                 enum keeping keeping)
-{
-    struct blob *packed = message_pack(value);
-
-    replica_put_bytes(replica, key, packed, keeping);
-    blob_unref(packed);
+    blob_unref(change.value);
+    return changed;
 }
 
 void replica_delete(struct replica *replica, const char *key)
 {
-    replica_put_bytes(replica, key, NULL, MIRRORED);
+    replica_put(replica, key, NULL, MIRRORED);
 }
 
 struct batch *replica_export(const struct replica *replica)

@@ -26,6 +26,7 @@ void replica_free(struct replica *replica);
 /* Roles. Following 0 follows nobody, and keeps the records as they are. */
 void replica_lead(struct replica *replica, uint64_t after_epoch);
 void replica_follow(struct replica *replica, uint64_t leader);
+uint64_t replica_id(const struct replica *replica);
 bool replica_leads(const struct replica *replica);
 uint64_t replica_leader(const struct replica *replica);
 struct stamp replica_stamp(const struct replica *replica);
@@ -40,28 +41,24 @@ const char *replica_store_fault(const struct replica *replica);
 
 /* Reading. A value is borrowed, until the records next change. */
 const struct blob *replica_get(const struct replica *replica, const char *key);
-/* NULL if absent or malformed. Release it with message_free. */
-void *replica_read(const struct replica *replica, const char *key,
-                   const ProtobufCMessageDescriptor *type);
 /* `value` is NULL for a deletion. */
 typedef void record_visitor(void *context, const char *key, const struct blob *value);
-/* `prefix` holds a slash. In no set order; the visitor may delete the record that it is given, and
- * no other. */
+/* `prefix` ends in a slash. In no set order; the visitor may delete the record that it is given,
+ * and no other. */
 void replica_each(const struct replica *replica, const char *prefix, record_visitor *visit,
                   void *context);
-/* Reports changes that arrive from a leader, after their whole batch is applied. `prefix` is
- * borrowed. Watchers last as long as the replica. */
-void replica_watch(struct replica *replica, const char *prefix, record_visitor *visit,
+/* Reports changes that arrive from a leader, after their whole batch is applied. `pattern` is as
+ * for key_matches, and borrowed. Watchers last as long as the replica. */
+void replica_watch(struct replica *replica, const char *pattern, record_visitor *visit,
                    void *context);
 
 /* Writing. Changes show at once, and those of one turn of the loop travel as one batch. They are
  * ignored unless this replica leads. Keys under "local/" are the exception: any member writes its
- * own, and they are stored but never sent. */
+ * own, and they are stored but never sent. A NULL value deletes. Returns whether anything changed.
+ */
 enum keeping { MIRRORED, STORED };
-void replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
+bool replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
                  enum keeping keeping);
-void replica_put_bytes(struct replica *replica, const char *key, struct blob *value,
-                       enum keeping keeping);
 void replica_delete(struct replica *replica, const char *key);
 /* The stored records that are not local, and their epoch, as a batch that the caller owns. */
 struct batch *replica_export(const struct replica *replica);

@@ -4,13 +4,11 @@
 
 #include "proto/cluster.pb-c.h"
 #include "smd/cluster/internal.h"
-
-static const char key[] = "choice";
+#include "smd/state/records.h"
 
 struct choice choice_read(const struct cluster *cluster)
 {
-    Smd__ChoiceRecord *record =
-        replica_read(cluster->parts.replica, key, &smd__choice_record__descriptor);
+    Smd__ChoiceRecord *record = record_read(cluster->parts.replica, record_only(RECORD_CHOICE));
     struct choice choice = {0};
 
     if (record && record->priority >= 1 && record->priority <= 15)
@@ -40,10 +38,7 @@ static void write_choice(struct cluster *cluster, uint64_t leader, bool by_opera
     record.leader = leader;
     record.priority = MAX(highest, 1U);
     record.by_operator = by_operator;
-    if (leader)
-        replica_put(cluster->parts.replica, key, &record.base, STORED);
-    else
-        replica_delete(cluster->parts.replica, key);
+    record_put(cluster->parts.replica, record_only(RECORD_CHOICE), leader ? &record.base : NULL);
 }
 
 void choice_review(struct cluster *cluster, uint64_t failed)

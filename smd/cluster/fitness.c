@@ -1,10 +1,9 @@
 /* Whether this member should lead: maintenance, repeated crashes, and work that has got stuck. */
 #include "proto/cluster.pb-c.h"
 #include "smd/cluster/internal.h"
+#include "smd/state/records.h"
 
 enum { CRASHES_TO_HOLD_BACK = 3, HOLD_BACK_MS = 600000, PROVEN_AFTER_MS = 60000 };
-
-static const char key[] = "local/member";
 
 /* `on_trial` stays on disk only if the process dies soon after taking the lead. */
 static void save(struct cluster *cluster, bool on_trial)
@@ -14,13 +13,12 @@ static void save(struct cluster *cluster, bool on_trial)
     record.maintenance = cluster->fitness.maintenance;
     record.on_trial = on_trial;
     record.crashes = cluster->fitness.crashes;
-    replica_put(cluster->parts.replica, key, &record.base, STORED);
+    record_put(cluster->parts.replica, record_only(RECORD_FITNESS), &record.base);
 }
 
 void fitness_load(struct cluster *cluster)
 {
-    Smd__LocalRecord *record =
-        replica_read(cluster->parts.replica, key, &smd__local_record__descriptor);
+    Smd__LocalRecord *record = record_read(cluster->parts.replica, record_only(RECORD_FITNESS));
     struct fitness *fitness = &cluster->fitness;
 
     if (!record)

@@ -5,10 +5,8 @@
 #include "base/version.h"
 #include "proto/cluster.pb-c.h"
 #include "smd/cluster/internal.h"
-#include "smd/state/keys.h"
+#include "smd/state/records.h"
 #include "sync/peers.h"
-
-static const char prefix[] = "member/";
 
 Smd__Presence *members_presence(const struct cluster *cluster, uint64_t guid)
 {
@@ -19,13 +17,12 @@ Smd__Presence *members_presence(const struct cluster *cluster, uint64_t guid)
 
 bool members_is_on_record(const struct replica *replica, uint64_t guid)
 {
-    return replica_get(replica, record_key(prefix, guid).text);
+    return record_packed(replica, record_key(RECORD_MEMBER, guid));
 }
 
 static Smd__MemberRecord *record_of(const struct cluster *cluster, uint64_t guid)
 {
-    return replica_read(cluster->parts.replica, record_key(prefix, guid).text,
-                        &smd__member_record__descriptor);
+    return record_read(cluster->parts.replica, record_key(RECORD_MEMBER, guid));
 }
 
 static bool is_current(const struct cluster *cluster)
@@ -94,7 +91,10 @@ static void put_record(struct cluster *cluster, uint64_t guid, char *name, unsig
 
     record.name = name;
     record.priority = MIN(priority, 15U);
-    replica_put(cluster->parts.replica, record_key(prefix, guid).text, &record.base, STORED);
+    record.stream_version = guid == cluster->election.guid
+                                ? STREAM_VERSION
+                                : replica_peer(cluster->parts.replica, guid).version;
+    record_put(cluster->parts.replica, record_key(RECORD_MEMBER, guid), &record.base);
 }
 
 static void refresh_standing(struct cluster *cluster, uint64_t guid)
@@ -109,7 +109,7 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
         .freshness = presence ? freshness(presence->epoch, presence->current) : 0,
     };
 
-    if (presence && rival_counts(rival))
+    if (presence && (rival_counts(rival) || members_is_on_record(cluster->parts.replica, guid)))
         put_record(cluster, guid, presence->name, presence->priority);
     message_free(presence);
     if (standing.member != rival->standing.member || standing.in_sync != rival->standing.in_sync ||
@@ -202,7 +202,7 @@ guid_list members_list(const struct cluster *cluster)
 {
     guid_list list = {0};
 
-    replica_each(cluster->parts.replica, prefix, collect, &list);
+    record_each_packed(cluster->parts.replica, RECORD_MEMBER, collect, &list);
     return list;
 }
 
@@ -210,7 +210,7 @@ void cluster_retire(struct cluster *cluster, uint64_t guid)
 {
     events_add(cluster->parts.events, LEVEL_INFO, "election", "%s is no longer a member",
                members_name(cluster, guid).text);
-    replica_delete(cluster->parts.replica, record_key(prefix, guid).text);
+    record_delete(cluster->parts.replica, record_key(RECORD_MEMBER, guid));
     choice_review(cluster, guid);
     members_refresh(cluster);
 }

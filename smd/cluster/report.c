@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "proto/cluster.pb-c.h"
 #include "smd/cluster/internal.h"
+#include "smd/state/records.h"
 #include "sync/peers.h"
 
 /* Each follows the other SM's name, where there is one. */
@@ -154,8 +155,7 @@ static int by_rank(const void *a, const void *b)
 static void explain_election(const struct cluster *cluster, struct cluster_report *report)
 {
     const struct replica *replica = cluster->parts.replica;
-    Smd__ElectionRecord *record =
-        replica_read(replica, "election", &smd__election_record__descriptor);
+    Smd__ElectionRecord *record = record_read(replica, record_only(RECORD_ELECTION));
 
     /* The record speaks of whichever member led last, which may not be the master now. */
     if (record && report->master && report->master->guid == replica_stamp(replica).leader) {

@@ -1,6 +1,7 @@
 /* What starts and stops when this member's role changes. */
 #include "proto/cluster.pb-c.h"
 #include "smd/cluster/internal.h"
+#include "smd/state/records.h"
 #include "sync/peers.h"
 
 /* A sweep that is cut short is safe, but leaves the successor more to read. */
@@ -41,7 +42,7 @@ static void record_election(struct cluster *cluster)
 
     record.reason = cluster->reason;
     record.time_ms = loop_wall_clock(cluster->parts.loop);
-    replica_put(cluster->parts.replica, "election", &record.base, MIRRORED);
+    record_put(cluster->parts.replica, record_only(RECORD_ELECTION), &record.base);
     events_add(cluster->parts.events, LEVEL_INFO, "election", "%s is master: %s",
                cluster->parts.settings->name, cluster->reason);
 }

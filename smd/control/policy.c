@@ -2,10 +2,9 @@
 
 #include "smd/control/policy_internal.h"
 #include "smd/state/lid_records.h"
+#include "smd/state/records.h"
 
 enum { REVIEW_MS = 100 };
-
-static const char seen_key[] = "local/policy-files";
 
 static void try_every_m_key(struct policy_manager *manager)
 {
@@ -46,7 +45,7 @@ void policy_manager_files_seen(struct policy_manager *manager, uint64_t digest)
     Smd__PolicyFilesSeen seen = SMD__POLICY_FILES_SEEN__INIT;
 
     seen.digest = digest;
-    replica_put(manager->parts.replica, seen_key, &seen.base, STORED);
+    record_put(manager->parts.replica, record_only(RECORD_POLICY_FILES_SEEN), &seen.base);
 }
 
 size_t policy_manager_count_laggards(const struct policy_manager *manager, struct label *name)
@@ -195,7 +194,7 @@ static void judge_own_files(struct policy_manager *manager, const Smd__PolicyFil
         return;
     }
     Smd__PolicyFilesSeen *seen =
-        replica_read(manager->parts.replica, seen_key, &smd__policy_files_seen__descriptor);
+        record_read(manager->parts.replica, record_only(RECORD_POLICY_FILES_SEEN));
     bool is_known = (seen && seen->digest == digest) || were_in_force(manager, digest);
     bool drops_something = (*head->files->partitions_path && !*own->partitions_path) ||
                            (head->files->m_key && !own->m_key);

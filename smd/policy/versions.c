@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "smd/state/keys.h"
+#include "smd/state/records.h"
 
 /* A version that is HORIZON changes ahead is taken for a descendant, whatever it names. */
 enum {
@@ -11,8 +11,6 @@ enum {
     HISTORY_VERSIONS = 64,
     HISTORY_BYTES = 16 << 20
 };
-
-static const char prefix[] = "policy/", heads_key[] = "local/policy";
 
 struct policy_versions {
     struct loop *loop;
@@ -134,7 +132,7 @@ static void settle(void *context)
 
     timer_stop(&versions->settle);
     if (heads.n_versions)
-        replica_put(versions->replica, heads_key, &heads.base, STORED);
+        record_put(versions->replica, record_only(RECORD_POLICY_HEADS), &heads.base);
     policy_versions_record(versions);
     versions->files_digest = policy_files_digest(policy_head(versions)->files);
     install(versions);
@@ -170,7 +168,7 @@ bool policy_versions_are_stored(struct policy_versions *versions)
 
 static void on_record(void *versions, const char *key, const struct blob *value)
 {
-    Smd__PolicyVersion *version = message_unpack(&smd__policy_version__descriptor, value);
+    Smd__PolicyVersion *version = record_unpack(RECORD_POLICY, value);
 
     policy_versions_consider(versions, version);
     message_free(version);
@@ -181,21 +179,21 @@ struct policy_versions *policy_versions_new(struct loop *loop, struct replica *r
                                             const Smd__PolicyFiles *own, bool confirmed)
 {
     struct policy_versions *versions = NEW(struct policy_versions);
-    Smd__PolicyHeads *stored = replica_read(replica, heads_key, &smd__policy_heads__descriptor);
+    Smd__PolicyHeads *stored = record_read(replica, record_only(RECORD_POLICY_HEADS));
 
     *versions = (struct policy_versions){loop, replica, events, state, .confirmed = confirmed};
     timer_init(&versions->settle, loop, settle, versions);
     for (size_t i = 0; stored && i < stored->n_versions; i++)
         policy_versions_consider(versions, stored->versions[i]);
     message_free(stored);
-    replica_each(replica, prefix, on_record, versions);
+    record_each_packed(replica, RECORD_POLICY, on_record, versions);
     if (!own && !versions->heads.count) {
         policy_versions_free(versions);
         return NULL;
     }
     Smd__PolicyVersion provisional = policy_version_of(own ? own : policy_head(versions)->files);
     versions->provisional = message_copy(&provisional.base);
-    replica_watch(replica, prefix, on_record, versions);
+    record_watch(replica, RECORD_POLICY, on_record, versions);
     settle(versions);
     return versions;
 }
@@ -230,7 +228,7 @@ const char *policy_versions_fault(const struct policy_versions *versions)
 
 static void collect(void *history, const char *key, const struct blob *value)
 {
-    Smd__PolicyVersion *version = message_unpack(&smd__policy_version__descriptor, value);
+    Smd__PolicyVersion *version = record_unpack(RECORD_POLICY, value);
 
     if (version && version->files)
         PUSH(*(policy_history *)history, version);
@@ -240,14 +238,14 @@ static void collect(void *history, const char *key, const struct blob *value)
 
 static bool is_recorded(const struct policy_versions *versions, const Smd__PolicyVersion *version)
 {
-    return replica_get(versions->replica, record_key(prefix, version->id).text);
+    return record_packed(versions->replica, record_key(RECORD_POLICY, version->id));
 }
 
 policy_history policy_history_read(const struct policy_versions *versions)
 {
     policy_history history = {0};
 
-    replica_each(versions->replica, prefix, collect, &history);
+    record_each_packed(versions->replica, RECORD_POLICY, collect, &history);
     EACH(head, versions->heads)
         if (!is_recorded(versions, *head))
             PUSH(history, message_copy(&(*head)->base));
@@ -267,8 +265,7 @@ void policy_versions_record(struct policy_versions *versions)
 {
     EACH(head, versions->heads)
         if (replica_leads(versions->replica) && !is_recorded(versions, *head))
-            replica_put(versions->replica, record_key(prefix, (*head)->id).text, &(*head)->base,
-                        STORED);
+            record_put(versions->replica, record_key(RECORD_POLICY, (*head)->id), &(*head)->base);
 }
 
 struct pruning {
@@ -294,13 +291,13 @@ static void prune(struct policy_versions *versions)
     for (size_t i = 0; i < MIN(head->n_ancestors, HISTORY_VERSIONS - 1U) && bytes < HISTORY_BYTES;
          i++) {
         const struct blob *value =
-            replica_get(versions->replica, record_key(prefix, head->ancestors[i]).text);
+            record_packed(versions->replica, record_key(RECORD_POLICY, head->ancestors[i]));
 
         bytes += value ? value->size : 0;
         if (value)
             guid_map_put(&pruning.kept, head->ancestors[i], 0);
     }
-    replica_each(versions->replica, prefix, prune_one, &pruning);
+    record_each_packed(versions->replica, RECORD_POLICY, prune_one, &pruning);
     guid_map_clear(&pruning.kept);
 }
 

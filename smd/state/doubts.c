@@ -1,13 +1,11 @@
 #include "smd/state/doubts.h"
 
 #include "proto/subnet.pb-c.h"
-#include "smd/state/keys.h"
-
-static const char prefix[] = "doubt/";
+#include "smd/state/records.h"
 
 static unsigned unpack(const struct blob *value)
 {
-    Smd__DoubtRecord *record = message_unpack(&smd__doubt_record__descriptor, value);
+    Smd__DoubtRecord *record = record_unpack(RECORD_DOUBT, value);
     unsigned doubts = record ? record->doubts : 0;
 
     message_free(record);
@@ -16,21 +14,16 @@ static unsigned unpack(const struct blob *value)
 
 void doubts_raise(struct replica *replica, uint64_t node_guid, unsigned doubts)
 {
-    struct record_key key = record_key(prefix, node_guid);
+    struct record_key key = record_key(RECORD_DOUBT, node_guid);
     Smd__DoubtRecord record = SMD__DOUBT_RECORD__INIT;
 
-    record.doubts = doubts | unpack(replica_get(replica, key.text));
-    replica_put(replica, key.text, &record.base, MIRRORED);
-}
-
-static void withdraw(void *replica, const char *key, const struct blob *value)
-{
-    replica_delete(replica, key);
+    record.doubts = doubts | unpack(record_packed(replica, key));
+    record_put(replica, key, &record.base);
 }
 
 void doubts_withdraw_all(struct replica *replica)
 {
-    replica_each(replica, prefix, withdraw, replica);
+    records_delete_all(replica, RECORD_DOUBT);
 }
 
 static void apply(void *topology, const char *key, const struct blob *value)
@@ -43,7 +36,7 @@ static void apply(void *topology, const char *key, const struct blob *value)
 
 void doubts_apply(const struct replica *replica, struct topology *topology)
 {
-    replica_each(replica, prefix, apply, topology);
+    record_each_packed(replica, RECORD_DOUBT, apply, topology);
 }
 
 static void note_one(void *any, const char *key, const struct blob *value)
@@ -55,6 +48,6 @@ bool doubts_any(const struct replica *replica)
 {
     bool any = false;
 
-    replica_each(replica, prefix, note_one, &any);
+    record_each_packed(replica, RECORD_DOUBT, note_one, &any);
     return any;
 }

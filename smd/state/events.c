@@ -5,9 +5,7 @@
 
 #include "base/text.h"
 #include "proto/subnet.pb-c.h"
-#include "smd/state/keys.h"
-
-static const char prefix[] = "event/";
+#include "smd/state/records.h"
 
 struct events {
     struct loop *loop;
@@ -25,7 +23,7 @@ uint64_t events_last(const struct events *events)
     uint64_t *last = (uint64_t *)&events->last;
 
     if (!*last)
-        replica_each(events->replica, prefix, note_highest, last);
+        record_each_packed(events->replica, RECORD_EVENT, note_highest, last);
     return *last;
 }
 
@@ -40,7 +38,7 @@ struct events *events_new(struct loop *loop, struct replica *replica)
     struct events *events = NEW(struct events);
 
     *events = (struct events){loop, replica, 0};
-    replica_watch(replica, prefix, on_record, events);
+    record_watch(replica, RECORD_EVENT, on_record, events);
     return events;
 }
 
@@ -67,9 +65,9 @@ void events_add(struct events *events, enum log_level level, const char *kind, c
     record.text = text;
     record.severity = level + 1;
     events->last = events_last(events) + 1;
-    replica_put(events->replica, record_key(prefix, events->last).text, &record.base, STORED);
+    record_put(events->replica, record_key(RECORD_EVENT, events->last), &record.base);
     if (events->last > EVENTS_KEPT)
-        replica_delete(events->replica, record_key(prefix, events->last - EVENTS_KEPT).text);
+        record_delete(events->replica, record_key(RECORD_EVENT, events->last - EVENTS_KEPT));
 }
 
 static enum log_level level_of(const Smd__EventRecord *record)
@@ -83,8 +81,7 @@ void events_each(const struct events *events, uint64_t after,
     uint64_t last = events_last(events);
 
     for (uint64_t seen = MAX(after, last - MIN(last, EVENTS_KEPT)); seen < last; seen++) {
-        Smd__EventRecord *record = replica_read(events->replica, record_key(prefix, seen + 1).text,
-                                                &smd__event_record__descriptor);
+        Smd__EventRecord *record = record_read(events->replica, record_key(RECORD_EVENT, seen + 1));
 
         if (record)
             visit(context, &(struct event){seen + 1, record->time_ms, record->kind, record->text,

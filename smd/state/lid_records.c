@@ -1,27 +1,24 @@
 #include "smd/state/lid_records.h"
 
 #include "proto/subnet.pb-c.h"
-#include "smd/state/keys.h"
+#include "smd/state/records.h"
 
-static const char prefix[] = "lid/", insisting[] = "lid-given/";
-
-static void read_claim(void *context, const char *key, const struct blob *value)
+static void read_claim(void *context, const char *key, const void *message)
 {
-    Smd__LidRecord *record = message_unpack(&smd__lid_record__descriptor, value);
+    const Smd__LidRecord *record = message;
 
-    if (record && record->lid <= MAX_UNICAST_LID && record->lmc <= 7)
+    if (record->lid <= MAX_UNICAST_LID && record->lmc <= 7)
         PUSH(*(lid_book *)context,
              (struct lid_claim){record_key_guid(key), (uint16_t)record->lid, (uint8_t)record->lmc});
-    message_free(record);
 }
 
 lid_book lid_records_read(const struct replica *replica)
 {
     lid_book book = {0};
 
-    replica_each(replica, prefix, read_claim, &book);
+    record_each(replica, RECORD_LID, read_claim, &book);
     EACH(claim, book)
-        claim->insists = replica_get(replica, record_key(insisting, claim->port_guid).text);
+        claim->insists = record_packed(replica, record_key(RECORD_GIVEN_LID, claim->port_guid));
     return book;
 }
 
@@ -31,14 +28,9 @@ void lid_records_put(struct replica *replica, struct lid_claim claim)
 
     record.lid = claim.lid;
     record.lmc = claim.lmc;
-    if (claim.insists)
-        replica_put(replica, record_key(insisting, claim.port_guid).text, &record.base, STORED);
-    else
-        replica_delete(replica, record_key(insisting, claim.port_guid).text);
-    if (claim.lid)
-        replica_put(replica, record_key(prefix, claim.port_guid).text, &record.base, STORED);
-    else
-        replica_delete(replica, record_key(prefix, claim.port_guid).text);
+    record_put(replica, record_key(RECORD_GIVEN_LID, claim.port_guid),
+               claim.insists ? &record.base : NULL);
+    record_put(replica, record_key(RECORD_LID, claim.port_guid), claim.lid ? &record.base : NULL);
 }
 
 void lid_records_update(struct replica *replica, const lid_book *book,

@@ -3,17 +3,13 @@
 #include "base/text.h"
 #include "proto/subnet.pb-c.h"
 #include "routing/avoid.h"
-#include "smd/state/keys.h"
+#include "smd/state/records.h"
 
-static const char prefix[] = "mark/", hold_key[] = "hold/routing";
-
-static void read_mark(void *context, const char *key, const struct blob *value)
+static void read_mark(void *context, const char *key, const void *message)
 {
     mark_list *list = context;
-    Smd__MarkRecord *record = message_unpack(&smd__mark_record__descriptor, value);
+    const Smd__MarkRecord *record = message;
 
-    if (!record)
-        return;
     struct mark mark = {{record_key_guid(key), (unsigned)strtoul(strrchr(key, '/') + 1, NULL, 10)},
                         {record->peer_node, record->peer_port},
                         (record->drained ? PORT_DRAINED : 0) |
@@ -21,7 +17,6 @@ static void read_mark(void *context, const char *key, const struct blob *value)
     text_copy(mark.near.name.text, sizeof(mark.near.name.text), record->name);
     text_copy(mark.far.name.text, sizeof(mark.far.name.text), record->peer_name);
     PUSH(*list, mark);
-    message_free(record);
 }
 
 static int by_place(const void *a, const void *b)
@@ -36,7 +31,7 @@ mark_list marks_read(const struct replica *replica)
 {
     mark_list list = {0};
 
-    replica_each(replica, prefix, read_mark, &list);
+    record_each(replica, RECORD_MARK, read_mark, &list);
     SORT(list, by_place);
     return list;
 }
@@ -44,7 +39,8 @@ mark_list marks_read(const struct replica *replica)
 static void write_mark(struct replica *replica, const struct mark *mark)
 {
     Smd__MarkRecord record = SMD__MARK_RECORD__INIT;
-    char *key = xasprintf("%s/%u", record_key(prefix, mark->near.node).text, mark->near.port);
+    struct record_key key =
+        record_named(RECORD_MARK, "%016" PRIx64 "/%u", mark->near.node, mark->near.port);
 
     record.drained = !!(mark->flags & PORT_DRAINED);
     record.flapping = !!(mark->flags & PORT_FLAPPING);
@@ -52,11 +48,7 @@ static void write_mark(struct replica *replica, const struct mark *mark)
     record.peer_port = mark->far.port;
     record.name = (char *)mark->near.name.text;
     record.peer_name = (char *)mark->far.name.text;
-    if (mark->flags)
-        replica_put(replica, key, &record.base, STORED);
-    else
-        replica_delete(replica, key);
-    free(key);
+    record_put(replica, key, mark->flags ? &record.base : NULL);
 }
 
 static struct mark_end end_of(const struct topology *topology, const struct port *port)
@@ -108,7 +100,7 @@ void marks_apply(const struct replica *replica, struct topology *topology)
 
 bool marks_routing_held(const struct replica *replica)
 {
-    return replica_get(replica, hold_key) != NULL;
+    return record_packed(replica, record_only(RECORD_ROUTING_HOLD)) != NULL;
 }
 
 void marks_hold_routing(struct replica *replica, const char *by)
@@ -116,8 +108,5 @@ void marks_hold_routing(struct replica *replica, const char *by)
     Smd__HoldRecord record = SMD__HOLD_RECORD__INIT;
 
     record.by = (char *)by;
-    if (by)
-        replica_put(replica, hold_key, &record.base, STORED);
-    else
-        replica_delete(replica, hold_key);
+    record_put(replica, record_only(RECORD_ROUTING_HOLD), by ? &record.base : NULL);
 }

@@ -1,22 +1,11 @@
 /* The index as a whole, and what each port holds in it. */
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "smd/state/registry_index.h"
 
-void registry_write(struct registry *registry, const ProtobufCMessage *record, const char *key, ...)
+void registry_write(struct registry *registry, struct record_key key,
+                    const ProtobufCMessage *record)
 {
-    char text[96];
-    va_list arguments;
-
-    va_start(arguments, key);
-    vsnprintf(text, sizeof(text), key, arguments);
-    va_end(arguments);
     registry->index.writes++;
-    if (record)
-        replica_put(registry->replica, text, record, STORED);
-    else
-        replica_delete(registry->replica, text);
+    record_put(registry->replica, key, record);
 }
 
 void registry_tables_changed(struct registry *registry)
@@ -105,10 +94,13 @@ static void on_record(void *registry, const char *key, const struct blob *value)
 
 struct registry *registry_new(struct loop *loop, struct replica *replica)
 {
+    static const enum record_type types[] = {RECORD_GROUP, RECORD_GROUP_MEMBER, RECORD_SERVICE,
+                                             RECORD_SUBSCRIPTION, RECORD_ALIAS};
     struct registry *registry = NEW(struct registry);
 
     *registry = (struct registry){loop, replica, .stale = true};
-    replica_watch(replica, "sa/", on_record, registry);
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        record_watch(replica, types[i], on_record, registry);
     return registry;
 }
 

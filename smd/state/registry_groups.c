@@ -4,12 +4,11 @@
 
 #include "fabric/pkeys.h"
 #include "proto/registry.pb-c.h"
+#include "smd/state/records.h"
 #include "smd/state/registry_index.h"
 
-#define GROUPS "sa/group/"
-#define GROUP_KEY GROUPS "%016" PRIx64 "%016" PRIx64
-#define MEMBERS "sa/member/"
-#define MEMBER_KEY MEMBERS "%016" PRIx64 "%016" PRIx64 "/%016" PRIx64
+#define GROUP_KEY "%016" PRIx64 "%016" PRIx64
+#define MEMBER_KEY GROUP_KEY "/%016" PRIx64
 
 static bool is_mlid(unsigned lid)
 {
@@ -159,7 +158,9 @@ const struct group *registry_put_group(struct registry *registry,
     record.traffic_class = parameters->traffic_class;
     record.flow_label = parameters->flow_label;
     record.hop_limit = parameters->hop_limit;
-    registry_write(registry, &record.base, GROUP_KEY, record.mgid_high, record.mgid_low);
+    registry_write(registry,
+                   record_named(RECORD_GROUP, GROUP_KEY, record.mgid_high, record.mgid_low),
+                   &record.base);
     const struct group *group = index_group(registry, parameters, mlid, preconfigured);
     changed(registry);
     if (!old)
@@ -188,8 +189,10 @@ static void write_member(struct registry *registry, const struct group *group,
     record.port = member.port;
     record.join_state = member.state;
     record.proxy = member.proxy;
-    registry_write(registry, member.state ? &record.base : NULL, MEMBER_KEY, record.mgid_high,
-                   record.mgid_low, member.guid);
+    registry_write(registry,
+                   record_named(RECORD_GROUP_MEMBER, MEMBER_KEY, record.mgid_high, record.mgid_low,
+                                member.guid),
+                   member.state ? &record.base : NULL);
 }
 
 void registry_drop_group(struct registry *registry, const struct group *group)
@@ -200,8 +203,10 @@ void registry_drop_group(struct registry *registry, const struct group *group)
         write_member(registry, group, (struct group_member){member->guid});
         count_member(registry, owned, member, -1);
     }
-    registry_write(registry, NULL, GROUP_KEY, group->parameters.mgid.prefix,
-                   group->parameters.mgid.guid);
+    registry_write(registry,
+                   record_named(RECORD_GROUP, GROUP_KEY, group->parameters.mgid.prefix,
+                                group->parameters.mgid.guid),
+                   NULL);
     use_of(registry, group->mlid)->groups--;
     HASH_DEL(registry->index.groups, owned);
     changed(registry);
@@ -250,11 +255,11 @@ bool registry_put_member(struct registry *registry, const struct group *group,
     return false;
 }
 
-static void load_group(void *registry, const char *key, const struct blob *value)
+static void load_group(void *registry, const char *key, const void *message)
 {
-    Smd__GroupRecord *record = message_unpack(&smd__group_record__descriptor, value);
+    const Smd__GroupRecord *record = message;
 
-    if (record && is_mlid(record->mlid))
+    if (is_mlid(record->mlid))
         index_group(registry,
                     &(struct group_parameters){{record->mgid_high, record->mgid_low},
                                                record->qkey,
@@ -267,15 +272,13 @@ static void load_group(void *registry, const char *key, const struct blob *value
                                                record->traffic_class,
                                                record->hop_limit},
                     record->mlid, record->preconfigured);
-    message_free(record);
 }
 
-static void load_member(void *registry, const char *key, const struct blob *value)
+static void load_member(void *registry, const char *key, const void *message)
 {
-    Smd__GroupMemberRecord *record = message_unpack(&smd__group_member_record__descriptor, value);
-    struct group *group = record ? (struct group *)registry_group(
-                                       registry, (struct gid){record->mgid_high, record->mgid_low})
-                                 : NULL;
+    const Smd__GroupMemberRecord *record = message;
+    struct group *group =
+        (struct group *)registry_group(registry, (struct gid){record->mgid_high, record->mgid_low});
 
     if (group) {
         struct group_member member = {record->guid, record->port, record->join_state,
@@ -284,7 +287,6 @@ static void load_member(void *registry, const char *key, const struct blob *valu
         PUSH(group->members, member);
         count_member(registry, group, &member, 1);
     }
-    message_free(record);
 }
 
 static int by_guid(const void *a, const void *b)
@@ -294,8 +296,8 @@ static int by_guid(const void *a, const void *b)
 
 void registry_load_groups(struct registry *registry)
 {
-    replica_each(registry->replica, GROUPS, load_group, registry);
-    replica_each(registry->replica, MEMBERS, load_member, registry);
+    record_each(registry->replica, RECORD_GROUP, load_group, registry);
+    record_each(registry->replica, RECORD_GROUP_MEMBER, load_member, registry);
     EACH_ENTRY(group, registry->index.groups)
         SORT(group->members, by_guid);
 }

@@ -1,6 +1,7 @@
 /* What the parts of the registry share. Private to state/. */
 #pragma once
 
+#include "smd/state/records.h"
 #include "smd/state/registry.h"
 
 struct mlid_use {
@@ -23,8 +24,8 @@ struct registry {
 struct holder *registry_edit_holder(struct registry *registry, uint64_t port);
 void registry_release_holder(struct registry *registry, struct holder *holder);
 /* A NULL record deletes. */
-void registry_write(struct registry *registry, const ProtobufCMessage *record, const char *key, ...)
-    __attribute__((format(printf, 3, 4)));
+void registry_write(struct registry *registry, struct record_key key,
+                    const ProtobufCMessage *record);
 void registry_tables_changed(struct registry *registry);
 
 /* registry_groups.c */

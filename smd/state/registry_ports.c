@@ -3,19 +3,17 @@
 #include <inttypes.h>
 
 #include "proto/registry.pb-c.h"
+#include "smd/state/records.h"
 #include "smd/state/registry_index.h"
 
-#define SUBSCRIPTIONS "sa/subscription/"
-#define SUBSCRIPTION_KEY SUBSCRIPTIONS "%016" PRIx64 "/%x"
-#define ALIASES "sa/alias/"
-#define ALIAS_KEY ALIASES "%016" PRIx64
+#define SUBSCRIPTION_KEY "%016" PRIx64 "/%x"
 
-static void load_subscription(void *context, const char *key, const struct blob *value)
+static void load_subscription(void *context, const char *key, const void *message)
 {
     struct registry *registry = context;
-    Smd__SubscriptionRecord *record = message_unpack(&smd__subscription_record__descriptor, value);
+    const Smd__SubscriptionRecord *record = message;
 
-    if (record && record->inform_info.len == INFORM_INFO_SIZE) {
+    if (record->inform_info.len == INFORM_INFO_SIZE) {
         struct holder *holder = registry_edit_holder(registry, record->port);
         struct subscription loaded = {.port = record->port,
                                       .number = record->number,
@@ -31,7 +29,6 @@ static void load_subscription(void *context, const char *key, const struct blob 
         PUSH(holder->subscriptions, loaded);
         registry->index.subscriptions++;
     }
-    message_free(record);
 }
 
 static struct subscription *find_subscription(const struct holder *holder, unsigned number)
@@ -60,7 +57,10 @@ void registry_add_subscription(struct registry *registry, struct subscription su
     record.pkey = subscription.pkey;
     record.gid = bytes_field(subscription.gid, subscription.has_grh ? GID_SIZE : 0);
     record.trusted = subscription.trusted;
-    registry_write(registry, &record.base, SUBSCRIPTION_KEY, subscription.port, record.number);
+    registry_write(
+        registry,
+        record_named(RECORD_SUBSCRIPTION, SUBSCRIPTION_KEY, subscription.port, record.number),
+        &record.base);
 }
 
 void registry_drop_subscription(struct registry *registry, uint64_t port, unsigned number)
@@ -73,7 +73,8 @@ void registry_drop_subscription(struct registry *registry, uint64_t port, unsign
     const struct subscription *last = &holder->subscriptions.items[--holder->subscriptions.count];
     memmove(gone, gone + 1, (size_t)(last - gone) * sizeof(*gone));
     registry->index.subscriptions--;
-    registry_write(registry, NULL, SUBSCRIPTION_KEY, port, number);
+    registry_write(registry, record_named(RECORD_SUBSCRIPTION, SUBSCRIPTION_KEY, port, number),
+                   NULL);
     registry_release_holder(registry, holder);
 }
 
@@ -95,13 +96,12 @@ static void index_alias(struct registry *registry, const Smd__AliasRecord *recor
     PUSH(holder->aliases, alias);
 }
 
-static void load_alias(void *registry, const char *key, const struct blob *value)
+static void load_alias(void *registry, const char *key, const void *message)
 {
-    Smd__AliasRecord *record = message_unpack(&smd__alias_record__descriptor, value);
+    const Smd__AliasRecord *record = message;
 
-    if (record && record->index <= UINT8_MAX)
+    if (record->index <= UINT8_MAX)
         index_alias(registry, record);
-    message_free(record);
 }
 
 static void drop_alias(struct registry *registry, struct holder *holder, unsigned index)
@@ -111,7 +111,7 @@ static void drop_alias(struct registry *registry, struct holder *holder, unsigne
 
         if (alias->index != index)
             continue;
-        registry_write(registry, NULL, ALIAS_KEY, alias->guid);
+        registry_write(registry, record_key(RECORD_ALIAS, alias->guid), NULL);
         *slot = holder->aliases.items[--holder->aliases.count];
         HASH_DEL(registry->index.aliases, alias);
         free(alias);
@@ -136,7 +136,7 @@ void registry_put_alias(struct registry *registry, uint64_t port, unsigned index
     record.port = port;
     record.index = index;
     index_alias(registry, &record);
-    registry_write(registry, &record.base, ALIAS_KEY, guid);
+    registry_write(registry, record_key(RECORD_ALIAS, guid), &record.base);
     registry_tables_changed(registry);
 }
 
@@ -152,6 +152,6 @@ void registry_guid_block(struct registry *registry, uint64_t port, unsigned bloc
 
 void registry_load_ports(struct registry *registry)
 {
-    replica_each(registry->replica, SUBSCRIPTIONS, load_subscription, registry);
-    replica_each(registry->replica, ALIASES, load_alias, registry);
+    record_each(registry->replica, RECORD_SUBSCRIPTION, load_subscription, registry);
+    record_each(registry->replica, RECORD_ALIAS, load_alias, registry);
 }

@@ -3,9 +3,8 @@
 #include <inttypes.h>
 
 #include "proto/registry.pb-c.h"
+#include "smd/state/records.h"
 #include "smd/state/registry_index.h"
-
-#define SERVICES "sa/service/"
 
 /* A failover lengthens a lease by no more than this. */
 enum { REWRITE_MS = 30000 };
@@ -15,9 +14,11 @@ static void write_service(struct registry *registry, const struct service *servi
 {
     struct gid gid = gid_read(service->record + sizeof(uint64_t));
 
-    registry_write(registry, record, SERVICES "%016" PRIx64 "/%016" PRIx64 "%016" PRIx64 "/%04x",
-                   field64(service->record, IB_SA_SR_ID_F), gid.prefix, gid.guid,
-                   field(service->record, IB_SA_SR_PKEY_F));
+    registry_write(registry,
+                   record_named(RECORD_SERVICE, "%016" PRIx64 "/%016" PRIx64 "%016" PRIx64 "/%04x",
+                                field64(service->record, IB_SA_SR_ID_F), gid.prefix, gid.guid,
+                                field(service->record, IB_SA_SR_PKEY_F)),
+                   record);
 }
 
 void service_read(const struct service *service, millis now, uint8_t *record)
@@ -66,18 +67,17 @@ static void unindex_service(struct registry *registry, const struct service *ser
     registry_release_holder(registry, holder);
 }
 
-static void load_service(void *registry, const char *key, const struct blob *value)
+static void load_service(void *registry, const char *key, const void *message)
 {
-    Smd__ServiceRecord *record = message_unpack(&smd__service_record__descriptor, value);
+    const Smd__ServiceRecord *record = message;
 
-    if (record && record->record.len == SERVICE_SIZE)
+    if (record->record.len == SERVICE_SIZE)
         index_service(registry, record->port, record->record.data);
-    message_free(record);
 }
 
 void registry_load_services(struct registry *registry)
 {
-    replica_each(registry->replica, SERVICES, load_service, registry);
+    record_each(registry->replica, RECORD_SERVICE, load_service, registry);
 }
 
 const struct service *registry_service(struct registry *registry, const uint8_t *identity)

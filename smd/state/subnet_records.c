@@ -5,10 +5,9 @@
 #include "base/text.h"
 #include "fabric/lids.h"
 #include "proto/subnet.pb-c.h"
-#include "smd/state/keys.h"
+#include "smd/state/records.h"
 
-static const char *const prefixes[] = {"node/", "lft/", "blocks/", "subnet", "routing"};
-enum { NODE, LFT, BLOCKS, SUBNET, ROUTING };
+static const enum record_type of_a_node[] = {RECORD_NODE, RECORD_LFT, RECORD_BLOCKS};
 
 static bool same_port(const struct topology *a, const struct port *left, const struct topology *b,
                       const struct port *right)
@@ -73,19 +72,20 @@ static void put_node(struct replica *replica, const struct topology *topology,
         bytes_field(node->switch_info, node_is_switch(node) ? SWITCH_INFO_SIZE : 0);
     record.name = bytes_field(node->name, strlen(node->name));
     record.description = bytes_field(node->description, strlen(node->description));
-    replica_put(replica, record_key(prefixes[NODE], node->guid).text, &record.base, MIRRORED);
+    record_put(replica, record_key(RECORD_NODE, node->guid), &record.base);
 }
 
-static void put_table(struct replica *replica, int kind, uint64_t guid, const struct blob *table)
+static void put_table(struct replica *replica, enum record_type type, uint64_t guid,
+                      const struct blob *table)
 {
     Smd__TableRecord record = SMD__TABLE_RECORD__INIT;
 
     if (!table) {
-        replica_delete(replica, record_key(prefixes[kind], guid).text);
+        record_delete(replica, record_key(type, guid));
         return;
     }
     record.table = bytes_field(table->bytes, table->size);
-    replica_put(replica, record_key(prefixes[kind], guid).text, &record.base, MIRRORED);
+    record_put(replica, record_key(type, guid), &record.base);
 }
 
 static bool put_changed(struct replica *replica, const struct topology *before,
@@ -99,21 +99,10 @@ static bool put_changed(struct replica *replica, const struct topology *before,
     if (new_node)
         put_node(replica, after, node);
     if (new_lft)
-        put_table(replica, LFT, node->guid, node->lft);
+        put_table(replica, RECORD_LFT, node->guid, node->lft);
     if (new_blocks)
-        put_table(replica, BLOCKS, node->guid, node->blocks);
+        put_table(replica, RECORD_BLOCKS, node->guid, node->blocks);
     return new_node || new_lft || new_blocks;
-}
-
-static bool put_if_new(struct replica *replica, int kind, const ProtobufCMessage *record,
-                       enum keeping keeping)
-{
-    struct blob *packed = message_pack(record);
-    bool is_new = !blob_equal(packed, replica_get(replica, prefixes[kind]));
-
-    replica_put_bytes(replica, prefixes[kind], packed, keeping);
-    blob_unref(packed);
-    return is_new;
 }
 
 static bool put_summary(struct replica *replica, const struct subnet *subnet)
@@ -136,8 +125,8 @@ static bool put_summary(struct replica *replica, const struct subnet *subnet)
     routing.inputs = memo->inputs;
     routing.tables = memo->tables;
     routing.unbalanced = memo->unbalanced;
-    bool changed = put_if_new(replica, ROUTING, &routing.base, STORED);
-    return put_if_new(replica, SUBNET, &summary.base, MIRRORED) || changed;
+    bool changed = record_put(replica, record_only(RECORD_ROUTING), &routing.base);
+    return record_put(replica, record_only(RECORD_SUBNET), &summary.base) || changed;
 }
 
 bool subnet_records_write(struct replica *replica, const struct subnet *before,
@@ -151,8 +140,8 @@ bool subnet_records_write(struct replica *replica, const struct subnet *before,
         changed |= put_changed(replica, old, after->topology, node);
     for (size_t i = 0; !any_gone && i < old->nodes.count; i++)
         any_gone = !topology_find_node(after->topology, old->nodes.items[i].guid);
-    for (int kind = NODE; any_gone && kind <= BLOCKS; kind++)
-        records_of_absent_nodes_drop(replica, prefixes[kind], after->topology);
+    for (size_t i = 0; any_gone && i < COUNT_OF(of_a_node); i++)
+        records_of_absent_nodes_drop(replica, of_a_node[i], after->topology);
     return changed || any_gone;
 }
 
@@ -174,10 +163,9 @@ static void copy_bytes(void *to, size_t room, ProtobufCBinaryData from)
         memcpy(to, from.data, MIN(room, from.len));
 }
 
-static struct blob *read_table(const struct replica *replica, int kind, uint64_t guid)
+static struct blob *read_table(const struct replica *replica, enum record_type type, uint64_t guid)
 {
-    Smd__TableRecord *record = replica_read(replica, record_key(prefixes[kind], guid).text,
-                                            &smd__table_record__descriptor);
+    Smd__TableRecord *record = record_read(replica, record_key(type, guid));
     struct blob *table = record ? blob_copy(record->table.data, record->table.len) : NULL;
 
     message_free(record);
@@ -204,13 +192,13 @@ static void read_port(struct reading *reading, const struct node *node,
                                              record->peer_node});
 }
 
-static void read_node(void *context, const char *key, const struct blob *value)
+static void read_node(void *context, const char *key, const void *message)
 {
     struct reading *reading = context;
-    Smd__NodeRecord *record = message_unpack(&smd__node_record__descriptor, value);
+    const Smd__NodeRecord *record = message;
     uint64_t guid = record_key_guid(key);
 
-    if (record && guid && record->last_port < NO_ROUTE) {
+    if (guid && record->last_port < NO_ROUTE) {
         uint32_t index =
             topology_add_node(reading->topology, guid, record->type, record->last_port);
         struct node *node = &reading->topology->nodes.items[index];
@@ -220,12 +208,11 @@ static void read_node(void *context, const char *key, const struct blob *value)
         copy_bytes(node->name, DESCRIPTION_SIZE, record->name);
         copy_bytes(node->description, DESCRIPTION_SIZE, record->description);
         node->doubts = (uint8_t)record->doubts;
-        node->lft = node_is_switch(node) ? read_table(reading->replica, LFT, guid) : NULL;
-        node->blocks = read_table(reading->replica, BLOCKS, guid);
+        node->lft = node_is_switch(node) ? read_table(reading->replica, RECORD_LFT, guid) : NULL;
+        node->blocks = read_table(reading->replica, RECORD_BLOCKS, guid);
         for (size_t i = 0; i < record->n_ports; i++)
             read_port(reading, node, record->ports[i]);
     }
-    message_free(record);
 }
 
 static struct topology *read_topology(const struct replica *replica)
@@ -233,7 +220,7 @@ static struct topology *read_topology(const struct replica *replica)
     struct reading reading = {replica, topology_new()};
     struct topology *topology = reading.topology;
 
-    replica_each(replica, prefixes[NODE], read_node, &reading);
+    record_each(replica, RECORD_NODE, read_node, &reading);
     EACH(cable, reading.cables) {
         const struct node *peer = topology_find_node(topology, cable->peer_node);
 
@@ -248,8 +235,7 @@ static struct topology *read_topology(const struct replica *replica)
 
 void subnet_records_read_routing(const struct replica *replica, struct routing_memo *memo)
 {
-    Smd__RoutingRecord *record =
-        replica_read(replica, prefixes[ROUTING], &smd__routing_record__descriptor);
+    Smd__RoutingRecord *record = record_read(replica, record_only(RECORD_ROUTING));
 
     routing_memo_clear(memo);
     if (!record)
@@ -268,8 +254,7 @@ void subnet_records_read_routing(const struct replica *replica, struct routing_m
 
 struct subnet *subnet_records_read(const struct replica *replica)
 {
-    Smd__SubnetRecord *summary =
-        replica_read(replica, prefixes[SUBNET], &smd__subnet_record__descriptor);
+    Smd__SubnetRecord *summary = record_read(replica, record_only(RECORD_SUBNET));
     struct routing_memo memo = {0};
 
     if (!summary)
@@ -286,16 +271,18 @@ struct subnet *subnet_records_read(const struct replica *replica)
 
 void subnet_records_void(struct replica *replica)
 {
-    replica_delete(replica, prefixes[SUBNET]);
+    record_delete(replica, record_only(RECORD_SUBNET));
 }
 
 bool subnet_records_exist(const struct replica *replica)
 {
-    return replica_get(replica, prefixes[SUBNET]) != NULL;
+    return record_packed(replica, record_only(RECORD_SUBNET)) != NULL;
 }
 
 void subnet_records_watch(struct replica *replica, record_visitor *changed, void *context)
 {
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        replica_watch(replica, prefixes[i], changed, context);
+    for (size_t i = 0; i < COUNT_OF(of_a_node); i++)
+        record_watch(replica, of_a_node[i], changed, context);
+    record_watch(replica, RECORD_SUBNET, changed, context);
+    record_watch(replica, RECORD_ROUTING, changed, context);
 }

@@ -2,12 +2,10 @@
 
 #include <math.h>
 
-#include "smd/state/keys.h"
+#include "smd/state/records.h"
 #include "smd/telemetry/tally.h"
 
 enum { KEPT_MS = 24 * HOUR_MS };
-
-static const char prefix[] = "cable/";
 
 static millis oldest_kept(millis now)
 {
@@ -22,7 +20,7 @@ struct gathering {
 static void gather(void *context, const char *key, const struct blob *value)
 {
     struct gathering *gathering = context;
-    Smd__CableRecord *cable = message_unpack(&smd__cable_record__descriptor, value);
+    Smd__CableRecord *cable = record_unpack(RECORD_CABLE, value);
 
     if (cable && cable->n_ends == 2 && cable->down_ms >= gathering->since)
         PUSH(gathering->cables, cable);
@@ -44,7 +42,7 @@ cable_list cables_read(const struct replica *replica, millis now)
 {
     struct gathering gathering = {.since = oldest_kept(now)};
 
-    replica_each(replica, prefix, gather, &gathering);
+    record_each_packed(replica, RECORD_CABLE, gather, &gathering);
     SORT(gathering.cables, latest_first);
     return gathering.cables;
 }
@@ -86,18 +84,14 @@ static const struct port *first_end(const struct topology *topology, const struc
 
 static struct record_key key_of(const struct topology *topology, const struct port *port)
 {
-    struct record_key key = record_key(prefix, port_node(topology, port)->guid);
-    size_t length = strlen(key.text);
-
-    snprintf(key.text + length, sizeof(key.text) - length, ".%u", port->number);
-    return key;
+    return record_named(RECORD_CABLE, "%016" PRIx64 ".%u", port_node(topology, port)->guid,
+                        port->number);
 }
 
 float cable_downs(const struct replica *replica, const struct topology *topology,
                   const struct port *port, millis now)
 {
-    Smd__CableRecord *cable = replica_read(
-        replica, key_of(topology, first_end(topology, port)).text, &smd__cable_record__descriptor);
+    Smd__CableRecord *cable = record_read(replica, key_of(topology, first_end(topology, port)));
     float downs = cable ? faded(cable->downs, cable->down_ms, now) : 0;
 
     message_free(cable);
@@ -128,7 +122,7 @@ static void note_loss(const struct cable_parts *parts, const struct topology *to
     cable.ends = (Smd__CableEnd *[]){&ends[0], &ends[1]};
     cable.down_ms = now;
     cable.downs = cable_downs(parts->replica, topology, port, now) + 1;
-    replica_put(parts->replica, key_of(topology, port).text, &cable.base, MIRRORED);
+    record_put(parts->replica, key_of(topology, port), &cable.base);
     if (lroundf(cable.downs) == parts->settings->flap_limit)
         events_add(parts->events, LEVEL_WARNING, "health",
                    "%s - %s is flapping: down about %.0f times in the last hour",
@@ -154,7 +148,7 @@ void cables_note_losses(const struct cable_parts *parts, const struct topology *
 
             if (survives || (near || far) != in_sight)
                 continue;
-            if (replica_get(parts->replica, key_of(before, port).text) || kept++ < CABLES_KEPT)
+            if (record_packed(parts->replica, key_of(before, port)) || kept++ < CABLES_KEPT)
                 note_loss(parts, before, port, now);
         }
 }
@@ -168,7 +162,7 @@ struct forgetting {
 static void forget_one(void *context, const char *key, const struct blob *value)
 {
     struct forgetting *forgetting = context;
-    Smd__CableRecord *cable = message_unpack(&smd__cable_record__descriptor, value);
+    Smd__CableRecord *cable = record_unpack(RECORD_CABLE, value);
 
     if (cable && cable->down_ms >= forgetting->time)
         forgetting->left++;
@@ -181,6 +175,6 @@ size_t cables_forget(struct replica *replica, millis time)
 {
     struct forgetting forgetting = {replica, time};
 
-    replica_each(replica, prefix, forget_one, &forgetting);
+    record_each_packed(replica, RECORD_CABLE, forget_one, &forgetting);
     return forgetting.left;
 }

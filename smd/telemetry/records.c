@@ -3,13 +3,11 @@
 #include <sys/param.h>
 
 #include "proto/telemetry.pb-c.h"
-#include "smd/state/keys.h"
-
-static const char prefix[] = "counters/";
+#include "smd/state/records.h"
 
 const struct blob *tallies_record(const struct replica *replica, uint64_t node_guid)
 {
-    return replica_get(replica, record_key(prefix, node_guid).text);
+    return record_packed(replica, record_key(RECORD_COUNTERS, node_guid));
 }
 
 static void read_tally(struct tally *tally, const Smd__TallyRecord *record)
@@ -35,7 +33,7 @@ static void read_tally(struct tally *tally, const Smd__TallyRecord *record)
 
 struct node_tallies *tallies_unpack(const struct blob *record, const struct node *node)
 {
-    Smd__CountersRecord *read = message_unpack(&smd__counters_record__descriptor, record);
+    Smd__CountersRecord *read = record_unpack(RECORD_COUNTERS, record);
     struct node_tallies *tallies =
         xcalloc(1, sizeof(*tallies) + (node->last_port + 1U) * sizeof(struct tally));
 
@@ -87,10 +85,10 @@ void tallies_put(struct replica *replica, uint64_t node_guid, const struct node_
             write_tally(&ports[number], number, &tallies->ports[number]);
             pointers[record.n_ports++] = &ports[number];
         }
-    replica_put(replica, record_key(prefix, node_guid).text, &record.base, MIRRORED);
+    record_put(replica, record_key(RECORD_COUNTERS, node_guid), &record.base);
 }
 
 void tallies_prune(struct replica *replica, const struct topology *topology)
 {
-    records_of_absent_nodes_drop(replica, prefix, topology);
+    records_of_absent_nodes_drop(replica, RECORD_COUNTERS, topology);
 }
