@@ -72,6 +72,14 @@ static struct batch *load(const char *path, struct error *error)
     return records;
 }
 
+static bool holds_state(const struct batch *records)
+{
+    EACH(record, records->changes)
+        if (strcmp(record->key, DAMAGE_KEY) != 0 && strcmp(record->key, SET_ASIDE_KEY) != 0)
+            return true;
+    return false;
+}
+
 static bool replace_records(struct store *store, const struct batch *records, bool force,
                             struct error *error)
 {
@@ -79,7 +87,7 @@ static bool replace_records(struct store *store, const struct batch *records, bo
 
     if (!changes)
         return false;
-    bool good = force || !changes->changes.count ||
+    bool good = force || !holds_state(changes) ||
                 fail(error, "that store is not empty; --force replaces what it holds");
     EACH(change, changes->changes)
         blob_replace(&change->value, NULL);
@@ -112,9 +120,10 @@ static int run_restore(const struct invocation *invocation)
     mkdir(folder, 0750);
     char *path = xasprintf("%s/" SMD_STORE_FILE, folder);
     struct store *store = store_open(path, &error);
-    bool good = store &&
-                replace_records(store, records, flag_at(invocation->options, "force"), &error) &&
-                give_to_owner(path, folder, &error);
+    bool good =
+        store && replace_records(store, records, flag_at(invocation->options, "force"), &error);
+    /* Even after a refusal, since a damaged file has been replaced by then. */
+    good = store && give_to_owner(path, folder, &error) && good;
     int status = good ? report(invocation, records->changes.count, "Restored", path)
                       : complain("%s", error.text);
     store_close(store);

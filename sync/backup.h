@@ -1,4 +1,6 @@
-/* Stored records as JSON, to keep somewhere else: {"smd_backup": 1, "records": {KEY: HEX}}. */
+/* Stored records as JSON, to keep somewhere else:
+ * {"smd_backup": 1, "records": {KEY: HEX}, "checksums": {KEY: HEX}}. Earlier releases write no
+ * checksums, and ignore them. */
 #pragma once
 
 #include <jansson.h>

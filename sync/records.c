@@ -44,6 +44,14 @@ void batch_add(struct batch *batch, const char *key, struct blob *value, bool st
     batch->size += sizeof(struct change) + strlen(key) + (value ? value->size : 0);
 }
 
+void batch_add_message(struct batch *batch, const char *key, const ProtobufCMessage *value)
+{
+    struct blob *packed = message_pack(value);
+
+    batch_add(batch, key, packed, true);
+    blob_unref(packed);
+}
+
 const struct record *records_find(const struct records *records, const char *key)
 {
     struct record *record;

@@ -4,7 +4,12 @@
 #include <uthash.h>
 
 #include "base/alloc.h"
-#include "base/blob.h"
+#include "base/framing.h"
+
+/* The records that sync/ itself writes; proto/sync.proto describes the last two. */
+#define EPOCH_KEY "local/epoch"
+#define DAMAGE_KEY "damage"
+#define SET_ASIDE_KEY "local/set-aside"
 
 struct stamp {
     uint64_t epoch, leader, sequence, began;
@@ -35,6 +40,8 @@ struct batch *batch_ref(struct batch *batch);
 void batch_unref(struct batch *batch);
 /* Copies the key, and takes a reference of its own to the value. */
 void batch_add(struct batch *batch, const char *key, struct blob *value, bool stored);
+/* Adds a stored record. */
+void batch_add_message(struct batch *batch, const char *key, const ProtobufCMessage *value);
 
 struct record {
     struct blob *value;

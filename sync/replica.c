@@ -7,8 +7,6 @@
 /* A follower that falls further behind than the log reaches gets a snapshot. */
 enum { LOG_BYTES = 16 << 20, LOG_BATCHES = 1024 };
 
-static const char epoch_key[] = "local/epoch";
-
 static bool is_local(const char *key)
 {
     return key_matches(key, "local/");
@@ -32,7 +30,7 @@ static void set_stamp(struct replica *replica, struct stamp stamp)
     Smd__Stamp epoch = stamp_to_wire((struct stamp){.epoch = stamp.epoch});
 
     replica->stamp = stamp;
-    replica_put(replica, epoch_key, &epoch.base, STORED);
+    replica_put(replica, EPOCH_KEY, &epoch.base, STORED);
 }
 
 static void trim_log(struct replica *replica, size_t keep)
@@ -217,7 +215,7 @@ struct replica *replica_new(struct loop *loop, struct store *store,
         records_apply(is_local(change->key) ? &replica->local : &replica->records, change);
     batch_unref(stored);
 
-    Smd__Stamp *epoch = message_unpack(&smd__stamp__descriptor, replica_get(replica, epoch_key));
+    Smd__Stamp *epoch = message_unpack(&smd__stamp__descriptor, replica_get(replica, EPOCH_KEY));
     replica->stamp = stamp_from_wire(epoch);
     message_free(epoch);
     replica->inherited_until = loop_now(loop) + options->lease;
@@ -355,11 +353,11 @@ void replica_delete(struct replica *replica, const char *key)
 struct batch *replica_export(const struct replica *replica)
 {
     struct batch *batch = batch_new();
-    struct blob *epoch = (struct blob *)replica_get(replica, epoch_key);
+    struct blob *epoch = (struct blob *)replica_get(replica, EPOCH_KEY);
 
     /* So that a restored member is known to have newer state than an empty one. */
     if (epoch)
-        batch_add(batch, epoch_key, epoch, true);
+        batch_add(batch, EPOCH_KEY, epoch, true);
     for (const struct record *record = replica->records.head; record; record = record->hh.next)
         if (record->stored)
             batch_add(batch, record->key, record->value, true);

@@ -1,5 +1,6 @@
 #include "sync/store.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,11 +9,30 @@
 #include <sqlite3.h>
 
 #include "base/log.h"
+#include "proto/sync.pb-c.h"
+#include "sync/checksums.h"
 
 enum { STORE_VERSION = 1 };
 
+static const char in_memory[] = ":memory:";
+
+static const char add_records[] =
+    "BEGIN; CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;"
+    "PRAGMA user_version = 1; COMMIT";
+
+/* Releases without checksums can still use the file. SQLite runs the triggers for them, so what
+ * they write is marked as unchecked, and is not taken for damage after the next upgrade. */
+static const char add_checksums[] =
+    "CREATE TABLE checksums (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;"
+    "INSERT INTO checksums SELECT key, NULL FROM records;"
+    "CREATE TRIGGER unchecked AFTER INSERT ON records"
+    " BEGIN REPLACE INTO checksums VALUES (new.key, NULL); END;"
+    "CREATE TRIGGER deleted AFTER DELETE ON records"
+    " BEGIN DELETE FROM checksums WHERE key = old.key; END";
+
 struct store {
     sqlite3 *db;
+    char *path;
 };
 
 static int run(sqlite3 *db, const char *sql)
@@ -30,123 +50,75 @@ static int query_number(sqlite3 *db, const char *sql, int *number)
     return status == SQLITE_OK ? sqlite3_finalize(query) : status;
 }
 
-static int connect_and_check(struct store *store, const char *path, int *version)
+static bool has_checksums(sqlite3 *db)
 {
-    int faults = 0;
-    int status = sqlite3_open(path, &store->db);
+    int count = 0;
 
-    if (status == SQLITE_OK)
-        status = run(store->db, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
-    if (status == SQLITE_OK)
-        status = query_number(store->db, "PRAGMA user_version", version);
-    if (status == SQLITE_OK)
-        status = query_number(store->db,
-                              "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'",
-                              &faults);
-    return faults ? SQLITE_CORRUPT : status;
+    query_number(db, "SELECT count(*) FROM sqlite_master WHERE name != 'records'", &count);
+    return count;
 }
 
-/* Records may hold keys, and SQLite would leave the file readable to all. */
-static void create_private(const char *path)
+/* SQLITE_ERROR: the schema is no longer the one that was written. */
+static bool is_corrupt(int status)
 {
-    int file = strcmp(path, ":memory:") ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    return status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
+}
+
+static int connect_and_check(sqlite3 **db, const char *path, int *version)
+{
+    /* Records may hold keys, and SQLite would leave the file readable to all. */
+    int file =
+        strcmp(path, in_memory) ? open(path, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+    int faults = 0;
 
     if (file >= 0)
         close(file);
+    int status = sqlite3_open(path, db);
+    if (status == SQLITE_OK)
+        status = run(*db, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT");
+    if (status == SQLITE_OK)
+        status = query_number(*db, "PRAGMA user_version", version);
+    if (status == SQLITE_OK)
+        status = query_number(
+            *db, "SELECT count(*) FROM pragma_quick_check WHERE quick_check != 'ok'", &faults);
+    if (status == SQLITE_OK && !faults && *version == 0)
+        status = run(*db, add_records);
+    return faults ? SQLITE_CORRUPT : status;
 }
 
-static bool set_aside(struct store *store, const char *path, struct error *error)
+static int run_with(sqlite3_stmt *statement, const char *key, const void *bytes, size_t size)
 {
-    char *aside = xasprintf("%s.corrupt", path);
-
-    sqlite3_close(store->db);
-    store->db = NULL;
-    bool good = rename(path, aside) == 0 ||
-                fail(error, "%s is corrupt, and cannot be renamed: %s", path, strerror(errno));
-    if (good)
-        log_warning("%s is corrupt: kept as %s; starting without it", path, aside);
-    free(aside);
-    create_private(path);
-    return good;
-}
-
-static bool prepare(struct store *store, const char *path, struct error *error)
-{
-    int version = 0;
-
-    create_private(path);
-    int status = connect_and_check(store, path, &version);
-    if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
-        if (!set_aside(store, path, error))
-            return false;
-        status = connect_and_check(store, path, &version);
-    }
-    if (status == SQLITE_BUSY)
-        return fail(error, "%s is in use by another smd; give each its own --state-dir", path);
-    if (version > STORE_VERSION)
-        return fail(error, "%s has format %d, from a later smd; this one reads up to format %d",
-                    path, version, STORE_VERSION);
-    if (status == SQLITE_OK && version == 0)
-        status = run(store->db, "BEGIN; CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB)"
-                                " WITHOUT ROWID; PRAGMA user_version = 1; COMMIT");
-    return status == SQLITE_OK || fail(error, "cannot open %s: %s", path, sqlite3_errstr(status));
-}
-
-struct store *store_open(const char *path, struct error *error)
-{
-    struct store *store = NEW(struct store);
-
-    if (prepare(store, path, error))
-        return store;
-    store_close(store);
-    return NULL;
-}
-
-void store_close(struct store *store)
-{
-    if (store)
-        sqlite3_close(store->db);
-    free(store);
-}
-
-struct batch *store_load(struct store *store, struct error *error)
-{
-    struct batch *batch = batch_new();
-    sqlite3_stmt *query;
-    int status = sqlite3_prepare_v2(store->db, "SELECT key, value FROM records", -1, &query, NULL);
-
-    while (status == SQLITE_OK && sqlite3_step(query) == SQLITE_ROW) {
-        const void *bytes = sqlite3_column_blob(query, 1);
-        struct blob *value = blob_copy(bytes, (size_t)sqlite3_column_bytes(query, 1));
-
-        batch_add(batch, (const char *)sqlite3_column_text(query, 0), value, true);
-        blob_unref(value);
-    }
-    if (status == SQLITE_OK && (status = sqlite3_finalize(query)) == SQLITE_OK)
-        return batch;
-    fail(error, "cannot read the store: %s", sqlite3_errstr(status));
-    batch_unref(batch);
-    return NULL;
+    sqlite3_bind_text(statement, 1, key, -1, SQLITE_STATIC);
+    if (bytes)
+        sqlite3_bind_blob64(statement, 2, bytes, size, SQLITE_STATIC);
+    sqlite3_step(statement);
+    return sqlite3_reset(statement);
 }
 
 static int write_changes(sqlite3 *db, const struct batch *batch)
 {
-    sqlite3_stmt *put = NULL, *erase = NULL;
+    sqlite3_stmt *put = NULL, *put_checksum = NULL, *erase = NULL;
     int status = sqlite3_prepare_v2(db, "REPLACE INTO records VALUES (?, ?)", -1, &put, NULL);
 
+    if (status == SQLITE_OK)
+        status =
+            sqlite3_prepare_v2(db, "REPLACE INTO checksums VALUES (?, ?)", -1, &put_checksum, NULL);
     if (status == SQLITE_OK)
         status = sqlite3_prepare_v2(db, "DELETE FROM records WHERE key = ?", -1, &erase, NULL);
     for (size_t i = 0; status == SQLITE_OK && i < batch->changes.count; i++) {
         const struct change *change = &batch->changes.items[i];
-        sqlite3_stmt *statement = change->value ? put : erase;
 
-        sqlite3_bind_text(statement, 1, change->key, -1, SQLITE_STATIC);
-        if (change->value)
-            sqlite3_bind_blob64(put, 2, change->value->bytes, change->value->size, SQLITE_STATIC);
-        sqlite3_step(statement);
-        status = sqlite3_reset(statement);
+        if (!change->value) {
+            status = run_with(erase, change->key, NULL, 0);
+            continue;
+        }
+        uint64_t checksum = htobe64(record_checksum(change->key, change->value));
+        status = run_with(put, change->key, change->value->bytes, change->value->size);
+        if (status == SQLITE_OK)
+            status = run_with(put_checksum, change->key, &checksum, sizeof(checksum));
     }
     sqlite3_finalize(put);
+    sqlite3_finalize(put_checksum);
     sqlite3_finalize(erase);
     return status;
 }
@@ -155,6 +127,8 @@ bool store_write(struct store *store, const struct batch *batch, struct error *e
 {
     int status = run(store->db, "BEGIN");
 
+    if (status == SQLITE_OK && !has_checksums(store->db))
+        status = run(store->db, add_checksums);
     if (status == SQLITE_OK)
         status = write_changes(store->db, batch);
     if (status == SQLITE_OK)
@@ -163,4 +137,190 @@ bool store_write(struct store *store, const struct batch *batch, struct error *e
         return true;
     run(store->db, "ROLLBACK");
     return fail(error, "cannot write the store: %s", sqlite3_errstr(status));
+}
+
+static bool connect_again(struct store *store, struct error *error)
+{
+    int status = connect_and_check(&store->db, store->path, &(int){0});
+
+    return status == SQLITE_OK ||
+           fail(error, "cannot open %s: %s", store->path, sqlite3_errstr(status));
+}
+
+static char *unused_path(const char *path, const char *label)
+{
+    char *unused = xasprintf("%s.%s", path, label);
+
+    for (unsigned number = 2; access(unused, F_OK) == 0; number++) {
+        free(unused);
+        unused = xasprintf("%s.%s.%u", path, label, number);
+    }
+    return unused;
+}
+
+/* A crash leaves the old file or the new, and never an empty store that passes for sound. */
+static bool replace_file(struct store *store, const char *aside, const struct batch *records,
+                         struct error *error)
+{
+    struct store next = {.path = xasprintf("%s.new", store->path)};
+
+    unlink(next.path);
+    bool good = connect_again(&next, error) && store_write(&next, records, error);
+    sqlite3_close(next.db);
+    if (good) {
+        sqlite3_close(store->db);
+        good = (link(store->path, aside) == 0 && rename(next.path, store->path) == 0) ||
+               fail(error, "cannot keep it as %s: %s", aside, strerror(errno));
+        good = connect_again(store, good ? error : &(struct error){0}) && good;
+    }
+    unlink(next.path);
+    free(next.path);
+    return good;
+}
+
+/* Adds the record "local/set-aside" to `records`, and makes them all that the store holds. */
+static bool set_aside(struct store *store, const char *label, const char *reason,
+                      struct batch *records, struct error *error)
+{
+    Smd__SetAside notice = SMD__SET_ASIDE__INIT;
+    bool good;
+
+    notice.path = unused_path(store->path, label);
+    notice.reason = (char *)reason;
+    batch_add_message(records, SET_ASIDE_KEY, &notice.base);
+    if (strcmp(store->path, in_memory) == 0)
+        good = run(store->db, "DELETE FROM records") == SQLITE_OK &&
+               store_write(store, records, error);
+    else
+        good = replace_file(store, notice.path, records, error);
+    if (good)
+        log_warning("%s %s; it is kept as %s", store->path, reason, notice.path);
+    else
+        fail_within(error, "%s %s, and cannot be set aside", store->path, reason);
+    free(notice.path);
+    return good;
+}
+
+bool store_set_aside_foreign(struct store *store, const char *reason, struct error *error)
+{
+    struct batch *records = batch_new();
+    bool good = set_aside(store, "foreign", reason, records, error);
+
+    batch_unref(records);
+    return good;
+}
+
+static bool set_aside_unreadable(struct store *store, struct batch *records, struct error *error)
+{
+    losses_record(&(struct losses){.unnamed = true}, records);
+    return set_aside(store, "corrupt", "is corrupt, and cannot be read", records, error);
+}
+
+static bool prepare(struct store *store, struct error *error)
+{
+    int version = 0;
+    int status = connect_and_check(&store->db, store->path, &version);
+
+    if (status == SQLITE_BUSY)
+        return fail(error, "%s is in use by another smd; give each its own --state-dir",
+                    store->path);
+    if (version > STORE_VERSION)
+        return fail(error, "%s has format %d, from a later smd; this one reads up to format %d",
+                    store->path, version, STORE_VERSION);
+    if (!is_corrupt(status))
+        return status == SQLITE_OK ||
+               fail(error, "cannot open %s: %s", store->path, sqlite3_errstr(status));
+    struct batch *records = batch_new();
+    bool good = set_aside_unreadable(store, records, error);
+    batch_unref(records);
+    return good;
+}
+
+struct store *store_open(const char *path, struct error *error)
+{
+    struct store *store = NEW(struct store);
+
+    store->path = xstrdup(path);
+    if (prepare(store, error))
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    sqlite3_close(store->db);
+    free(store->path);
+    free(store);
+}
+
+/* The query gives a key, a value, and whether that value stands for none. */
+static int read_rows(sqlite3 *db, const char *sql, struct batch *rows)
+{
+    sqlite3_stmt *query;
+    int status = sqlite3_prepare_v2(db, sql, -1, &query, NULL);
+
+    while (status == SQLITE_OK && sqlite3_step(query) == SQLITE_ROW) {
+        const char *key = (const char *)sqlite3_column_text(query, 0);
+        const void *bytes = sqlite3_column_blob(query, 1);
+        struct blob *value = blob_copy(bytes, (size_t)sqlite3_column_bytes(query, 1));
+
+        batch_add(rows, key ? key : "", sqlite3_column_int(query, 2) ? NULL : value, true);
+        blob_unref(value);
+    }
+    return status == SQLITE_OK ? sqlite3_finalize(query) : status;
+}
+
+/* Where the disk takes no writes, the member goes on from memory with the sound records. */
+static void check(struct store *store, struct batch *records, const struct batch *checksums)
+{
+    struct losses losses = {0};
+    bool any_unchecked = false;
+    struct error error;
+    char lost[160];
+
+    checksums_sift(records, checksums, &losses);
+    EACH(checksum, checksums->changes)
+        any_unchecked |= !checksum->value;
+    if (losses.named.count) {
+        losses_describe(&losses, lost, sizeof(lost));
+        losses_record(&losses, records);
+        char *reason = xasprintf("is corrupt, in %s", lost);
+        if (!set_aside(store, "corrupt", reason, records, &error))
+            log_error("%s", error.text);
+        free(reason);
+    } else if (any_unchecked && !store_write(store, records, &error)) {
+        log_error("%s; its records have no checksums yet", error.text);
+    }
+    losses_clear(&losses);
+}
+
+struct batch *store_load(struct store *store, struct error *error)
+{
+    struct batch *records = batch_new(), *checksums = batch_new();
+    int status = read_rows(store->db, "SELECT key, value, 0 FROM records", records);
+    bool good = true;
+
+    if (status == SQLITE_OK)
+        status =
+            read_rows(store->db,
+                      has_checksums(store->db) ? "SELECT key, value, value IS NULL FROM checksums"
+                                               : "SELECT key, NULL, 1 FROM records",
+                      checksums);
+    if (status == SQLITE_OK) {
+        check(store, records, checksums);
+    } else {
+        batch_unref(records);
+        records = batch_new();
+        good = is_corrupt(status)
+                   ? set_aside_unreadable(store, records, error)
+                   : fail(error, "cannot read the store: %s", sqlite3_errstr(status));
+    }
+    batch_unref(checksums);
+    if (good)
+        return records;
+    batch_unref(records);
+    return NULL;
 }
