@@ -81,24 +81,62 @@ static uint32_t choose_slot(const struct pkey_table *table, const bool *was_used
     return fallback;
 }
 
-static bool move_to_front(struct pkey_table *table, uint16_t pkey, bool may_move)
+/* 0 if the key is nowhere beyond index 0. */
+static unsigned later_index(const struct pkey_table *table, uint16_t pkey)
 {
-    for (unsigned index = 0; index < table->capacity; index++) {
-        uint16_t held = table->slots[index];
+    for (unsigned index = 1; index < table->capacity; index++)
+        if ((table->slots[index] & ~PKEY_FULL) == pkey)
+            return index;
+    return 0;
+}
 
-        if ((held & ~PKEY_FULL) != pkey)
-            continue;
-        if (index && !may_move)
-            return false;
-        table->slots[index] = table->slots[0];
-        table->slots[0] = held;
-        break;
-    }
+static bool index0_is_copy(const struct pkey_table *table)
+{
+    for (unsigned index = 1; index < table->capacity; index++)
+        if (table->slots[index] == table->slots[0])
+            return true;
+    return false;
+}
+
+static bool is_ours(const struct policy *policy, const port_keys *wanted, uint16_t pkey)
+{
+    return find_grant(wanted, pkey) || policy_governs(policy, pkey);
+}
+
+/* The parent IPoIB interface takes the key at index 0, and is dead without one (Linux,
+ * update_parent_pkey). Returns false if that has to wait. */
+static bool fill_index0(struct pkey_table *table, uint16_t pkey, enum index0_freedom freedom)
+{
+    unsigned index = later_index(table, pkey);
+    uint16_t held = table->slots[0];
+
+    if (!index || (held & ~PKEY_FULL) == pkey)
+        return true;
+    if (freedom != MAY_MOVE && (freedom != MAY_COPY || !is_empty(held)))
+        return false;
+    table->slots[0] = table->slots[index];
+    if (freedom == MAY_MOVE)
+        table->slots[index] = held;
     return true;
 }
 
+bool pkey_index0_note(const struct topology *topology, struct error *note)
+{
+    size_t count = 0;
+
+    EACH_PORT(port, topology)
+        if (port->flags & PORT_INDEX0_WAITS && !count++)
+            fail(note,
+                 "%s is in use, so index 0 of its P_Key table changes only when its link next "
+                 "comes up, as after `smctl port reset`",
+                 port_label(topology, port).text);
+    if (count > 1)
+        fail_within(note, "%zu ports are like this", count);
+    return count;
+}
+
 struct pkey_placement pkey_table_place(struct pkey_table *table, const struct policy *policy,
-                                       const port_keys *wanted, bool may_move)
+                                       const port_keys *wanted, enum index0_freedom freedom)
 {
     port_keys lacking = {xmemdup(wanted->items, wanted->count * sizeof(struct grant)),
                          wanted->count};
@@ -108,6 +146,11 @@ struct pkey_placement pkey_table_place(struct pkey_table *table, const struct po
 
     EACH(key, *wanted)
         first = key->index0 ? key->pkey : first;
+    bool had_index0 = table->capacity && !is_empty(table->slots[0]);
+    if (had_index0 && index0_is_copy(table) && is_ours(policy, &lacking, table->slots[0])) {
+        table->slots[0] = 0;
+        freedom = MAX(freedom, MAY_COPY);
+    }
     keep_held(table, policy, &lacking, was_used);
     EACH(key, lacking)
         for (unsigned kind = FULL_MEMBER; kind && !placement.homeless; kind--) {
@@ -120,8 +163,12 @@ struct pkey_placement pkey_table_place(struct pkey_table *table, const struct po
             else
                 table->slots[index] = key->pkey | (kind == FULL_MEMBER ? PKEY_FULL : 0);
         }
-    if (first && !move_to_front(table, first, may_move))
-        placement.not_first = first;
+    /* A takeover writes nothing: an index 0 that is found empty stays so while the port is in use.
+     * One whose key is another SM's is left alone. */
+    if (first || is_empty(table->slots[0]) || policy_governs(policy, table->slots[0]))
+        placement.index0_waits =
+            !fill_index0(table, first ? first : PKEY_DEFAULT,
+                         freedom == MAY_COPY && !had_index0 ? MAY_ONLY_ADD : freedom);
     free(lacking.items);
     return placement;
 }

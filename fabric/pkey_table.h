@@ -18,14 +18,23 @@ bool pkey_table_load(const struct topology *topology, const struct port *port,
                      struct pkey_table *table);
 
 struct pkey_placement {
-    uint16_t homeless;  /* a key that did not fit, or 0 */
-    uint16_t not_first; /* a key that wants index 0 and is elsewhere, or 0 */
+    uint16_t homeless; /* a key that did not fit, or 0 */
+    bool index0_waits; /* index 0 is not as it should be, and cannot be changed now */
 };
 
-/* Drops the keys that the policy governs and does not want here. Only with `may_move`, for a port
- * that no QP can be using, does a key make way for one that wants index 0. */
+/* What may be done to give index 0 the key that asks for it, or else the default key. */
+enum index0_freedom {
+    MAY_ONLY_ADD,
+    MAY_COPY, /* an index 0 that is free gets a second entry of the key, which QPs can go on using
+               */
+    MAY_MOVE, /* no QP can be using the port */
+};
+
+/* Drops the keys that the policy governs and does not want here. */
 struct pkey_placement pkey_table_place(struct pkey_table *table, const struct policy *policy,
-                                       const port_keys *wanted, bool may_move);
+                                       const port_keys *wanted, enum index0_freedom freedom);
+/* Says which ports are PORT_INDEX0_WAITS. False if none is. */
+bool pkey_index0_note(const struct topology *topology, struct error *note);
 
 /* Fills a switch port's table from that of the end port in front of it. Returns a key that did not
  * fit, or 0. */

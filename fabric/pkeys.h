@@ -8,6 +8,12 @@ enum { PKEY_FULL = 0x8000, PKEY_DEFAULT = 0x7fff, PKEYS_PER_BLOCK = 32 };
 /* Bits. A policy may ask for both entries; a table that holds both counts as full. */
 enum membership { NOT_A_MEMBER, LIMITED_MEMBER, FULL_MEMBER, BOTH_MEMBER };
 
+/* A key that is about to be written to an end port. Those of one port lie together. */
+struct coming_pkey {
+    uint64_t port;
+    uint16_t pkey;
+};
+
 unsigned pkey_capacity(const struct topology *topology, const struct port *port);
 struct block_key pkey_block_key(const struct topology *topology, const struct port *port,
                                 unsigned block);

@@ -46,7 +46,8 @@ enum port_flag {
     PORT_FLAPPING = 32,  /* its link is in quarantine */
     PORT_AVOIDED =
         64, /* one of those two, and the fabric is whole without it: route nothing here */
-    PORT_FORGETFUL = 128, /* it does not store all that is set in its PortInfo, as under ibsim */
+    PORT_FORGETFUL = 128,    /* it does not store all that is set in its PortInfo, as under ibsim */
+    PORT_INDEX0_WAITS = 256, /* index 0 of its P_Key table changes when its link next comes up */
 };
 
 struct port {

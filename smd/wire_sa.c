@@ -21,6 +21,11 @@ static void replan(void *member)
     sweeper_replan(((struct member *)member)->sweeper);
 }
 
+static void reregister(void *member, uint64_t port_guid)
+{
+    sweeper_reregister(((struct member *)member)->sweeper, port_guid);
+}
+
 static void list_managers(void *member, sa_managers *managers)
 {
     struct cluster_report report = cluster_report(((struct member *)member)->cluster);
@@ -38,7 +43,7 @@ static bool start(struct member *member, const struct member_setup *setup, void 
     struct sa_sources *sources = NEW(struct sa_sources);
     struct sa *sa = sa_new(&(struct sa_parts){
         setup->loop, setup->port, member->replica, member->state, member->events, member->policy,
-        member->registry, &setup->settings->sa, replan, list_managers, member});
+        member->registry, &setup->settings->sa, replan, list_managers, member, reregister});
 
     *sources = (struct sa_sources){sa, member->state, member->registry};
     *own = sources;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "smd/control/device_status.h"
 
 static json_t *describe_sm(const struct sm_report *sm)
 {
@@ -72,6 +73,8 @@ static void run_status(void *context, struct call *call, json_t *arguments)
         "subnet", describe_subnet(state_subnet(sources->state)), "sweep", describe_sweep(sources));
     json_object_set_new(status, "saved", json_boolean(report.saved));
     json_object_set_new(status, "warnings", json_array());
+    device_status_add(state_subnet(sources->state), report.master && report.master->is_self,
+                      status);
     EACH(section, sources->sections)
         section->add(section->context, status);
     free(report.sms.items);

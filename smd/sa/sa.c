@@ -30,19 +30,22 @@ struct sa_job {
     millis since;
 };
 
-struct sa_view *sa_view(struct sa *sa)
-{
-    const struct subnet *subnet = state_subnet(sa->parts.state);
-
-    if (!sa->view && subnet)
-        sa->view = view_new(subnet, policy_current(sa->parts.policy));
-    return sa->view;
-}
-
 static void forget_view(struct sa *sa)
 {
     view_unref(sa->view);
     sa->view = NULL;
+}
+
+struct sa_view *sa_view(struct sa *sa)
+{
+    const struct subnet *subnet = state_subnet(sa->parts.state);
+    struct blob *coming_pkeys = state_coming_pkeys(sa->parts.state);
+
+    if (sa->view && sa->view->coming_pkeys != coming_pkeys)
+        forget_view(sa);
+    if (!sa->view && subnet)
+        sa->view = view_new(subnet, policy_current(sa->parts.policy), coming_pkeys);
+    return sa->view;
 }
 
 /* Takes over `bytes`. */

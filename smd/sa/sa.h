@@ -38,6 +38,8 @@ struct sa_parts {
     /* Appends every SM that answers. */
     void (*list_managers)(void *context, sa_managers *managers);
     void *context;
+    /* The end port is to get ClientReregister. May be NULL. */
+    void (*reregister)(void *context, uint64_t port_guid);
 };
 
 struct sa;

@@ -18,6 +18,34 @@ static void on_group(void *context, const struct group *group, bool created)
     sa_announce_group(context, group, created);
 }
 
+/* A host reads a group's parameters only when it joins, and ClientReregister makes it join again
+ * (Linux, ipoib_event and ipoib_mcast_join_finish). */
+static void have_members_rejoin(struct sa *sa, const struct group *group)
+{
+    EACH(member, group->members)
+        if (sa->parts.reregister)
+            sa->parts.reregister(sa->parts.context, member->port);
+}
+
+/* IPoIB joins every other group of a partition with the parameters of its broadcast group, and asks
+ * for exactly those (Linux, ipoib_mcast_join). RDMA-CM does too, but may have a Q_Key of its own.
+ */
+static void follow_broadcast(struct sa *sa, const struct group_parameters *old,
+                             const struct group_parameters *broadcast)
+{
+    EACH_ENTRY(group, registry_read(sa->parts.registry)->groups) {
+        struct group_parameters wanted = *broadcast;
+
+        if (group->preconfigured || !mgid_ipoib_pkey(group->parameters.mgid) ||
+            (group->parameters.pkey ^ broadcast->pkey) & ~PKEY_FULL)
+            continue;
+        wanted.mgid = group->parameters.mgid;
+        if (group->parameters.qkey != old->qkey)
+            wanted.qkey = group->parameters.qkey;
+        registry_put_group(sa->parts.registry, &wanted, group->mlid, false);
+    }
+}
+
 static void put_preset(struct sa *sa, const struct preset_group *preset, unsigned capacity)
 {
     enum { PRESET_LIFETIME = 18 };
@@ -35,11 +63,17 @@ static void put_preset(struct sa *sa, const struct preset_group *preset, unsigne
     }
     /* Hosts copy it into the groups that they create, and it is no part of the policy. */
     wanted.lifetime = old ? old->parameters.lifetime : PRESET_LIFETIME;
-    bool was_in_use = old && old->preconfigured && old->members.count;
-    registry_put_group(registry, &wanted, mlid, true);
-    if (was_in_use && writes != registry_read(registry)->writes)
+    bool existed = old;
+    struct group_parameters before = old ? old->parameters : wanted;
+    const struct group *group = registry_put_group(registry, &wanted, mlid, true);
+    if (!existed || writes == registry_read(registry)->writes)
+        return;
+    if (mgid_is_ipoib_broadcast(wanted.mgid))
+        follow_broadcast(sa, &before, &wanted);
+    have_members_rejoin(sa, group);
+    if (group->members.count)
         events_add(sa->parts.events, LEVEL_WARNING, "sa",
-                   "group %s has new parameters; its members keep the old ones until they rejoin",
+                   "group %s has new parameters, so its members are told to join again",
                    gid_text(wanted.mgid).text);
 }
 

@@ -29,13 +29,15 @@ void pkey_list_add_port(pkey_list *list, const struct topology *topology, const 
         PUSH(*list, held.pkey);
 }
 
-/* The codes from 19 on are 28, 50, 400, 600, 800 and 1200 Gb/s. */
+/* The codes from 19 on are 28, 50, 400, 600, 800, 1200, 1600 and 2400 Gb/s. A driver rejects a code
+ * that it does not know (Linux, mlx5r_ib_rate), so CapabilityMask2 must vouch for it. */
 static uint8_t late_rates_of(const struct port *end)
 {
     uint32_t capabilities = port_info_capabilities_2(end->info);
 
     return (capabilities & CAP2_WIDTH_2X ? 0x03 : 0) | (capabilities & CAP2_HDR ? 0x0e : 0) |
-           (capabilities & (CAP2_NDR | CAP2_EXTENDED_SPEEDS_2) ? 0x3e : 0);
+           (capabilities & CAP2_NDR ? 0x3e : 0) |
+           (capabilities & CAP2_EXTENDED_SPEEDS_2 ? 0xfe : 0);
 }
 
 static void index_port(struct sa_view *view, const struct port *port)
@@ -65,16 +67,38 @@ static void index_port(struct sa_view *view, const struct port *port)
     }
 }
 
-struct sa_view *view_new(const struct subnet *subnet, const struct policy *policy)
+/* By port GUID: where its keys start. The caller clears the map. */
+static struct guid_map index_coming_pkeys(const struct blob *blob)
+{
+    struct guid_map first = {0};
+
+    for (size_t i = blob ? blob->size / sizeof(struct coming_pkey) : 0; i--;)
+        guid_map_put(&first, ((const struct coming_pkey *)blob->bytes)[i].port, (uint32_t)i);
+    return first;
+}
+
+static void add_coming_pkeys(struct sa_view *view, const struct port *end, uint32_t first)
+{
+    const struct coming_pkey *keys = (const struct coming_pkey *)view->coming_pkeys->bytes;
+    size_t count = view->coming_pkeys->size / sizeof(*keys);
+
+    for (size_t i = first; i < count && keys[i].port == end->guid; i++)
+        PUSH(view->pkeys, keys[i].pkey);
+}
+
+struct sa_view *view_new(const struct subnet *subnet, const struct policy *policy,
+                         struct blob *coming_pkeys)
 {
     const struct topology *topology = subnet->topology;
     struct sa_view *view = NEW(struct sa_view);
+    struct guid_map first_coming = index_coming_pkeys(coming_pkeys);
 
     *view = (struct sa_view){
         .references = 1,
         .subnet = subnet_ref(subnet),
         .topology = topology,
         .policy = policy_ref(policy),
+        .coming_pkeys = blob_ref(coming_pkeys),
         .engine_sl_mask = (1U << vls_in_use(&subnet->routing).sl_bits) - 1,
         .mlid_capacity = multicast_capacity(topology),
         .common = {UINT32_MAX, LARGEST_MTU},
@@ -85,8 +109,12 @@ struct sa_view *view_new(const struct subnet *subnet, const struct policy *polic
         if (node->lft)
             view->switches[node_index(topology, node)] = (struct view_switch){
                 node->lft->bytes, node->first_port, (uint16_t)node->lft->size, node->last_port};
-    EACH_PORT(port, topology)
+    EACH_PORT(port, topology) {
         index_port(view, port);
+        if (coming_pkeys && port_is_end(port))
+            add_coming_pkeys(view, port, guid_map_get(&first_coming, port->guid));
+    }
+    guid_map_clear(&first_coming);
     view->ports[topology->ports.count].first_pkey = (uint32_t)view->pkeys.count;
     PUSH(view->pkeys, 0); /* so that no span starts at NULL */
     return view;
@@ -98,6 +126,7 @@ void view_unref(struct sa_view *view)
         return;
     subnet_unref(view->subnet);
     policy_unref(view->policy);
+    blob_unref(view->coming_pkeys);
     free(view->switches);
     free(view->ports);
     free(view->pkeys.items);

@@ -24,6 +24,7 @@ struct sa_view {
     const struct subnet *subnet;
     const struct topology *topology;
     const struct policy *policy;
+    struct blob *coming_pkeys; /* they count as held */
     unsigned engine_sl_mask;
     unsigned mlid_capacity;
     struct width common; /* what every adapter can take */
@@ -33,8 +34,9 @@ struct sa_view {
     pkey_list pkeys;
 };
 
-/* Takes references of its own to both. */
-struct sa_view *view_new(const struct subnet *subnet, const struct policy *policy);
+/* Takes references of its own to all three. `coming_pkeys` may be NULL. */
+struct sa_view *view_new(const struct subnet *subnet, const struct policy *policy,
+                         struct blob *coming_pkeys);
 /* Accepts NULL. */
 void view_unref(struct sa_view *view);
 

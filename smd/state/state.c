@@ -13,6 +13,7 @@ struct subnet_watch {
 struct state {
     struct replica *replica;
     const struct subnet *subnet;
+    struct blob *coming_pkeys;
     bool matches_records;
     struct timer rebuild;
     VECTOR(struct subnet_watch) watches;
@@ -23,6 +24,7 @@ static void replace(struct state *state, const struct subnet *subnet)
     const struct subnet *before = state->subnet;
 
     state->subnet = subnet;
+    state_set_coming_pkeys(state, NULL);
     EACH(watch, state->watches)
         watch->changed(watch->context, before, subnet);
     subnet_unref(before);
@@ -62,6 +64,7 @@ void state_free(struct state *state)
         return;
     timer_stop(&state->rebuild);
     subnet_unref(state->subnet);
+    blob_unref(state->coming_pkeys);
     free(state->watches.items);
     free(state);
 }
@@ -96,12 +99,23 @@ void state_distrust(struct state *state, bool keep_serving)
         replace(state, NULL);
 }
 
+void state_set_coming_pkeys(struct state *state, struct blob *pkeys)
+{
+    blob_replace(&state->coming_pkeys, pkeys);
+}
+
+struct blob *state_coming_pkeys(const struct state *state)
+{
+    return state->coming_pkeys;
+}
+
 void state_publish(struct state *state, struct subnet *subnet)
 {
     bool changed =
         subnet_records_write(state->replica, state->matches_records ? state->subnet : NULL, subnet);
 
     state->matches_records = true;
+    state_set_coming_pkeys(state, NULL);
     if (changed)
         replace(state, subnet);
     else

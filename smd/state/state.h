@@ -28,6 +28,12 @@ void state_catch_up(struct state *state);
 /* Tells the standbys that the records no longer describe the fabric. Unless `keep_serving`, this
  * member's own subnet goes too. */
 void state_distrust(struct state *state, bool keep_serving);
+/* A host joins a partition's group the moment that its P_Key table shows the key (Linux,
+ * ipoib_ib_dev_flush on IB_EVENT_PKEY_CHANGE), so SA must know of the key before it is written.
+ * The blob holds struct coming_pkey, and counts until the next publication. The setter takes over
+ * the caller's reference; the getter lends one, or NULL. */
+void state_set_coming_pkeys(struct state *state, struct blob *pkeys);
+struct blob *state_coming_pkeys(const struct state *state);
 /* Takes over the caller's reference. */
 void state_publish(struct state *state, struct subnet *subnet);
 /* How the installed routes were made, which outlives a restart. `memo` is zeroed or holds one. */

@@ -139,6 +139,7 @@ static void release(struct pass *pass)
     waves_clear(&pass->waves);
     json_decref(pass->check);
     free(pass->orders.ports.items);
+    guid_map_clear(&pass->orders.reregister);
     free(pass->tables_path);
     free(pass->silent);
     free(pass->progress);

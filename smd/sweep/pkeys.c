@@ -1,5 +1,6 @@
 /* P_Key tables: those of end ports, and of the switch ports that enforce them. */
 #include "fabric/pkey_table.h"
+#include "smd/state/stream_version.h"
 #include "smd/sweep/policy_steps.h"
 #include <sys/param.h>
 
@@ -97,8 +98,10 @@ static enum membership default_as_found(const struct pass *pass, const struct po
 struct plan {
     struct pass *pass;
     port_keys wanted;
-    size_t full_tables, not_first;
-    struct error first_full, first_not_first;
+    VECTOR(struct coming_pkey) coming;
+    bool may_copy;
+    size_t full_tables;
+    struct error first_full;
 };
 
 static void note_full(struct plan *plan, const struct port *port, uint16_t pkey)
@@ -145,7 +148,15 @@ static bool is_enforcing(const struct port *port)
            (field(port->info, IB_PORT_PART_EN_INB_F) || field(port->info, IB_PORT_PART_EN_OUTB_F));
 }
 
-static void plan_port(struct plan *plan, const struct port *port)
+static void note_coming(struct plan *plan, const struct port *end, const struct pkey_table *table,
+                        const struct pkey_table *before)
+{
+    for (unsigned index = 0; index < table->capacity; index++)
+        if (table->slots[index] && table->slots[index] != before->slots[index])
+            PUSH(plan->coming, (struct coming_pkey){end->guid, table->slots[index]});
+}
+
+static void plan_port(struct plan *plan, struct port *port)
 {
     static const struct policy governing_nothing;
     struct pass *pass = plan->pass;
@@ -163,12 +174,14 @@ static void plan_port(struct plan *plan, const struct port *port)
     pkey_table_load(pass->topology, port, &table);
     struct pkey_placement placement =
         pkey_table_place(&table, frozen ? &governing_nothing : pass->policy, &plan->wanted,
-                         !port_carries_traffic(pass->topology, port));
+                         !port_carries_traffic(pass->topology, port) ? MAY_MOVE
+                         : plan->may_copy                            ? MAY_COPY
+                                                                     : MAY_ONLY_ADD);
     note_full(plan, port, placement.homeless);
-    if (placement.not_first && !plan->not_first++)
-        fail(&plan->first_not_first,
-             "%s is in use, so 0x%04x gets index 0 only when its link next comes up",
-             port_label(pass->topology, port).text, placement.not_first);
+    port->flags &= ~PORT_INDEX0_WAITS;
+    port->flags |= placement.index0_waits ? PORT_INDEX0_WAITS : 0;
+    if (port_carries_traffic(pass->topology, port))
+        note_coming(plan, port, &table, &before);
     bool changes = want_table(pass, port, &table, &before);
     if ((changes && is_enforcing(peer)) ||
         (!frozen && policy_enforcing_port(pass->policy, pass->topology, port)))
@@ -208,13 +221,17 @@ static bool keys_stand(const struct pass *pass)
 static void report(struct plan *plan)
 {
     const struct sweep_parts *parts = plan->pass->parts;
-    struct error *note = plan->full_tables ? &plan->first_full : &plan->first_not_first;
-    size_t count = plan->full_tables ? plan->full_tables : plan->not_first;
+    struct error note = plan->first_full, index0;
 
-    if (count > 1)
-        fail_within(note, "%zu ports are like this", count);
-    if (policy_set_warning(parts->policy, WARNING_PKEY_TABLE_FULL, note->text))
-        events_add(parts->events, LEVEL_WARNING, "partition", "%s", note->text);
+    if (plan->full_tables > 1)
+        fail_within(&note, "%zu ports are like this", plan->full_tables);
+    if (pkey_index0_note(plan->pass->topology, &index0)) {
+        struct error full = note;
+
+        fail(&note, "%s%s%s", full.text, full.text[0] ? "; " : "", index0.text);
+    }
+    if (policy_set_warning(parts->policy, WARNING_PKEY_TABLE_FULL, note.text))
+        events_add(parts->events, LEVEL_WARNING, "partition", "%s", note.text);
 }
 
 void pkeys_plan(struct pass *pass)
@@ -223,10 +240,17 @@ void pkeys_plan(struct pass *pass)
 
     if (keys_stand(pass))
         return;
+    /* Before version 2, a master takes a key's second entry out again. */
+    plan.may_copy = members_all_speak(pass->parts->replica, 2);
     EACH_PORT(port, pass->topology)
         if (port_is_end(port) && is_known_enough(pass, port))
             plan_port(&plan, port);
     report(&plan);
+    if (plan.coming.count)
+        state_set_coming_pkeys(
+            pass->parts->state,
+            blob_copy(plan.coming.items, plan.coming.count * sizeof(*plan.coming.items)));
+    free(plan.coming.items);
     free(plan.wanted.items);
 }
 

@@ -223,6 +223,9 @@ void ports_announce(struct pass *pass)
 {
     notice_new_policy(pass);
     EACH_PORT(port, pass->topology)
+        if (port_is_end(port) && guid_map_get(&pass->orders.reregister, port->guid) != NONE)
+            port->flags &= ~PORT_CONFIGURED;
+    EACH_PORT(port, pass->topology)
         if (is_wanted(pass, port) &&
             (is_below_active(pass, port) || !holds_policy(pass, port) ||
              (port_is_end(port) && field(port->info, IB_PORT_LID_F) != port->lid)) &&

@@ -71,6 +71,7 @@ static void clear_plan(struct survey_plan *plan)
 static void clear_orders(struct sweep_orders *orders)
 {
     free(orders->ports.items);
+    guid_map_clear(&orders->reregister);
     *orders = (struct sweep_orders){0};
 }
 
@@ -485,6 +486,13 @@ void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid)
         return;
     doubts_raise(sweeper->parts.replica, node_guid, DOUBT_ALL);
     PUSH(sweeper->next_doubts, node_guid);
+    sweeper_replan(sweeper);
+}
+
+void sweeper_reregister(struct sweeper *sweeper, uint64_t port_guid)
+{
+    if (sweeper->mode == LEADING)
+        guid_map_put(&sweeper->next_orders.reregister, port_guid, 0);
     sweeper_replan(sweeper);
 }
 

@@ -58,6 +58,7 @@ struct sweep_orders {
     bool hold_down_ended; /* rebalance, unless something speaks against it */
     bool verify;          /* read every forwarding table back, and check them as they are found */
     VECTOR(struct port_order) ports;
+    struct guid_map reregister; /* end ports that get ClientReregister */
 };
 
 /* The part of a request that the settings and the policy decide. It borrows from both. */
@@ -98,6 +99,8 @@ void sweeper_look_at(struct sweeper *sweeper, uint64_t node_guid, enum attention
 void sweeper_look_everywhere(struct sweeper *sweeper, enum attention attention);
 /* Has the node read again, its tables included. */
 void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid);
+/* Has the end port's host ask SA for everything again. */
+void sweeper_reregister(struct sweeper *sweeper, uint64_t port_guid);
 /* What is wanted has changed, though the fabric has not. */
 void sweeper_replan(struct sweeper *sweeper);
 

@@ -23,6 +23,21 @@ static void set_state(struct port *port, enum port_state state)
     port_set_info(port, port->info);
 }
 
+static void forget_tables(struct node *node, unsigned number)
+{
+    for (size_t index = node_block_count(node); index--;) {
+        struct block_key key;
+
+        node_block_at(node, index, &key);
+        if (key.attribute == UMAD_SM_ATTR_PKEY_TABLE
+                ? key.modifier >> 16 == number
+                : (key.attribute == UMAD_SM_ATTR_SLVL_TABLE ||
+                   key.attribute == UMAD_SM_ATTR_VL_ARB_TABLE) &&
+                      (key.modifier & 0xff) == number)
+            node_forget_block(node, key);
+    }
+}
+
 static void change_link(struct hardware *hardware, struct port *port, enum port_state state)
 {
     struct node *node = port_node(hardware->fabric, port);
@@ -30,6 +45,10 @@ static void change_link(struct hardware *hardware, struct port *port, enum port_
     set_field(port->info, IB_PORT_NEIGHBOR_MTU_F, 1);
     set_field(port->info, IB_PORT_OPER_VLS_F, 1);
     set_state(port, state);
+    if (extra(hardware, port)->disabled)
+        set_field(port->info, IB_PORT_PHYS_STATE_F, PHYSICAL_DISABLED);
+    if (node_is_switch(node) && hardware->ports_forget)
+        forget_tables(node, port->number);
     if (node_is_switch(node)) {
         set_field(node->switch_info, IB_SW_STATE_CHANGE_F, 1);
         extra(hardware, port_end(hardware->fabric, port))->trap = UMAD_SM_LINK_STATE_CHANGED_TRAP;
@@ -47,14 +66,43 @@ void hardware_unplug(struct hardware *hardware, struct port *port)
     change_link(hardware, peer, PORT_DOWN);
 }
 
+/* What is enabled counts only when a link trains. Ports that name nothing keep what they have. */
+static void agree_on_speed(struct port *a, struct port *b)
+{
+    static const enum MAD_FIELDS names[][2] = {
+        {IB_PORT_LINK_SPEED_ENABLED_F, IB_PORT_LINK_SPEED_ACTIVE_F},
+        {IB_PORT_LINK_SPEED_EXT_ENABLED_F, IB_PORT_LINK_SPEED_EXT_ACTIVE_F}};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        unsigned common = field(a->info, names[i][0]) & field(b->info, names[i][0]);
+
+        if (!common)
+            continue;
+        set_field(a->info, names[i][1], 1U << (31 - __builtin_clz(common)));
+        set_field(b->info, names[i][1], field(a->info, names[i][1]));
+    }
+}
+
 void hardware_plug(struct hardware *hardware, struct port *port)
 {
     if (port->peer != NONE || extra(hardware, port)->cable == NONE)
         return;
     struct port *peer = &hardware->fabric->ports.items[extra(hardware, port)->cable];
+    if (extra(hardware, port)->disabled || extra(hardware, peer)->disabled)
+        return;
     topology_connect(hardware->fabric, port, peer);
+    agree_on_speed(port, peer);
     change_link(hardware, port, PORT_INIT);
     change_link(hardware, peer, PORT_INIT);
+}
+
+void hardware_finish_training(struct hardware *hardware)
+{
+    EACH_PORT(port, hardware->fabric)
+        if (extra(hardware, port)->training) {
+            extra(hardware, port)->training = false;
+            hardware_plug(hardware, port);
+        }
 }
 
 static void reset_end_port(struct hardware *hardware, struct port *port)
@@ -194,6 +242,36 @@ static void take_address(struct hardware *hardware, struct port *port, const uin
         extra(hardware, port)->sa_lid = field(asked, IB_PORT_SMLID_F);
 }
 
+/* 0 is "no change", all ones is "all that are supported", and 30 turns the extended speeds off. */
+static void take_speeds(struct port *port, const uint8_t *asked)
+{
+    static const enum MAD_FIELDS names[][2] = {
+        {IB_PORT_LINK_WIDTH_ENABLED_F, IB_PORT_LINK_WIDTH_SUPPORTED_F},
+        {IB_PORT_LINK_SPEED_ENABLED_F, IB_PORT_LINK_SPEED_SUPPORTED_F},
+        {IB_PORT_LINK_SPEED_EXT_ENABLED_F, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F}};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (field(asked, names[i][0]))
+            set_field(port->info, names[i][0],
+                      field(asked, names[i][0]) & field(port->info, names[i][1]));
+    if (field(asked, IB_PORT_LINK_SPEED_EXT_ENABLED_F) == 30)
+        set_field(port->info, IB_PORT_LINK_SPEED_EXT_ENABLED_F, 0);
+}
+
+static void retrain(struct hardware *hardware, struct port *port, unsigned physical)
+{
+    struct hardware_port *state = extra(hardware, port);
+
+    if (physical)
+        state->disabled = physical == PHYSICAL_DISABLED;
+    hardware->link_bounces += port->peer != NONE;
+    hardware_unplug(hardware, port);
+    set_field(port->info, IB_PORT_PHYS_STATE_F, state->disabled ? PHYSICAL_DISABLED : POLLING);
+    state->training = hardware->trains_slowly;
+    if (!state->training)
+        hardware_plug(hardware, port);
+}
+
 static uint16_t set_port(struct hardware *hardware, struct port *port, const struct umad_smp *smp)
 {
     static const enum MAD_FIELDS names[] = {
@@ -213,10 +291,9 @@ static uint16_t set_port(struct hardware *hardware, struct port *port, const str
         take_address(hardware, port, smp->data);
     copy_fields(port->info, smp->data, names, COUNT_OF(names));
     port_set_info(port, port->info);
-    if (state == PORT_DOWN && port->number) {
-        hardware->link_bounces++;
-        hardware_unplug(hardware, port);
-        hardware_plug(hardware, port);
+    take_speeds(port, smp->data);
+    if ((state == PORT_DOWN || field(smp->data, IB_PORT_PHYS_STATE_F)) && port->number) {
+        retrain(hardware, port, field(smp->data, IB_PORT_PHYS_STATE_F));
     } else if (state > PORT_DOWN) {
         set_state(port, state);
         extra(hardware, port)->activations += state == PORT_ACTIVE;
@@ -278,6 +355,17 @@ static uint16_t answer_lft(struct node *node, struct umad_smp *smp)
     return 0;
 }
 
+static uint16_t set_every_input(struct node *node, struct block_key key, const struct umad_smp *smp)
+{
+    if (smp->method != UMAD_METHOD_SET || !field(node->switch_info, IB_SW_OPT_SLTOVL_MAPPING_F))
+        return BAD_VALUE;
+    for (uint32_t input = 0; input <= node->last_port; input++)
+        node_store_block(node,
+                         (struct block_key){key.attribute, 0, input << 8 | (uint8_t)key.modifier},
+                         smp->data);
+    return 0;
+}
+
 static uint16_t answer_block(struct hardware *hardware, struct port *entry, struct umad_smp *smp)
 {
     struct node *node = port_node(hardware->fabric, entry);
@@ -299,6 +387,8 @@ static uint16_t answer_block(struct hardware *hardware, struct port *entry, stru
         hardware_note_misuse(hardware, "a table block that is out of range");
         return BAD_VALUE;
     }
+    if (key.attribute == UMAD_SM_ATTR_SLVL_TABLE && key.modifier & SL2VL_EVERY_INPUT)
+        return set_every_input(node, key, smp);
     if (smp->method == UMAD_METHOD_SET)
         node_store_block(node, key, smp->data);
     memset(smp->data, 0, BLOCK_SIZE);
@@ -311,6 +401,8 @@ static uint16_t answer(struct hardware *hardware, struct port *entry, struct uma
 {
     struct node *node = port_node(hardware->fabric, entry);
 
+    if (hardware->refuses && hardware->refuses(entry, smp))
+        return BAD_VALUE;
     switch (be16toh(smp->attr_id)) {
     case UMAD_SM_ATTR_NODE_DESC:
         memcpy(smp->data, node->description, DESCRIPTION_SIZE);
@@ -338,14 +430,35 @@ static uint16_t answer(struct hardware *hardware, struct port *entry, struct uma
     }
 }
 
+/* A request that is dropped for its key starts the lease, and one with the right key stops it. At
+ * its end the protection bits clear, so that anyone can read the key (opensm(8), "MKEY
+ * CONFIGURATION"). */
+static bool passes_m_key(struct hardware *hardware, struct port *end, const struct umad_smp *smp)
+{
+    uint64_t key = field64(end->info, IB_PORT_MKEY_F);
+    uint64_t lease = field(end->info, IB_PORT_MKEY_LEASE_F) * 1000ULL;
+    uint64_t *lease_end = &extra(hardware, end)->lease_end;
+
+    if (*lease_end && *hardware->clock >= *lease_end) {
+        set_field(end->info, IB_PORT_MKEY_PROT_BITS_F, 0);
+        *lease_end = 0;
+    }
+    if (!key || be64toh(smp->mkey) == key) {
+        *lease_end = 0;
+        return true;
+    }
+    if (smp->method != UMAD_METHOD_SET && field(end->info, IB_PORT_MKEY_PROT_BITS_F) < 2)
+        return true;
+    if (hardware->clock && lease && !*lease_end)
+        *lease_end = *hardware->clock + lease;
+    return false;
+}
+
 bool hardware_answer(struct hardware *hardware, struct port *entry, struct umad_smp *smp)
 {
-    const uint8_t *end_info = port_end(hardware->fabric, entry)->info;
-    uint64_t key = field64(end_info, IB_PORT_MKEY_F);
     bool is_set = smp->method == UMAD_METHOD_SET;
 
-    if (key && be64toh(smp->mkey) != key &&
-        (is_set || field(end_info, IB_PORT_MKEY_PROT_BITS_F) >= 2))
+    if (!passes_m_key(hardware, port_end(hardware->fabric, entry), smp))
         return false;
     (is_set ? hardware->sets : hardware->gets)[be16toh(smp->attr_id) & 0xff]++;
     smp->status = htobe16(answer(hardware, entry, smp) | UMAD_SMP_DIRECTION);

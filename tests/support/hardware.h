@@ -12,7 +12,10 @@ struct hardware_port {
     uint32_t cable;  /* the peer when it is plugged in, or NONE */
     unsigned sa_lid; /* where its host believes SA to be: it learns only as Linux does */
     unsigned reregisters, activations;
-    unsigned trap; /* the number of the trap that it repeats until repressed, or 0 */
+    unsigned trap;      /* the number of the trap that it repeats until repressed, or 0 */
+    bool disabled;      /* its link stays down until it is set to Polling */
+    bool training;      /* its link waits for hardware_finish_training */
+    uint64_t lease_end; /* when its M_Key's protection ends; 0 unless it has seen a wrong key */
 };
 
 struct hardware {
@@ -22,6 +25,13 @@ struct hardware {
     unsigned link_bounces;
     size_t gets[256], sets[256]; /* by attribute */
     struct error misuse;         /* the first thing done that a real fabric would punish */
+
+    /* Ways of being odd, all off at first. */
+    bool ports_forget;     /* a switch port loses its P_Key and QoS tables with its link */
+    bool trains_slowly;    /* a link that an SMP resets or enables stays down for a while */
+    const uint64_t *clock; /* in ms. Without one, no M_Key lease ends. */
+    /* Whether the device answers this request with status 0x1C, and does nothing. */
+    bool (*refuses)(const struct port *entry, const struct umad_smp *smp);
 };
 
 /* Takes over a finished topology, and powers it on, unconfigured. Every other switch gets an
@@ -31,6 +41,7 @@ void hardware_clear(struct hardware *hardware);
 
 void hardware_unplug(struct hardware *hardware, struct port *port);
 void hardware_plug(struct hardware *hardware, struct port *port);
+void hardware_finish_training(struct hardware *hardware);
 /* The node loses its LIDs and tables, and its links go down and up. */
 void hardware_reboot(struct hardware *hardware, struct node *node);
 void hardware_set_is_sm(struct hardware *hardware, struct port *port, bool is_sm);

@@ -217,9 +217,9 @@ static void a_key_keeps_its_index(void **state)
 
     compile("", "3 : ALL=full ; 4, indx0 : ALL ;", "");
     policy_port_keys(policy, fabric, test_port(fabric, "h1", 1), 0xa0, &keys);
-    assert_int_equal(pkey_table_place(&table, policy, &keys, false).not_first, 4);
+    assert_true(pkey_table_place(&table, policy, &keys, MAY_COPY).index0_waits);
     assert_memory_equal(table.slots, ((uint16_t[]){0x7fff, 0, 4, 0x8003, 0}), 10);
-    assert_int_equal(pkey_table_place(&table, policy, &keys, true).not_first, 0);
+    assert_false(pkey_table_place(&table, policy, &keys, MAY_MOVE).index0_waits);
     assert_memory_equal(table.slots, ((uint16_t[]){4, 0, 0x7fff, 0x8003, 0}), 10);
 
     struct pkey_table facing = {3};

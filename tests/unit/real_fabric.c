@@ -211,7 +211,7 @@ static void paths_have_the_rates_beyond_hdr(void **state)
     static const struct {
         const char *link;
         unsigned rate_code;
-    } cases[] = {{"4xNDR", 21}, {"4xXDR", 23}};
+    } cases[] = {{"4xNDR", 21}, {"4xXDR", 23}, {"8xXDR", 25}, {"12xXDR", 26}};
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         tear_down(state);
