@@ -1,19 +1,17 @@
+BENCH_PYTHON = SMD_BUILD=$(BUILD) SMD_PATIENCE=1200 PYTHONPATH=tests/e2e python3 -B
+
 .PHONY: bench bench-scale bench-tools
 
 # BENCH='2x36 smd' runs a part.
 bench: bench-tools
-	@SMD_BUILD=$(BUILD) python3 -B tests/bench/compare.py $(BENCH)
+	@$(BENCH_PYTHON) tests/bench/compare.py $(BENCH)
 
 bench-scale: bench-tools
-	@SMD_BUILD=$(BUILD) python3 -B tests/bench/scale.py
+	@$(BENCH_PYTHON) tests/bench/scale.py
 
 bench-tools:
 	@deploy/install-packages build simulate test
-	@$(MAKE) all $(BUILD)/bench/count_smps.so $(BUILD)/bench/ask_paths
-
-$(BUILD)/bench/count_smps.so: tests/bench/count_smps.c
-	@mkdir -p $(@D)
-	@$(COMPILE) -shared -fPIC -o $@ $<
+	@$(MAKE) all $(BUILD)/tests/count_smps.so $(BUILD)/bench/ask_paths
 
 $(BUILD)/bench/ask_paths: tests/bench/ask_paths.c
 	@mkdir -p $(@D)

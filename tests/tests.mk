@@ -13,8 +13,13 @@ test-unit: $(UNIT_TESTS)
 	@for test in $^; do echo "$$test"; $$test || exit 1; done
 
 # ONLY=test_failover, or ONLY=test_failover.Handover, runs a part.
-test-e2e: all
+test-e2e: all $(BUILD)/tests/count_smps.so
 	SMD_BUILD=$(BUILD) python3 -B tests/e2e/run.py $(ONLY)
+
+# It is preloaded into other builds' programs too, so it has no sanitizer.
+$(BUILD)/tests/count_smps.so: tests/e2e/count_smps.c
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(WERROR) $(CFLAGS) -shared -fPIC -o $@ $<
 
 $(SUPPORT_ARCHIVE): $(call objects,$(wildcard tests/support/*.c))
 

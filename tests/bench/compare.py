@@ -7,47 +7,75 @@ import signal
 import sys
 import time
 
-from managers import OPENSM_SETTINGS, CountingLab, Manager, fat_tree, labs
+from lab import BUILD, Lab, Member, wait_for
+from nets import whole_fat_tree
 
+OPENSM_SETTINGS = {
+    "opensm-tuned": "max_wire_smps 32\nsminfo_polling_timeout 100\npolling_retry_number 2\n",
+    "opensm": ""}
+PAIR = ("h0", "h7")
 QUERIES = 100_000
+
+
+def start(lab, kind, node, priority):
+    if kind == "smd":
+        return lab.start(node, "--routing-engine=ftree", priority=priority, peers=PAIR)
+    return lab.start_opensm(node, "-R", "ftree", "-p", priority, settings=OPENSM_SETTINGS[kind])
+
+
+def finish(manager, since):
+    """Returns the counts once it has written since that time, and has gone idle."""
+    def is_idle():
+        before, cpu = manager.counts().written_at, manager.cpu_seconds()
+        time.sleep(1)
+        return since < before == manager.counts().written_at and manager.cpu_seconds() - cpu < 0.1
+
+    wait_for("the SM to finish", is_idle)
+    return manager.counts()
 
 
 def kill(lab, master, standby):
     """Returns the time of death. ibsim never times out a poll that a dying master was handed, and
     OpenSM would wait for that for ever, so its standby is held meanwhile."""
-    if not standby.member:
+    if not isinstance(standby, Member):
         standby.process.send_signal(signal.SIGSTOP)
         lab.sm_state("h0")
-        master.process.kill()
-        master.process.wait()
-    killed = time.monotonic()
+        master.kill()
+    killed = time.monotonic_ns()
     master.process.kill()
     standby.process.send_signal(signal.SIGCONT)
     return killed
 
 
+def seconds(since, until):
+    return f"{(until - since) / 1e9:.2f} s"
+
+
 def measure(levels, radix, kind):
-    lab = CountingLab(fat_tree(levels, radix))
+    lab = Lab(whole_fat_tree(levels, radix), counts_smps=True)
     try:
-        master = Manager(lab, kind, "h0", 10)
-        smps, lft, written, _ = master.finish(0)
-        row = [f"{written - master.started:.2f} s, {smps:,} SMPs, {master.mebibytes()} MiB"]
+        master = start(lab, kind, "h0", 10)
+        up = finish(master, 0)
+        row = [f"{seconds(master.started_at, up.written_at)}, {up.smps:,} SMPs, "
+               f"{master.memory_kib('VmHWM') // 1024} MiB"]
 
-        cpu, lid = master.cpu(), re.search(r"sm lid (\d+)", lab.run("h0", "sminfo").stdout)[1]
-        rate = lab.run("h5", labs.BUILD / "bench/ask_paths", lid, radix ** 2 // 2, QUERIES).stdout
-        storm = f"{int(rate):,}/s, {(master.cpu() - cpu) / QUERIES * 1e6:.0f} µs"
+        cpu = master.cpu_seconds()
+        lid = re.search(r"sm lid (\d+)", lab.run("h0", "sminfo").stdout)[1]
+        rate = lab.run("h5", BUILD / "bench/ask_paths", lid, radix ** 2 // 2, QUERIES).stdout
+        storm = f"{int(rate):,}/s, {(master.cpu_seconds() - cpu) / QUERIES * 1e6:.0f} µs"
 
-        cut = time.monotonic()
+        cut = time.monotonic_ns()
         lab.console(f'Unlink "leaf{radix + 1 if levels == 3 else 3}"[{radix}]')
-        _, repaired, _, lft_written = master.finish(cut)
-        row.append(f"{lft_written - cut:.2f} s, {repaired - lft:,} blocks")
+        repaired = finish(master, cut)
+        row.append(f"{seconds(cut, repaired.lft_written_at)}, "
+                   f"{repaired.lft_writes - up.lft_writes:,} blocks")
 
-        standby = Manager(lab, kind, "h7", 5)
-        labs.wait_for("the standby", lambda: lab.sm_state("h7") == "STANDBY")
-        master.member.wait(standbys=1) if master.member else master.finish(0)
+        standby = start(lab, kind, "h7", 5)
+        wait_for("the standby", lambda: lab.sm_state("h7") == "STANDBY")
+        master.wait(standbys=1) if kind == "smd" else finish(master, 0)
         killed = kill(lab, master, standby)
-        _, lft, written, _ = standby.finish(killed)
-        return [*row, f"{written - killed:.2f} s, {lft:,} blocks", storm]
+        taken = finish(standby, killed)
+        return [*row, f"{seconds(killed, taken.written_at)}, {taken.lft_writes:,} blocks", storm]
     finally:
         lab.close()
 

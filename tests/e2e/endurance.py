@@ -2,11 +2,9 @@
 members. Two of them live throughout, and their memory must stay flat."""
 import itertools
 import os
-import re
 import signal
 import sys
 import time
-from pathlib import Path
 
 import nets
 from lab import Lab, wait_for
@@ -16,11 +14,6 @@ NODES = ("h0", "h3", "h7")
 FLAGS = ("--partitions", "partitions.conf")
 GROWTH_ALLOWED = 1.10
 ANCESTORS_KEPT = 1024
-
-
-def resident_kib(member):
-    status = Path(f"/proc/{member.process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s*(\d+)", status)[1])
 
 
 def write_partitions(lab, number):
@@ -80,7 +73,7 @@ def main(seconds):
             one_round(lab, members, number)
             if time.monotonic() - start < seconds * (len(samples) + 1) / 4:
                 continue
-            samples.append([resident_kib(member) for member in members[1:]])
+            samples.append([member.memory_kib() for member in members[1:]])
             print(f"{number} rounds; resident KiB: {samples[-1]}", flush=True)
             if len(samples) == 4:
                 break

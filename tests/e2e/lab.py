@@ -1,15 +1,19 @@
-"""A simulated fabric with subnet managers on it, which a test drives from outside."""
+"""A simulated fabric with subnet managers on it, which tests and benchmarks drive from outside.
+Nothing else in Python starts ibsim, smd or OpenSM on it."""
 import ctypes
 import glob
 import json
 import os
+import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import tempfile
 import time
 import unittest
+from collections import namedtuple
 from pathlib import Path
 
 import nets
@@ -18,7 +22,7 @@ from view import FabricView
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("SMD_BUILD", "build")).resolve()
 OPENSM = ROOT / "build/opensm"
-PATIENCE = 60
+PATIENCE = int(os.environ.get("SMD_PATIENCE", 60))  # seconds
 os.environ["PATH"] += ":/usr/sbin"
 os.environ["ASAN_OPTIONS"] = f"verify_asan_link_order=0:suppressions={ROOT}/tests/e2e/ibsim.asan"
 os.environ["TSAN_OPTIONS"] = f"suppressions={ROOT}/tests/e2e/ibsim.tsan"
@@ -55,20 +59,59 @@ def unpack_opensm():
     return unpack(OPENSM, "opensm", "libopensm9", "libosmcomp5", "libosmvendor5")
 
 
-class Member:
-    """One smd, named after the node that it runs on."""
+# As count_smps.c keeps them. The times are those of time.monotonic_ns.
+Counts = namedtuple("Counts", "smps table_writes lft_writes written_at lft_written_at")
 
-    def __init__(self, lab, name, command, environment):
-        self.lab, self.name = lab, name
-        self.socket = lab.folder / name / "control"
-        self.log_path = lab.folder / f"{name}.log"
-        self.process = lab.spawn(command, self.log_path, env=environment)
+
+class Manager:
+    """The process of one subnet manager, named after the node that it runs on."""
+
+    def __init__(self, lab, name, command, log_path, **environment):
+        self.lab, self.name, self.log_path = lab, name, log_path
+        self.counts_path = lab.folder / f"counts-{len(lab.processes)}"
+        environment = lab.environment(name, **environment)
+        if lab.counts_smps:
+            self.counts_path.write_bytes(bytes(8 * len(Counts._fields)))
+            environment["SMP_COUNTS"] = str(self.counts_path)
+            environment["LD_PRELOAD"] += f":{BUILD}/tests/count_smps.so"
+        self.started_at = time.monotonic_ns()
+        self.process = lab.spawn(lab.command_on(name, command, environment), log_path)
 
     def log(self):
         return self.log_path.read_text(errors="replace")
 
+    def counts(self):
+        """What it has passed to umad_send, in a lab that counts SMPs."""
+        return Counts(*struct.unpack(f"{len(Counts._fields)}Q", self.counts_path.read_bytes()))
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def memory_kib(self, kind="VmRSS"):
+        """VmHWM is the peak."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{kind}:\s*(\d+)", status)[1])
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+
+class Member(Manager):
+    """One smd, and the smctl of the same build."""
+
+    def __init__(self, lab, name, flags, build, **environment):
+        super().__init__(lab, name, [build / "smd", *flags], lab.folder / f"{name}.log",
+                         **environment)
+        self.build, self.socket = build, lab.folder / name / "control"
+
     def smctl(self, *words):
-        return run(BUILD / "smctl", "--socket", self.socket, *words)
+        return run(self.build / "smctl", "--socket", self.socket, *words)
 
     def must(self, *words):
         done = self.smctl(*words)
@@ -91,32 +134,28 @@ class Member:
                   "--timeout", PATIENCE)
         return self
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self):
-        self.process.terminate()
-        return self.process.wait(PATIENCE)
-
 
 class Lab:
-    simulator_flags = ()
-
-    def __init__(self, net):
+    def __init__(self, net, counts_smps=False):
         self.folder = Path(tempfile.mkdtemp(prefix="smd-test-"))
         self.processes, self.members, self.reserved = [], [], {}
+        self.counts_smps = counts_smps
         self.marks = 0
         (self.folder / "net").write_text(net)
         run(BUILD / "smctl", "keygen", self.folder / "key", check=True)
-        self.start_simulator()
+        self.simulator = self.spawn(
+            [*self.simulator_command(), *nets.simulator_limits(net), "net"],
+            self.folder / "ibsim.log", env={**os.environ, "IBSIM_SOCKNAME": self.folder.name},
+            stdin=subprocess.PIPE, text=True)
+        self.console()
 
-    def start_simulator(self):
-        self.simulator = self.spawn(["ibsim", "-s", *self.simulator_flags, "net"],
-                                    self.folder / "ibsim.log",
-                                    env={**os.environ, "IBSIM_SOCKNAME": self.folder.name},
-                                    stdin=subprocess.PIPE, text=True)
-        wait_for("ibsim", lambda: f"@{self.folder.name}:out9" in Path("/proc/net/unix").read_text())
+    def simulator_command(self):
+        return ["ibsim", "-s"]
+
+    def command_on(self, node, command, environment):
+        """The command that runs a program on a node. Only that program gets the preload."""
+        return ["env", *(f"{name}={value}" for name, value in environment.items()
+                         if os.environ.get(name) != value), *command]
 
     def close(self):
         """Members are stopped in good order, so that a sanitizer can report what leaked."""
@@ -154,14 +193,12 @@ class Lab:
             self.reserved[label].bind(("127.0.0.1", 0))
         return "%s:%d" % self.reserved[label].getsockname()
 
-    def start(self, node, *flags, priority=0, peers=(), **environment):
-        command = [BUILD / "smd", "--simulated", "--name", node, "--priority", priority,
-                   "--state-dir", node]
+    def start(self, node, *flags, priority=0, peers=(), build=BUILD, **environment):
+        own = ["--simulated", "--name", node, "--priority", priority, "--state-dir", node]
         if peers:
-            command += ["--key-file", "key", "--listen", self.address(node)]
-            command += [word for peer in peers for word in ("--peer", self.address(peer))]
-        self.members.append(Member(self, node, [*command, *flags],
-                                   self.environment(node, **environment)))
+            own += ["--key-file", "key", "--listen", self.address(node)]
+            own += [word for peer in peers for word in ("--peer", self.address(peer))]
+        self.members.append(Member(self, node, [*own, *flags], build, **environment))
         return self.members[-1]
 
     def cluster(self, *nodes, flags=()):
@@ -171,15 +208,15 @@ class Lab:
         members[0].wait(standbys=len(nodes) - 1)
         return members
 
-    def start_opensm(self, node, *flags):
+    def start_opensm(self, node, *flags, settings=""):
+        """`settings` are added to its opensm.conf, which is opensm-NODE/conf."""
         home = self.folder / f"opensm-{node}"
         home.mkdir(exist_ok=True)
-        (home / "conf").touch()
-        return self.spawn(
-            [OPENSM / "usr/sbin/opensm", "-F", home / "conf", "-f", home / "log", *flags],
-            home / "output",
-            env=self.environment(node, OSM_CACHE_DIR=str(home), OSM_TMP_DIR=str(home),
-                                 **unpack_opensm()))
+        with open(home / "conf", "a") as conf:
+            conf.write(settings)
+        command = [OPENSM / "usr/sbin/opensm", "-F", home / "conf", "-f", home / "log", *flags]
+        return Manager(self, node, command, home / "output", OSM_CACHE_DIR=str(home),
+                       OSM_TMP_DIR=str(home), **unpack_opensm())
 
     def console(self, *lines):
         """Types at ibsim's console, and returns once it has acted."""
@@ -191,7 +228,7 @@ class Lab:
 
     def run(self, node, *command):
         """Runs a stock tool, or any other libibumad program, on a node."""
-        return run(*command, env=self.environment(node), cwd=self.folder)
+        return run(*self.command_on(node, command, self.environment(node)), cwd=self.folder)
 
     def sm_state(self, node):
         """MASTER, STANDBY, DISCOVER or NOTACT, as sminfo says it; empty without an answer."""
@@ -204,8 +241,8 @@ class Lab:
 class LabTest(unittest.TestCase):
     maxDiff = None
 
-    def open_lab(self, net=None):
-        lab = Lab(net or nets.fat_tree())
+    def open_lab(self, net=None, **options):
+        lab = Lab(net or nets.fat_tree(), **options)
         self.addCleanup(lab.close)
         return lab
 

@@ -1,4 +1,6 @@
 """Topology files for ibsim. Hosts are named h0, h1 and so on."""
+import re
+
 KINDS = {"h": "Hca", "r": "Rt"}
 
 
@@ -17,10 +19,29 @@ def from_cables(cables):
         for name, ends in ports.items())
 
 
+def simulator_limits(net):
+    """ibsim's flags for tables that hold this net, and every unicast LID."""
+    nodes = re.findall(r"^(Switch|Hca|Ca|Rt)\s+(\d+)", net, re.M)
+    return [f"-N{len(nodes) + 1}", f"-S{sum(kind == 'Switch' for kind, _ in nodes) + 1}",
+            f"-P{sum(int(ports) + 1 for _, ports in nodes) + 256}", "-L49152"]
+
+
 def fat_tree(leaves=4, spines=2, hosts_each=2):
     hosts = [(f"h{n}", f"leaf{n // hosts_each}") for n in range(leaves * hosts_each)]
     return from_cables(hosts + [(f"leaf{leaf}", f"spine{spine}")
                                 for leaf in range(leaves) for spine in range(spines)])
+
+
+def whole_fat_tree(levels, radix):
+    """Two or three levels of switches with that many ports, all of them in use."""
+    half = radix // 2
+    if levels == 2:
+        return fat_tree(radix, half, half)
+    leaves = range(radix * half)
+    return from_cables(
+        [(f"h{n}", f"leaf{n // half}") for n in range(len(leaves) * half)]
+        + [(f"leaf{n}", f"spine{n // half * half + up}") for n in leaves for up in range(half)]
+        + [(f"spine{n}", f"core{n % half * half + up}") for n in leaves for up in range(half)])
 
 
 def ring(size):

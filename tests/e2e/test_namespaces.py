@@ -1,10 +1,9 @@
 """Members as separate hosts, each in a network namespace of this test's own. One bridge carries
 their stream. Another carries ibsim's packets, whose Unix sockets do not cross namespaces."""
 import os
-import subprocess
 
 import nets
-from lab import BUILD, Lab, LabTest, Member, run, wait_for
+from lab import Lab, LabTest, run, wait_for
 
 HOSTS = {"h0": 1, "h3": 2, "h7": 3}
 STREAM, FABRIC = "198.18.1", "198.18.2"
@@ -23,29 +22,20 @@ def ip(name, *lines):
 
 
 class SpreadLab(Lab):
-    def start_simulator(self):
-        self.simulator = self.spawn([*inside("fabric"), "ibsim", "-r", "-s", "net"],
-                                    self.folder / "ibsim.log", stdin=subprocess.PIPE, text=True)
-        self.console()
+    def simulator_command(self):
+        return [*inside("fabric"), *super().simulator_command(), "-r"]
 
     def environment(self, node, **more):
         return super().environment(node, IBSIM_SERVER_NAME=f"{FABRIC}.100", **more)
 
-    def on(self, name, node):
-        """The preload is for the program alone, not for ip."""
-        settings = self.environment(node).items() - os.environ.items()
-        return [*inside(name), "env", *(f"{key}={value}" for key, value in settings)]
-
-    def run(self, node, *command):
-        return run(*self.on("fabric", node), *command, cwd=self.folder)
+    def command_on(self, node, command, environment):
+        return [*inside(node if node in HOSTS else "fabric"),
+                *super().command_on(node, command, environment)]
 
     def start_host(self, node):
         peers = [f"--peer={STREAM}.{number}:7470" for number in HOSTS.values()]
-        self.members.append(Member(self, node, [
-            *self.on(node, node), BUILD / "smd", "--simulated", "--name", node, "--state-dir", node,
-            "--priority", 10 - HOSTS[node], "--key-file=key", "--listen=0.0.0.0:7470", *peers],
-            None))
-        return self.members[-1]
+        return self.start(node, "--key-file=key", "--listen=0.0.0.0:7470", *peers,
+                          priority=10 - HOSTS[node])
 
 
 class SeparateHosts(LabTest):

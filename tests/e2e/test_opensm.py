@@ -24,9 +24,9 @@ NODES = [f"h{n}" for n in range(8)] + ["leaf0", "spine0"]
 
 class Moving(PolicyTest):
     def start_opensm(self, node, *flags):
-        process = self.lab.start_opensm(node, *flags)
+        opensm = self.lab.start_opensm(node, *flags)
         self.wait_for_opensm(node)
-        return process
+        return opensm
 
     def wait_for_opensm(self, node):
         wait_for("OpenSM's SA", lambda: self.lab.sm_state(node) == "MASTER"
@@ -75,8 +75,7 @@ class Moving(PolicyTest):
         self.assertEqual(self.groups(), groups)
         self.assertNotIn("link down", smd.log())
 
-        opensm.terminate()
-        opensm.wait()
+        opensm.stop()
         smd.must("partition", "create", "job", "h[3-4]", "--ipoib")
         before = self.snapshot()
         home = self.lab.folder / "opensm-h1"

@@ -114,7 +114,7 @@ class Steering(LabTest):
 
     def test_opensm_tables_are_kept_on_request(self):
         lab = self.open_lab(nets.fat_tree(6, 3, 3))
-        lab.start_opensm("h0", "--once").wait()
+        lab.start_opensm("h0", "--once").process.wait()
         found = lab.view().tables
         master = lab.start("h1", "--keep-found-routes").wait()
         self.assertEqual(master.status()["routing"]["engine"], "keep")

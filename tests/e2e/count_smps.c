@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -9,8 +10,8 @@
 #include <infiniband/umad.h>
 #include <infiniband/umad_sm.h>
 
-/* In the order in which compare.py reads them. Times are nanoseconds of CLOCK_MONOTONIC. */
-enum { SMPS, LFT_WRITES, WRITTEN_AT, LFT_WRITTEN_AT, COUNTS };
+/* In the order in which lab.py reads them. Times are nanoseconds of CLOCK_MONOTONIC. */
+enum { SMPS, TABLE_WRITES, LFT_WRITES, WRITTEN_AT, LFT_WRITTEN_AT, COUNTS };
 
 static _Atomic uint64_t *counts;
 static __typeof__(umad_send) *real_send;
@@ -26,6 +27,12 @@ __attribute__((constructor)) static void map_counts(void)
         abort();
 }
 
+static bool is_table(unsigned attribute)
+{
+    return attribute == UMAD_SM_ATTR_GUID_INFO ||
+           (attribute >= UMAD_SM_ATTR_PKEY_TABLE && attribute <= UMAD_SM_ATTR_MCAST_FT);
+}
+
 static void count(const struct umad_smp *smp)
 {
     struct timespec now;
@@ -35,6 +42,7 @@ static void count(const struct umad_smp *smp)
         return;
     clock_gettime(CLOCK_MONOTONIC, &now);
     counts[WRITTEN_AT] = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    counts[TABLE_WRITES] += is_table(be16toh(smp->attr_id));
     if (be16toh(smp->attr_id) == UMAD_SM_ATTR_LINEAR_FT) {
         counts[LFT_WRITES]++;
         counts[LFT_WRITTEN_AT] = counts[WRITTEN_AT];
