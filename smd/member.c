@@ -1,9 +1,18 @@
 #include "smd/member.h"
 
+#include "fabric/node_names.h"
 #include "smd/cluster/notify.h"
+#include "smd/cluster/predecessor.h"
 #include "smd/cluster/supervisor.h"
+#include "smd/cluster/tasks.h"
 #include "smd/control/backup.h"
 #include "smd/control/leadership.h"
+#include "smd/control/observe.h"
+#include "smd/control/policy.h"
+#include "smd/control/queries.h"
+#include "smd/control/sections.h"
+#include "smd/control/sites.h"
+#include "smd/sweep/observer.h"
 
 void member_list_settings(struct member_settings *settings, setting_groups *groups)
 {
@@ -16,19 +25,7 @@ void member_list_settings(struct member_settings *settings, setting_groups *grou
          (struct setting_group){"Telemetry", telemetry_setting_table, &settings->telemetry});
 }
 
-static const struct wiring *const wirings[WIRINGS] = {&policy_wiring, &routing_wiring, &sa_wiring,
-                                                      &telemetry_wiring};
-
-static void add_commands(struct member *member)
-{
-    member->status =
-        (struct status_sources){member->cluster, member->sweeper, member->state, member->smps};
-    control_add(member->control, status_commands, &member->status);
-    control_add(member->control, leadership_commands, member->cluster);
-    control_add(member->control, backup_commands, member->replica);
-}
-
-struct sweep_parts member_sweep_parts(const struct member *member, const struct member_setup *setup)
+static struct sweep_parts sweep_parts(const struct member *member, const struct member_setup *setup)
 {
     return (struct sweep_parts){setup->loop,           member->smps,   member->replica,
                                 member->state,         member->events, &setup->settings->sweep,
@@ -36,53 +33,185 @@ struct sweep_parts member_sweep_parts(const struct member *member, const struct 
                                 setup->port->guid};
 }
 
-struct member *member_new(const struct member_setup *setup, struct error *error)
+static void add_section(struct member *member, void (*add)(void *, json_t *), void *context)
+{
+    PUSH(member->status.sections, (struct status_section){add, context});
+}
+
+static bool build_state(struct member *member, const struct member_setup *setup,
+                        struct error *error)
+{
+    const struct cluster_settings *settings = &setup->settings->cluster;
+
+    member->replica =
+        replica_new(setup->loop, setup->store,
+                    &(struct replica_options){setup->port->guid, settings->cluster,
+                                              settings->poll_ms, settings->takeover_ms},
+                    error);
+    if (!member->replica)
+        return false;
+    member->state = state_new(setup->loop, member->replica);
+    member->events = events_new(setup->loop, member->replica);
+    member->policy = policy_state_new();
+    member->registry = registry_new(setup->loop, member->replica);
+    return true;
+}
+
+static void build_cluster(struct member *member, const struct member_setup *setup)
 {
     const struct member_settings *settings = setup->settings;
-    struct loop *loop = setup->loop;
-    struct mad_port *port = setup->port;
-    struct replica *replica = replica_new(
-        loop, setup->store,
-        &(struct replica_options){port->guid, settings->cluster.cluster, settings->cluster.poll_ms,
-                                  settings->cluster.takeover_ms},
-        error);
 
-    if (!replica)
-        return NULL;
-    struct member *member = NEW(struct member);
-    member->replica = replica;
-    member->smps = smps_new(loop, port, &settings->smp);
-    member->state = state_new(loop, replica);
-    member->events = events_new(loop, replica);
-    member->policy = policy_state_new();
-    member->registry = registry_new(loop, replica);
-    struct sweep_parts sweep = member_sweep_parts(member, setup);
+    member->smps = smps_new(setup->loop, setup->port, &settings->smp);
+    struct sweep_parts sweep = sweep_parts(member, setup);
     member->sweeper = sweeper_new(&sweep);
     member->cluster = cluster_new(&(struct cluster_parts){
-        loop, port, member->smps, replica, member->state, member->events, member->sweeper,
-        member->policy, &settings->cluster, setup->ended, setup->context});
-    member->notifier = notifier_new(loop, member->cluster, &settings->cluster);
-    member->supervisor = supervisor_new(loop, member->cluster);
-    member->control = control_new(loop, replica);
-    add_commands(member);
-    for (size_t i = 0; i < WIRINGS; i++)
-        if (!wirings[i]->start(member, setup, &member->wired[i], error)) {
-            member_free(member);
-            return NULL;
-        }
-    return member;
+        setup->loop, setup->port, member->smps, member->replica, member->state, member->events,
+        member->sweeper, member->policy, &settings->cluster, setup->ended, setup->context});
+    member->notifier = notifier_new(setup->loop, member->cluster, &settings->cluster);
+    member->supervisor = supervisor_new(setup->loop, member->cluster);
+}
+
+static void build_control(struct member *member, const struct member_setup *setup)
+{
+    member->control = control_new(setup->loop, member->replica);
+    member->status =
+        (struct status_sources){member->cluster, member->sweeper, member->state, member->smps};
+    control_add(member->control, status_commands, &member->status);
+    control_add(member->control, leadership_commands, member->cluster);
+    control_add(member->control, backup_commands, member->replica);
+}
+
+static bool build_policy(struct member *member, const struct member_setup *setup,
+                         struct error *error)
+{
+    member_list_settings((struct member_settings *)setup->settings, &member->settings);
+    PUSH(member->settings, (struct setting_group){0});
+    member->policy_manager = policy_manager_new(
+        &(struct policy_parts){setup->loop, member->replica, member->smps, member->state,
+                               member->events, member->policy, member->sweeper, member->cluster,
+                               member->control, &setup->settings->policy, member->settings.items,
+                               setup->port->guid},
+        error);
+    add_section(member, policy_manager_add_status, member->policy_manager);
+    return member->policy_manager;
+}
+
+static void build_observer_or_predecessor(struct member *member, const struct member_setup *setup)
+{
+    struct sweep_parts sweep = sweep_parts(member, setup);
+
+    if (setup->settings->policy.observe) {
+        cluster_hold_start(member->cluster, true);
+        member->observer = observer_new(&sweep);
+        add_section(member, observe_add_status, member->observer);
+    } else {
+        member->predecessor = predecessor_new(&(struct predecessor_parts){
+            setup->loop, setup->port, member->smps, member->replica, member->state, member->policy,
+            member->registry, member->cluster});
+    }
+    control_add(member->control, observe_commands, member->observer);
+}
+
+static void build_routing(struct member *member, const struct member_setup *setup)
+{
+    member->routing = (struct routing_sources){
+        setup->loop,     member->replica, member->state,          member->events,
+        member->sweeper, member->policy,  &setup->settings->sweep};
+    control_add(member->control, routing_commands, &member->routing);
+    control_add(member->control, plan_commands, &member->routing);
+    control_add(member->control, link_commands, &member->routing);
+    add_section(member, routing_add_status, &member->routing);
+}
+
+static void build_sa(struct member *member, const struct member_setup *setup)
+{
+    struct sa *sa = cluster_run_sa(member->cluster,
+                                   (struct sa_parts){setup->loop, setup->port, member->replica,
+                                                     member->state, member->events, member->policy,
+                                                     member->registry, &setup->settings->sa});
+
+    member->sa = (struct sa_sources){sa, member->state, member->registry};
+    control_add(member->control, sa_control_commands, &member->sa);
+}
+
+static void name_nodes(void *names, struct topology *topology)
+{
+    node_names_apply(names, topology);
+}
+
+static bool build_telemetry(struct member *member, const struct member_setup *setup,
+                            struct error *error)
+{
+    const struct telemetry_settings *settings = &setup->settings->telemetry;
+
+    if (settings->node_name_map &&
+        !(member->names = node_names_read(settings->node_name_map, error)))
+        return false;
+    sweeper_set_namer(member->sweeper, name_nodes, member->names);
+    member->poller = cluster_run_poller(
+        member->cluster, (struct poller_parts){setup->loop, setup->port, member->replica,
+                                               member->state, member->events, settings});
+    member->queries =
+        queries_new(setup->loop, member->control, member->replica, member->state, settings);
+    member->sites = sites_new(setup->loop, member->control, member->replica, setup->port->guid);
+    member->history =
+        (struct history_sources){member->events, member->replica, setup->settings->cluster.name};
+    control_add(member->control, history_commands, &member->history);
+    add_section(member, poller_add_status, member->poller);
+    add_section(member, events_add_status, member->events);
+    add_section(member, sites_add_to_status, member->sites);
+    return true;
+}
+
+static bool build(struct member *member, const struct member_setup *setup, struct error *error)
+{
+    if (!build_state(member, setup, error))
+        return false;
+    build_cluster(member, setup);
+    build_control(member, setup);
+    if (!build_policy(member, setup, error))
+        return false;
+    build_observer_or_predecessor(member, setup);
+    build_routing(member, setup);
+    build_sa(member, setup);
+    return build_telemetry(member, setup, error);
+}
+
+struct member *member_new(const struct member_setup *setup, struct error *error)
+{
+    struct member *member = NEW(struct member);
+
+    if (build(member, setup, error))
+        return member;
+    member_free(member);
+    return NULL;
+}
+
+/* Calls, sweeps and barriers end first, while all that they call back is still there. */
+static void end_work(struct member *member)
+{
+    control_free(member->control);
+    sweeper_stop(member->sweeper);
+    replica_end_barriers(member->replica);
 }
 
 void member_free(struct member *member)
 {
     if (!member)
         return;
-    control_free(member->control);
-    sweeper_stop(member->sweeper);
-    replica_end_barriers(member->replica);
-    for (size_t i = WIRINGS; i--;)
-        if (member->wired[i])
-            wirings[i]->stop(member->wired[i]);
+    if (member->control)
+        end_work(member);
+    if (member->sites)
+        sites_free(member->sites);
+    if (member->queries)
+        queries_free(member->queries);
+    poller_free(member->poller);
+    node_names_free(member->names);
+    sa_free(member->sa.sa);
+    routing_sources_close(&member->routing);
+    predecessor_free(member->predecessor);
+    observer_free(member->observer);
+    policy_manager_free(member->policy_manager);
     supervisor_free(member->supervisor);
     notifier_free(member->notifier);
     cluster_free(member->cluster);
@@ -93,6 +222,7 @@ void member_free(struct member *member)
     events_free(member->events);
     state_free(member->state);
     smps_free(member->smps);
+    free(member->settings.items);
     free(member->status.sections.items);
     free(member);
 }

@@ -1,11 +1,13 @@
-/* Wires the parts of one member together, over a loop, a port and a store that are handed in.
+/* Builds the parts of one member, over a loop, a port and a store that are handed in.
  * Only main.c and tests see this: no part does. */
 #pragma once
 
 #include "smd/cluster/cluster.h"
 #include "smd/config/policy_settings.h"
+#include "smd/control/history.h"
+#include "smd/control/routing.h"
+#include "smd/control/sa.h"
 #include "smd/control/status.h"
-#include "smd/sa/sa.h"
 #include "smd/telemetry/settings.h"
 
 struct member_settings {
@@ -32,37 +34,32 @@ struct member_setup {
     void *context;
 };
 
-enum { WIRINGS = 4 };
-
+/* In the order in which they are built. */
 struct member {
     struct replica *replica;
-    struct smps *smps;
     struct state *state;
     struct events *events;
     struct policy_state *policy;
     struct registry *registry;
+    struct smps *smps;
     struct sweeper *sweeper;
     struct cluster *cluster;
     struct notifier *notifier;
     struct supervisor *supervisor;
     struct control *control;
     struct status_sources status;
-    void *wired[WIRINGS];
+    setting_groups settings;
+    struct policy_manager *policy_manager;
+    struct observer *observer;       /* only with --observe */
+    struct predecessor *predecessor; /* only without */
+    struct routing_sources routing;
+    struct sa_sources sa;
+    struct node_names *names;
+    struct poller *poller;
+    struct queries *queries;
+    struct sites *sites;
+    struct history_sources history;
 };
-
-/* Each wire_*.c attaches one subject's parts and commands to the core above. `stop` gets what
- * `start` left in `own`, unless that is NULL. It runs after every sweep and barrier has ended. */
-struct wiring {
-    bool (*start)(struct member *member, const struct member_setup *setup, void **own,
-                  struct error *error);
-    void (*stop)(void *own);
-};
-
-extern const struct wiring policy_wiring, routing_wiring, sa_wiring, telemetry_wiring;
-
-/* What the sweeper works with, and the observer that stands in for it. */
-struct sweep_parts member_sweep_parts(const struct member *member,
-                                      const struct member_setup *setup);
 
 struct member *member_new(const struct member_setup *setup, struct error *error);
 /* Its channels must have been detached. */

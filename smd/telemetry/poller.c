@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "smd/telemetry/cables.h"
 #include "smd/telemetry/visit.h"
 
 enum {
@@ -28,6 +29,7 @@ struct finished {
 
 struct poller {
     struct poller_parts parts;
+    bool serving;
     struct timer tick;
     const struct subnet *subnet; /* the round's; NULL between rounds */
     struct visit_parts visiting;
@@ -222,6 +224,16 @@ static void on_tick(void *context)
         flush(poller);
 }
 
+static void on_subnet(void *context, const struct subnet *before, const struct subnet *after)
+{
+    const struct poller *poller = context;
+    const struct poller_parts *parts = &poller->parts;
+
+    if (before && after && poller->serving)
+        cables_note_losses(&(struct cable_parts){parts->replica, parts->events, parts->settings},
+                           before->topology, after->topology, loop_wall_clock(parts->loop));
+}
+
 struct poller *poller_new(const struct poller_parts *parts)
 {
     struct poller *poller = NEW(struct poller);
@@ -231,11 +243,14 @@ struct poller *poller_new(const struct poller_parts *parts)
                                             parts->settings, parts->port->guid};
     timer_init(&poller->tick, parts->loop, on_tick, poller);
     mad_port_listen(parts->port, MAD_PERFORMANCE, on_mad, poller);
+    state_watch(parts->state, on_subnet, poller);
     return poller;
 }
 
 void poller_free(struct poller *poller)
 {
+    if (!poller)
+        return;
     poller_serve(poller, false);
     mad_port_listen(poller->parts.port, MAD_PERFORMANCE, NULL, NULL);
     free(poller->finished.items);
@@ -247,6 +262,7 @@ void poller_serve(struct poller *poller, bool serving)
     millis interval = poller->parts.settings->interval_ms;
 
     let_go(poller);
+    poller->serving = serving;
     poller->round_began = 0;
     if (serving && interval)
         timer_start(&poller->tick, MIN(interval, SETTLE_MS));

@@ -1,5 +1,6 @@
 /* The master's round of the port counters. It asks a few nodes at a time, one query to each, at a
- * limited rate, and only while the subnet manager has nothing else to do. */
+ * limited rate, and only while the subnet manager has nothing else to do. It also notes each cable
+ * that a sweep finds gone. */
 #pragma once
 
 #include "smd/mad/port.h"

@@ -1,0 +1,7 @@
+/* The status sections of parts that have no commands of their own. */
+#pragma once
+
+#include "smd/control/status.h"
+
+void poller_add_status(void *poller, json_t *status);
+void events_add_status(void *events, json_t *status);
