@@ -1,0 +1,85 @@
+"""A cluster is upgraded member by member, so the two releases must work together."""
+from lab import wait_for
+from release import CURRENT, RELEASE, Site, memberships
+
+PRIORITIES = {"h0": 10, "h3": 9, "h7": 8}
+
+
+class MixedCluster(Site):
+    def setUp(self):
+        self.open_site()
+        self.members = {}
+        for node in PRIORITIES:
+            self.start_member(RELEASE, node)
+        self.use(self.settle("h0"))
+
+    def start_member(self, build, node):
+        self.members[node] = self.start(build, node, priority=PRIORITIES[node], peers=PRIORITIES)
+
+    def settle(self, master):
+        """Each running member, and not the master alone, must say that it is in sync."""
+        running = [member for member in self.members.values() if member.process.poll() is None]
+        for member in running:
+            member.wait(master, standbys=len(running) - 1)
+        return self.members[master]
+
+    def table_writes(self):
+        return sum(member.counts().table_writes for member in self.lab.members)
+
+    def assert_undisturbed_by(self, action, before, after):
+        """`before` and `after` are the masters."""
+        partitions = memberships(self.settle(before))
+        fabric, writes = self.fabric(), self.table_writes()
+        action()
+        self.assertEqual(memberships(self.settle(after)), partitions)
+        self.assertEqual(self.table_writes(), writes)
+        self.assertEqual(self.fabric(), fabric)
+        self.assertEqual([node for node, member in self.members.items()
+                          if member.process.poll() is None
+                          and self.lab.sm_state(node) == "MASTER"], [after])
+
+    def replace(self, node, build, master):
+        def restart():
+            self.assertEqual(self.members[node].stop(), 0)
+            self.start_member(build, node)
+
+        self.assert_undisturbed_by(restart, master, master)
+
+    def test_member_by_member_with_the_master_last(self):
+        for number, node in enumerate(["h7", "h3", "h0"]):
+            self.replace(node, CURRENT, "h0")
+            self.members[node].must("partition", "create", f"after-{node}", f"h{4 + number}")
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+        self.assertLessEqual({"job1", "job2", "after-h7", "after-h3", "after-h0"},
+                             memberships(self.members["h3"]).keys())
+        self.assertEqual(self.members["h3"].status()["policy"]["forked"], False)
+
+    def test_failover_each_way_keeps_what_the_other_release_changed(self):
+        self.replace("h3", CURRENT, "h0")
+        self.members["h3"].must("partition", "create", "under-old", "h5", "--pkey", "0x311")
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+
+        self.members["h7"].must("partition", "create", "under-new", "h6", "--pkey", "0x312")
+        self.members["h7"].must("partition", "delete", "job1")
+        self.assert_undisturbed_by(self.members["h3"].kill, "h3", "h7")
+
+        self.members["h7"].must("partition", "delete", "job2")
+        self.assert_undisturbed_by(lambda: self.start_member(CURRENT, "h3"), "h7", "h3")
+        keys = {key for held in self.fabric()["keys"].values() for key in held}
+        self.assertEqual(keys & {"0x8301", "0x8302", "0x8311", "0x8312"}, {"0x8311", "0x8312"})
+
+    def test_a_new_setting_and_a_new_sm_key_leave_one_master(self):
+        self.replace("h0", CURRENT, "h0")
+        self.write_settings(sm_key="0x52", more="use_mfttop = false;\n")
+        self.members["h0"].must("reload")
+        wait_for("the old key to be dropped", lambda: "stop accepting the old keys"
+                 in self.members["h3"].must("policy", "history"))
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+        self.assert_undisturbed_by(lambda: self.start_member(CURRENT, "h0"), "h3", "h0")
+
+    def test_a_member_of_the_release_joins_an_upgraded_cluster(self):
+        for node in ("h7", "h3", "h0"):
+            self.replace(node, CURRENT, "h0")
+        self.members["h0"].must("partition", "create", "after", "h5")
+        self.replace("h3", RELEASE, "h0")
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
