@@ -44,11 +44,15 @@ class StoredState(Site):
                          {host: sorted(keys) for host, keys in self.before["keys"].items()})
 
     def test_a_lone_member_is_upgraded_in_place(self):
+        """A lone member has no mirror, so any restart writes the QoS tables, which are not read."""
+        restarted = self.start(RELEASE, "h0").wait()
+        restarted.stop()
         for _ in ("migrating", "migrated"):
             member = self.start(CURRENT, "h0").wait()
             self.assert_remembers(member)
             self.assertEqual(self.fabric(), self.before)
-            self.assertEqual(member.counts().table_writes, 0)
+            self.assertEqual(member.counts().lft_writes, 0)
+            self.assertLessEqual(member.counts().table_writes, restarted.counts().table_writes)
             member.stop()
 
     def test_the_store_configures_a_cold_fabric(self):
