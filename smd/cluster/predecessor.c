@@ -77,8 +77,8 @@ static void ask_unanswered(struct predecessor *predecessor)
 
         memcpy(request.data, &record, sizeof(record));
         if (predecessor->unanswered & 1U << (offset - predecessor->first))
-            mad_port_send(predecessor->parts.port, &predecessor->sa, &request, sizeof(request),
-                          TIMEOUT_MS, 0);
+            mad_port_send_sa_request(predecessor->parts.port, &predecessor->sa, &request,
+                                     loop_now(predecessor->parts.loop), TIMEOUT_MS);
     }
     timer_start(&predecessor->timeout, TIMEOUT_MS);
 }

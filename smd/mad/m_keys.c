@@ -1,5 +1,7 @@
 #include "smd/mad/m_keys.h"
 
+#include "smd/mad/dead_routes.h"
+
 enum { MOST_HINTS = 1 << 18 };
 
 static unsigned position(const struct m_keys *keys, uint64_t key)
@@ -30,11 +32,7 @@ void m_keys_clear(struct m_keys *keys)
 /* Two routes that share a name cost a retry, and no more. */
 static uint64_t route_name(const struct dr_path *path)
 {
-    uint64_t name = 1;
-
-    for (unsigned hop = 0; hop < path->hops; hop++)
-        name = name * 257 + path->exits[hop];
-    return name ? name : 1;
+    return route_key(path, path->hops);
 }
 
 static struct m_key_hint *hint_for(struct m_keys *keys, const struct dr_path *path)

@@ -6,6 +6,9 @@
 #include <stddef.h>
 
 #include <infiniband/umad.h>
+#include <infiniband/umad_types.h>
+
+#include "smd/mad/outstanding.h"
 
 enum { MAD_SIZE = 256, PERMISSIVE_LID = 0xffff };
 
@@ -16,6 +19,11 @@ struct mad {
     size_t size;
     const void *bytes; /* aligned, and zero-padded to at least MAD_SIZE */
 };
+
+static inline bool mad_is_response(const struct umad_hdr *header)
+{
+    return header->method & UMAD_METHOD_RESP_MASK || header->method == UMAD_METHOD_TRAP_REPRESS;
+}
 
 enum mad_kind { MAD_SMP_REPLY, MAD_SMP_REQUEST, MAD_SA, MAD_PERFORMANCE, MAD_KINDS };
 
@@ -39,6 +47,7 @@ struct mad_port {
         mad_handler *handle;
         void *context;
     } listeners[MAD_KINDS];
+    struct outstanding sa_requests; /* Reports and queries share one agent; targets are LIDs */
 };
 
 /* A NULL handler stops listening. */
@@ -51,3 +60,9 @@ static inline bool mad_port_send(struct mad_port *port, const ib_mad_addr_t *to,
 {
     return port->ops->send(port, to, bytes, size, timeout_ms, retries);
 }
+
+/* Whether the kernel would send another SA request at once. */
+bool mad_port_has_sa_room(struct mad_port *port, millis now);
+/* Sends a request of the SA class, once. Without room it is not sent, as if it had been lost. */
+void mad_port_send_sa_request(struct mad_port *port, const ib_mad_addr_t *to, const void *bytes,
+                              millis now, unsigned timeout_ms);

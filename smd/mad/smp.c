@@ -1,11 +1,24 @@
 #include "smd/mad/smp.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 #include <uthash.h>
 #include <utlist.h>
 
+#include "base/log.h"
+#include "smd/mad/dead_routes.h"
 #include "smd/mad/m_keys.h"
+
+/* How the kernel's room is shared out. Whatever the sweep loses, the election has a part of its
+ * own. Silent SMs cannot fill that: the last places are for an SM that has no SMP outstanding, and
+ * the very last for this member's own port, whose answers renew the lease. */
+enum {
+    ELECTION_ROOM = 32,
+    SWEEP_ROOM = KERNEL_SMPS - ELECTION_ROOM,
+    ROOM_FOR_FIRST_POLLS = ELECTION_ROOM - 1,
+    ROOM_FOR_REPEATS = ELECTION_ROOM - 6,
+};
 
 #define AT(member) offsetof(struct smp_settings, member)
 
@@ -27,8 +40,8 @@ struct request {
     unsigned tries;
     uint64_t m_key;
     bool holds_slot, rehearsed;
-    millis sent_at;
-    struct request *prev, *next; /* in its queue, or in flight */
+    millis queued_at, sent_at;
+    struct request *prev, *next; /* in its queue, among the urgent, or in flight */
 };
 
 /* The requests for one node. */
@@ -48,7 +61,10 @@ struct smps {
     bool (*may_write)(void *context);
     void *fence_context;
     struct node_queue *queues, *ready, *fenced;
+    struct request *urgent;    /* waiting for room in the kernel */
     struct request *in_flight; /* oldest first */
+    struct outstanding sweep_smps, election_smps;
+    struct dead_routes dead_routes;
     unsigned slots_used, window, successes;
     uint32_t next_tid;
     struct timer deadline;
@@ -83,6 +99,11 @@ static millis slot_time(const struct smps *smps)
     return smps->settings->timeout_ms / 8;
 }
 
+static unsigned timeout_of(const struct smps *smps, const struct request *request)
+{
+    return MAX(smps->settings->timeout_ms, request->query.timeout_ms);
+}
+
 static bool is_fenced(const struct smps *smps, const struct request *request)
 {
     return request->queue && request->query.method == UMAD_METHOD_SET && !smps->witness &&
@@ -111,11 +132,13 @@ static void transmit(struct smps *smps, struct request *request)
         return;
     }
     *(smp.method == UMAD_METHOD_SET ? &smps->counts.sets : &smps->counts.gets) += 1;
-    mad_port_send(smps->port, &directed, &smp, sizeof(smp), smps->settings->timeout_ms, 0);
+    if (mad_port_send(smps->port, &directed, &smp, sizeof(smp), timeout_of(smps, request), 0))
+        outstanding_add(request->queue ? &smps->sweep_smps : &smps->election_smps, request->tid,
+                        request->query.node, loop_now(smps->loop), timeout_of(smps, request));
     if (is_fenced(smps, request))
         PUSH(smps->escaped, request->query.node);
     timer_start_within(&smps->deadline,
-                       request->queue ? slot_time(smps) : smps->settings->timeout_ms);
+                       request->queue ? slot_time(smps) : timeout_of(smps, request));
 }
 
 static void move_queue(struct node_queue *queue, struct node_queue **list)
@@ -138,11 +161,35 @@ static void review_queue(struct smps *smps, struct node_queue *queue)
         HASH_DEL(smps->queues, queue);
         free(queue);
     }
+    if (!smps->queues)
+        dead_routes_clear(&smps->dead_routes);
+}
+
+static bool has_election_room(const struct smps *smps, const struct smp_query *query)
+{
+    size_t used = smps->election_smps.count;
+
+    if (used < ROOM_FOR_REPEATS)
+        return true;
+    return !outstanding_to(&smps->election_smps, query->node) &&
+           used < (query->path.hops ? ROOM_FOR_FIRST_POLLS : ELECTION_ROOM);
+}
+
+static void pump_urgent(struct smps *smps)
+{
+    struct request *request, *next;
+
+    DL_FOREACH_SAFE(smps->urgent, request, next)
+        if (has_election_room(smps, &request->query)) {
+            DL_DELETE(smps->urgent, request);
+            transmit(smps, request);
+        }
 }
 
 static void pump(struct smps *smps)
 {
-    while (smps->ready && smps->slots_used < smps->window) {
+    pump_urgent(smps);
+    while (smps->ready && smps->slots_used < smps->window && smps->sweep_smps.count < SWEEP_ROOM) {
         struct node_queue *queue = smps->ready;
         struct request *request = queue->waiting;
 
@@ -194,12 +241,46 @@ static void hurry_queue(struct node_queue *queue)
         request->query.flags |= SMP_ONCE;
 }
 
+/* A request that had to wait for room has not had all its tries. It needs no more once it has had
+ * the time for them, and its route has been dead for all that time. */
+static bool has_tried_enough(const struct smps *smps, const struct request *request)
+{
+    unsigned keys = MAX(smps->m_keys.count, 1U);
+    unsigned tries =
+        (smps->settings->retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1) * keys;
+
+    if (request->query.flags & SMP_ONCE || request->tries >= tries)
+        return true;
+    millis dead_since = dead_routes_since(&smps->dead_routes, &request->query.path);
+    return request->queue && request->tries >= keys && dead_since != NEVER &&
+           loop_now(smps->loop) >=
+               MAX(dead_since, request->queued_at) + (millis)tries * timeout_of(smps, request);
+}
+
+static void log_silence(const struct request *request, bool is_last)
+{
+    const struct smp_query *query = &request->query;
+    char route[4 * MAX_HOPS + 2] = "0";
+
+    if (log_get_level() < LEVEL_DEBUG)
+        return;
+    for (size_t hop = 0, length = 1; hop < query->path.hops; hop++)
+        length +=
+            (size_t)snprintf(route + length, sizeof(route) - length, ",%u", query->path.exits[hop]);
+    log_debug("SMP: no answer to %s of attribute 0x%04x, modifier 0x%x, on directed route %s (try "
+              "%u); %s",
+              query->method == UMAD_METHOD_SET ? "Set" : "Get", query->attribute, query->modifier,
+              route, request->tries, is_last ? "giving up" : "trying again");
+}
+
 static void on_silence(struct smps *smps, struct request *request)
 {
-    unsigned tries = (smps->settings->retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1);
-
     smps->counts.timeouts++;
-    if (request->query.flags & SMP_ONCE || request->tries >= tries * MAX(smps->m_keys.count, 1U)) {
+    if (request->queue)
+        dead_routes_missed(&smps->dead_routes, &request->query.path, request->sent_at);
+    bool is_last = has_tried_enough(smps, request);
+    log_silence(request, is_last);
+    if (is_last) {
         if (request->queue && !(request->query.flags & SMP_ONCE))
             hurry_queue(request->queue);
         m_keys_missed(&smps->m_keys, &request->query.path, request->m_key, request->sent_at);
@@ -211,7 +292,7 @@ static void on_silence(struct smps *smps, struct request *request)
         DL_PREPEND(request->queue->waiting, request);
         review_queue(smps, request->queue);
     } else {
-        transmit(smps, request);
+        DL_PREPEND(smps->urgent, request);
     }
 }
 
@@ -227,28 +308,41 @@ static void adapt_window(struct smps *smps, const struct request *request)
     }
 }
 
-static void on_reply(void *context, const struct mad *mad)
+static void take_reply(struct smps *smps, const struct mad *mad, uint32_t tid)
 {
-    struct smps *smps = context;
     const struct umad_smp *smp = mad->bytes;
     uint16_t status = be16toh(smp->status) & ~UMAD_SMP_DIRECTION;
     struct request *request;
 
-    /* The kernel owns the TID's upper half. */
-    DL_SEARCH_SCALAR(smps->in_flight, request, tid, (uint32_t)be64toh(smp->tid));
-    if (!request || smp->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
-        be16toh(smp->attr_id) != request->query.attribute ||
+    DL_SEARCH_SCALAR(smps->in_flight, request, tid, tid);
+    /* Bit 31 of PortInfo's modifier asks for extended speeds, and need not come back. */
+    if (!request || be16toh(smp->attr_id) != request->query.attribute ||
         (be32toh(smp->attr_mod) ^ request->query.modifier) & INT32_MAX)
         return;
     if (mad->error) {
         on_silence(smps, request);
     } else if (!(status & UMAD_STATUS_BUSY)) { /* a busy node is asked again at the deadline */
         adapt_window(smps, request);
+        dead_routes_answered(&smps->dead_routes, &request->query.path);
         m_keys_answered(&smps->m_keys, &request->query, request->m_key, request->tries > 1,
                         loop_now(smps->loop));
         complete(smps, request,
                  (struct smp_reply){NULL, status ? SMP_REFUSED : SMP_OK, status, smp->data});
     }
+}
+
+static void on_reply(void *context, const struct mad *mad)
+{
+    struct smps *smps = context;
+    const struct umad_hdr *header = mad->bytes;
+    /* The kernel owns the TID's upper half (ib_umad_write, in core/user_mad.c). */
+    uint32_t tid = (uint32_t)be64toh(header->tid);
+
+    if (header->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+        return;
+    outstanding_end(&smps->sweep_smps, tid);
+    outstanding_end(&smps->election_smps, tid);
+    take_reply(smps, mad, tid);
     pump(smps);
 }
 
@@ -265,33 +359,66 @@ static void finish_rehearsed(struct smps *smps)
     timer_start_within(&smps->deadline, 0);
 }
 
+static struct request *find_overdue(const struct smps *smps, millis now)
+{
+    struct request *request;
+
+    DL_FOREACH(smps->in_flight, request)
+        if (now >= request->sent_at + timeout_of(smps, request))
+            return request;
+    return NULL;
+}
+
+static void prune(struct smps *smps, struct outstanding *outstanding, millis now)
+{
+    millis next = outstanding_prune(outstanding, now);
+
+    if (next != NEVER)
+        timer_start_within(&smps->deadline, next);
+}
+
 static void on_deadline(void *context)
 {
     struct smps *smps = context;
-    millis now = loop_now(smps->loop), timeout = smps->settings->timeout_ms;
+    millis now = loop_now(smps->loop);
     struct request *request;
 
     if (smps->witness)
         finish_rehearsed(smps);
-    while (smps->in_flight && now >= smps->in_flight->sent_at + timeout)
-        on_silence(smps, smps->in_flight);
+    while ((request = find_overdue(smps, now)))
+        on_silence(smps, request);
     DL_FOREACH(smps->in_flight, request) {
         if (now >= request->sent_at + slot_time(smps))
             release_slot(smps, request);
-        timer_start_within(&smps->deadline, request->sent_at +
-                                                (request->holds_slot ? slot_time(smps) : timeout) -
-                                                now);
+        millis wait = request->holds_slot ? slot_time(smps) : timeout_of(smps, request);
+        timer_start_within(&smps->deadline, request->sent_at + wait - now);
     }
+    prune(smps, &smps->sweep_smps, now);
+    prune(smps, &smps->election_smps, now);
     pump(smps);
+}
+
+static bool is_poll_waiting(const struct smps *smps, const struct smp_query *poll)
+{
+    const struct request *request;
+
+    DL_FOREACH(smps->urgent, request)
+        if (request->query.node == poll->node && request->query.done == poll->done &&
+            request->query.context == poll->context)
+            return true;
+    return false;
 }
 
 void smp_send(struct smps *smps, const struct smp_query *query)
 {
+    if (query->flags & SMP_URGENT && query->flags & SMP_ONCE && is_poll_waiting(smps, query))
+        return;
     struct request *request = NEW(struct request);
-
     request->query = *query;
+    request->queued_at = loop_now(smps->loop);
     if (query->flags & SMP_URGENT) {
-        transmit(smps, request);
+        DL_APPEND(smps->urgent, request);
+        pump_urgent(smps);
         return;
     }
     HASH_FIND(hh, smps->queues, &query->node, sizeof(query->node), request->queue);
@@ -309,17 +436,24 @@ static void ignore_reply(void *context, const struct smp_reply *reply)
 {
 }
 
-static void drop_waiting(struct smps *smps, bool all, const void *context)
+static void drop_requests(struct request **list, bool all, const void *context)
 {
-    struct node_queue *queue, *next_queue;
     struct request *request, *next;
 
-    HASH_ITER(hh, smps->queues, queue, next_queue) {
-        DL_FOREACH_SAFE(queue->waiting, request, next)
-            if (all || request->query.context == context) {
-                DL_DELETE(queue->waiting, request);
-                free(request);
-            }
+    DL_FOREACH_SAFE(*list, request, next)
+        if (all || request->query.context == context) {
+            DL_DELETE(*list, request);
+            free(request);
+        }
+}
+
+static void drop_waiting(struct smps *smps, bool all, const void *context)
+{
+    struct node_queue *queue, *next;
+
+    drop_requests(&smps->urgent, all, context);
+    HASH_ITER(hh, smps->queues, queue, next) {
+        drop_requests(&queue->waiting, all, context);
         move_queue(queue, NULL);
         review_queue(smps, queue);
     }

@@ -16,8 +16,9 @@ struct smp_settings {
 extern const struct setting smp_setting_table[];
 
 enum smp_flag {
-    SMP_URGENT = 1,  /* the election's: it skips the windows and the fence */
-    SMP_ONCE = 2,    /* no retries */
+    SMP_URGENT =
+        1,        /* the election's: it skips the windows and the fence, and has room of its own */
+    SMP_ONCE = 2, /* no retries */
     SMP_PATIENT = 4, /* twice the tries, where giving up wrongly would be costly */
 };
 
@@ -34,6 +35,7 @@ struct smp_query {
     smp_callback *done;
     void *context;
     uint32_t item, detail; /* the caller's own */
+    unsigned timeout_ms;   /* of each try, where the attribute needs longer than the setting */
 };
 
 enum smp_outcome { SMP_OK, SMP_REFUSED, SMP_UNANSWERED };
@@ -58,7 +60,8 @@ struct smps *smps_new(struct loop *loop, struct mad_port *port,
                       const struct smp_settings *settings);
 void smps_free(struct smps *smps);
 
-/* Copies the query. `done` is called once, and never from inside this call. */
+/* Copies the query. `done` is called once, and never from inside this call. The exception is a poll
+ * (SMP_URGENT and SMP_ONCE) whose like still waits for room in the kernel: that one serves both. */
 void smp_send(struct smps *smps, const struct smp_query *query);
 /* Drops every query with that context, without calling back. */
 void smps_cancel(struct smps *smps, const void *context);

@@ -17,7 +17,7 @@ struct sa_reports {
     struct sa_notice *notices; /* not yet matched with subscribers, oldest first */
     size_t notice_count;
     struct sa_report *unsent, *sent; /* `sent` by deadline */
-    size_t in_flight;
+    size_t unsent_count, in_flight;
     uint32_t last_tid;
     struct timer timer;
 };

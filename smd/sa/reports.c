@@ -1,5 +1,5 @@
 /* Telling subscribers what has happened. Notices wait in order, and each is turned into Reports
- * only when the earlier ones have left, so that a fabric-wide event costs bounded memory. */
+ * only when most earlier ones have left, so that a fabric-wide event costs bounded memory. */
 #include <infiniband/umad_sm.h>
 #include <utlist.h>
 
@@ -8,7 +8,11 @@
 enum {
     MOST_NOTICES = 65536,
     NOTICES_EACH_TURN = 16,
+    MOST_UNSENT = 1024, /* beyond these, the next notice waits */
+    /* Unacknowledged. The kernel has only KERNEL_SA_REQUESTS of them at any moment. */
     REPORTS_IN_FLIGHT = 256,
+    IN_FLIGHT_TO_ONE_PORT = 4,
+    ROOM_CHECK_MS = 50,
     RETRY_MS = 1000,
     KERNEL_WAIT_MS = 900, /* less, or the kernel would refuse the retry as a duplicate */
     TRIES = 10,
@@ -165,6 +169,7 @@ static void address_first_notice(struct sa *sa, const struct sa_view *view)
             report->tid = ++sa->reports.last_tid;
             memcpy(report->notice, notice->bytes, NOTICE_SIZE);
             DL_APPEND(sa->reports.unsent, report);
+            sa->reports.unsent_count++;
         }
     drop_first_notice(&sa->reports);
 }
@@ -219,13 +224,41 @@ static void send_report(struct sa *sa, const struct sa_view *view, struct sa_rep
     report->deadline = loop_now(sa->parts.loop) + RETRY_MS;
     DL_APPEND(sa->reports.sent, report);
     sa->reports.in_flight++;
-    mad_port_send(sa->parts.port, &address, &packet, sizeof(packet), KERNEL_WAIT_MS, 0);
+    mad_port_send_sa_request(sa->parts.port, &address, &packet, loop_now(sa->parts.loop),
+                             KERNEL_WAIT_MS);
 }
 
 static struct sa_report *take(struct sa_report **list, struct sa_report *report)
 {
     DL_DELETE(*list, report);
     return report;
+}
+
+static bool is_port_busy(const struct sa_reports *reports, uint64_t port)
+{
+    const struct sa_report *report;
+    unsigned count = 0;
+
+    DL_FOREACH(reports->sent, report)
+        count += report->to.port == port;
+    return count >= IN_FLIGHT_TO_ONE_PORT;
+}
+
+/* These go before retries, and past the Reports for a port that is behind, so that dead subscribers
+ * do not keep the kernel's room from the others. */
+static void send_first_tries(struct sa *sa, const struct sa_view *view, millis now)
+{
+    struct sa_reports *reports = &sa->reports;
+    struct sa_report *report, *next;
+
+    DL_FOREACH_SAFE(reports->unsent, report, next) {
+        if (reports->in_flight >= REPORTS_IN_FLIGHT || !mad_port_has_sa_room(sa->parts.port, now))
+            return;
+        if (is_port_busy(reports, report->to.port))
+            continue;
+        reports->unsent_count--;
+        send_report(sa, view, take(&reports->unsent, report));
+    }
 }
 
 static void pump(void *context)
@@ -239,16 +272,19 @@ static void pump(void *context)
         sa_reports_drop(sa);
         return;
     }
-    while (reports->sent && reports->sent->deadline <= now) {
+    for (unsigned n = 0;
+         n < NOTICES_EACH_TURN && reports->notices && reports->unsent_count < MOST_UNSENT; n++)
+        address_first_notice(sa, view);
+    send_first_tries(sa, view, now);
+    while (reports->sent && reports->sent->deadline <= now &&
+           mad_port_has_sa_room(sa->parts.port, now)) {
         reports->in_flight--;
         send_report(sa, view, take(&reports->sent, reports->sent));
     }
-    for (unsigned n = 0; n < NOTICES_EACH_TURN && reports->notices && !reports->unsent; n++)
-        address_first_notice(sa, view);
-    while (reports->unsent && reports->in_flight < REPORTS_IN_FLIGHT)
-        send_report(sa, view, take(&reports->unsent, reports->unsent));
-    if (reports->notices && !reports->unsent)
+    if (reports->notices && reports->unsent_count < MOST_UNSENT)
         timer_start(&reports->timer, 0);
+    else if (reports->unsent || (reports->sent && reports->sent->deadline <= now))
+        timer_start(&reports->timer, ROOM_CHECK_MS);
     else if (reports->sent)
         timer_start(&reports->timer, reports->sent->deadline - now);
 }
@@ -284,5 +320,5 @@ void sa_reports_drop(struct sa *sa)
     while (reports->unsent)
         free(take(&reports->unsent, reports->unsent));
     reports->sent = NULL;
-    reports->in_flight = 0;
+    reports->unsent_count = reports->in_flight = 0;
 }

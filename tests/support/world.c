@@ -219,6 +219,11 @@ static millis deliver_packets(struct world *world)
     return next;
 }
 
+static millis sooner(millis a, millis b)
+{
+    return MIN(a, b);
+}
+
 /* Packets go before timers, which is the harder order for a member that has just woken. */
 static millis take_turn(struct world *world)
 {
@@ -226,8 +231,6 @@ static millis take_turn(struct world *world)
         world->next_chores = world->now + CHORES_MS;
         world_repeat_traps(world);
         world_connect_all(world);
-        for (struct site *site = world->sites; site < world->sites + world->site_count; site++)
-            world_expire_requests(world, site);
     }
     deliver_packets(world);
     for (struct site *site = world->sites; site < world->sites + world->site_count; site++) {
@@ -238,7 +241,10 @@ static millis take_turn(struct world *world)
         if (site->has_ended)
             site_kill(site);
     }
-    millis next = deliver_packets(world);
+    millis next = NEVER;
+    for (struct site *site = world->sites; site < world->sites + world->site_count; site++)
+        next = sooner(next, world_expire_requests(site));
+    next = sooner(next, deliver_packets(world));
     for (struct site *site = world->sites; site < world->sites + world->site_count; site++)
         if (site->member)
             next = MIN(next, MAX(site->clock, virtual_loop_next(site->loop)));
@@ -351,6 +357,8 @@ bool world_settle(struct world *world, millis limit, struct error *why)
     for (millis end = world->now + limit;; world_run(world, SETTLE_CHECK_MS)) {
         if (world->broken.text[0] || world->hardware.misuse.text[0])
             return fail(why, "%s%s", world->broken.text, world->hardware.misuse.text);
+        if (world->backlogged)
+            return fail(why, "%u requests had to queue in a kernel", world->backlogged);
         /* Twice in a row, since a handover may be about to start. */
         const struct site *master = is_settled(world, why) ? world_master(world) : NULL;
         if (master && master == last)

@@ -39,6 +39,7 @@ struct world {
     uint64_t dice;
     unsigned loss_percent; /* of packets, each way */
     unsigned vl15_drops;
+    unsigned backlogged; /* requests that a kernel had no room for, and queued */
     unsigned terms;      /* how often some member has become master */
     millis disturbed_at; /* when a test last changed the cabling, which may make two masters */
     struct error broken; /* the first promise that was seen broken */

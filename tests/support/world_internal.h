@@ -4,11 +4,12 @@
 #include "sync/peers.h"
 #include "tests/support/world.h"
 
-/* A request for which the kernel would still accept a reply. */
+/* A request that the kernel holds: it waits for the reply, or in the backlog for its turn. */
 struct awaited {
-    uint32_t tid;
-    millis until;
-    struct umad_hdr header;
+    struct umad_packet mad;
+    ib_mad_addr_t to;
+    millis wait, term;
+    millis until; /* NEVER while it is in the backlog */
 };
 
 struct packet {
@@ -29,9 +30,15 @@ struct packet {
 void world_post(struct world *world, struct packet packet);
 void world_break(struct world *world, const char *what, const struct site *site);
 
-/* world_umad.c */
+/* world_kernel.c */
 extern const struct mad_port_ops world_port_ops;
-void world_expire_requests(struct world *world, struct site *site);
+void world_kernel_receive(struct site *site, const struct packet *packet);
+/* Returns when the next one expires. */
+millis world_expire_requests(struct site *site);
+
+/* world_umad.c */
+void world_transmit(struct site *site, const ib_mad_addr_t *to, const void *bytes, size_t size,
+                    millis term, millis when);
 void world_repeat_traps(struct world *world);
 
 /* world_tcp.c */

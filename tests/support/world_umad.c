@@ -1,5 +1,4 @@
-/* The kernel's MAD layer, and the fabric between it and the devices. */
-#include <errno.h>
+/* The fabric, between the members' kernels and the devices. */
 #include <sys/param.h>
 
 #include <utlist.h>
@@ -24,53 +23,12 @@ static bool is_lost(struct world *world, bool crosses_links)
            test_random(&world->dice, 100) < world->loss_percent;
 }
 
-static bool is_response(const struct umad_hdr *header)
-{
-    return header->method & UMAD_METHOD_RESP_MASK || header->method == UMAD_METHOD_TRAP_REPRESS;
-}
-
-static void hand_to_member(struct world *world, struct packet *packet)
-{
-    size_t size = packet->bytes->size;
-    uint8_t *bytes = blob_edit(&packet->bytes, MAX(size, MAD_SIZE), 0);
-
-    mad_port_deliver(&packet->reader->port,
-                     &(struct mad){packet->address, packet->error, size, bytes});
-}
-
-static bool stop_awaiting(struct site *site, uint32_t tid)
-{
-    EACH(awaited, site->awaited)
-        if (awaited->tid == tid) {
-            *awaited = site->awaited.items[--site->awaited.count];
-            return true;
-        }
-    return false;
-}
-
-/* A response is discarded unless its request is still waiting. */
 static void reach_kernel(struct world *world, struct packet *packet)
 {
     struct site *site = site_at(world, packet->port);
-    const struct umad_hdr *header = (const void *)packet->bytes->bytes;
 
-    if (site && (!is_response(header) || stop_awaiting(site, (uint32_t)be64toh(header->tid))))
-        world_post(world,
-                   (struct packet){world->now, hand_to_member, site, .address = packet->address,
-                                   .bytes = blob_ref(packet->bytes)});
-}
-
-/* Only the header comes back, and only after the timeout. */
-void world_expire_requests(struct world *world, struct site *site)
-{
-    for (size_t i = site->awaited.count; i--;) {
-        struct awaited awaited = site->awaited.items[i];
-
-        if (awaited.until <= world->now && stop_awaiting(site, awaited.tid))
-            world_post(world, (struct packet){
-                                  world->now, hand_to_member, site, .error = ETIMEDOUT,
-                                  .bytes = blob_copy(&awaited.header, sizeof(awaited.header))});
-    }
+    if (site)
+        world_kernel_receive(site, packet);
 }
 
 static void travel_back(struct world *world, struct packet *packet)
@@ -174,7 +132,7 @@ static void reach_lid(struct world *world, struct packet *packet)
     if (header->method == UMAD_METHOD_TRAP_REPRESS)
         take_repress(world, packet->port, (const void *)header);
     else if (header->mgmt_class == UMAD_CLASS_SUBN_ADM && world->host_receives &&
-             (is_response(header) || header->method == UMAD_METHOD_REPORT) &&
+             (mad_is_response(header) || header->method == UMAD_METHOD_REPORT) &&
              header->method != UMAD_METHOD_REPORT_RESP)
         world->host_receives(world->host_context, packet->port,
                              &(struct mad){packet->address, 0, packet->bytes->size, header});
@@ -235,70 +193,33 @@ static size_t smps_bound_for(struct world *world, struct port *from, const struc
     return count;
 }
 
-static void send_directed(struct site *site, struct umad_smp smp, unsigned retries)
+static void send_directed(struct site *site, struct umad_smp smp, millis term, millis when)
 {
     struct world *world = site->world;
-    millis term = 0;
 
     if (smp.method == UMAD_METHOD_GET_RESP) {
         if (smp.hop_ptr != smp.hop_cnt + 1 || !(be16toh(smp.status) & UMAD_SMP_DIRECTION))
             hardware_note_misuse(&world->hardware,
                                  "a directed reply that Linux would not transmit");
-        send_back(world, &smp, site->clock + 1);
+        send_back(world, &smp, when + 1);
         return;
-    }
-    if (smp.method == UMAD_METHOD_SET && be16toh(smp.attr_id) != UMAD_SM_ATTR_SM_INFO) {
-        if (retries)
-            hardware_note_misuse(&world->hardware,
-                                 "a Set that the kernel would retry past the fence");
-        /* The one write that is already past the fence is allowed to escape. */
-        term = site->stall_in_next_write && !site->writes_before_stall--
-                   ? 0
-                   : MAX(site->serving_since, 1);
-        if (!term) {
-            site->clock += site->stall_in_next_write;
-            site->stall_in_next_write = site->writes_before_stall = 0;
-        }
     }
     if (smp.hop_cnt && smps_bound_for(world, site->hardware_port, &smp) >= VL15_BUFFERS) {
         world->vl15_drops++;
         return;
     }
     smp.tid = htobe64((uint64_t)(site - world->sites) << 32 | (uint32_t)be64toh(smp.tid));
-    world_post(world, (struct packet){site->clock + 1, reach_device, .port = site->hardware_port,
+    world_post(world, (struct packet){when + 1, reach_device, .port = site->hardware_port,
                                       .term = term, .address = {.lid = PERMISSIVE_LID},
                                       .bytes = blob_copy(&smp, sizeof(smp))});
 }
 
-static bool send_mad(struct mad_port *port, const ib_mad_addr_t *to, const void *bytes, size_t size,
-                     unsigned timeout_ms, unsigned retries)
+void world_transmit(struct site *site, const ib_mad_addr_t *to, const void *bytes, size_t size,
+                    millis term, millis when)
 {
-    struct site *site = (struct site *)port;
-    const struct umad_hdr *header = bytes;
-    uint32_t tid = (uint32_t)be64toh(header->tid);
-
-    if (!site->member)
-        return false;
-    if (timeout_ms && (is_response(header) || stop_awaiting(site, tid)))
-        hardware_note_misuse(&site->world->hardware, "a response with a timeout, or a TID in use");
-    if (header->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
-        send_directed(site, *(const struct umad_smp *)bytes, retries);
+    if (((const struct umad_hdr *)bytes)->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+        send_directed(site, *(const struct umad_smp *)bytes, term, when);
     else
-        world_post(site->world,
-                   (struct packet){site->clock + 1, reach_lid, .port = site->hardware_port,
-                                   .address = *to, .bytes = blob_copy(bytes, size)});
-    if (timeout_ms)
-        PUSH(site->awaited,
-             (struct awaited){tid, site->clock + timeout_ms * (retries + 1), *header});
-    return true;
+        world_post(site->world, (struct packet){when + 1, reach_lid, .port = site->hardware_port,
+                                                .address = *to, .bytes = blob_copy(bytes, size)});
 }
-
-static bool claim(struct mad_port *port, bool is_sm)
-{
-    struct site *site = (struct site *)port;
-
-    hardware_set_is_sm(&site->world->hardware, site->hardware_port, is_sm);
-    return true;
-}
-
-const struct mad_port_ops world_port_ops = {send_mad, claim};

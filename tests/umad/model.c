@@ -12,6 +12,7 @@
 #include <infiniband/umad_sa.h>
 
 #include "base/alloc.h"
+#include "tests/support/kernel_limits.h"
 
 enum { PACKET = 256, COMMON_HEADER = 24, SA_HEADER = 56, FIRST_DESCRIPTOR = 1 << 20 };
 
@@ -33,6 +34,7 @@ struct flight {
     struct umad_hdr header;
     ib_mad_addr_t to;
     bool over;
+    struct blob *queued; /* while it is in the backlog, where no timer runs */
 };
 
 static const char issm_path[] = "/model/issm0";
@@ -46,7 +48,7 @@ static struct kernel {
     VECTOR(struct arrival) arrivals;
     VECTOR(struct flight) flights;
     VECTOR(struct model_send) sent;
-    size_t taken;
+    size_t taken, backlogged;
     const char *misuse;
 } kernel;
 
@@ -71,6 +73,8 @@ void model_reset(void)
     LOCKED;
     EACH(arrival, kernel.arrivals)
         blob_unref(arrival->bytes);
+    EACH(flight, kernel.flights)
+        blob_unref(flight->queued);
     while (kernel.taken < kernel.sent.count)
         blob_unref(kernel.sent.items[kernel.taken++].bytes);
     free(kernel.agents.items);
@@ -97,6 +101,25 @@ static void deliver(uint32_t agent, uint32_t status, const ib_mad_addr_t *from, 
                                            *from, blob_copy(mad, size)});
 }
 
+static bool has_room(uint32_t agent)
+{
+    unsigned count = 0;
+
+    EACH(flight, kernel.flights)
+        count += flight->agent == agent && !flight->over && !flight->queued &&
+                 !is_response(&flight->header);
+    return count < kernel_request_limit((unsigned)kernel.agents.items[agent].class);
+}
+
+static void send_backlog(void)
+{
+    EACH(flight, kernel.flights)
+        if (flight->queued && has_room(flight->agent)) {
+            PUSH(kernel.sent, (struct model_send){flight->to, flight->queued});
+            flight->queued = NULL;
+        }
+}
+
 bool model_arrive(const ib_mad_addr_t *from, const void *mad, size_t size)
 {
     const struct umad_hdr *header = mad;
@@ -107,6 +130,7 @@ bool model_arrive(const ib_mad_addr_t *from, const void *mad, size_t size)
             flight->header.tid == header->tid && flight->header.mgmt_class == header->mgmt_class) {
             flight->over = true;
             deliver(flight->agent, 0, from, mad, size);
+            send_backlog();
             return true;
         }
     EACH(agent, kernel.agents)
@@ -133,9 +157,17 @@ void model_expire(void)
 {
     LOCKED;
     EACH(flight, kernel.flights)
-        if (!flight->over)
+        if (!flight->over && !flight->queued) {
+            flight->over = true;
             deliver(flight->agent, ETIMEDOUT, &flight->to, &flight->header, COMMON_HEADER);
-    kernel.flights.count = 0;
+        }
+    send_backlog();
+}
+
+size_t model_backlogged(void)
+{
+    LOCKED;
+    return kernel.backlogged;
 }
 
 void model_set_present(bool present)
@@ -285,11 +317,15 @@ int umad_send(int descriptor, int id, void *buffer, int size, int timeout, int r
     const char *flaw = flaw_of(agent, umad, size, timeout, retries);
     if (flaw)
         kernel.misuse = flaw;
-    if (rmpp || (timeout && !is_response(&header)))
-        PUSH(kernel.flights, (struct flight){(uint32_t)id, header, umad->addr});
     struct blob *bytes = blob_copy(umad->data, (size_t)size);
     memcpy(bytes->bytes, &header, sizeof(header));
-    PUSH(kernel.sent, (struct model_send){umad->addr, bytes, rmpp});
+    bool waits = timeout && !is_response(&header), queues = waits && !has_room((uint32_t)id);
+    if (rmpp || waits)
+        PUSH(kernel.flights,
+             (struct flight){(uint32_t)id, header, umad->addr, .queued = queues ? bytes : NULL});
+    if (!queues)
+        PUSH(kernel.sent, (struct model_send){umad->addr, bytes, rmpp});
+    kernel.backlogged += queues;
     return 0;
 }
 

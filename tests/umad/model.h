@@ -23,6 +23,8 @@ bool model_arrive(const ib_mad_addr_t *from, const void *mad, size_t size);
 bool model_take(struct model_send *send);
 /* Ends every wait: requests and unfinished transfers come back as timed out. */
 void model_expire(void);
+/* How many requests have found their agent's limit reached, and had to wait before they left. */
+size_t model_backlogged(void);
 
 void model_set_present(bool present);
 void model_give_issm_to_a_rival(void);

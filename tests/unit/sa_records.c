@@ -268,6 +268,26 @@ static void reports_are_retried_until_the_subscriber_is_given_up(void **state)
     assert_int_equal(registry_read(rig->parts.registry)->subscriptions, 0);
 }
 
+static void a_dead_subscriber_does_not_hold_up_the_others(void **state)
+{
+    size_t answered = 0;
+
+    ask(1, subscription_request(144, true));
+    ask(2, subscription_request(144, true));
+    for (unsigned trap = 0; trap < 100; trap++)
+        forward_trap(144, host(6));
+    for (unsigned turn = 0; turn < 100; turn++, sa_rig_run(rig, 1))
+        for (; answered < rig->sent.count; answered++) {
+            sa_packet report;
+
+            memcpy(&report, rig->sent.items[answered].bytes->bytes, sizeof(report));
+            report.mad_hdr.method |= UMAD_METHOD_RESP_MASK;
+            if (be16toh(rig->sent.items[answered].to.lid) == host(2)->lid)
+                sa_rig_post(rig, host(2), &report, sizeof(report));
+        }
+    assert_int_equal(sa_rig_count(rig, SA_REPORTS), 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +301,7 @@ int main(void)
         SA_CASE(aliases_work_in_paths_and_joins),
         SA_CASE(subscribers_hear_of_ports_groups_and_traps),
         SA_CASE(reports_are_retried_until_the_subscriber_is_given_up),
+        SA_CASE(a_dead_subscriber_does_not_hold_up_the_others),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

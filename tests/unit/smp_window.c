@@ -132,6 +132,38 @@ static void a_write_that_escapes_a_stall_is_named(void **state)
     assert_int_equal(smps_escaped(smps)->items[0], 7);
 }
 
+/* As on ibsim, this port never reports a timeout. */
+static void room_comes_back_without_a_word_from_the_kernel(void **state)
+{
+    for (uint64_t node = 1; node <= 500; node++)
+        ask(UMAD_METHOD_GET, node, 1);
+    virtual_loop_run(loop, 10000);
+    assert_int_equal(outcomes[SMP_UNANSWERED], 500);
+}
+
+static void a_query_may_ask_for_a_longer_timeout(void **state)
+{
+    smp_send(smps, &(struct smp_query){UMAD_METHOD_GET, .done = count_outcome, .timeout_ms = 500});
+    ask(UMAD_METHOD_GET, 1, 1);
+    virtual_loop_run(loop, 499);
+    assert_int_equal(sent.count, 1 + 3);
+    answer(0);
+    assert_int_equal(outcomes[SMP_OK], 1);
+}
+
+/* A switch's management processor may be busy for a moment, and pass nothing on meanwhile. */
+static void a_route_that_is_silent_for_less_than_all_tries_loses_nothing(void **state)
+{
+    for (uint8_t node = 1; node <= 250; node++)
+        smp_send(smps, &(struct smp_query){UMAD_METHOD_GET, .node = node, .path = {2, {1, node}},
+                                           .done = count_outcome});
+    virtual_loop_run(loop, 590);
+    assert_int_equal(outcomes[SMP_UNANSWERED], 0);
+    virtual_loop_run(loop, 10000);
+    assert_int_equal(outcomes[SMP_UNANSWERED], 250);
+    assert_in_range(sent.count, 250, 2 * 250);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -142,6 +174,9 @@ int main(void)
         TEST(each_try_has_a_new_tid_and_a_late_answer_is_ignored),
         TEST(a_closed_fence_holds_sets_and_their_retries_but_not_gets),
         TEST(a_write_that_escapes_a_stall_is_named),
+        TEST(room_comes_back_without_a_word_from_the_kernel),
+        TEST(a_query_may_ask_for_a_longer_timeout),
+        TEST(a_route_that_is_silent_for_less_than_all_tries_loses_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/loop_uv.h"
+#include "smd/mad/smp.h"
 #include "smd/mad/umad_port.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/sa_rig.h"
@@ -211,6 +212,53 @@ static void a_request_is_answered_only_while_it_waits(void **state)
     assert_true(!heard.error && heard.size == 256);
 }
 
+static void ignore_reply(void *context, const struct smp_reply *reply)
+{
+}
+
+static size_t take_all_sent(void)
+{
+    size_t count = 0;
+
+    for (struct model_send send; model_take(&send); count++)
+        blob_unref(send.bytes);
+    return count;
+}
+
+/* The model's timers run only when the test says so, as a kernel's may run late. */
+static void smps_never_queue_in_the_kernel(void **state)
+{
+    static const struct smp_settings settings = {
+        .window = 128, .node_window = 2, .timeout_ms = 10000};
+    struct smps *smps = smps_new(loop, port, &settings);
+    struct smp_query query = {UMAD_METHOD_GET, .path = {1, {1}}, .done = ignore_reply};
+
+    for (query.node = 1; query.node <= 300; query.node++)
+        smp_send(smps, &query);
+    size_t count = take_all_sent();
+    query.flags = SMP_URGENT;
+    smp_send(smps, &query);
+    assert_int_equal(take_all_sent(), 1);
+    RUN_UNTIL((model_expire(), count += take_all_sent()) == 300);
+    assert_int_equal(model_backlogged(), 0);
+    smps_free(smps);
+}
+
+static void reports_never_queue_in_the_kernel(void **state)
+{
+    size_t count = 0;
+
+    port->guid = rig->port.guid;
+    for (unsigned host = 1; host < 8; host++) {
+        client.lid = htobe16(sa_rig_host(rig, host)->lid);
+        ask(subscription_request(144, true));
+    }
+    for (unsigned trap = 0; trap < 4; trap++)
+        sa_forward_trap(rig->sa, (uint8_t[64]){0x84, 0, 0, 1, 0, 144, 0, 1});
+    RUN_UNTIL((model_expire(), count += take_all_sent()) >= 28);
+    assert_int_equal(model_backlogged(), 0);
+}
+
 static void issm_never_blocks_and_can_be_raised_afresh(void **state)
 {
     assert_false(model_is_sm());
@@ -253,6 +301,8 @@ int main(void)
         TEST(a_retry_or_an_abandoned_transfer_is_only_counted),
         TEST(a_long_message_is_read_and_a_huge_one_blocks_nothing),
         TEST(a_request_is_answered_only_while_it_waits),
+        TEST(smps_never_queue_in_the_kernel),
+        TEST(reports_never_queue_in_the_kernel),
         TEST(issm_never_blocks_and_can_be_raised_afresh),
         TEST(a_second_sm_on_the_port_is_told_why_it_fails),
         TEST(the_port_comes_back_with_its_device),
