@@ -1,6 +1,7 @@
 #include "base/loop.h"
 
 #include <stddef.h>
+#include <sys/param.h>
 
 #include <utlist.h>
 
@@ -58,4 +59,30 @@ void loop_fire_timers(struct loop *loop)
     }
     if (loop->timers)
         loop->ops->wake_at(loop, loop->timers->due);
+}
+
+static struct turn_length longer(struct turn_length a, struct turn_length b)
+{
+    return (struct turn_length){MAX(a.wall, b.wall), MAX(a.cpu, b.cpu)};
+}
+
+void loop_note_turn(struct loop *loop, struct turn_length turn)
+{
+    uint64_t second = loop_now(loop) / 1000;
+    __typeof__(*loop->recent) *slot = &loop->recent[second % RECENT_SECONDS];
+
+    slot->longest = slot->second == second ? longer(slot->longest, turn) : turn;
+    slot->second = second;
+    loop->longest_turn = longer(loop->longest_turn, turn);
+}
+
+struct turn_length loop_longest_recent_turn(struct loop *loop)
+{
+    uint64_t second = loop_now(loop) / 1000;
+    struct turn_length longest = {0};
+
+    for (size_t i = 0; i < RECENT_SECONDS; i++)
+        if (second - loop->recent[i].second < RECENT_SECONDS)
+            longest = longer(longest, loop->recent[i].longest);
+    return longest;
 }

@@ -32,10 +32,23 @@ struct timer {
     struct timer *prev, *next;
 };
 
+/* A turn is all that a loop does between two looks at its descriptors. Nothing else, not even an
+ * SMInfo, is answered meanwhile. In microseconds. */
+struct turn_length {
+    uint64_t wall, cpu;
+};
+
+enum { RECENT_SECONDS = 60 };
+
 struct loop {
     const struct loop_ops *ops;
     struct timer *timers; /* soonest first */
     uint64_t round;
+    struct turn_length longest_turn;
+    struct {
+        uint64_t second;
+        struct turn_length longest;
+    } recent[RECENT_SECONDS];
 };
 
 static inline millis loop_now(struct loop *loop)
@@ -63,5 +76,10 @@ void timer_start_within(struct timer *timer, millis delay);
 void timer_stop(struct timer *timer);
 bool timer_running(const struct timer *timer);
 
+/* The longest of the turns in the last minute, by each clock. */
+struct turn_length loop_longest_recent_turn(struct loop *loop);
+
+/* For backends that can measure a turn. */
+void loop_note_turn(struct loop *loop, struct turn_length turn);
 /* For backends. Timers started while this runs wait for the next call, so that I/O gets a turn. */
 void loop_fire_timers(struct loop *loop);

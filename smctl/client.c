@@ -21,7 +21,8 @@ static int connect_to(const char *path, struct error *error)
     return socket;
 }
 
-static bool send_request(int socket, const char *command, json_t *arguments)
+/* A busy smd refuses without reading the request, so there may be a reply even if this fails. */
+static void send_request(int socket, const char *command, json_t *arguments)
 {
     Smd__Request request = SMD__REQUEST__INIT;
     char *text = arguments ? json_dumps(arguments, JSON_COMPACT) : NULL;
@@ -29,11 +30,10 @@ static bool send_request(int socket, const char *command, json_t *arguments)
     request.command = (char *)command;
     request.arguments = text ? text : "";
     struct blob *packed = message_pack(&request.base), *frame = frame_wrap(packed);
-    bool sent = send(socket, frame->bytes, frame->size, MSG_NOSIGNAL) == (ssize_t)frame->size;
+    send(socket, frame->bytes, frame->size, MSG_NOSIGNAL);
     blob_unref(frame);
     blob_unref(packed);
     free(text);
-    return sent;
 }
 
 static Smd__Reply *receive_reply(int socket)
@@ -65,8 +65,8 @@ json_t *ask_daemon(const char *socket, const char *command, json_t *arguments, s
         return NULL;
     setsockopt(descriptor, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     errno = 0;
-    Smd__Reply *reply =
-        send_request(descriptor, command, arguments) ? receive_reply(descriptor) : NULL;
+    send_request(descriptor, command, arguments);
+    Smd__Reply *reply = receive_reply(descriptor);
     if (!reply)
         fail(error, "smd at %s %s", socket,
              errno == EAGAIN ? "does not answer" : "closed the connection without an answer");

@@ -26,6 +26,7 @@ static struct mad_port *port;
 static struct store *store;
 static struct member *member;
 static struct network *network;
+static struct client_thread *client_thread;
 static struct control_socket *control_socket;
 static struct web *web;
 static uv_signal_t signals[COUNT_OF(signal_numbers)];
@@ -122,9 +123,9 @@ static bool open_control_socket(struct error *error)
     bool good = make_folder(dirname(path), "--socket", error);
 
     free(path);
-    return good &&
-           (control_socket = control_socket_open(loop, member->control, config.daemon.socket,
-                                                 config.member.cluster.name, error));
+    return good && (control_socket =
+                        control_socket_open(client_thread, member->control, config.daemon.socket,
+                                            config.member.cluster.name, error));
 }
 
 static bool join_network(struct error *error)
@@ -149,9 +150,13 @@ static bool start(struct error *error)
         !(port = umad_port_open(loop, &adapter, error)) || !open_store(error))
         return false;
     member = member_new(&(struct member_setup){loop, port, store, &config.member, on_ended}, error);
-    if (!member || !open_control_socket(error) || !join_network(error) ||
-        !(web = web_open(loop, member->control, &config.web, error)))
+    if (!member)
         return false;
+    client_thread = client_thread_new(loop, member->control);
+    if (!open_control_socket(error) || !join_network(error) ||
+        !(web = web_open(client_thread, member->control, &config.web, error)))
+        return false;
+    client_thread_start(client_thread);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         uv_signal_start(&signals[i], on_signal, signal_numbers[i]);
     if (config.invocation.once)
@@ -183,9 +188,12 @@ static int run(void)
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         uv_close((uv_handle_t *)&signals[i], NULL);
     network_free(network);
+    client_thread_stop(client_thread);
     member_free(member);
+    client_thread_finish(client_thread);
     web_close(web);
     control_socket_close(control_socket);
+    client_thread_free(client_thread);
     umad_port_free(port);
     loop_uv_free(loop);
     store_close(store);

@@ -1,73 +1,13 @@
-#include "smd/control/control.h"
-
+/* The life of a call: it is admitted, started, and answered once the standbys have its change. */
 #include <stdarg.h>
 
 #include <utlist.h>
 
+#include "base/log.h"
 #include "base/text.h"
-#include "sync/peers.h"
+#include "smd/control/call.h"
 
-enum { CHECK_INTERVAL_MS = 10, LONGEST_FORWARD_MS = 3600000 };
-
-struct command_set {
-    const struct command *table;
-    void *context;
-};
-
-struct control {
-    struct loop *loop;
-    struct replica *replica;
-    VECTOR(struct command_set) sets;
-    struct call *calls;
-    uint64_t last_id;
-};
-
-struct call {
-    struct control *control; /* NULL once that is gone */
-    void *command_context;
-    json_t *arguments;
-    char origin[128];
-    call_finished *done;
-    void *context;
-    call_check *check;
-    millis deadline;
-    struct timer timer;
-    uint64_t id, passed_to; /* while the master has it */
-    struct call *prev, *next;
-};
-
-static void finish(struct call *call, enum outcome outcome, json_t *result, const char *error)
-{
-    if (call->control)
-        DL_DELETE(call->control->calls, call);
-    timer_stop(&call->timer);
-    call->done(call->context, outcome, result, error);
-    json_decref(call->arguments);
-    free(call);
-}
-
-void call_succeed(struct call *call, json_t *result)
-{
-    finish(call, result ? OUTCOME_OK : OUTCOME_FAILED, result,
-           result ? NULL : "the answer could not be written as JSON");
-    json_decref(result);
-}
-
-void call_fail(struct call *call, enum outcome outcome, const char *format, ...)
-{
-    char text[1024];
-    va_list arguments;
-
-    va_start(arguments, format);
-    text_vformat(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    finish(call, outcome, NULL, text);
-}
-
-const char *call_origin(const struct call *call)
-{
-    return call->origin;
-}
+enum { CHECK_INTERVAL_MS = 10 };
 
 static void on_check_due(void *context)
 {
@@ -85,51 +25,141 @@ void call_wait(struct call *call, millis limit, call_check *check)
     timer_start(&call->timer, 0);
 }
 
-static void check_master_is_there(void *context, struct call *call, json_t *arguments, bool expired)
+struct call *call_new(struct control *control, const char *origin)
 {
-    if (expired || !replica_peer(call->control->replica, call->passed_to).linked)
-        call_fail(call, OUTCOME_UNAVAILABLE,
-                  "lost the stream to the master; the command may or may not have taken effect");
+    struct call *call = NEW(struct call);
+
+    call->control = control;
+    text_copy(call->origin, sizeof(call->origin), origin);
+    timer_init(&call->timer, control->loop, on_check_due, call);
+    DL_APPEND(control->calls, call);
+    return call;
 }
 
-static void pass_to_master(struct call *call, const char *name)
+void call_free(struct call *call)
+{
+    json_decref(call->arguments);
+    json_decref(call->result);
+    free(call->arguments_text);
+    free(call->text);
+    free(call);
+}
+
+const char *call_origin(const struct call *call)
+{
+    return call->origin;
+}
+
+static void detach(struct call *call)
 {
     struct control *control = call->control;
-    Smd__Request request = SMD__REQUEST__INIT;
 
-    call->passed_to = replica_leader(control->replica);
-    request.id = call->id = ++control->last_id;
-    request.command = (char *)name;
-    request.origin = call->origin;
-    request.arguments = json_dumps(call->arguments, JSON_COMPACT);
-    if (replica_send_note(control->replica, call->passed_to, "request", &request.base))
-        call_wait(call, LONGEST_FORWARD_MS, check_master_is_there);
+    timer_stop(&call->timer);
+    if (call->has_started)
+        call->binding->running--;
+    turns_leave(call);
+    DL_DELETE(control->calls, call);
+    call->control = NULL;
+    turns_review(control);
+}
+
+static void tell_failure(struct call *call, enum outcome outcome, const char *why)
+{
+    detach(call);
+    if (call->wants_json)
+        call->wants_json(call->context, outcome, NULL, why);
     else
+        call->wants_text(call->context, outcome, xstrdup(why), strlen(why));
+}
+
+void call_fail(struct call *call, enum outcome outcome, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_vformat(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    if (call->control)
+        tell_failure(call, outcome, text);
+    call_free(call);
+}
+
+static void on_noted(void *context, enum outcome outcome, json_t *result, const char *error)
+{
+    if (outcome != OUTCOME_OK)
+        log_warning("a change is missing from the events: %s", error);
+}
+
+/* The arguments may hold keys, so it is for the command to record whichever of them matter. */
+static void note_in_events(const struct call *call)
+{
+    json_t *note = json_pack("{so}", "text", json_sprintf("ran %s", call->binding->command->name));
+
+    control_run(call->control, "annotate", note, call->origin, on_noted, NULL);
+    json_decref(note);
+}
+
+static void tell_success(struct call *call)
+{
+    if (call->is_noted)
+        note_in_events(call);
+    detach(call);
+    if (call->wants_json)
+        call->wants_json(call->context, OUTCOME_OK, call->result, NULL);
+    else
+        call->wants_text(call->context, OUTCOME_OK, call->text, call->size);
+    call->text = call->wants_json ? call->text : NULL;
+    call_free(call);
+}
+
+static bool master_has_changed(const struct call *call)
+{
+    struct stamp now = replica_stamp(call->control->replica);
+
+    return !replica_leads(call->control->replica) || now.epoch != call->started_under.epoch;
+}
+
+/* What belongs to this member alone, such as its log level, holds whoever is master. */
+static void on_replicated(void *context, bool passed)
+{
+    struct call *call = context;
+
+    if (!call->control) {
+        call_free(call);
+        return;
+    }
+    unsigned flags = call->binding->command->flags;
+    if (flags & COMMAND_ON_MASTER && !(flags & COMMAND_MOVES_MASTER) &&
+        (!passed || master_has_changed(call)))
         call_fail(call, OUTCOME_UNAVAILABLE,
-                  "only the master can do that, and this member has no stream to one");
-    free(request.arguments);
+                  "the master changed meanwhile, and the change may or may not hold; ask again");
+    else
+        tell_success(call);
 }
 
-static const struct command *find(const struct control *control, const char *name, void **context)
+void call_conclude(struct call *call)
 {
-    EACH(set, control->sets)
-        for (const struct command *command = set->table; command->name; command++)
-            if (strcmp(command->name, name) == 0) {
-                *context = set->context;
-                return command;
-            }
-    return NULL;
+    if (call->failure.outcome != OUTCOME_OK)
+        call_fail(call, call->failure.outcome, "%s", call->failure.error.text);
+    else if (call->binding->command->flags & COMMAND_CHANGES && !call->forwarded_to)
+        replica_barrier(call->control->replica, STORED, on_replicated, call);
+    else
+        tell_success(call);
 }
 
-const struct command *control_find(const struct control *control, const char *name)
+bool call_is_forwarded(const struct call *call)
 {
-    return find(control, name, &(void *){NULL});
+    return call->binding->command->flags & COMMAND_ON_MASTER &&
+           !replica_leads(call->control->replica);
 }
 
-static void run(struct call *call, const struct command *command)
+static void run(struct call *call)
 {
+    const struct command *command = call->binding->command;
     struct error error;
 
+    call->started_under = replica_stamp(call->control->replica);
     if (arguments_check(call->arguments, command->takes ? command->takes : "",
                         command->flags & COMMAND_CHANGES, &error))
         command->run(call->command_context, call, call->arguments);
@@ -137,120 +167,115 @@ static void run(struct call *call, const struct command *command)
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
 }
 
-static void start(struct control *control, const char *name, json_t *arguments, const char *origin,
-                  bool may_pass_on, call_finished *done, void *context)
+void call_start(struct call *call)
 {
-    struct call *call = NEW(struct call);
-    const struct command *command = find(control, name, &call->command_context);
-
-    call->control = control;
-    call->arguments = arguments ? json_incref(arguments) : json_object();
-    call->done = done;
-    call->context = context;
-    text_copy(call->origin, sizeof(call->origin), origin);
-    timer_init(&call->timer, control->loop, on_check_due, call);
-    DL_APPEND(control->calls, call);
-    if (!command)
-        call_fail(call, OUTCOME_NOT_FOUND, "this smd has no command '%.64s'", name);
-    else if (!json_is_object(call->arguments))
+    call->has_started = true;
+    call->binding->running++;
+    if (!json_is_object(call->arguments))
         call_fail(call, OUTCOME_INVALID, "the arguments are not a JSON object");
-    else if (!(command->flags & COMMAND_ON_MASTER) || replica_leads(control->replica))
-        run(call, command);
-    else if (may_pass_on)
-        pass_to_master(call, name);
-    else
+    else if (!call_is_forwarded(call))
+        run(call);
+    else if (call->came_from_peer)
         call_fail(call, OUTCOME_UNAVAILABLE, "the master has just changed; try again");
+    else
+        forward_to_master(call);
+}
+
+static struct binding *find(const struct control *control, const char *name)
+{
+    EACH(binding, control->bindings)
+        if (strcmp((*binding)->command->name, name) == 0)
+            return *binding;
+    return NULL;
+}
+
+const struct command *control_find(const struct control *control, const char *name)
+{
+    const struct binding *binding = find(control, name);
+
+    return binding ? binding->command : NULL;
+}
+
+/* Fails the call if there is no such command. */
+static bool bind_to(struct call *call, const char *name)
+{
+    call->binding = find(call->control, name);
+    if (!call->binding) {
+        call_fail(call, OUTCOME_NOT_FOUND, "this smd has no command '%.64s'", name);
+        return false;
+    }
+    call->command_context = call->binding->context;
+    return true;
+}
+
+void call_admit(struct call *call, const char *command)
+{
+    if (!bind_to(call, command) || turns_join(call))
+        return;
+    log_debug("refused %s for %s: too many commands are waiting", command, call->origin);
+    call_fail(call, OUTCOME_UNAVAILABLE, "too many commands are waiting; try again");
+}
+
+void control_submit(struct control *control, const struct submission *submission)
+{
+    struct call *call = call_new(control, submission->origin);
+
+    call->arguments = submission->arguments ? submission->arguments : json_object();
+    call->reshape = submission->reshape;
+    call->is_noted = submission->is_noted;
+    call->wants_text = submission->done;
+    call->context = submission->context;
+    call_admit(call, submission->command);
 }
 
 void control_run(struct control *control, const char *name, json_t *arguments, const char *origin,
                  call_finished *done, void *context)
 {
-    const struct command *command = control_find(control, name);
+    struct call *call = call_new(control, origin);
 
-    if (command && command->flags & COMMAND_SOCKET_ONLY)
-        done(context, OUTCOME_INVALID, NULL, "that command works only through the control socket");
-    else
-        start(control, name, arguments, origin, true, done, context);
+    call->arguments = arguments ? json_incref(arguments) : json_object();
+    call->wants_json = done;
+    call->context = context;
+    if (bind_to(call, name))
+        call_start(call);
 }
 
-/* A Request, on its way back as a Reply: to `done`, or else over the stream to `peer`. */
 struct envelope {
-    uint64_t id;
     reply_ready *done;
     void *context;
-    struct replica *replica;
-    uint64_t peer;
 };
 
-static void send_reply(void *context, enum outcome outcome, json_t *result, const char *error)
+static void give_reply(void *context, enum outcome outcome, json_t *result, const char *error)
 {
     struct envelope *envelope = context;
     Smd__Reply reply = SMD__REPLY__INIT;
     char *text = result ? json_dumps(result, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
 
-    reply.id = envelope->id;
     reply.outcome = (Smd__Reply__Outcome)outcome;
     reply.result = text ? text : "";
     reply.error = error ? (char *)error : "";
-    if (envelope->done)
-        envelope->done(envelope->context, &reply);
-    else
-        replica_send_note(envelope->replica, envelope->peer, "reply", &reply.base);
+    envelope->done(envelope->context, &reply);
     free(text);
     free(envelope);
-}
-
-static void open_request(struct control *control, const Smd__Request *request, const char *origin,
-                         struct envelope envelope)
-{
-    json_t *arguments =
-        request->arguments[0] ? json_loads(request->arguments, 0, NULL) : json_object();
-
-    start(control, request->command, arguments ? arguments : json_null(), origin,
-          envelope.done != NULL, send_reply, xmemdup(&envelope, sizeof(envelope)));
-    json_decref(arguments);
 }
 
 void control_run_request(struct control *control, const Smd__Request *request, const char *origin,
                          reply_ready *done, void *context)
 {
-    open_request(control, request, origin, (struct envelope){request->id, done, context});
-}
+    json_t *arguments = json_loads(request->arguments, 0, NULL);
 
-static void on_request_note(void *context, uint64_t from, const ProtobufCMessage *body)
-{
-    struct control *control = context;
-    const Smd__Request *request = (const Smd__Request *)body;
-
-    open_request(control, request, request->origin,
-                 (struct envelope){request->id, .replica = control->replica, .peer = from});
-}
-
-static void on_reply_note(void *context, uint64_t from, const ProtobufCMessage *body)
-{
-    struct control *control = context;
-    const Smd__Reply *reply = (const Smd__Reply *)body;
-    struct call *call;
-
-    DL_SEARCH_SCALAR(control->calls, call, id, reply->id);
-    if (!call || call->passed_to != from)
-        return;
-    if (reply->outcome == SMD__REPLY__OUTCOME__OK)
-        call_succeed(call, json_loads(reply->result, JSON_DECODE_ANY, NULL));
-    else
-        call_fail(call,
-                  (unsigned)reply->outcome <= OUTCOME_UNAVAILABLE ? (enum outcome)reply->outcome
-                                                                  : OUTCOME_FAILED,
-                  "%s", reply->error);
+    control_run(control, request->command, arguments, origin, give_reply,
+                xmemdup(&(struct envelope){done, context}, sizeof(struct envelope)));
+    json_decref(arguments);
 }
 
 struct control *control_new(struct loop *loop, struct replica *replica)
 {
     struct control *control = NEW(struct control);
 
-    *control = (struct control){loop, replica, .last_id = loop_wall_clock(loop)};
-    replica_on_note(replica, "request", &smd__request__descriptor, on_request_note, control);
-    replica_on_note(replica, "reply", &smd__reply__descriptor, on_reply_note, control);
+    *control = (struct control){loop, replica};
+    turns_init(control);
+    forward_init(control);
     return control;
 }
 
@@ -258,20 +283,31 @@ void control_free(struct control *control)
 {
     if (!control)
         return;
-    /* The other calls wait on a sweep or a barrier, which ends them when it goes. */
+    turns_stop(control);
     while (control->calls) {
         struct call *call = control->calls;
+        bool is_held_elsewhere =
+            call->work || (call->has_started && !call->check && !call->forwarded_to);
 
-        DL_DELETE(control->calls, call);
-        call->control = NULL;
-        if (call->check)
-            call_fail(call, OUTCOME_UNAVAILABLE, "smd is stopping");
+        tell_failure(call, OUTCOME_UNAVAILABLE,
+                     call->has_started && call->binding->command->flags & COMMAND_CHANGES
+                         ? "smd is stopping, and the change may or may not hold; ask again"
+                         : "smd is stopping");
+        if (!is_held_elsewhere)
+            call_free(call);
     }
-    free(control->sets.items);
+    workers_stop(control);
+    timer_stop(&control->turn);
+    timer_stop(&control->forward_check);
+    EACH(binding, control->bindings)
+        free(*binding);
+    free(control->bindings.items);
     free(control);
 }
 
 void control_add(struct control *control, const struct command *table, void *context)
 {
-    PUSH(control->sets, (struct command_set){table, context});
+    for (const struct command *command = table; command->name; command++)
+        PUSH(control->bindings,
+             xmemdup(&(struct binding){command, context}, sizeof(struct binding)));
 }

@@ -1,5 +1,8 @@
-/* The operator's commands. Each is written once, takes and gives JSON, and can be reached through
- * any front: the control socket, HTTP, or another member's stream. */
+/* Runs the operator's commands, which take and give JSON, for every front: the control socket,
+ * HTTP, and the other members' streams.
+ *
+ * No client may hold the loop, or it would cause an election. So clients queue and take turns
+ * (turns.c), and whatever grows with the fabric is built and written on a worker (answers.c). */
 #pragma once
 
 #include "proto/control.pb-c.h"
@@ -7,7 +10,7 @@
 #include "smd/control/forms.h"
 #include "sync/replica.h"
 
-/* These values are those of the control API. */
+/* These values are those of the control API. A busy member is UNAVAILABLE. */
 enum outcome {
     OUTCOME_OK,
     OUTCOME_FAILED,
@@ -16,13 +19,16 @@ enum outcome {
     OUTCOME_UNAVAILABLE
 };
 
-/* One command under way. It lives until call_succeed or call_fail, which may come much later. */
+/* One command under way. It lives until it is ended, which may come much later. */
 struct call;
 
 enum command_flag {
-    COMMAND_CHANGES = 1,     /* it changes something, so a front may ask for a credential */
-    COMMAND_ON_MASTER = 2,   /* a standby passes it to the master */
-    COMMAND_SOCKET_ONLY = 4, /* its answer holds keys */
+    COMMAND_CHANGES = 1,        /* it succeeds only once the standbys have the change */
+    COMMAND_ON_MASTER = 2,      /* a standby passes it to the master */
+    COMMAND_SOCKET_ONLY = 4,    /* it carries keys */
+    COMMAND_ON_WORKER = 8,      /* it starts only when a worker is free to build its answer */
+    COMMAND_ONE_AT_A_TIME = 16, /* it starts only when no other call of it is under way */
+    COMMAND_MOVES_MASTER = 32,  /* so a new master is no reason to doubt that it worked */
 };
 
 struct command {
@@ -36,7 +42,8 @@ struct command {
 struct control;
 
 struct control *control_new(struct loop *loop, struct replica *replica);
-/* Fails the calls that are waiting in call_wait or on the master. Free the fronts afterwards. */
+/* Tells every caller that smd is stopping. A call that waits on a sweep, a barrier or a worker
+ * must still be ended, as if nothing had happened. */
 void control_free(struct control *control);
 
 /* Borrows both. */
@@ -44,9 +51,9 @@ void control_add(struct control *control, const struct command *table, void *con
 /* NULL if there is none. */
 const struct command *control_find(const struct control *control, const char *name);
 
-/* `done` is called once, perhaps before this returns. `result` is NULL unless the outcome is OK,
- * and `error` unless it is not; both are borrowed. `arguments` may be NULL, and gets a reference of
- * the call's own. */
+/* For smd's own parts, which do not queue. `done` is called once, perhaps before this returns.
+ * `result` is NULL unless the outcome is OK, and `error` unless it is not; both are borrowed.
+ * `arguments` may be NULL, and gets a reference of the call's own. */
 typedef void call_finished(void *context, enum outcome outcome, json_t *result, const char *error);
 void control_run(struct control *control, const char *name, json_t *arguments, const char *origin,
                  call_finished *done, void *context);
@@ -55,14 +62,55 @@ typedef void reply_ready(void *context, const Smd__Reply *reply);
 void control_run_request(struct control *control, const Smd__Request *request, const char *origin,
                          reply_ready *done, void *context);
 
-/* For commands. */
+/* For clients. */
 
-/* Takes over the caller's reference to `result`. */
+/* Turns a borrowed result into what a route answers with. A JSON string stands for its own text.
+ * It runs on any thread. */
+typedef json_t *answer_reshaper(json_t *result);
+
+/* `text` is the answer, or else why it failed. The callee frees it. */
+typedef void answer_ready(void *context, enum outcome outcome, char *text, size_t size);
+
+struct submission {
+    const char *command, *origin; /* borrowed */
+    json_t *arguments;            /* taken over; may be NULL */
+    answer_reshaper *reshape;     /* may be NULL */
+    bool is_noted;                /* if it succeeds, the events say who ran it */
+    answer_ready *done;           /* called once, perhaps at once */
+    void *context;
+};
+
+void control_submit(struct control *control, const struct submission *submission);
+
+/* For commands. Each call is ended by one of the first three. */
+
+/* Takes over the caller's reference to `result`, which a worker may read: nobody changes it any
+ * more. */
 void call_succeed(struct call *call, json_t *result);
 void call_fail(struct call *call, enum outcome outcome, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+struct failure {
+    enum outcome outcome;
+    struct error error;
+};
+
+/* Returns NULL. */
+json_t *fail_with(struct failure *failure, enum outcome outcome, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Runs on a worker, once, even if smd is stopping. It reads only `arguments` and `inputs`, which
+ * nobody changes, and releases `inputs`. It returns the result, or what fail_with returns. */
+typedef json_t *answer_builder(void *inputs, json_t *arguments, struct failure *failure);
+/* For any answer that grows with the fabric, or with what is stored. */
+void call_answer_on_worker(struct call *call, answer_builder *build, void *inputs);
+
 /* Who asked, such as "uid 0 on sm1". */
 const char *call_origin(const struct call *call);
+
+/* Runs `step` in the caller's next turn, so that one sweep can end hundreds of calls without
+ * holding the loop. When smd is stopping, and for its own parts, it runs at once. */
+void call_continue(struct call *call, callback *step, void *context);
 
 /* Runs `check` every few milliseconds, until it ends the call or waits for something else. After
  * `limit` it runs once more with `expired`, and must then end the call. */

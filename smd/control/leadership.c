@@ -181,7 +181,8 @@ static void run_retire(void *cluster, struct call *call, json_t *arguments)
 }
 
 const struct command leadership_commands[] = {
-    {"handover", COMMAND_CHANGES | COMMAND_ON_MASTER, run_handover, "to auto? timeout#"},
+    {"handover", COMMAND_CHANGES | COMMAND_ON_MASTER | COMMAND_MOVES_MASTER, run_handover,
+     "to auto? timeout#"},
     {"maintenance", COMMAND_CHANGES, run_maintenance, "on? force? timeout#"},
     {"retire", COMMAND_CHANGES | COMMAND_ON_MASTER, run_retire, "name"},
     {0},

@@ -199,8 +199,9 @@ static void answer_verify(struct routing_sources *sources, struct call *call, js
         call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : "the tables were not read");
         return;
     }
-    json_object_set_new(check, "problem", problem ? json_printable(problem) : json_null());
-    call_succeed(call, json_incref(check));
+    json_t *result = json_copy(check);
+    json_object_set_new(result, "problem", problem ? json_printable(problem) : json_null());
+    call_succeed(call, result);
 }
 
 static void run_verify(void *context, struct call *call, json_t *arguments)

@@ -1,13 +1,13 @@
 /* The control socket, where smctl connects. Whoever can write it can run every command. */
 #pragma once
 
-#include "smd/control/control.h"
+#include "smd/control/client_thread.h"
 
 struct control_socket;
 
-/* `loop` is a libuv loop. `control` and `member_name` are borrowed. A socket that a dead smd left
+/* Before the thread starts. It borrows that, and `control`. A socket that a dead smd left
  * behind is replaced; one that is in use is not. */
-struct control_socket *control_socket_open(struct loop *loop, struct control *control,
-                                           const char *path, const char *member_name,
-                                           struct error *error);
+struct control_socket *control_socket_open(struct client_thread *thread,
+                                           const struct control *control, const char *path,
+                                           const char *member_name, struct error *error);
 void control_socket_close(struct control_socket *server);

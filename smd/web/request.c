@@ -1,14 +1,10 @@
 #include "smd/web/request.h"
 
-#include <netdb.h>
 #include <stdarg.h>
-
-#include <utlist.h>
 
 #include "base/text.h"
 
-/* Large answers wait in memory for their readers, and running out of it would end smd. */
-enum { UNSENT_LIMIT = 256 << 20 };
+#define RETRY_AFTER_SECONDS "1"
 
 static const unsigned statuses[] = {
     [OUTCOME_FAILED] = MHD_HTTP_CONFLICT,
@@ -45,13 +41,14 @@ bool request_admit(struct request *request, enum right right)
     const struct access *access = request->web->access;
     bool is_open = access_is_open(access, request_header(request, "Host"));
 
-    if (request->user ? request->user->right >= right : right == RIGHT_READ && is_open)
+    request->changes = right == RIGHT_CHANGE;
+    if (request->user.right ? request->user.right >= right : right == RIGHT_READ && is_open)
         return true;
-    if (right == RIGHT_CHANGE && !access->has_changers && (is_open || request->user)) {
+    if (right == RIGHT_CHANGE && !access->has_changers && (is_open || request->user.right)) {
         reply_error(request, MHD_HTTP_FORBIDDEN,
                     "this member takes no changes over HTTP, since http_users names nobody");
-    } else if (request->user) {
-        reply_error(request, MHD_HTTP_FORBIDDEN, "%s may only read", request->user->name);
+    } else if (request->user.right) {
+        reply_error(request, MHD_HTTP_FORBIDDEN, "%s may only read", request->user.name);
     } else {
         reply_error(request, MHD_HTTP_UNAUTHORIZED, "%s",
                     request_header(request, "Authorization") ? "the name or the password is wrong"
@@ -78,38 +75,34 @@ json_t *request_json(struct request *request)
     return NULL;
 }
 
-char *request_origin(const struct request *request)
-{
-    const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
-    char host[NI_MAXHOST] = "?";
-
-    getnameinfo(info->client_addr, sizeof(struct sockaddr_in6), host, sizeof(host), NULL, 0,
-                NI_NUMERICHOST);
-    return xasprintf("%s over HTTP from %s", request->user ? request->user->name : "someone", host);
-}
-
-static void on_finished(void *context, enum outcome outcome, json_t *result, const char *error)
+static void on_answer(void *context, enum outcome outcome, char *text, size_t size)
 {
     struct request *request = context;
 
     request->is_running = false;
-    if (request->connection && outcome == OUTCOME_OK)
-        request->on_result(request, result);
-    else if (request->connection)
-        reply_error(request, statuses[outcome], "%s", error);
-    web_resume(request);
+    if (request->connection && outcome == OUTCOME_OK) {
+        request->on_result(request, text, size);
+    } else {
+        if (request->connection)
+            reply_error(request, statuses[outcome], "%s", text);
+        free(text);
+    }
+    if (!request->is_running)
+        web_resume(request);
 }
 
-void request_run(struct request *request, const char *command, json_t *arguments,
-                 result_handler *on_result)
+void request_run(struct request *request, struct submission submission, result_handler *on_result)
 {
-    char *origin = request_origin(request);
+    char *origin =
+        xasprintf("%s over HTTP from %s", request->user.right ? request->user.name : "someone",
+                  request->address);
 
     request->on_result = on_result;
     request->is_running = true;
-    control_run(request->web->control, command, arguments, origin, on_finished, request);
-    json_decref(arguments);
+    submission.origin = origin;
+    submission.done = on_answer;
+    submission.context = request;
+    client_submit(request->web->thread, &submission);
     free(origin);
 }
 
@@ -121,38 +114,37 @@ static void reply(struct request *request, unsigned status, const char *type,
     MHD_add_response_header(response, "Content-Type", type);
     for (size_t i = 0; i < COUNT_OF(usual_headers); i++)
         MHD_add_response_header(response, usual_headers[i][0], usual_headers[i][1]);
+    if (status == MHD_HTTP_SERVICE_UNAVAILABLE || status == MHD_HTTP_TOO_MANY_REQUESTS)
+        MHD_add_response_header(response, "Retry-After", RETRY_AFTER_SECONDS);
     if (request->allowed_origin[0])
         MHD_add_response_header(response, "Access-Control-Allow-Origin", request->allowed_origin);
 }
 
 void reply_text(struct request *request, unsigned status, const char *type, const char *text)
 {
-    size_t size = strlen(text), unsent = size;
-    const struct request *other;
+    reply(request, status, type,
+          MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
+}
 
-    DL_FOREACH(request->web->requests, other)
-        unsent += other->response_size;
-    if (size > BODY_LIMIT && unsent > UNSENT_LIMIT) {
+/* A change has been made by now, so its answer is never refused. */
+void reply_with(struct request *request, const char *type, char *text, size_t size)
+{
+    struct client_thread *thread = request->web->thread;
+
+    if (!request->changes && !client_memory_has_room(thread, HELD_ANSWERS, size)) {
         reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                     "other clients are slow to read; try again");
+        free(text);
         return;
     }
-    request->response_size = size;
-    reply(request, status, type,
-          MHD_create_response_from_buffer(size, (void *)text, MHD_RESPMEM_MUST_COPY));
+    client_memory_hold(thread, HELD_ANSWERS, &request->response_held, size);
+    reply(request, MHD_HTTP_OK, type,
+          MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_FREE));
 }
 
-static void reply_json_with(struct request *request, unsigned status, json_t *value)
+void reply_json(struct request *request, char *text, size_t size)
 {
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-
-    reply_text(request, status, "application/json", text ? text : "null");
-    free(text);
-}
-
-void reply_json(struct request *request, json_t *value)
-{
-    reply_json_with(request, MHD_HTTP_OK, value);
+    reply_with(request, "application/json", text, size);
 }
 
 void reply_error(struct request *request, unsigned status, const char *format, ...)
@@ -164,7 +156,9 @@ void reply_error(struct request *request, unsigned status, const char *format, .
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     json_t *body = json_pack("{so}", "error", json_printable(text));
-    reply_json_with(request, status, body);
+    char *written = json_dumps(body, JSON_COMPACT);
+    reply_text(request, status, "application/json", written);
+    free(written);
     json_decref(body);
 }
 

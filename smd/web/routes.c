@@ -13,31 +13,19 @@ static const char *after(const char *path, const char *prefix)
     return strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
 }
 
-static void on_sites(void *context, enum outcome outcome, json_t *sites, const char *error)
-{
-    struct request *request = context;
-    const char *origin = request_header(request, "Origin"), *guid;
-    json_t *url;
-
-    json_object_foreach(sites, guid, url)
-        if (same_origin(json_string_value(url), origin))
-            text_copy(request->allowed_origin, sizeof(request->allowed_origin), origin);
-}
-
 /* A browser sends the credentials that it remembers on behalf of any site. It also says which site
  * that is, and only this server's page and the other members' may ask. */
-static bool comes_from_us(struct request *request)
+static bool comes_from_our_page(const struct request *request)
 {
     const char *origin = request_header(request, "Origin"), *host = request_header(request, "Host");
     const char *site = request_header(request, "Sec-Fetch-Site");
 
     if (!origin || (site && strcmp(site, "same-origin") == 0))
         return true;
-    control_run(request->web->control, "sites", NULL, "HTTP", on_sites, request);
     char *own = xasprintf("http%s://%s", request->web->access->key ? "s" : "", host ? host : "");
     bool is_own = same_origin(own, origin);
     free(own);
-    return is_own || request->allowed_origin[0];
+    return is_own;
 }
 
 static void allow_preflight(struct request *request)
@@ -71,13 +59,6 @@ static json_t *parameters_of(const struct request *request)
     return arguments;
 }
 
-/* The arguments may hold keys, so it is for the command to record whichever of them matter. */
-static void record_change(struct request *request, json_t *result)
-{
-    web_record_change(request, request->subject);
-    reply_json(request, result);
-}
-
 static void route_api(struct request *request, const char *name)
 {
     const struct command *command = control_find(request->web->control, name);
@@ -93,16 +74,28 @@ static void route_api(struct request *request, const char *name)
     json_t *arguments = request_json(request), *parameters = parameters_of(request);
     json_object_update_missing(arguments, parameters);
     json_decref(parameters);
-    text_copy(request->subject, sizeof(request->subject), name);
-    if (arguments)
-        request_run(request, name, arguments,
-                    changes && strcmp(name, "annotate") != 0 ? record_change : reply_json);
+    if (!arguments)
+        return;
+    if (command && command->flags & COMMAND_SOCKET_ONLY) {
+        reply_error(request, MHD_HTTP_BAD_REQUEST,
+                    "that command works only through the control socket");
+        json_decref(arguments);
+        return;
+    }
+    request_run(request,
+                (struct submission){name, .arguments = arguments,
+                                    .is_noted = changes && strcmp(name, "annotate") != 0},
+                reply_json);
 }
 
-static void reply_metrics(struct request *request, json_t *result)
+static json_t *only_the_text(json_t *result)
 {
-    reply_text(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
-               string_at(result, "text"));
+    return json_incref(json_object_get(result, "text"));
+}
+
+static void reply_metrics(struct request *request, char *text, size_t size)
+{
+    reply_with(request, "text/plain; version=0.0.4; charset=utf-8", text, size);
 }
 
 static const char *own_state(json_t *status)
@@ -116,22 +109,22 @@ static const char *own_state(json_t *status)
     return "unknown";
 }
 
-static void reply_state(struct request *request, json_t *status, bool good)
+static void reply_probe(struct request *request, char *text, size_t size)
 {
+    json_t *status = json_loadb(text, size, 0, NULL);
+    bool good = strcmp(request->path, "/master") == 0 ? strcmp(own_state(status), "master") == 0
+                                                      : string_at(status, "master") != NULL;
     char line[32];
 
     snprintf(line, sizeof(line), "%s\n", own_state(status));
     reply_text(request, good ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, plain, line);
+    json_decref(status);
+    free(text);
 }
 
-static void reply_healthz(struct request *request, json_t *status)
+bool route_is_probe(const char *path)
 {
-    reply_state(request, status, json_is_string(json_object_get(status, "master")));
-}
-
-static void reply_master(struct request *request, json_t *status)
-{
-    reply_state(request, status, strcmp(own_state(status), "master") == 0);
+    return strcmp(path, "/healthz") == 0 || strcmp(path, "/master") == 0;
 }
 
 /* Load balancers ask the probes without a credential, and learn only this member's role. The page's
@@ -140,9 +133,7 @@ static void route_simple(struct request *request)
 {
     const struct asset *asset = asset_find(request->path);
     bool is_metrics = strcmp(request->path, "/metrics") == 0;
-    result_handler *probe = strcmp(request->path, "/healthz") == 0  ? reply_healthz
-                            : strcmp(request->path, "/master") == 0 ? reply_master
-                                                                    : NULL;
+    bool probe = route_is_probe(request->path);
 
     if (!asset && !is_metrics && !probe)
         reply_error(request, MHD_HTTP_NOT_FOUND, "there is nothing at %.100s", request->path);
@@ -151,18 +142,19 @@ static void route_simple(struct request *request)
     else if (asset)
         reply_text(request, MHD_HTTP_OK, asset->type, asset->text);
     else if (probe)
-        request_run(request, "status", NULL, probe);
+        request_run(request, (struct submission){"status"}, reply_probe);
     else if (request_admit(request, RIGHT_READ))
-        request_run(request, "metrics", parameters_of(request), reply_metrics);
+        request_run(request,
+                    (struct submission){"metrics", .arguments = parameters_of(request),
+                                        .reshape = only_the_text},
+                    reply_metrics);
 }
 
-void route(struct request *request)
+static void route_by_path(struct request *request)
 {
     const char *rest;
 
-    if (!comes_from_us(request))
-        reply_error(request, MHD_HTTP_FORBIDDEN, "requests from other sites are refused");
-    else if (strcmp(request->method, "OPTIONS") == 0 && request->allowed_origin[0])
+    if (strcmp(request->method, "OPTIONS") == 0 && request->allowed_origin[0])
         allow_preflight(request);
     else if ((rest = after(request->path, "/api/")))
         route_api(request, rest);
@@ -170,4 +162,28 @@ void route(struct request *request)
         route_ufm(request, rest);
     else
         route_simple(request);
+}
+
+static void route_if_from_member(struct request *request, char *text, size_t size)
+{
+    const char *origin = request_header(request, "Origin"), *guid;
+    json_t *sites = json_loadb(text, size, 0, NULL), *url;
+
+    json_object_foreach(sites, guid, url)
+        if (same_origin(json_string_value(url), origin))
+            text_copy(request->allowed_origin, sizeof(request->allowed_origin), origin);
+    json_decref(sites);
+    free(text);
+    if (request->allowed_origin[0])
+        route_by_path(request);
+    else
+        reply_error(request, MHD_HTTP_FORBIDDEN, "requests from other sites are refused");
+}
+
+void route(struct request *request)
+{
+    if (comes_from_our_page(request))
+        route_by_path(request);
+    else
+        request_run(request, (struct submission){"sites"}, route_if_from_member);
 }

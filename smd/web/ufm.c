@@ -66,6 +66,13 @@ static void take_properties(json_t *arguments, json_t *body)
         json_object_set_new(arguments, "mtu", json_integer(json_integer_value(mtu) * 1024));
 }
 
+static void run(struct request *request, const char *command, json_t *arguments,
+                answer_reshaper *reshape)
+{
+    request_run(request, (struct submission){command, .arguments = arguments, .reshape = reshape},
+                reply_json);
+}
+
 enum edit { ADD = 1, REPLACE, CREATE, REMOVE };
 
 static void change_by_body(struct request *request, enum edit change)
@@ -84,7 +91,7 @@ static void change_by_body(struct request *request, enum edit change)
         take_properties(arguments, body);
     if (body && take_pkey(request, arguments, json_string_value(pkey), json_string_length(pkey)) &&
         (change == CREATE || take_guids(request, arguments, json_object_get(body, "guids"))))
-        request_run(request, commands[change], json_incref(arguments), reply_json);
+        run(request, commands[change], json_incref(arguments), NULL);
     json_decref(arguments);
     json_decref(body);
 }
@@ -108,8 +115,7 @@ static void delete_by_path(struct request *request, const char *path)
 
     if (take_pkey(request, arguments, path, strcspn(path, "/")) &&
         (!guids || take_guids(request, arguments, guids)))
-        request_run(request, guids ? "partition-remove" : "partition-delete",
-                    json_incref(arguments), reply_json);
+        run(request, guids ? "partition-remove" : "partition-delete", json_incref(arguments), NULL);
     json_decref(guids);
     json_decref(arguments);
 }
@@ -121,7 +127,13 @@ static bool wants(const struct request *request, const char *parameter)
     return value && strcasecmp(value, "true") == 0;
 }
 
-static json_t *describe(const struct request *request, json_t *partition)
+static json_t *describe(json_t *partition)
+{
+    return json_pack("{sO? sO?}", "partition", json_object_get(partition, "name"), "ip_over_ib",
+                     json_object_get(partition, "ipoib"));
+}
+
+static json_t *describe_with_guids(json_t *partition)
 {
     json_t *guids = json_array(), *member;
     size_t index;
@@ -135,41 +147,42 @@ static json_t *describe(const struct request *request, json_t *partition)
                                             "membership", json_object_get(member, "membership"),
                                             "index0", json_object_get(member, "index0")));
     }
-    json_t *described = json_pack("{sO? sO?}", "partition", json_object_get(partition, "name"),
-                                  "ip_over_ib", json_object_get(partition, "ipoib"));
-    if (wants(request, "guids_data"))
-        json_object_set(described, "guids", guids);
-    json_decref(guids);
+    json_t *described = describe(partition);
+    json_object_set_new(described, "guids", guids);
     return described;
 }
 
-static void reply_one(struct request *request, json_t *partition)
+static json_t *key_of(json_t *partition)
 {
-    json_t *described = describe(request, partition);
+    uint64_t pkey = 0;
 
-    reply_json(request, described);
-    json_decref(described);
+    text_to_number(string_at(partition, "pkey"), &pkey);
+    return json_sprintf("0x%" PRIx64, pkey);
 }
 
 /* Without guids_data, UFM lists the keys alone. */
-static void reply_all(struct request *request, json_t *result)
+static json_t *list_keys(json_t *result)
 {
-    json_t *all = wants(request, "guids_data") ? json_object() : json_array(), *partition;
+    json_t *keys = json_array(), *partition;
+    size_t index;
+
+    json_array_foreach(json_object_get(result, "partitions"), index, partition)
+        json_array_append_new(keys, key_of(partition));
+    return keys;
+}
+
+static json_t *describe_all(json_t *result)
+{
+    json_t *all = json_object(), *partition;
     size_t index;
 
     json_array_foreach(json_object_get(result, "partitions"), index, partition) {
-        uint64_t pkey = 0;
-        char key[24];
+        json_t *key = key_of(partition);
 
-        text_to_number(string_at(partition, "pkey"), &pkey);
-        snprintf(key, sizeof(key), "0x%" PRIx64, pkey);
-        if (json_is_object(all))
-            json_object_set_new(all, key, describe(request, partition));
-        else
-            json_array_append_new(all, json_string(key));
+        json_object_set_new(all, json_string_value(key), describe_with_guids(partition));
+        json_decref(key);
     }
-    reply_json(request, all);
-    json_decref(all);
+    return all;
 }
 
 static void show_version(struct request *request, const char *unused)
@@ -180,8 +193,10 @@ static void show_version(struct request *request, const char *unused)
 
 static void show_all(struct request *request, const char *unused)
 {
-    request_run(request, "partition-list",
-                json_pack("{sb}", "members", wants(request, "guids_data")), reply_all);
+    bool with_guids = wants(request, "guids_data");
+
+    run(request, "partition-list", json_pack("{sb}", "members", with_guids),
+        with_guids ? describe_all : list_keys);
 }
 
 static void show_one(struct request *request, const char *pkey)
@@ -189,7 +204,8 @@ static void show_one(struct request *request, const char *pkey)
     json_t *arguments = json_object();
 
     if (take_pkey(request, arguments, pkey, strlen(pkey)))
-        request_run(request, "partition-show", json_incref(arguments), reply_one);
+        run(request, "partition-show", json_incref(arguments),
+            wants(request, "guids_data") ? describe_with_guids : describe);
     json_decref(arguments);
 }
 

@@ -1,7 +1,8 @@
-/* libmicrohttpd on the libuv loop, and the life of a request. */
+/* libmicrohttpd on the clients' thread, and the life of a request. */
 #include "smd/web/web.h"
 
 #include <errno.h>
+#include <netdb.h>
 #include <unistd.h>
 
 #include <utlist.h>
@@ -9,19 +10,19 @@
 #include "base/log.h"
 #include "base/loop_uv.h"
 #include "base/text.h"
+#include "smd/web/connections.h"
 #include "smd/web/request.h"
 
 enum {
-    CONNECTION_LIMIT = 128,
-    ONE_CLIENT_LIMIT = 32,
+    CONNECTION_LIMIT = 512,
     HEADER_LIMIT = 32 << 10,
     IDLE_LIMIT_S = 15,
-    BACKLOG = 128,
 };
 
 struct server {
     uv_poll_t poll;
     struct MHD_Daemon *daemon;
+    struct connections connections;
     struct timer turn;
 };
 
@@ -42,8 +43,12 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 
 static void free_request(struct request *request)
 {
-    if (request->web)
-        DL_DELETE(request->web->requests, request);
+    struct web *web = request->web;
+
+    DL_DELETE(web->requests, request);
+    web->request_count--;
+    client_memory_hold(web->thread, HELD_REQUESTS, &request->body_held, 0);
+    client_memory_hold(web->thread, HELD_ANSWERS, &request->response_held, 0);
     if (request->response)
         MHD_destroy_response(request->response);
     free(request->body);
@@ -61,38 +66,18 @@ void web_resume(struct request *request)
     }
 }
 
-static void on_recorded(void *context, enum outcome outcome, json_t *result, const char *error)
+static void on_connection(void *context, struct MHD_Connection *connection, void **own,
+                          enum MHD_ConnectionNotificationCode what)
 {
-    if (outcome != OUTCOME_OK)
-        log_warning("a change over HTTP is missing from the events: %s", error);
-}
+    struct server *server = context;
 
-static void record_changes(void *context)
-{
-    struct web *web = context;
-    size_t index;
-    json_t *change;
-
-    json_array_foreach(web->changes, index, change) {
-        json_t *note = json_pack("{sO}", "text", json_array_get(change, 1));
-
-        control_run(web->control, "annotate", note, json_string_value(json_array_get(change, 0)),
-                    on_recorded, NULL);
-        json_decref(note);
+    if (what == MHD_CONNECTION_NOTIFY_STARTED) {
+        connections_add(&server->connections, connection, own);
+    } else {
+        connections_remove(&server->connections, *own);
+        /* At its limit the library stops listening, and starts again only when it next runs. */
+        timer_start_within(&server->turn, 0);
     }
-    json_array_clear(web->changes);
-}
-
-/* It waits for the loop's next turn, since a command may also end while smd is being taken apart.
- */
-void web_record_change(struct request *request, const char *command)
-{
-    char *origin = request_origin(request);
-
-    json_array_append_new(request->web->changes,
-                          json_pack("[s o]", origin, json_sprintf("ran %s", command)));
-    timer_start(&request->web->record, 0);
-    free(origin);
 }
 
 static void on_completed(void *context, struct MHD_Connection *connection, void **own,
@@ -101,39 +86,105 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     struct request *request = *own;
 
     *own = NULL;
+    connections_set_idle(&((struct web *)context)->server->connections, connection, true);
     if (request)
         request->connection = NULL;
     if (request && !request->is_running)
         free_request(request);
 }
 
+static void identify(struct request *request)
+{
+    struct MHD_Connection *connection = request->connection;
+    char *password = NULL, *name = MHD_basic_auth_get_username_password(connection, &password);
+    const struct user *user =
+        name && password ? access_find_user(request->web->access, name, password) : NULL;
+
+    if (user)
+        request->user = *user;
+    MHD_free(name);
+    MHD_free(password);
+    getnameinfo(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
+        sizeof(struct sockaddr_in6), request->address, sizeof(request->address), NULL, 0,
+        NI_NUMERICHOST);
+}
+
+static unsigned count_from_same_address(const struct request *request)
+{
+    const struct request *other;
+    unsigned count = 0;
+
+    DL_FOREACH(request->web->requests, other)
+        count += strcmp(other->address, request->address) == 0;
+    return count;
+}
+
+/* A busy member is not a dead one, so the probes and Prometheus may use the spare connections. */
+static void refuse_if_crowded(struct request *request)
+{
+    const struct web *web = request->web;
+    unsigned limit = web->server->connections.limit;
+
+    if (route_is_probe(request->path) || strcmp(request->path, "/metrics") == 0)
+        limit += SPARE_CONNECTIONS / 2;
+    if (web->request_count > limit)
+        reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "too many requests are under way; try again");
+    /* On loopback every client, and any proxy, has the same address. */
+    else if (!web->access->is_loopback && count_from_same_address(request) > (limit + 1) / 2)
+        reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
+                    "too many requests from this address are under way; try again");
+}
+
 static struct request *begin(struct web *web, struct MHD_Connection *connection, const char *path,
                              const char *method)
 {
     struct request *request = NEW(struct request);
-    char *password = NULL, *name = MHD_basic_auth_get_username_password(connection, &password);
-    uint64_t size;
 
     *request = (struct request){web, connection, method, path};
     DL_APPEND(web->requests, request);
-    if (name && password)
-        request->user = access_find_user(web->access, name, password);
-    MHD_free(name);
-    MHD_free(password);
-    const char *length = request_header(request, "Content-Length");
-    if (length && text_to_number(length, &size) && size > BODY_LIMIT)
-        reply_error(request, MHD_HTTP_CONTENT_TOO_LARGE, "a body can be at most 1 MiB");
+    web->request_count++;
+    connections_set_idle(&web->server->connections, connection, false);
+    identify(request);
     return request;
 }
 
+/* The body of a refused request is still read. To close on unread bytes would reset the
+ * connection, and the client might never see why it was refused. */
 static bool take_body(struct request *request, const char *bytes, size_t size)
 {
-    if (request->body_size + size > BODY_LIMIT)
+    struct client_thread *thread = request->web->thread;
+    size_t before = request->body_size;
+
+    if ((request->body_size += size) > BODY_LIMIT)
         return false;
-    request->body = xrealloc(request->body, 1, request->body_size + size);
-    memcpy(request->body + request->body_size, bytes, size);
-    request->body_size += size;
+    if (!request->response && !client_memory_has_room(thread, HELD_REQUESTS, request->body_size))
+        reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "too many large requests are waiting; try again");
+    client_memory_hold(thread, HELD_REQUESTS, &request->body_held,
+                       request->response ? 0 : request->body_size);
+    if (request->response) {
+        free(request->body);
+        request->body = NULL;
+    } else {
+        request->body = xrealloc(request->body, 1, request->body_size);
+        memcpy(request->body + before, bytes, size);
+    }
     return true;
+}
+
+static enum MHD_Result on_headers(struct request *request)
+{
+    const char *length = request_header(request, "Content-Length");
+    uint64_t size;
+
+    if (length && text_to_number(length, &size) && size > BODY_LIMIT) {
+        reply_error(request, MHD_HTTP_CONTENT_TOO_LARGE, "a body can be at most 1 MiB");
+        return MHD_queue_response(request->connection, request->status, request->response);
+    }
+    refuse_if_crowded(request);
+    return MHD_YES;
 }
 
 /* Called for the headers, for each piece of the body, at its end, and after each resumption. */
@@ -143,22 +194,20 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 {
     struct request *request = *own;
 
-    if (!request) {
-        request = *own = begin(context, connection, path, method);
-    } else if (*size) {
+    if (!request)
+        return on_headers(*own = begin(context, connection, path, method));
+    if (*size) {
         bool fits = take_body(request, bytes, *size);
 
         *size = 0;
         return fits ? MHD_YES : MHD_NO;
-    } else if (!request->response && !request->is_running) {
-        route(request);
     }
+    if (!request->response && !request->is_running)
+        route(request);
     if (request->response)
         return MHD_queue_response(connection, request->status, request->response);
-    if (request->is_running) {
-        request->is_suspended = true;
-        MHD_suspend_connection(connection);
-    }
+    request->is_suspended = true;
+    MHD_suspend_connection(connection);
     return MHD_YES;
 }
 
@@ -170,7 +219,7 @@ static int listen_on(const struct sockaddr_storage *address)
     if (listener < 0 ||
         (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
          bind(listener, (const struct sockaddr *)address, sizeof(*address)) == 0 &&
-         listen(listener, BACKLOG) == 0))
+         listen(listener, SOMAXCONN) == 0))
         return listener;
     int cause = errno;
     close(listener);
@@ -183,9 +232,8 @@ static struct MHD_Daemon *start_daemon(struct web *web, int listener)
     const struct access *access = web->access;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener},
-        {MHD_OPTION_CONNECTION_LIMIT, CONNECTION_LIMIT},
-        /* On loopback every client, and any proxy, has the same address. */
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, access->is_loopback ? 0 : ONE_CLIENT_LIMIT},
+        {MHD_OPTION_CONNECTION_LIMIT, web->server->connections.limit + SPARE_CONNECTIONS},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, web->server},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_LIMIT},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_LIMIT_S},
         {access->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, access->key},
@@ -197,7 +245,7 @@ static struct MHD_Daemon *start_daemon(struct web *web, int listener)
     return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME |
                                 (access->key ? MHD_USE_TLS : 0),
                             0, NULL, NULL, on_request, web, MHD_OPTION_NOTIFY_COMPLETED,
-                            on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+                            on_completed, web, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
 static bool serve(struct web *web, const struct web_settings *settings, struct error *error)
@@ -206,15 +254,16 @@ static bool serve(struct web *web, const struct web_settings *settings, struct e
 
     if (listener < 0)
         return fail(error, "cannot serve HTTP on %s: %s", settings->http, strerror(errno));
-    struct MHD_Daemon *daemon = start_daemon(web, listener);
+    struct loop *loop = client_thread_loop(web->thread);
+    struct server *server = web->server = NEW(struct server);
+    timer_init(&server->turn, loop, take_turn, server);
+    connections_init(&server->connections, loop, CONNECTION_LIMIT);
+    struct MHD_Daemon *daemon = server->daemon = start_daemon(web, listener);
     if (!daemon)
         return fail(error, "cannot serve HTTP on %s%s", settings->http,
                     web->access->key ? ": is http_key the certificate's key, with no passphrase?"
                                      : "");
-    struct server *server = web->server = NEW(struct server);
-    server->daemon = daemon;
-    timer_init(&server->turn, web->loop, take_turn, server);
-    uv_poll_init(loop_uv_raw(web->loop), &server->poll,
+    uv_poll_init(loop_uv_raw(loop), &server->poll,
                  MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     server->poll.data = server;
     uv_poll_start(&server->poll, UV_READABLE, on_readable);
@@ -227,52 +276,47 @@ static bool serve(struct web *web, const struct web_settings *settings, struct e
 
 static void run_http_url(void *context, struct call *call, json_t *arguments)
 {
-    call_succeed(call, json_pack("{ss}", "url", ((struct web *)context)->access->url));
+    call_succeed(call, json_pack("{ss}", "url", ((struct web *)context)->url));
 }
 
-struct web *web_open(struct loop *loop, struct control *control,
+struct web *web_open(struct client_thread *thread, struct control *control,
                      const struct web_settings *settings, struct error *error)
 {
     static const struct command commands[] = {{"http-url", 0, run_http_url}, {0}};
     struct web *web = NEW(struct web);
 
-    *web = (struct web){loop, control, .changes = json_array()};
-    timer_init(&web->record, loop, record_changes, web);
+    *web = (struct web){thread, control};
     if (!settings->http)
         return web;
     if (!(web->access = access_new(settings, error)) || !serve(web, settings, error)) {
         web_close(web);
         return NULL;
     }
+    web->url = xstrdup(web->access->url);
     control_add(control, commands, web);
     return web;
 }
 
-static void stop_serving(struct web *web)
+/* Every command has been answered, so no connection is suspended. One more run sends what it can.
+ */
+static void stop_serving(struct server *server)
 {
-    struct request *request;
-
-    DL_FOREACH(web->requests, request)
-        if (request->is_suspended) {
-            request->is_suspended = false;
-            MHD_resume_connection(request->connection);
-        }
-    timer_stop(&web->server->turn);
-    uv_close((uv_handle_t *)&web->server->poll, loop_uv_free_data);
-    MHD_stop_daemon(web->server->daemon);
-    /* What is left waits on a worker, whose end frees it. */
-    DL_FOREACH(web->requests, request)
-        request->web = NULL;
+    MHD_run(server->daemon);
+    uv_close((uv_handle_t *)&server->poll, loop_uv_free_data);
+    MHD_stop_daemon(server->daemon);
+    connections_clear(&server->connections);
+    timer_stop(&server->turn);
 }
 
 void web_close(struct web *web)
 {
     if (!web)
         return;
-    if (web->server)
-        stop_serving(web);
-    timer_stop(&web->record);
-    json_decref(web->changes);
+    if (web->server && web->server->daemon)
+        stop_serving(web->server);
+    else
+        free(web->server);
     access_free(web->access);
+    free(web->url);
     free(web);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/setting.h"
-#include "smd/control/control.h"
+#include "smd/control/client_thread.h"
 
 struct web_settings {
     char *http, *url;
@@ -16,8 +16,9 @@ bool web_settings_check(const struct web_settings *settings, struct error *error
 
 struct web;
 
-/* `loop` is a libuv loop. All are borrowed. Without an address it serves nothing. */
-struct web *web_open(struct loop *loop, struct control *control,
+/* Before the thread starts, on which all of web/ then runs. All are borrowed. Without an address it
+ * serves nothing. */
+struct web *web_open(struct client_thread *thread, struct control *control,
                      const struct web_settings *settings, struct error *error);
-/* After control_free, which ends the calls that are waiting. Accepts NULL. */
+/* After client_thread_finish. Accepts NULL. */
 void web_close(struct web *web);

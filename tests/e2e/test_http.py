@@ -79,19 +79,6 @@ class Http(WebTest):
         self.assertEqual(web.get("/api/policy-show").text, policy)
         self.assertIn('"version":1,', web.get("/api/policy-show?version=1").text)
 
-    def test_connections_are_limited(self):
-        master = self.serve(self.open_lab(), "h0")[0]
-        host, port = master.web.address.split(":")
-        idle = [socket.create_connection((host, port)) for _ in range(128)]
-        with socket.create_connection((host, port), timeout=1) as extra:
-            extra.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
-            self.assertRaises(TimeoutError, extra.recv, 100)
-            master.status()
-            for connection in idle:
-                connection.close()
-            extra.settimeout(60)
-            self.assertIn(b" 200 ", extra.recv(100))
-
     def test_it_stops_cleanly_under_load(self):
         master = self.serve(self.open_lab(), "h0")[0]
         answered = []
