@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/setting.h"
+#include "base/text.h"
 
 /* All borrowed. `warnings` gains strings that its owner frees, and may be NULL. */
 struct scan {

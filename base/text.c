@@ -151,3 +151,11 @@ char *text_read_file(const char *path, size_t limit, struct error *error)
     normalise(text);
     return xrealloc(text, size + 1, 1);
 }
+
+void text_list_clear(text_list *list)
+{
+    EACH(text, *list)
+        free(*text);
+    free(list->items);
+    *list = (text_list){0};
+}

@@ -6,7 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/alloc.h"
 #include "base/error.h"
+
+typedef VECTOR(char *) text_list;
+
+/* Frees the texts, and leaves the list empty. */
+void text_list_clear(text_list *list);
 
 /* Replaces control characters and invalid UTF-8 with '?', in place, so that the text can steer no
  * terminal and forge no log line. */

@@ -1,7 +1,7 @@
 /* Quality of service as it is wanted: the tables of each type of port, and rules for paths. */
 #pragma once
 
-#include "base/setting.h"
+#include "base/text.h"
 #include "fabric/partitions.h"
 
 enum { SL_COUNT = 16, DROP_VL = 15, MAX_ARBITRATION_ENTRIES = 64 };

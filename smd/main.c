@@ -7,11 +7,12 @@
 #include "base/loop_uv.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "smd/config/settings.h"
 #include "smd/configuration.h"
 #include "smd/control/socket.h"
 #include "smd/mad/umad_port.h"
+#include "smd/member.h"
 #include "smd/policy/opensm_import.h"
+#include "smd/web/web.h"
 #include "sync/network.h"
 
 enum { ONCE_CHECK_MS = 20 };
@@ -58,7 +59,7 @@ static void on_ended(void *context, const char *failure)
 
 static bool open_log(struct error *error)
 {
-    const char *path = config.daemon.log_file;
+    const char *path = config.settings.log_file;
 
     return !path || log_open_file(path) || fail(error, "cannot open %s: %s", path, strerror(errno));
 }
@@ -68,7 +69,7 @@ static void on_signal(uv_signal_t *handle, int number)
     struct error error;
 
     if (number == SIGHUP) {
-        char *origin = xasprintf("SIGHUP on %s", config.member.cluster.name);
+        char *origin = xasprintf("SIGHUP on %s", config.settings.name);
 
         control_run(member->control, "reload", NULL, origin, on_reloaded, NULL);
         free(origin);
@@ -109,9 +110,9 @@ static bool open_store(struct error *error)
 {
     if (config.invocation.without_store || config.invocation.observe)
         return (store = store_open(":memory:", error));
-    if (!make_folder(config.daemon.state_dir, "--state-dir", error))
+    if (!make_folder(config.settings.state_dir, "--state-dir", error))
         return false;
-    char *path = xasprintf("%s/" SMD_STORE_FILE, config.daemon.state_dir);
+    char *path = xasprintf("%s/" SMD_STORE_FILE, config.settings.state_dir);
     store = store_open(path, error);
     free(path);
     return store;
@@ -119,13 +120,13 @@ static bool open_store(struct error *error)
 
 static bool open_control_socket(struct error *error)
 {
-    char *path = xstrdup(config.daemon.socket);
+    char *path = xstrdup(config.settings.socket);
     bool good = make_folder(dirname(path), "--socket", error);
 
     free(path);
     return good && (control_socket =
-                        control_socket_open(client_thread, member->control, config.daemon.socket,
-                                            config.member.cluster.name, error));
+                        control_socket_open(client_thread, member->control, config.settings.socket,
+                                            config.settings.name, error));
 }
 
 static bool join_network(struct error *error)
@@ -133,9 +134,9 @@ static bool join_network(struct error *error)
     if (!keyring || config.invocation.observe)
         return true;
     network = network_new(loop, member->replica, keyring);
-    if (config.daemon.listen && !network_listen(network, config.daemon.listen, error))
+    if (config.settings.listen && !network_listen(network, config.settings.listen, error))
         return false;
-    EACH(peer, config.daemon.peers)
+    EACH(peer, config.settings.peer)
         if (!network_dial(network, *peer, error))
             return false;
     return true;
@@ -146,15 +147,16 @@ static bool start(struct error *error)
     struct adapter_port adapter;
 
     if (!open_log(error) ||
-        !adapter_choose(config.daemon.guid, config.invocation.simulated, &adapter, error) ||
+        !adapter_choose(config.settings.guid, config.invocation.simulated, &adapter, error) ||
         !(port = umad_port_open(loop, &adapter, error)) || !open_store(error))
         return false;
-    member = member_new(&(struct member_setup){loop, port, store, &config.member, on_ended}, error);
+    member =
+        member_new(&(struct member_setup){loop, port, store, &config.settings, on_ended}, error);
     if (!member)
         return false;
     client_thread = client_thread_new(loop, member->control);
     if (!open_control_socket(error) || !join_network(error) ||
-        !(web = web_open(client_thread, member->control, &config.web, error)))
+        !(web = web_open(client_thread, member->control, &member->settings, error)))
         return false;
     client_thread_start(client_thread);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
@@ -162,8 +164,8 @@ static bool start(struct error *error)
     if (config.invocation.once)
         timer_start(&once_check, ONCE_CHECK_MS);
     log_info("smd " SMD_VERSION " is %s, with priority %u, on %s port %d (0x%016" PRIx64 ")",
-             config.member.cluster.name, config.member.cluster.priority, adapter.device,
-             adapter.number, adapter.guid);
+             config.settings.name, config.settings.priority, adapter.device, adapter.number,
+             adapter.guid);
     return true;
 }
 
@@ -211,7 +213,7 @@ static int import_opensm(const struct invocation *invocation)
 {
     struct import_request request = {invocation->import_opensm,
                                      invocation->output ? invocation->output : ".",
-                                     invocation->accept_loss, config.groups.items, stdout};
+                                     invocation->accept_loss, &config.settings, stdout};
     struct error error;
     bool good = opensm_import(&request, &error);
 
@@ -232,17 +234,17 @@ static int dispatch(int argc, char **argv)
     if (invocation->import_opensm)
         return import_opensm(invocation);
     if (invocation->print_config) {
-        settings_print(config.groups.items, stdout);
+        settings_print(stdout, &config.settings);
         return 0;
     }
 
     if (!configuration_finish(&config, &error) ||
-        (config.daemon.key_file && !(keyring = keyring_load(config.daemon.key_file, &error))) ||
+        (config.settings.key_file && !(keyring = keyring_load(config.settings.key_file, &error))) ||
         (invocation->check && !configuration_check_policy(&config, &error)))
         return refuse(EXIT_FAILURE, &error);
     if (invocation->check)
         return puts("The settings are valid.") < 0;
-    log_set_level(config.daemon.log_level);
+    log_set_level(config.settings.log_level);
     return run();
 }
 
@@ -250,7 +252,7 @@ int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
     keyring_free(keyring);
-    configuration_clear(&config);
+    settings_clear(&config.settings);
 
     return status;
 }

@@ -14,23 +14,11 @@
 #include "smd/control/sites.h"
 #include "smd/sweep/observer.h"
 
-void member_list_settings(struct member_settings *settings, setting_groups *groups)
+static struct sweep_parts sweep_parts(struct member *member, const struct member_setup *setup)
 {
-    PUSH(*groups, (struct setting_group){"Election", cluster_setting_table, &settings->cluster});
-    PUSH(*groups, (struct setting_group){"The fabric", sweep_setting_table, &settings->sweep});
-    PUSH(*groups, (struct setting_group){"SMPs", smp_setting_table, &settings->smp});
-    PUSH(*groups, (struct setting_group){"Subnet Administration", sa_setting_table, &settings->sa});
-    PUSH(*groups, (struct setting_group){"Policy", policy_setting_table, &settings->policy});
-    PUSH(*groups,
-         (struct setting_group){"Telemetry", telemetry_setting_table, &settings->telemetry});
-}
-
-static struct sweep_parts sweep_parts(const struct member *member, const struct member_setup *setup)
-{
-    return (struct sweep_parts){setup->loop,           member->smps,   member->replica,
-                                member->state,         member->events, &setup->settings->sweep,
-                                &setup->settings->smp, member->policy, member->registry,
-                                setup->port->guid};
+    return (struct sweep_parts){setup->loop,    member->smps,     member->replica,
+                                member->state,  member->events,   &member->settings,
+                                member->policy, member->registry, setup->port->guid};
 }
 
 static void add_section(struct member *member, void (*add)(void *, json_t *), void *context)
@@ -41,7 +29,7 @@ static void add_section(struct member *member, void (*add)(void *, json_t *), vo
 static bool build_state(struct member *member, const struct member_setup *setup,
                         struct error *error)
 {
-    const struct cluster_settings *settings = &setup->settings->cluster;
+    const struct settings *settings = &member->settings;
 
     member->replica =
         replica_new(setup->loop, setup->store,
@@ -59,15 +47,13 @@ static bool build_state(struct member *member, const struct member_setup *setup,
 
 static void build_cluster(struct member *member, const struct member_setup *setup)
 {
-    const struct member_settings *settings = setup->settings;
-
-    member->smps = smps_new(setup->loop, setup->port, &settings->smp);
+    member->smps = smps_new(setup->loop, setup->port, &member->settings);
     struct sweep_parts sweep = sweep_parts(member, setup);
     member->sweeper = sweeper_new(&sweep);
     member->cluster = cluster_new(&(struct cluster_parts){
         setup->loop, setup->port, member->smps, member->replica, member->state, member->events,
-        member->sweeper, member->policy, &settings->cluster, setup->ended, setup->context});
-    member->notifier = notifier_new(setup->loop, member->cluster, &settings->cluster);
+        member->sweeper, member->policy, &member->settings, setup->ended, setup->context});
+    member->notifier = notifier_new(setup->loop, member->cluster, &member->settings);
     member->supervisor = supervisor_new(setup->loop, member->cluster);
 }
 
@@ -84,12 +70,10 @@ static void build_control(struct member *member, const struct member_setup *setu
 static bool build_policy(struct member *member, const struct member_setup *setup,
                          struct error *error)
 {
-    member_list_settings((struct member_settings *)setup->settings, &member->settings);
-    PUSH(member->settings, (struct setting_group){0});
     member->policy_manager = policy_manager_new(
         &(struct policy_parts){setup->loop, member->replica, member->smps, member->state,
                                member->events, member->policy, member->sweeper, member->cluster,
-                               member->control, &setup->settings->policy, member->settings.items,
+                               member->control, setup->settings, &member->settings,
                                setup->port->guid},
         error);
     add_section(member, policy_manager_add_status, member->policy_manager);
@@ -100,7 +84,7 @@ static void build_observer_or_predecessor(struct member *member, const struct me
 {
     struct sweep_parts sweep = sweep_parts(member, setup);
 
-    if (setup->settings->policy.observe) {
+    if (setup->settings->observe) {
         cluster_hold_start(member->cluster, true);
         member->observer = observer_new(&sweep);
         add_section(member, observe_add_status, member->observer);
@@ -114,9 +98,9 @@ static void build_observer_or_predecessor(struct member *member, const struct me
 
 static void build_routing(struct member *member, const struct member_setup *setup)
 {
-    member->routing = (struct routing_sources){
-        setup->loop,     member->replica, member->state,          member->events,
-        member->sweeper, member->policy,  &setup->settings->sweep};
+    member->routing =
+        (struct routing_sources){setup->loop,     member->replica, member->state,    member->events,
+                                 member->sweeper, member->policy,  &member->settings};
     control_add(member->control, routing_commands, &member->routing);
     control_add(member->control, plan_commands, &member->routing);
     control_add(member->control, link_commands, &member->routing);
@@ -128,7 +112,7 @@ static void build_sa(struct member *member, const struct member_setup *setup)
     struct sa *sa = cluster_run_sa(member->cluster,
                                    (struct sa_parts){setup->loop, setup->port, member->replica,
                                                      member->state, member->events, member->policy,
-                                                     member->registry, &setup->settings->sa});
+                                                     member->registry, &member->settings});
 
     member->sa = (struct sa_sources){sa, member->state, member->registry};
     control_add(member->control, sa_control_commands, &member->sa);
@@ -142,7 +126,7 @@ static void name_nodes(void *names, struct topology *topology)
 static bool build_telemetry(struct member *member, const struct member_setup *setup,
                             struct error *error)
 {
-    const struct telemetry_settings *settings = &setup->settings->telemetry;
+    const struct settings *settings = &member->settings;
 
     if (settings->node_name_map &&
         !(member->names = node_names_read(settings->node_name_map, error)))
@@ -155,7 +139,7 @@ static bool build_telemetry(struct member *member, const struct member_setup *se
         queries_new(setup->loop, member->control, member->replica, member->state, settings);
     member->sites = sites_new(setup->loop, member->control, member->replica, setup->port->guid);
     member->history =
-        (struct history_sources){member->events, member->replica, setup->settings->cluster.name};
+        (struct history_sources){member->events, member->replica, setup->settings->name};
     control_add(member->control, history_commands, &member->history);
     add_section(member, poller_add_status, member->poller);
     add_section(member, events_add_status, member->events);
@@ -181,6 +165,7 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
 {
     struct member *member = NEW(struct member);
 
+    settings_copy(&member->settings, setup->settings);
     if (build(member, setup, error))
         return member;
     member_free(member);
@@ -222,7 +207,7 @@ void member_free(struct member *member)
     events_free(member->events);
     state_free(member->state);
     smps_free(member->smps);
-    free(member->settings.items);
     free(member->status.sections.items);
+    settings_clear(&member->settings);
     free(member);
 }

@@ -3,39 +3,24 @@
 #pragma once
 
 #include "smd/cluster/cluster.h"
-#include "smd/config/policy_settings.h"
 #include "smd/control/history.h"
 #include "smd/control/routing.h"
 #include "smd/control/sa.h"
 #include "smd/control/status.h"
-#include "smd/telemetry/settings.h"
-
-struct member_settings {
-    struct cluster_settings cluster;
-    struct sweep_settings sweep;
-    struct smp_settings smp;
-    struct sa_settings sa;
-    struct policy_settings policy;
-    struct telemetry_settings telemetry;
-};
-
-typedef VECTOR(struct setting_group) setting_groups;
-
-/* Appends the groups that fill `settings`. */
-void member_list_settings(struct member_settings *settings, setting_groups *groups);
 
 /* All borrowed. */
 struct member_setup {
     struct loop *loop;
     struct mad_port *port;
     struct store *store;
-    const struct member_settings *settings;
+    const struct settings *settings; /* as its own flags and file have them */
     void (*ended)(void *context, const char *failure);
     void *context;
 };
 
 /* In the order in which they are built. */
 struct member {
+    struct settings settings; /* those in force, which the parts borrow */
     struct replica *replica;
     struct state *state;
     struct events *events;
@@ -48,7 +33,6 @@ struct member {
     struct supervisor *supervisor;
     struct control *control;
     struct status_sources status;
-    setting_groups settings;
     struct policy_manager *policy_manager;
     struct observer *observer;       /* only with --observe */
     struct predecessor *predecessor; /* only without */

@@ -2,7 +2,7 @@
  * leaf3, and host1 to host3, which are other hosts on those switches. */
 #pragma once
 
-#include "base/setting.h"
+#include "base/text.h"
 #include "fabric/topology.h"
 
 enum { MEMBERS = 3 };

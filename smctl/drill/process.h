@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/setting.h"
+#include "base/text.h"
 
 /* From now on SIGINT, SIGTERM and SIGHUP only make `pause_ms` false, so that the drill cleans up.
  */

@@ -179,9 +179,16 @@ void cluster_leave(struct cluster *cluster)
     timer_start(&cluster->leave, 0);
 }
 
+/* How long a master may write after it last heard its own port. What is left of the takeover time
+ * covers the poll that was under way, and clocks that run apart. */
+static unsigned cluster_lease_ms(const struct settings *settings)
+{
+    return settings->takeover_ms * 3 / 5;
+}
+
 struct cluster *cluster_new(const struct cluster_parts *parts)
 {
-    const struct cluster_settings *settings = parts->settings;
+    const struct settings *settings = parts->settings;
     struct cluster *cluster = NEW(struct cluster);
 
     cluster->parts = *parts;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "election/election.h"
-#include "smd/cluster/settings.h"
+#include "smd/config/settings.h"
 #include "smd/sweep/sweeper.h"
 
 /* All borrowed. */
@@ -16,7 +16,7 @@ struct cluster_parts {
     struct events *events;
     struct sweeper *sweeper;
     struct policy_state *policy;
-    const struct cluster_settings *settings;
+    const struct settings *settings;
     /* This member has left the fabric: because it was told to, or else for the reason given. */
     void (*ended)(void *context, const char *failure);
     void *context;

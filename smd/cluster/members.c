@@ -121,7 +121,7 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
 
 void members_refresh(struct cluster *cluster)
 {
-    const struct cluster_settings *settings = cluster->parts.settings;
+    const struct settings *settings = cluster->parts.settings;
 
     if (!cluster->started || cluster->ended)
         return;

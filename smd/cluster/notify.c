@@ -17,7 +17,7 @@ struct run {
 
 struct notifier {
     uv_timer_t deadline; /* libuv's own, since it must outlast the member */
-    const struct cluster_settings *settings;
+    const struct settings *settings;
     struct run *queue; /* the first is running */
     size_t queued;
     bool let_go;
@@ -116,7 +116,7 @@ static void on_state(void *context, enum sm_state state, const char *reason)
 }
 
 struct notifier *notifier_new(struct loop *loop, struct cluster *cluster,
-                              const struct cluster_settings *settings)
+                              const struct settings *settings)
 {
     if (!settings->notify.count)
         return NULL;

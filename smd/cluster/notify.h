@@ -7,6 +7,6 @@ struct notifier;
 
 /* NULL if no script is set. Otherwise `loop` must be a libuv loop. */
 struct notifier *notifier_new(struct loop *loop, struct cluster *cluster,
-                              const struct cluster_settings *settings);
+                              const struct settings *settings);
 /* Queues a last run, with the state "stopped". What is queued still runs, before the loop ends. */
 void notifier_free(struct notifier *notifier);

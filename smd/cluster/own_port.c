@@ -121,7 +121,7 @@ static void on_heartbeat(void *context)
 {
     struct cluster *cluster = context;
 
-    if (!cluster->started && cluster->parts.settings->has_peers && !members_any_master(cluster) &&
+    if (!cluster->started && cluster->parts.settings->has_stream && !members_any_master(cluster) &&
         cluster->own.waits++ < STREAM_WAITS) {
         timer_start(&cluster->own.heartbeat, cluster->parts.settings->poll_ms / 10);
         return;

@@ -52,7 +52,7 @@ static void expect_standbys(struct cluster *cluster)
 {
     EACH(rival, cluster->election.rivals)
         if (rival->contact == CONTACT_ANSWERING && rival->guid != cluster->election.master &&
-            cluster->parts.settings->has_peers)
+            cluster->parts.settings->has_stream)
             replica_expect(cluster->parts.replica, rival->guid, cluster->election.timing.lease);
 }
 

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <pthread.h>
 #include <unistd.h>
-
-#include "base/text.h"
-#include "smd/config/settings.h"
 
 const char command_line_help[] =
     "Usage: smd [OPTION]...\n"
@@ -43,8 +41,8 @@ enum { FIRST_OPTION = 256 };
 struct flag {
     char *name;
     bool *mode;
-    const char **text; /* without either, the setting in `slot` */
-    struct setting_slot slot;
+    const char **text;
+    const struct setting *setting; /* without either */
 };
 
 struct given {
@@ -53,7 +51,7 @@ struct given {
 };
 
 struct parser {
-    const struct setting_group *groups;
+    struct settings *settings;
     VECTOR(struct flag) flags;
     VECTOR(struct option) options;
     VECTOR(struct given) given;
@@ -88,11 +86,10 @@ static void list_flags(struct parser *parser, struct invocation *invocation)
 
     for (size_t i = 0; i < COUNT_OF(modes); i++)
         add_flag(parser, modes[i].name, modes[i].text ? required_argument : no_argument, modes[i]);
-    for (const struct setting_group *group = parser->groups; group->title; group++)
-        for (const struct setting *setting = group->table; setting->name; setting++)
-            add_flag(parser, setting->name,
-                     setting->type == SETTING_SWITCH ? optional_argument : required_argument,
-                     (struct flag){.slot = {setting, (char *)group->values + setting->offset}});
+    EACH_SETTING(setting)
+        add_flag(parser, setting->name,
+                 setting->type == SETTING_SWITCH ? optional_argument : required_argument,
+                 (struct flag){.setting = setting});
     PUSH(parser->options, (struct option){0});
 }
 
@@ -148,26 +145,29 @@ static int apply(const struct parser *parser, struct invocation *invocation, str
     if (!invocation->config && !invocation->simulated && !invocation->import_opensm &&
         (access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT))
         invocation->config = DEFAULT_CONFIG;
-    if (invocation->config && !settings_read_file(parser->groups, invocation->config, error))
+    if (invocation->config && !settings_read_file(parser->settings, invocation->config, error))
         return EXIT_FAILURE;
     EACH(given, parser->given)
-        setting_empty(given->flag->slot);
+        setting_empty(parser->settings, given->flag->setting);
     EACH(given, parser->given)
-        if (!setting_assign(given->flag->slot, given->value, error))
+        if (!setting_assign(parser->settings, given->flag->setting, given->value, error))
             return EXIT_USAGE;
     return 0;
 }
 
-int command_line_read(int argc, char **argv, const struct setting_group *groups,
+int command_line_read(int argc, char **argv, struct settings *settings,
                       struct invocation *invocation, struct error *error)
 {
-    struct parser parser = {.groups = groups};
+    static pthread_mutex_t getopt_lock = PTHREAD_MUTEX_INITIALIZER;
+    struct parser parser = {settings};
 
     *invocation = (struct invocation){0};
-    settings_reset(groups);
+    settings_init(settings);
     list_flags(&parser, invocation);
-    int status = scan(&parser, argc, argv, invocation, error) ? apply(&parser, invocation, error)
-                                                              : EXIT_USAGE;
+    pthread_mutex_lock(&getopt_lock);
+    bool scanned = scan(&parser, argc, argv, invocation, error);
+    pthread_mutex_unlock(&getopt_lock);
+    int status = scanned ? apply(&parser, invocation, error) : EXIT_USAGE;
     EACH(flag, parser.flags)
         free(flag->name);
     free(parser.flags.items);

@@ -1,7 +1,7 @@
 /* smd's command line. Every setting is also a flag, and flags win over the file. */
 #pragma once
 
-#include "base/setting.h"
+#include "smd/config/settings.h"
 
 #define DEFAULT_CONFIG "/etc/smd/smd.conf"
 
@@ -12,9 +12,10 @@ struct invocation {
     bool observe, once, check, simulated, print_config, without_store, help, version;
 };
 
-/* Fills `groups` from their defaults, the file and the flags. Returns 0, or the status to exit
- * with: EXIT_USAGE for a wrong flag, and EXIT_FAILURE for a wrong file. It can be called again. */
-int command_line_read(int argc, char **argv, const struct setting_group *groups,
+/* Fills `settings`, which is uninitialised, from the defaults, the file and the flags. Clear it in
+ * any case. Returns 0, or the status to exit with: EXIT_USAGE for a wrong flag, and EXIT_FAILURE
+ * for a wrong file. Any thread may call it. */
+int command_line_read(int argc, char **argv, struct settings *settings,
                       struct invocation *invocation, struct error *error);
 
 extern const char command_line_help[];

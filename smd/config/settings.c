@@ -1,75 +1,81 @@
 #include "smd/config/settings.h"
 
 #include <assert.h>
+#include <inttypes.h>
+#include <unistd.h>
 
-#include "base/text.h"
+#include "base/address.h"
+#include "base/log.h"
+#include "base/version.h"
+#include "fabric/groups.h"
+#include "routing/routing.h"
+#include "smd/config/qos_settings.h"
+#include "smd/config/setting_checks.h"
 
-static struct setting_slot slot_of(const struct setting_group *group, const struct setting *setting)
+static const char *const enforcement_names[] = {"off", "in", "out", "both", NULL};
+
+const struct setting setting_table[] = {
+#define RANGE(from, to) .least = (from), .most = (to)
+#define SECTION(title)
+#define SETTING(name, type, ...)                                                                   \
+    {#name, SETTING_##type, offsetof(struct settings, name), __VA_ARGS__},
+#include "smd/config/settings.def"
+    {0},
+};
+
+void setting_empty(struct settings *settings, const struct setting *setting)
 {
-    return (struct setting_slot){setting, (char *)group->values + setting->offset};
-}
+    void *field = setting_field(settings, setting);
 
-void setting_empty(struct setting_slot slot)
-{
-    if (slot.setting->type == SETTING_TEXT || slot.setting->type == SETTING_PATH) {
-        free(*(char **)slot.value);
-        *(char **)slot.value = NULL;
-    } else if (slot.setting->type == SETTING_LIST) {
-        text_list *list = slot.value;
-
-        EACH(item, *list)
-            free(*item);
-        free(list->items);
-        *list = (text_list){0};
+    if (setting->type == SETTING_TEXT || setting->type == SETTING_PATH) {
+        free(*(char **)field);
+        *(char **)field = NULL;
+    } else if (setting->type == SETTING_LIST) {
+        text_list_clear(field);
     }
 }
 
-void settings_clear(const struct setting_group *groups)
+void settings_clear(struct settings *settings)
 {
-    for (const struct setting_group *group = groups; group->title; group++)
-        for (const struct setting *setting = group->table; setting->name; setting++)
-            setting_empty(slot_of(group, setting));
+    EACH_SETTING(setting)
+        setting_empty(settings, setting);
+    free(settings->first_lids.items);
+    settings->first_lids = (lid_book){0};
 }
 
-void settings_reset(const struct setting_group *groups)
+const struct setting *setting_named(const char *name)
 {
-    struct error error;
-
-    settings_clear(groups);
-    for (const struct setting_group *group = groups; group->title; group++)
-        for (const struct setting *setting = group->table; setting->name; setting++) {
-            bool good = !setting->initial ||
-                        setting_assign(slot_of(group, setting), setting->initial, &error);
-
-            assert(good);
-        }
+    EACH_SETTING(setting)
+        if (strcmp(setting->name, name) == 0)
+            return setting;
+    return NULL;
 }
 
-bool settings_find(const struct setting_group *groups, const char *name, struct setting_slot *slot,
-                   struct error *error)
+const struct setting *setting_find(const char *name, struct error *error)
 {
+    const struct setting *nearest = setting_table;
     size_t least = SIZE_MAX;
     char wanted[64];
 
     text_copy(wanted, sizeof(wanted), name);
     for (char *dash = wanted; (dash = strchr(dash, '-'));)
         *dash = '_';
-    for (const struct setting_group *group = groups; group->title; group++)
-        for (const struct setting *setting = group->table; setting->name; setting++) {
-            size_t distance = text_distance(wanted, setting->name);
-            size_t length = strlen(setting->name);
+    EACH_SETTING(setting) {
+        size_t distance = text_distance(wanted, setting->name);
+        size_t length = strlen(setting->name);
 
-            /* A list may be named in the plural. */
-            if (setting->type == SETTING_LIST && strncasecmp(wanted, setting->name, length) == 0 &&
-                strcasecmp(wanted + length, "s") == 0)
-                distance = 0;
-            if (distance < least) {
-                least = distance;
-                *slot = slot_of(group, setting);
-            }
+        /* A list may be named in the plural. */
+        if (setting->type == SETTING_LIST && strncasecmp(wanted, setting->name, length) == 0 &&
+            strcasecmp(wanted + length, "s") == 0)
+            distance = 0;
+        if (distance < least) {
+            least = distance;
+            nearest = setting;
         }
-    return least == 0 ||
-           fail(error, "no setting is called '%s'; did you mean '%s'?", name, slot->setting->name);
+    }
+    if (least)
+        fail(error, "no setting is called '%s'; did you mean '%s'?", name, nearest->name);
+    return least ? NULL : nearest;
 }
 
 static bool choose(const char *const *choices, const char *text, unsigned *index,
@@ -87,10 +93,11 @@ static bool choose(const char *const *choices, const char *text, unsigned *index
     return fail(error, "'%s' is not one of %s", text, all);
 }
 
-static bool parse(struct setting_slot slot, const char *text, struct error *error)
+static bool parse(struct settings *settings, const struct setting *setting, const char *text,
+                  struct error *error)
 {
     static const char *const switches[] = {"false", "true", "off", "on", "no", "yes", NULL};
-    const struct setting *setting = slot.setting;
+    void *field = setting_field(settings, setting);
     uint64_t number;
     unsigned index = 0;
 
@@ -99,34 +106,160 @@ static bool parse(struct setting_slot slot, const char *text, struct error *erro
         if (!text_to_number(text, &number) || number < setting->least || number > setting->most)
             return fail(error, "'%s' is not a whole number from %u to %u", text, setting->least,
                         setting->most);
-        *(unsigned *)slot.value = (unsigned)number;
+        *(unsigned *)field = (unsigned)number;
         return true;
     case SETTING_GUID:
-        return text_to_guid(text, slot.value) ||
-               fail(error, "'%s' is not 1 to 16 hex digits", text);
+        return text_to_guid(text, field) || fail(error, "'%s' is not 1 to 16 hex digits", text);
     case SETTING_KEY:
-        return text_to_number(text, slot.value) ||
+        return text_to_number(text, field) ||
                fail(error, "it is not a 64-bit number, in decimal or after 0x");
     case SETTING_SWITCH:
         if (!choose(switches, text, &index, error))
             return false;
-        *(bool *)slot.value = index % 2;
+        *(bool *)field = index % 2;
         return true;
     case SETTING_CHOICE:
-        return choose(setting->choices, text, slot.value, error);
+        return choose(setting->choices, text, field, error);
     case SETTING_LIST:
-        PUSH(*(text_list *)slot.value, xstrdup(text));
+        PUSH(*(text_list *)field, xstrdup(text));
         return true;
     default:
-        setting_empty(slot);
-        *(char **)slot.value = *text ? xstrdup(text) : NULL;
+        setting_empty(settings, setting);
+        *(char **)field = *text ? xstrdup(text) : NULL;
         return true;
     }
 }
 
-bool setting_assign(struct setting_slot slot, const char *text, struct error *error)
+bool setting_assign(struct settings *settings, const struct setting *setting, const char *text,
+                    struct error *error)
 {
-    if ((!slot.setting->check || slot.setting->check(text, error)) && parse(slot, text, error))
+    if ((!setting->check || setting->check(text, error)) && parse(settings, setting, text, error))
         return true;
-    return fail_within(error, "%s", slot.setting->name);
+    return fail_within(error, "%s", setting->name);
+}
+
+bool settings_set(struct settings *settings, const char *name, const char *text,
+                  struct error *error)
+{
+    const struct setting *setting = setting_find(name, error);
+
+    return setting && setting_assign(settings, setting, text, error);
+}
+
+static void assign_default(struct settings *settings, const struct setting *setting)
+{
+    bool good = !setting->initial || parse(settings, setting, setting->initial, &(struct error){0});
+
+    assert(good);
+}
+
+void settings_init(struct settings *settings)
+{
+    *settings = (struct settings){0};
+    EACH_SETTING(setting)
+        assign_default(settings, setting);
+}
+
+static char *scalar_text(const struct setting *setting, const void *field)
+{
+    switch (setting->type) {
+    case SETTING_NUMBER:
+        return xasprintf("%u", *(const unsigned *)field);
+    case SETTING_GUID:
+    case SETTING_KEY:
+        return xasprintf("0x%016" PRIx64, *(const uint64_t *)field);
+    case SETTING_SWITCH:
+        return xstrdup(*(const bool *)field ? "true" : "false");
+    case SETTING_CHOICE:
+        return xstrdup(setting->choices[*(const unsigned *)field]);
+    default:
+        return xstrdup(*(char *const *)field ?: "");
+    }
+}
+
+text_list setting_texts(const struct settings *settings, const struct setting *setting)
+{
+    const void *field = setting_field(settings, setting);
+    text_list texts = {0};
+
+    if (setting->type != SETTING_LIST) {
+        PUSH(texts, scalar_text(setting, field));
+        return texts;
+    }
+    EACH(item, *(const text_list *)field)
+        PUSH(texts, xstrdup(*item));
+    return texts;
+}
+
+void setting_copy(struct settings *to, const struct settings *from, const struct setting *setting)
+{
+    text_list texts = setting_texts(from, setting);
+
+    setting_empty(to, setting);
+    EACH(text, texts)
+        parse(to, setting, *text, &(struct error){0});
+    text_list_clear(&texts);
+}
+
+void settings_copy(struct settings *to, const struct settings *from)
+{
+    *to = (struct settings){.has_stream = from->has_stream,
+                            .has_peers = from->has_peers,
+                            .observe = from->observe,
+                            .read_again = from->read_again,
+                            .reader_context = from->reader_context};
+    EACH(claim, from->first_lids)
+        PUSH(to->first_lids, *claim);
+    EACH_SETTING(setting)
+        setting_copy(to, from, setting);
+}
+
+bool setting_is_same(const struct settings *a, const struct settings *b,
+                     const struct setting *setting)
+{
+    text_list left = setting_texts(a, setting), right = setting_texts(b, setting);
+    bool same = left.count == right.count;
+
+    for (size_t i = 0; same && i < left.count; i++)
+        same = strcmp(left.items[i], right.items[i]) == 0;
+    text_list_clear(&left);
+    text_list_clear(&right);
+    return same;
+}
+
+bool setting_is_default(const struct settings *settings, const struct setting *setting)
+{
+    struct settings usual = {0};
+
+    assign_default(&usual, setting);
+    bool same = setting_is_same(settings, &usual, setting);
+    setting_empty(&usual, setting);
+    return same;
+}
+
+static void fill_in(struct settings *settings, bool simulated)
+{
+    char host[64] = "";
+
+    if (!settings->state_dir)
+        settings->state_dir = xstrdup(simulated ? "smd-simulated" : SMD_DEFAULT_STATE_DIR);
+    if (!settings->socket)
+        settings->socket =
+            simulated ? xasprintf("%s/control", settings->state_dir) : xstrdup(SMD_DEFAULT_SOCKET);
+    if (!settings->name) {
+        gethostname(host, sizeof(host) - 1);
+        settings->name = xasprintf("%.*s", (int)strcspn(host, "."), host);
+    }
+    if (!settings->cluster)
+        settings->cluster = xstrdup("");
+    settings->has_stream = settings->listen || settings->peer.count;
+    EACH(peer, settings->peer)
+        settings->has_peers |=
+            !settings->observe && (!settings->listen || strcmp(*peer, settings->listen) != 0);
+}
+
+bool settings_finish(struct settings *settings, bool simulated, struct error *error)
+{
+    fill_in(settings, simulated);
+    return check_together(settings, error);
 }

@@ -1,35 +1,108 @@
-/* Filling settings from their defaults, from text and from smd.conf. Values own their strings
- * until settings_clear. */
+/* Every setting, from the one table in settings.def. A `struct settings` owns its strings until
+ * settings_clear. */
 #pragma once
 
 #include <stdio.h>
 
-#include "base/setting.h"
+#include "base/text.h"
+#include "fabric/lids.h"
 
-void settings_reset(const struct setting_group *groups);
-void settings_clear(const struct setting_group *groups);
-
-struct setting_slot {
-    const struct setting *setting;
-    void *value;
+enum setting_type {
+    SETTING_NUMBER, /* within its RANGE */
+    SETTING_GUID,   /* in hex */
+    SETTING_KEY,    /* never printed */
+    SETTING_SWITCH,
+    SETTING_CHOICE, /* an index into `choices` */
+    SETTING_TEXT,   /* NULL if not set */
+    SETTING_PATH,   /* the same; in a file, relative to that file */
+    SETTING_LIST,
 };
 
-/* Case, and dashes for underscores, do not matter. A failure names the nearest setting. */
-bool settings_find(const struct setting_group *groups, const char *name, struct setting_slot *slot,
-                   struct error *error);
-/* A list gains an item; anything else is replaced. */
-bool setting_assign(struct setting_slot slot, const char *text, struct error *error);
-/* As it would be typed as a flag. The caller frees the result. */
-char *setting_as_text(struct setting_slot slot);
-void setting_empty(struct setting_slot slot);
+#define NUMBER_FIELD unsigned
+#define GUID_FIELD uint64_t
+#define KEY_FIELD uint64_t
+#define SWITCH_FIELD bool
+#define CHOICE_FIELD unsigned
+#define TEXT_FIELD char *
+#define PATH_FIELD char *
+#define LIST_FIELD text_list
 
-/* A failure gives the file and the line. */
-bool settings_read_file(const struct setting_group *groups, const char *path, struct error *error);
-bool settings_read_text(const struct setting_group *groups, const char *path, const char *text,
+struct setting {
+    const char *name; /* NULL ends the table */
+    enum setting_type type;
+    size_t offset;
+    const char *initial;
+    enum { OF_MEMBER, OF_CLUSTER } owner;
+    enum { LIVE, AT_RESTART } applies;
+    const char *meaning;
+    unsigned least, most;
+    const char *const *choices;
+    bool (*check)(const char *text, struct error *error);
+};
+
+extern const struct setting setting_table[];
+
+#define EACH_SETTING(row) for (const struct setting *row = setting_table; row->name; row++)
+
+struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding): in the manual's order */
+#define SECTION(title)
+#define SETTING(name, type, ...) type##_FIELD name;
+#include "smd/config/settings.def"
+#undef SETTING
+#undef SECTION
+
+    /* These are no settings. The process fills them in, and they may be left zero. */
+    bool has_stream;     /* another member may connect */
+    bool has_peers;      /* another member is named */
+    bool observe;        /* --observe */
+    lid_book first_lids; /* from guid2lid, for a cluster that has booked none */
+    /* Reads the flags and the file afresh, on any thread. Clear `into` in any case. */
+    bool (*read_again)(void *context, struct settings *into, struct error *error);
+    void *reader_context;
+};
+
+/* Fills uninitialised memory with the defaults. */
+void settings_init(struct settings *settings);
+/* Fills uninitialised memory with a copy. */
+void settings_copy(struct settings *to, const struct settings *from);
+void settings_clear(struct settings *settings);
+/* Fills in the name and the paths that were not given, and checks the settings against each other.
+ */
+bool settings_finish(struct settings *settings, bool simulated, struct error *error);
+
+/* NULL if none has exactly that name. */
+const struct setting *setting_named(const char *name);
+/* For a name that was typed: case, and dashes for underscores, do not matter. NULL on failure,
+ * which names the nearest setting. */
+const struct setting *setting_find(const char *name, struct error *error);
+
+static inline void *setting_field(const struct settings *settings, const struct setting *setting)
+{
+    return (char *)settings + setting->offset;
+}
+
+/* A list gains an item; anything else is replaced. */
+bool setting_assign(struct settings *settings, const struct setting *setting, const char *text,
+                    struct error *error);
+/* The same, for a name that was typed. */
+bool settings_set(struct settings *settings, const char *name, const char *text,
+                  struct error *error);
+/* Unsets a text, a path or a list, and leaves any other value. */
+void setting_empty(struct settings *settings, const struct setting *setting);
+void setting_copy(struct settings *to, const struct settings *from, const struct setting *setting);
+/* What setting_assign must be given to make that value: one text, or one for each item of a list.
+ * Release the result with text_list_clear. */
+text_list setting_texts(const struct settings *settings, const struct setting *setting);
+bool setting_is_same(const struct settings *a, const struct settings *b,
+                     const struct setting *setting);
+bool setting_is_default(const struct settings *settings, const struct setting *setting);
+
+/* smd.conf. A failure gives the file and the line. */
+bool settings_read_file(struct settings *settings, const char *path, struct error *error);
+bool settings_read_text(struct settings *settings, const char *path, const char *text,
                         struct error *error);
-/* The lines of smd.conf for the values that are not default. Keys and paths are left out unless
- * `whole`. The caller frees the result. */
-char *settings_changes(const struct setting_group *groups, bool whole);
+/* Writes `name = value;` and a line break. */
+void setting_print_line(FILE *out, const struct settings *settings, const struct setting *setting);
 /* Writes a valid smd.conf that explains every setting, and shows the values that are not default.
  */
-void settings_print(const struct setting_group *groups, FILE *out);
+void settings_print(FILE *out, const struct settings *settings);

@@ -4,139 +4,160 @@
 
 #include <libconfig.h>
 
-#include "base/text.h"
 #include "smd/config/settings.h"
 
 enum { FILE_LIMIT = 1 << 20 };
 
-struct source {
-    const char *path;
-    const char *text;
-};
-
-static const char *line_start(const char *text, unsigned line)
+/* Past the comment, text in quotes, name or sign that starts there, as libconfig's scanner.l cuts
+ * them. NULL for a comment or a text that never ends. */
+static const char *skip_token(const char *at)
 {
-    for (const char *end; line > 1 && (end = strchr(text, '\n')); line--)
-        text = end + 1;
-    return text;
+    if (*at == '#' || strncmp(at, "//", 2) == 0)
+        return strchrnul(at, '\n');
+    if (strncmp(at, "/*", 2) == 0)
+        return (at = strstr(at + 2, "*/")) ? at + 2 : NULL;
+    if (*at == '"') {
+        for (at++; *at && *at != '"'; at++)
+            at += at[0] == '\\' && at[1];
+        return *at ? at + 1 : NULL;
+    }
+    bool is_name = isalpha((unsigned char)*at++);
+    while (is_name && (isalnum((unsigned char)*at) || *at == '_' || *at == '-'))
+        at++;
+    return at;
 }
 
 /* libconfig 1.5 silently cuts a number without an L to 32 bits, which would turn a GUID or a key
- * into another. So the digits are taken from the file itself. */
-static char *number_as_typed(const struct source *source, const config_setting_t *entry)
+ * into another. So it is given each number in quotes. It also drops all that follows a comment or a
+ * text that is never closed, and would follow an @include; those are refused. */
+static bool quote_numbers(FILE *out, const char *path, const char *text, struct error *error)
 {
-    const char *name = config_setting_name(entry);
-    const char *line = line_start(source->text, config_setting_source_line(entry));
+    unsigned line = 1;
 
-    for (const char *at = line; name && (at = strstr(at, name)); at++) {
-        const char *value = at + strlen(name);
-        size_t gap = strspn(value, " \t\n=:");
-
-        if ((at > line && (isalnum((unsigned char)at[-1]) || strchr("_-", at[-1]))) ||
-            strcspn(value, "=:") >= gap)
+    for (const char *at = text, *end; *at; at = end) {
+        if (strchr("-+.0123456789", *at)) {
+            end = at + strspn(at, "-+.xX0123456789abcdefABCDEF");
+            fprintf(out, "\"%.*s\"", (int)(end - at), at);
+            end += strspn(end, "L");
             continue;
-        return xasprintf("%.*s", (int)strspn(value + gap, "-+.xX0123456789abcdefABCDEF"),
-                         value + gap);
+        }
+        if (strncmp(at, "@include", strlen("@include")) == 0)
+            return fail(error, "%s:%u: @include is not supported", path, line);
+        if (!(end = skip_token(at)))
+            return fail(error, "%s:%u: the %s that starts here is never closed", path, line,
+                        *at == '"' ? "text in quotes" : "comment");
+        for (; at < end; at++)
+            line += fputc(*at, out) == '\n';
     }
-    return NULL;
+    return true;
 }
 
-static char *beside_file(const struct source *source, const char *path)
+static bool parse(config_t *config, const char *path, const char *text, struct error *error)
 {
-    char *file = xstrdup(source->path);
-    char *joined = !*path || *path == '/' ? xstrdup(path) : xasprintf("%s/%s", dirname(file), path);
+    config_init(config);
+    if (config_read_string(config, text))
+        return true;
+    fail(error, "%s:%d: %s; settings look like: name = \"text\"; priority = 5;", path,
+         config_error_line(config), config_error_text(config));
+    config_destroy(config);
+    return false;
+}
 
-    free(file);
+/* The syntax is judged as it was typed: in quotes, `lmc = 1 2` would be one text. */
+static bool parse_with_numbers_quoted(config_t *config, const char *path, const char *text,
+                                      struct error *error)
+{
+    char *quoted = NULL;
+    size_t size;
+    FILE *out = open_memstream(&quoted, &size);
+    bool good = quote_numbers(out, path, text, error) && parse(config, path, text, error);
+
+    fclose(out);
+    if (good)
+        config_destroy(config);
+    good = good && parse(config, path, quoted, error);
+    free(quoted);
+    return good;
+}
+
+static char *beside_file(const char *file, const char *path)
+{
+    char *copy = xstrdup(file);
+    char *joined = !*path || *path == '/' ? xstrdup(path) : xasprintf("%s/%s", dirname(copy), path);
+
+    free(copy);
     return joined;
 }
 
-static bool assign_scalar(const struct source *source, const config_setting_t *entry,
-                          struct setting_slot slot, struct error *error)
+static bool assign_scalar(struct settings *settings, const struct setting *setting,
+                          const char *path, const config_setting_t *entry, struct error *error)
 {
     const char *string = config_setting_get_string(entry);
-    char *text = NULL;
 
-    if (string)
-        text = slot.setting->type == SETTING_PATH ? beside_file(source, string) : xstrdup(string);
-    else if (config_setting_type(entry) == CONFIG_TYPE_BOOL)
-        text = xstrdup(config_setting_get_bool(entry) ? "true" : "false");
-    else if (config_setting_is_number(entry))
-        text = number_as_typed(source, entry);
-    bool good = text ? setting_assign(slot, text, error)
-                     : fail(error, "%s takes %s", slot.setting->name,
-                            slot.setting->type == SETTING_LIST ? "texts in quotes" : "one value");
+    if (config_setting_type(entry) == CONFIG_TYPE_BOOL)
+        string = config_setting_get_bool(entry) ? "true" : "false";
+    if (!string)
+        return fail(error, "%s takes %s", setting->name,
+                    setting->type == SETTING_LIST ? "texts in quotes" : "one value");
+    char *text = setting->type == SETTING_PATH ? beside_file(path, string) : xstrdup(string);
+    bool good = setting_assign(settings, setting, text, error);
     free(text);
     return good;
 }
 
-static bool assign_entry(const struct source *source, const config_setting_t *entry,
-                         struct setting_slot slot, struct error *error)
+static bool assign_entry(struct settings *settings, const struct setting *setting, const char *path,
+                         const config_setting_t *entry, struct error *error)
 {
-    if (slot.setting->type != SETTING_LIST || !config_setting_is_aggregate(entry))
-        return assign_scalar(source, entry, slot, error);
-    for (int i = 0; i < config_setting_length(entry); i++)
-        if (!assign_scalar(source, config_setting_get_elem(entry, (unsigned)i), slot, error))
+    if (setting->type != SETTING_LIST || !config_setting_is_aggregate(entry))
+        return assign_scalar(settings, setting, path, entry, error);
+    for (unsigned i = 0; i < (unsigned)config_setting_length(entry); i++)
+        if (!assign_scalar(settings, setting, path, config_setting_get_elem(entry, i), error))
             return false;
     return true;
 }
 
-static bool assign_all(const struct setting_group *groups, const struct source *source,
-                       const config_setting_t *root, struct error *error)
+static bool assign_all(struct settings *settings, const char *path, const config_setting_t *root,
+                       struct error *error)
 {
     VECTOR(const struct setting *) seen = {0};
     bool good = true;
 
     for (int i = 0; good && i < config_setting_length(root); i++) {
         const config_setting_t *entry = config_setting_get_elem(root, (unsigned)i);
-        struct setting_slot slot;
+        const struct setting *setting = setting_find(config_setting_name(entry), error);
 
-        good = settings_find(groups, config_setting_name(entry), &slot, error);
+        good = setting;
         EACH(earlier, seen)
-            if (good && *earlier == slot.setting)
-                good = fail(error, "%s is set twice", slot.setting->name);
-        PUSH(seen, slot.setting);
-        if (!good || !assign_entry(source, entry, slot, error))
-            good = fail_within(error, "%s:%u", source->path, config_setting_source_line(entry));
+            if (good && *earlier == setting)
+                good = fail(error, "%s is set twice", setting->name);
+        PUSH(seen, setting);
+        if (!good || !assign_entry(settings, setting, path, entry, error))
+            good = fail_within(error, "%s:%u", path, config_setting_source_line(entry));
     }
     free(seen.items);
     return good;
 }
 
-static bool refuse_includes(const struct source *source, struct error *error)
-{
-    unsigned number = 1;
-
-    for (const char *line = source->text; line; number++) {
-        if (strncmp(line + strspn(line, " \t"), "@include", 8) == 0)
-            return fail(error, "%s:%u: @include is not supported", source->path, number);
-        line = strchr(line, '\n');
-        line = line ? line + 1 : NULL;
-    }
-    return true;
-}
-
-bool settings_read_text(const struct setting_group *groups, const char *path, const char *raw,
+bool settings_read_text(struct settings *settings, const char *path, const char *text,
                         struct error *error)
 {
     config_t config;
     /* A comment on the last line needs its newline. */
-    char *text = xasprintf("%s\n", raw);
-    struct source source = {path, text};
-    config_init(&config);
-    bool good = refuse_includes(&source, error);
-    if (good && !config_read_string(&config, text))
-        good = fail(error, "%s:%d: %s; settings look like: name = \"text\"; priority = 5;", path,
-                    config_error_line(&config), config_error_text(&config));
-    good = good && assign_all(groups, &source, config_root_setting(&config), error);
+    char *lines = xasprintf("%s\n", text);
+    bool good = parse_with_numbers_quoted(&config, path, lines, error);
+
+    free(lines);
+    if (!good)
+        return false;
+    good = assign_all(settings, path, config_root_setting(&config), error);
     config_destroy(&config);
-    free(text);
     return good;
 }
 
-bool settings_read_file(const struct setting_group *groups, const char *path, struct error *error)
+bool settings_read_file(struct settings *settings, const char *path, struct error *error)
 {
     char *text = text_read_file(path, FILE_LIMIT, error);
-    bool good = text && settings_read_text(groups, path, text, error);
+    bool good = text && settings_read_text(settings, path, text, error);
 
     free(text);
     return good;

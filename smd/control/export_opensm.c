@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "smd/config/opensm_names.h"
-#include "smd/config/settings.h"
+#include "smd/config/policy_settings.h"
 #include "smd/control/policy_internal.h"
 #include "smd/state/lid_records.h"
 
@@ -16,7 +16,7 @@ struct bundle {
     const struct subnet *subnet;
     const char *folder;
     bool with_keys;
-    struct policy_settings settings;
+    struct settings settings;
     json_t *files, *warnings;
     FILE *out;
     char *text;
@@ -76,25 +76,21 @@ static unsigned vl_code(const struct bundle *bundle)
 
 static void write_setting(struct bundle *bundle, const char *theirs, const char *ours)
 {
-    const struct setting_group policy[] = {{"Policy", policy_setting_table, &bundle->settings},
-                                           {0}};
-    struct setting_slot slot;
+    const struct setting *setting = setting_named(ours);
+    const struct settings *settings =
+        setting_is_in_policy_files(setting) ? &bundle->settings : bundle->manager->parts.in_force;
+    text_list value = setting_texts(settings, setting);
 
-    if (!settings_find(policy, ours, &slot, &(struct error){0}) &&
-        !settings_find(bundle->manager->parts.own_settings, ours, &slot, &(struct error){0}))
-        return;
-    char *value = setting_as_text(slot);
-    uint64_t key = 0, usual = 0;
-    if (slot.setting->type == SETTING_KEY && text_to_number(slot.setting->initial, &usual))
-        key = *(uint64_t *)slot.value;
-    if (key != usual && !bundle->with_keys)
+    if (setting->type == SETTING_KEY && !setting_is_default(settings, setting) &&
+        !bundle->with_keys)
         json_array_append_new(bundle->warnings,
                               json_sprintf("%s is left out; add it, or use --with-keys", theirs));
-    else if (slot.setting->type == SETTING_SWITCH)
-        fprintf(bundle->out, "%s %s\n", theirs, *(bool *)slot.value ? "TRUE" : "FALSE");
-    else if (*value)
-        fprintf(bundle->out, "%s %s\n", theirs, value);
-    free(value);
+    else if (setting->type == SETTING_SWITCH)
+        fprintf(bundle->out, "%s %s\n", theirs,
+                *(bool *)setting_field(settings, setting) ? "TRUE" : "FALSE");
+    else if (*value.items[0])
+        fprintf(bundle->out, "%s %s\n", theirs, value.items[0]);
+    text_list_clear(&value);
 }
 
 static void write_conf(struct bundle *bundle)
@@ -107,7 +103,7 @@ static void write_conf(struct bundle *bundle)
         else if ((pair->conversion == AS_IS || pair->conversion == LIFETIME) &&
                  strcmp(pair->theirs, "guid") != 0)
             write_setting(bundle, pair->theirs, pair->ours);
-    for (const struct setting *setting = policy_setting_table; setting->name; setting++)
+    EACH_SETTING(setting)
         if (bundle->policy->qos && opensm_is_qos_table(setting->name))
             write_setting(bundle, setting->name, setting->name);
     fprintf(bundle->out, "max_op_vls %u\nhonor_guid2lid_file TRUE\nkeep_pkey_indexes TRUE\n",
@@ -181,7 +177,7 @@ static void run_export(void *context, struct call *call, json_t *arguments)
     write_policy(&bundle, head->files);
     write_lids(&bundle);
     write_conf(&bundle);
-    policy_settings_clear(&bundle.settings);
+    settings_clear(&bundle.settings);
     call_succeed(call, json_pack("{so so sb}", "files", bundle.files, "warnings", bundle.warnings,
                                  "tables", has_plain_routes(&bundle)));
 }

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-#include "base/setting.h"
+#include "base/text.h"
 
 /* A GUID as JSON has it: "0x" and 16 hex digits. */
 json_t *json_guid(uint64_t guid);

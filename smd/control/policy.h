@@ -1,7 +1,7 @@
 /* Keeps the cluster's policy: its commands, its reloads, its changes of key, and its status. */
 #pragma once
 
-#include "smd/config/policy_settings.h"
+#include "smd/config/settings.h"
 #include "smd/control/status.h"
 
 /* All borrowed. */
@@ -15,8 +15,8 @@ struct policy_parts {
     struct sweeper *sweeper;
     struct cluster *cluster;
     struct control *control;
-    const struct policy_settings *settings;
-    const struct setting_group *own_settings; /* all of this member's */
+    const struct settings *settings; /* as this member's flags and file had them at its start */
+    struct settings *in_force;
     uint64_t own_guid;
 };
 

@@ -2,13 +2,14 @@
 #include <openssl/evp.h>
 #include <utlist.h>
 
+#include "smd/config/policy_settings.h"
 #include "smd/control/policy_internal.h"
 
 struct reading {
     struct policy_manager *manager; /* NULL once that is gone */
     struct call *call;              /* NULL when the files are only being watched */
     bool dry_run;
-    const struct policy_settings *settings;
+    const struct settings *settings;
     Smd__PolicyFiles *files;
     text_list notes;
     struct error error;
@@ -46,15 +47,15 @@ static Smd__PolicyFiles *decode_files(json_t *encoded)
 
 static bool same_engine(const Smd__PolicyFiles *a, const Smd__PolicyFiles *b)
 {
-    struct policy_settings first, second;
+    struct settings first, second;
     struct error unused;
 
     policy_files_settings(a, &first, &unused);
     policy_files_settings(b, &second, &unused);
     bool same = first.routing_engine && second.routing_engine &&
                 strcmp(first.routing_engine, second.routing_engine) == 0;
-    policy_settings_clear(&first);
-    policy_settings_clear(&second);
+    settings_clear(&first);
+    settings_clear(&second);
     return same;
 }
 
@@ -135,9 +136,18 @@ static void ask_master(struct reading *reading)
 static void read_files(void *context)
 {
     struct reading *reading = context;
+    const struct settings *settings = reading->settings;
+    struct settings fresh;
 
-    reading->files = reading->settings->read_again(reading->settings->reader_context,
-                                                   &reading->notes, &reading->error);
+    if (settings->read_again(settings->reader_context, &fresh, &reading->error))
+        reading->files = policy_files_read(&fresh, &reading->error);
+    EACH_SETTING(setting)
+        if (reading->files && !reading->notes.count && !setting_is_in_policy_files(setting) &&
+            !setting_is_same(settings, &fresh, setting))
+            PUSH(reading->notes,
+                 xstrdup("settings outside the policy have changed too, and those take "
+                         "effect only when this member restarts"));
+    settings_clear(&fresh);
 }
 
 static void on_read(void *context)

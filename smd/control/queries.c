@@ -39,7 +39,7 @@ struct queries {
     struct control *control;
     struct replica *replica;
     struct state *state;
-    const struct telemetry_settings *settings;
+    const struct settings *settings;
     struct entry entries[COUNT_OF(listed)];
     struct job *jobs; /* the first is under way */
     size_t job_count;
@@ -140,7 +140,7 @@ static void run(void *context, struct call *call, json_t *arguments)
 }
 
 struct queries *queries_new(struct loop *loop, struct control *control, struct replica *replica,
-                            struct state *state, const struct telemetry_settings *settings)
+                            struct state *state, const struct settings *settings)
 {
     struct queries *queries = NEW(struct queries);
 

@@ -30,7 +30,7 @@ struct queries;
 
 /* Borrows all five, and adds the commands to `control`. */
 struct queries *queries_new(struct loop *loop, struct control *control, struct replica *replica,
-                            struct state *state, const struct telemetry_settings *settings);
+                            struct state *state, const struct settings *settings);
 /* Fails the calls that are waiting. */
 void queries_free(struct queries *queries);
 

@@ -12,7 +12,7 @@ struct routing_sources {
     struct events *events;
     struct sweeper *sweeper;
     struct policy_state *policy;
-    const struct sweep_settings *settings;
+    const struct settings *settings;
     struct live_plan *plan; /* the one that a worker has in hand, or NULL */
 };
 

@@ -20,19 +20,6 @@ enum {
     ROOM_FOR_REPEATS = ELECTION_ROOM - 6,
 };
 
-#define AT(member) offsetof(struct smp_settings, member)
-
-const struct setting smp_setting_table[] = {
-    {"smp_window", SETTING_NUMBER, AT(window), "32",
-     "SMPs in flight over the whole fabric. It shrinks by itself while packets are lost.", 1, 128},
-    {"smp_node_window", SETTING_NUMBER, AT(node_window), "2",
-     "SMPs in flight to one node. VL15 has no flow control, so a switch drops any excess.", 1, 32},
-    {"smp_timeout_ms", SETTING_NUMBER, AT(timeout_ms), "200", "How long to wait for a reply.", 10,
-     10000},
-    {"smp_retries", SETTING_NUMBER, AT(retries), "3", "How often to ask again.", 0, 20},
-    {0},
-};
-
 struct request {
     struct smp_query query;
     struct node_queue *queue; /* NULL if urgent */
@@ -57,7 +44,7 @@ struct node_queue {
 struct smps {
     struct loop *loop;
     struct mad_port *port;
-    const struct smp_settings *settings;
+    const struct settings *settings;
     bool (*may_write)(void *context);
     void *fence_context;
     struct node_queue *queues, *ready, *fenced;
@@ -96,12 +83,12 @@ void smp_compose(struct umad_smp *smp, const struct smp_query *query)
  * a buffer on the way, so silent nodes cannot hold the whole window. */
 static millis slot_time(const struct smps *smps)
 {
-    return smps->settings->timeout_ms / 8;
+    return smps->settings->smp_timeout_ms / 8;
 }
 
 static unsigned timeout_of(const struct smps *smps, const struct request *request)
 {
-    return MAX(smps->settings->timeout_ms, request->query.timeout_ms);
+    return MAX(smps->settings->smp_timeout_ms, request->query.timeout_ms);
 }
 
 static bool is_fenced(const struct smps *smps, const struct request *request)
@@ -153,7 +140,7 @@ static void move_queue(struct node_queue *queue, struct node_queue **list)
 /* Puts a queue in line for a turn if it can use one, and frees it once it is idle. */
 static void review_queue(struct smps *smps, struct node_queue *queue)
 {
-    if (queue->waiting && !queue->list && queue->in_flight < smps->settings->node_window)
+    if (queue->waiting && !queue->list && queue->in_flight < smps->settings->smp_node_window)
         move_queue(queue, &smps->ready);
     if (!queue->waiting)
         move_queue(queue, NULL);
@@ -247,7 +234,7 @@ static bool has_tried_enough(const struct smps *smps, const struct request *requ
 {
     unsigned keys = MAX(smps->m_keys.count, 1U);
     unsigned tries =
-        (smps->settings->retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1) * keys;
+        (smps->settings->smp_retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1) * keys;
 
     if (request->query.flags & SMP_ONCE || request->tries >= tries)
         return true;
@@ -300,10 +287,10 @@ static void on_silence(struct smps *smps, struct request *request)
 static void adapt_window(struct smps *smps, const struct request *request)
 {
     if (request->tries > 1) {
-        smps->window = MAX(smps->window * 3 / 4, (smps->settings->window + 3) / 4);
+        smps->window = MAX(smps->window * 3 / 4, (smps->settings->smp_window + 3) / 4);
         smps->successes = 0;
     } else if (++smps->successes >= smps->window) {
-        smps->window = MIN(smps->window + 1, smps->settings->window);
+        smps->window = MIN(smps->window + 1, smps->settings->smp_window);
         smps->successes = 0;
     }
 }
@@ -350,7 +337,7 @@ static void finish_rehearsed(struct smps *smps)
 {
     struct request *request;
 
-    for (unsigned left = smps->settings->window; left; left--) {
+    for (unsigned left = smps->settings->smp_window; left; left--) {
         DL_SEARCH_SCALAR(smps->in_flight, request, rehearsed, true);
         if (!request)
             return;
@@ -509,11 +496,11 @@ struct smp_counts smps_counts(const struct smps *smps)
     return smps->counts;
 }
 
-struct smps *smps_new(struct loop *loop, struct mad_port *port, const struct smp_settings *settings)
+struct smps *smps_new(struct loop *loop, struct mad_port *port, const struct settings *settings)
 {
     struct smps *smps = NEW(struct smps);
 
-    *smps = (struct smps){loop, port, settings, .window = settings->window};
+    *smps = (struct smps){loop, port, settings, .window = settings->smp_window};
     timer_init(&smps->deadline, loop, on_deadline, smps);
     mad_port_listen(port, MAD_SMP_REPLY, on_reply, smps);
     return smps;

@@ -5,15 +5,9 @@
 #include <infiniband/umad_sm.h>
 
 #include "base/loop.h"
-#include "base/setting.h"
 #include "fabric/directed.h"
+#include "smd/config/settings.h"
 #include "smd/mad/port.h"
-
-struct smp_settings {
-    unsigned window, node_window, timeout_ms, retries;
-};
-
-extern const struct setting smp_setting_table[];
 
 enum smp_flag {
     SMP_URGENT =
@@ -56,8 +50,7 @@ struct smp_counts {
 struct smps;
 
 /* Borrows all three. */
-struct smps *smps_new(struct loop *loop, struct mad_port *port,
-                      const struct smp_settings *settings);
+struct smps *smps_new(struct loop *loop, struct mad_port *port, const struct settings *settings);
 void smps_free(struct smps *smps);
 
 /* Copies the query. `done` is called once, and never from inside this call. The exception is a poll

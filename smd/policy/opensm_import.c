@@ -37,10 +37,7 @@ static void say(const struct import *import, char *line)
 
 static bool set(const struct import *import, const char *name, const char *value)
 {
-    struct setting_slot slot;
-
-    return settings_find(import->request->groups, name, &slot, import->scan.error) &&
-           setting_assign(slot, value, import->scan.error);
+    return settings_set(import->request->settings, name, value, import->scan.error);
 }
 
 static bool set_number(const struct import *import, const char *name, uint64_t number)
@@ -208,12 +205,8 @@ static bool import_lids(struct import *import)
 
 static bool check_policy(const struct import *import)
 {
-    const struct setting_group *group = import->request->groups;
     text_list warnings = {0};
-
-    while (group->table != policy_setting_table)
-        group++;
-    Smd__PolicyFiles *files = policy_files_read(group->values, import->scan.error);
+    Smd__PolicyFiles *files = policy_files_read(import->request->settings, import->scan.error);
     bool good = files && policy_files_check(files, 0, &warnings, import->scan.error);
     EACH(warning, warnings) {
         say(import, xasprintf("Warning: %s", *warning));
@@ -278,6 +271,20 @@ static bool losses_are_accepted(const struct import *import)
                         all);
 }
 
+static char *conf_text(const struct settings *settings)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    fputs("# Imported from OpenSM. `smd --print-config` explains every setting.\n", out);
+    EACH_SETTING(setting)
+        if (!setting_is_default(settings, setting))
+            setting_print_line(out, settings, setting);
+    fclose(out);
+    return text;
+}
+
 static bool write_files(struct import *import)
 {
     const char *folder = import->request->folder;
@@ -285,13 +292,7 @@ static bool write_files(struct import *import)
 
     EACH(file, import->files)
         set(import, file->setting, file->name);
-    char *settings = settings_changes(import->request->groups, true);
-    PUSH(import->files,
-         (struct new_file){"smd.conf", NULL,
-                           xasprintf("# Imported from OpenSM. `smd --print-config` explains every "
-                                     "setting.\n%s",
-                                     settings)});
-    free(settings);
+    PUSH(import->files, (struct new_file){"smd.conf", NULL, conf_text(import->request->settings)});
     EACH(file, import->files)
         good = good && file_is_absent(folder, file->name, import->scan.error);
     EACH(file, import->files)

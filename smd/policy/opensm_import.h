@@ -3,14 +3,14 @@
 
 #include <stdio.h>
 
-#include "base/setting.h"
+#include "smd/config/settings.h"
 
 /* All borrowed. */
 struct import_request {
-    const char *path;                   /* of opensm.conf */
-    const char *folder;                 /* to write into */
-    const char *accepted;               /* the names of losses, with commas between; may be NULL */
-    const struct setting_group *groups; /* what is imported is set there */
+    const char *path;          /* of opensm.conf */
+    const char *folder;        /* to write into */
+    const char *accepted;      /* the names of losses, with commas between; may be NULL */
+    struct settings *settings; /* what is imported is set there */
     FILE *report;
 };
 

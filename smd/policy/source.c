@@ -6,11 +6,9 @@
 #include "fabric/guid_files.h"
 #include "routing/routing.h"
 #include "smd/config/partitions_file.h"
+#include "smd/config/policy_settings.h"
 #include "smd/config/qos_file.h"
-#include "smd/config/settings.h"
-
-#define GROUPS_OF(settings)                                                                        \
-    ((struct setting_group[]){{"Policy", policy_setting_table, settings}, {0}})
+#include "smd/config/qos_settings.h"
 
 static bool read_file(char *path, size_t limit, char **path_field, char **text, struct error *error)
 {
@@ -19,12 +17,12 @@ static bool read_file(char *path, size_t limit, char **path_field, char **text, 
     return *text;
 }
 
-Smd__PolicyFiles *policy_files_read(const struct policy_settings *settings, struct error *error)
+Smd__PolicyFiles *policy_files_read(const struct settings *settings, struct error *error)
 {
     Smd__PolicyFiles files = SMD__POLICY_FILES__INIT, *copy = NULL;
 
     files.partitions = files.qos = files.roots = NULL;
-    files.settings = settings_changes(GROUPS_OF((void *)settings), false);
+    files.settings = policy_settings_text(settings);
     files.m_key = settings->m_key;
     files.sm_key = settings->sm_key;
     files.sa_key = settings->sa_key;
@@ -57,20 +55,14 @@ bool policy_files_are_default(const Smd__PolicyFiles *files)
            !*files->roots_path && !files->m_key && files->sm_key == 1 && files->sa_key == 1;
 }
 
-bool policy_files_settings(const Smd__PolicyFiles *files, struct policy_settings *settings,
+bool policy_files_settings(const Smd__PolicyFiles *files, struct settings *settings,
                            struct error *error)
 {
-    *settings = (struct policy_settings){0};
-    settings_reset(GROUPS_OF(settings));
+    settings_init(settings);
     settings->m_key = files->m_key;
     settings->sm_key = files->sm_key;
     settings->sa_key = files->sa_key;
-    return settings_read_text(GROUPS_OF(settings), "the policy's settings", files->settings, error);
-}
-
-void policy_settings_clear(struct policy_settings *settings)
-{
-    settings_clear(GROUPS_OF(settings));
+    return settings_read_text(settings, "the policy's settings", files->settings, error);
 }
 
 Smd__PolicyVersion policy_version_of(const Smd__PolicyFiles *files)
@@ -93,7 +85,7 @@ bool policy_version_added(const Smd__PolicyVersion *version, struct partitions *
 }
 
 static void take_settings(struct policy *policy, const Smd__PolicyVersion *version,
-                          const struct policy_settings *settings)
+                          const struct settings *settings)
 {
     const char *engine = *version->engine ? version->engine : settings->routing_engine;
 
@@ -103,18 +95,18 @@ static void take_settings(struct policy *policy, const Smd__PolicyVersion *versi
     policy->allow_both_pkeys = settings->allow_both_pkeys;
     policy->ipoib_mtu = (uint8_t)settings->ipoib_mtu;
     policy->ipoib_rate = (uint8_t)settings->ipoib_rate;
-    policy->enforcement = settings->enforcement;
+    policy->enforcement = settings->partition_enforcement;
     policy->qos = settings->qos || *version->files->qos_path;
     policy->max_vls = settings->max_vls;
     for (unsigned type = 0; type < QOS_PORT_TYPES; type++)
-        policy->qos_tables[type] = policy_settings_tables(settings, type);
+        policy->qos_tables[type] = qos_settings_tables(settings, type);
     policy->m_key = (struct key_ring){version->previous_m_key, version->m_key, settings->m_key};
     policy->sm_key = (struct key_ring){version->previous_sm_key, version->sm_key, settings->sm_key};
     policy->keys_settled = version->keys_settled;
     policy->sa_key = settings->sa_key;
     policy->m_key_protection = settings->m_key_protection;
     policy->m_key_lease_s = settings->m_key_lease_s;
-    EACH(text, settings->allowed_sms) {
+    EACH(text, settings->allowed_sm) {
         uint64_t guid = 0;
 
         text_to_guid(*text, &guid);
@@ -198,7 +190,7 @@ static void warn_of_open_default(struct policy *policy)
 }
 
 static bool fill(struct policy *policy, const Smd__PolicyVersion *version,
-                 const struct policy_settings *settings, struct error *error)
+                 const struct settings *settings, struct error *error)
 {
     const Smd__PolicyFiles *files = version->files;
     struct scan partitions = {files->partitions_path, files->partitions, &policy->warnings, error};
@@ -230,11 +222,11 @@ static bool fill(struct policy *policy, const Smd__PolicyVersion *version,
 struct policy *policy_compile(const Smd__PolicyVersion *version, struct error *error)
 {
     struct policy *policy = policy_new();
-    struct policy_settings settings;
+    struct settings settings;
     bool good = policy_files_settings(version->files, &settings, error) &&
                 fill(policy, version, &settings, error);
 
-    policy_settings_clear(&settings);
+    settings_clear(&settings);
     if (good)
         return policy;
     policy_unref(policy);

@@ -3,18 +3,19 @@
 #pragma once
 
 #include "base/framing.h"
-#include "smd/config/policy_settings.h"
+#include "fabric/policy.h"
+#include "proto/policy.pb-c.h"
+#include "smd/config/settings.h"
 
 /* Reads the files that the settings name, but does not check them. NULL on failure; release the
  * result with message_free. */
-Smd__PolicyFiles *policy_files_read(const struct policy_settings *settings, struct error *error);
+Smd__PolicyFiles *policy_files_read(const struct settings *settings, struct error *error);
 /* Equal for files that say the same under any path. It depends on the keys, so never show it. */
 uint64_t policy_files_digest(const Smd__PolicyFiles *files);
 bool policy_files_are_default(const Smd__PolicyFiles *files);
-/* Fills `settings`, less its paths. The caller clears it with policy_settings_clear in any case. */
-bool policy_files_settings(const Smd__PolicyFiles *files, struct policy_settings *settings,
+/* Fills `settings`, less its paths. The caller clears it in any case. */
+bool policy_files_settings(const Smd__PolicyFiles *files, struct settings *settings,
                            struct error *error);
-void policy_settings_clear(struct policy_settings *settings);
 
 /* A version that has nothing but those files, which it borrows. */
 Smd__PolicyVersion policy_version_of(const Smd__PolicyFiles *files);

@@ -74,7 +74,7 @@ bool sa_query_start(struct sa_query *query, struct sa *sa, const struct sa_reque
         .asked = request->bytes + SA_HEADER_SIZE,
         .asked_size = request->size - SA_HEADER_SIZE,
         .limit = wants_table(packet->mad_hdr.method)
-                     ? ((size_t)sa->parts.settings->table_mib << 20) / attribute->stride
+                     ? ((size_t)sa->parts.settings->sa_table_mib << 20) / attribute->stride
                      : 1,
     };
     return query->requester;

@@ -227,7 +227,7 @@ static unsigned create(const struct wish *wish, const struct port *port, const s
     if (!design_group(wish, port, &parameters, why))
         return UMAD_SA_STATUS_REQ_INVALID;
     uint16_t mlid = registry_choose_mlid(wish->registry, &parameters, query->view->mlid_capacity,
-                                         query->sa->parts.settings->solicited_mlids);
+                                         query->sa->parts.settings->solicited_node_mlids);
     if (!mlid) {
         fail(why, "all %u MLIDs that the switches hold are in use", query->view->mlid_capacity);
         return UMAD_SA_STATUS_NO_RESOURCES;
@@ -258,7 +258,7 @@ static unsigned admit(const struct wish *wish, const struct port *port, const st
                       struct error *why)
 {
     const struct group_member *old = *group ? group_find_member(*group, wish->member.guid) : NULL;
-    unsigned limit = wish->query->sa->parts.settings->groups_each;
+    unsigned limit = wish->query->sa->parts.settings->groups_per_port;
 
     if (!old && registry_holder(wish->registry, port->guid)->groups >= limit) {
         fail(why, "the port is in %u groups, which is the limit (groups_per_port)", limit);

@@ -2,17 +2,10 @@
  * is serving. */
 #pragma once
 
-#include "base/setting.h"
+#include "smd/config/settings.h"
 #include "smd/mad/port.h"
 #include "smd/state/policy_state.h"
 #include "smd/state/registry.h"
-
-struct sa_settings {
-    unsigned groups_each, services_each, subscriptions_each;
-    unsigned solicited_mlids, grace_s, table_mib;
-};
-
-extern const struct setting sa_setting_table[];
 
 /* An SM, for SMInfoRecord. */
 struct sa_manager {
@@ -32,7 +25,7 @@ struct sa_parts {
     struct events *events;
     struct policy_state *policy;
     struct registry *registry;
-    const struct sa_settings *settings;
+    const struct settings *settings;
     /* The fabric's tables no longer match the registry. */
     callback *replan;
     /* Appends every SM that answers. */

@@ -98,7 +98,7 @@ static unsigned register_service(struct sa_query *query)
     if (old && !may_alter(query, old))
         return refuse_service(query, UMAD_SA_STATUS_REQ_DENIED, "another port registered it");
     if ((!old || old->port != port) &&
-        registry_holder(parts->registry, port)->services >= parts->settings->services_each)
+        registry_holder(parts->registry, port)->services >= parts->settings->services_per_port)
         return refuse_service(query, UMAD_SA_STATUS_NO_RESOURCES,
                               "the port has reached its limit (services_per_port)");
     registry_put_service(parts->registry, port, record);

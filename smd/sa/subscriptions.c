@@ -99,11 +99,11 @@ static unsigned subscribe(struct sa_query *query, const struct holder *holder,
                          "subscription to trap %u: it lacks the SA key", trap);
     if (find_same(holder, wanted))
         return UMAD_SA_STATUS_SUCCESS;
-    if (holder->subscriptions.count >= parts->settings->subscriptions_each)
+    if (holder->subscriptions.count >= parts->settings->subscriptions_per_port)
         return sa_refuse(query, UMAD_SA_STATUS_NO_RESOURCES,
                          "subscription: the port has %u, which is the limit "
                          "(subscriptions_per_port)",
-                         parts->settings->subscriptions_each);
+                         parts->settings->subscriptions_per_port);
     registry_add_subscription(parts->registry, *wanted);
     return UMAD_SA_STATUS_SUCCESS;
 }

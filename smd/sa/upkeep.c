@@ -127,8 +127,8 @@ static struct guid_map find_departed(struct sa *sa, const struct topology *topol
             continue;
         if (since == NONE)
             since = now;
-        bool departs =
-            now - since >= sa->parts.settings->grace_s && departed.count < DEPARTURES_EACH_TICK;
+        bool departs = now - since >= sa->parts.settings->registration_grace_s &&
+                       departed.count < DEPARTURES_EACH_TICK;
         guid_map_put(departs ? &departed : &absences, holder->port, since);
     }
     guid_map_clear(&sa->upkeep.absences);
@@ -156,7 +156,7 @@ static void release_ports(struct sa *sa, const struct guid_map *departed)
     }
     events_add(sa->parts.events, LEVEL_INFO, "sa",
                "dropped the registrations of %zu port%s, gone for %u s", departed->count,
-               departed->count == 1 ? "" : "s", sa->parts.settings->grace_s);
+               departed->count == 1 ? "" : "s", sa->parts.settings->registration_grace_s);
 }
 
 /* The P_Key must be gone from the port, and not granted by the policy either: a port that has just
@@ -206,7 +206,7 @@ static void plant_seeds(struct sa *sa)
     registry_plant_seeds(sa->parts.registry);
     sa_upkeep_presets(sa);
     sa->upkeep.empty_groups_end =
-        loop_now(sa->parts.loop) + (millis)sa->parts.settings->grace_s * 1000;
+        loop_now(sa->parts.loop) + (millis)sa->parts.settings->registration_grace_s * 1000;
 }
 
 static void drop_empty_groups(struct sa *sa)

@@ -56,7 +56,7 @@ void multicast_read(struct pass *pass)
             continue;
         if (!is_known)
             pass->parts->memory->multicast_revision = 0;
-        for (unsigned slot = 0; slot < pass->parts->smp_settings->node_window; slot++)
+        for (unsigned slot = 0; slot < pass->parts->settings->smp_node_window; slot++)
             read_next(pass, node_port(pass->topology, node, 0),
                       is_known || has_top(pass, node) ? MIN(in_use, mft_blocks(node))
                                                       : mft_blocks(node));

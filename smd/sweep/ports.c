@@ -82,7 +82,7 @@ unsigned ports_planned_vls(const struct pass *pass, const struct port *port)
 
 static void put_link(const struct pass *pass, const struct port *port, uint8_t *info)
 {
-    const struct sweep_settings *settings = pass->parts->settings;
+    const struct settings *settings = pass->parts->settings;
     const struct port *peer = far_end(pass, port);
     unsigned type = port_node(pass->topology, port)->type;
 

@@ -5,11 +5,11 @@
 #include <jansson.h>
 
 #include "routing/routing.h"
+#include "smd/config/settings.h"
 #include "smd/state/events.h"
 #include "smd/state/policy_state.h"
 #include "smd/state/registry.h"
 #include "smd/state/state.h"
-#include "smd/sweep/settings.h"
 #include "smd/sweep/survey.h"
 
 enum { FLAPS_WATCHED = 256 };
@@ -36,8 +36,7 @@ struct sweep_parts {
     struct replica *replica;
     struct state *state;
     struct events *events;
-    const struct sweep_settings *settings;
-    const struct smp_settings *smp_settings;
+    const struct settings *settings;
     struct policy_state *policy;
     struct registry *registry;
     uint64_t own_guid;
@@ -62,7 +61,7 @@ struct sweep_orders {
 };
 
 /* The part of a request that the settings and the policy decide. It borrows from both. */
-struct routing_request routing_request_for(const struct sweep_settings *settings,
+struct routing_request routing_request_for(const struct settings *settings,
                                            const struct policy *policy);
 
 struct sweeper;

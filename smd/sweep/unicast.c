@@ -40,7 +40,7 @@ void unicast_read_back(struct pass *pass)
             continue;
         pass->tables_read++;
         node->lft = blob_filled((top / BLOCK_SIZE + 1) * BLOCK_SIZE, NO_ROUTE);
-        for (unsigned slot = 0; slot < pass->parts->smp_settings->node_window; slot++)
+        for (unsigned slot = 0; slot < pass->parts->settings->smp_node_window; slot++)
             read_next_block(pass, node);
     }
 }
@@ -140,7 +140,7 @@ void unicast_write(struct pass *pass)
     }
     pass->repeat = pass->round < pass->waves.count;
     EACH_NODE(node, pass->topology)
-        for (unsigned slot = 0; slot < pass->parts->smp_settings->node_window; slot++)
+        for (unsigned slot = 0; slot < pass->parts->settings->smp_node_window; slot++)
             write_next_block(pass, node);
 }
 

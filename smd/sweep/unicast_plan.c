@@ -3,7 +3,7 @@
 #include "smd/state/marks.h"
 #include "smd/sweep/pass.h"
 
-struct routing_request routing_request_for(const struct sweep_settings *settings,
+struct routing_request routing_request_for(const struct settings *settings,
                                            const struct policy *policy)
 {
     return (struct routing_request){.chain = policy->routing_engine,

@@ -123,7 +123,7 @@ static void note_loss(const struct cable_parts *parts, const struct topology *to
     cable.down_ms = now;
     cable.downs = cable_downs(parts->replica, topology, port, now) + 1;
     record_put(parts->replica, key_of(topology, port), &cable.base);
-    if (lroundf(cable.downs) == parts->settings->flap_limit)
+    if (lroundf(cable.downs) == parts->settings->link_flap_limit)
         events_add(parts->events, LEVEL_WARNING, "health",
                    "%s - %s is flapping: down about %.0f times in the last hour",
                    port_label(topology, port).text, port_label(topology, ports[1]).text,

@@ -4,8 +4,8 @@
 
 #include "fabric/topology.h"
 #include "proto/telemetry.pb-c.h"
+#include "smd/config/settings.h"
 #include "smd/state/events.h"
-#include "smd/telemetry/settings.h"
 
 enum { CABLES_KEPT = 4096 };
 
@@ -28,7 +28,7 @@ float cable_downs(const struct replica *replica, const struct topology *topology
 struct cable_parts {
     struct replica *replica;
     struct events *events;
-    const struct telemetry_settings *settings;
+    const struct settings *settings;
 };
 
 void cables_note_losses(const struct cable_parts *parts, const struct topology *before,

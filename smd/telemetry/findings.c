@@ -159,7 +159,7 @@ static void check_flapping(struct search *search, const struct port *port)
 
         if (tally->conditions & CONDITION_FLAPPING)
             worst.downs = MAX(worst.downs, tally->downs);
-        if (lroundf(seen) >= search->snapshot->limits.flap_limit)
+        if (lroundf(seen) >= search->snapshot->limits.link_flap_limit)
             worst.downs = MAX(worst.downs, seen);
     }
     if (worst.downs == 0 && !(port->flags & PORT_FLAPPING))
@@ -221,7 +221,7 @@ static void check_cable(struct search *search, const Smd__CableRecord *cable)
     const struct port *port = first ? first : cable_end_port(search->topology, cable->ends[1]);
     const Smd__CableEnd *near = cable->ends[!first], *far = cable->ends[!!first];
     float downs = faded(cable->downs, cable->down_ms, search->snapshot->now);
-    bool flaps = lroundf(downs) >= search->snapshot->limits.flap_limit;
+    bool flaps = lroundf(downs) >= search->snapshot->limits.link_flap_limit;
 
     if (!port)
         return;

@@ -184,7 +184,7 @@ static void begin_round(struct poller *poller)
 
 static void end_round(struct poller *poller)
 {
-    millis interval = poller->parts.settings->interval_ms;
+    millis interval = poller->parts.settings->counter_interval_ms;
 
     tallies_prune(poller->parts.replica, poller->subnet->topology);
     let_go(poller);
@@ -211,7 +211,7 @@ static void on_tick(void *context)
         begin_round(poller);
     if (subnet != poller->subnet && !is_visiting(poller))
         follow_subnet(poller, subnet);
-    poller->allowance = poller->parts.settings->query_rate * TICK_MS / 1000;
+    poller->allowance = poller->parts.settings->counter_query_rate * TICK_MS / 1000;
     for (struct slot *slot = poller->slots; slot < poller->slots + VISITS; slot++) {
         if (slot->tid && now >= slot->deadline)
             give_up_query(poller, slot);
@@ -259,7 +259,7 @@ void poller_free(struct poller *poller)
 
 void poller_serve(struct poller *poller, bool serving)
 {
-    millis interval = poller->parts.settings->interval_ms;
+    millis interval = poller->parts.settings->counter_interval_ms;
 
     let_go(poller);
     poller->serving = serving;

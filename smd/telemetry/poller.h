@@ -3,10 +3,10 @@
  * that a sweep finds gone. */
 #pragma once
 
+#include "smd/config/settings.h"
 #include "smd/mad/port.h"
 #include "smd/state/events.h"
 #include "smd/state/state.h"
-#include "smd/telemetry/settings.h"
 
 /* All borrowed. */
 struct poller_parts {
@@ -15,7 +15,7 @@ struct poller_parts {
     struct replica *replica;
     struct state *state;
     struct events *events;
-    const struct telemetry_settings *settings;
+    const struct settings *settings;
     /* Whether the fabric is this member's, and no sweep is under way or due. */
     bool (*may_poll)(void *context);
     void *context;

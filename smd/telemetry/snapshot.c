@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 struct snapshot *snapshot_new(const struct subnet *subnet, const struct replica *replica,
-                              const struct telemetry_settings *limits, millis now)
+                              const struct settings *limits, millis now)
 {
     const struct topology *topology = subnet->topology;
     struct snapshot *snapshot = NEW(struct snapshot);

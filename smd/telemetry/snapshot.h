@@ -9,7 +9,7 @@
 struct snapshot {
     const struct subnet *subnet;
     const struct topology *topology;
-    struct telemetry_settings limits;
+    struct settings limits;
     millis now; /* since 1970 */
     cable_list cables;
     struct blob **records;         /* by node */
@@ -18,7 +18,7 @@ struct snapshot {
 
 /* On the loop. It takes references of its own. */
 struct snapshot *snapshot_new(const struct subnet *subnet, const struct replica *replica,
-                              const struct telemetry_settings *limits, millis now);
+                              const struct settings *limits, millis now);
 /* Accepts NULL. */
 void snapshot_free(struct snapshot *snapshot);
 

@@ -108,7 +108,7 @@ static bool note_errors(struct tally *tally, uint64_t count, millis now)
 }
 
 static void weigh(struct tally *tally, const uint64_t *added, millis now,
-                  const struct telemetry_settings *limits)
+                  const struct settings *limits)
 {
     /* A link that goes down, as in any reboot, counts errors and discards on the way. */
     bool stayed_up = !added[LINK_DOWNS];
@@ -129,15 +129,16 @@ static void weigh(struct tally *tally, const uint64_t *added, millis now,
         tally->received = (float)added[RECEIVE_BYTES] / seconds;
         tally->waited = (float)added[TRANSMIT_WAIT] / seconds;
     }
-    tally->conditions = judge(tally, CONDITION_ERRORS, tally->errors, limits->error_limit) |
-                        judge(tally, CONDITION_DISCARDS, tally->discards, limits->discard_limit) |
-                        judge(tally, CONDITION_FLAPPING, tally->downs, limits->flap_limit) |
-                        judge(tally, CONDITION_CONGESTED, tally->waited, limits->wait_limit) |
-                        (climbs ? CONDITION_CLIMBING : 0);
+    tally->conditions =
+        judge(tally, CONDITION_ERRORS, tally->errors, limits->link_error_limit) |
+        judge(tally, CONDITION_DISCARDS, tally->discards, limits->link_discard_limit) |
+        judge(tally, CONDITION_FLAPPING, tally->downs, limits->link_flap_limit) |
+        judge(tally, CONDITION_CONGESTED, tally->waited, limits->link_wait_limit) |
+        (climbs ? CONDITION_CLIMBING : 0);
 }
 
 void tally_add(struct tally *tally, const struct reading *reading, millis now,
-               const struct telemetry_settings *limits)
+               const struct settings *limits)
 {
     uint64_t added[COUNTERS];
 

@@ -5,7 +5,7 @@
 #include <infiniband/mad.h>
 
 #include "base/loop.h"
-#include "smd/telemetry/settings.h"
+#include "smd/config/settings.h"
 
 /* In the order of the bits of CounterSelect and then CounterSelect2. These values are mirrored. */
 enum counter {
@@ -75,7 +75,7 @@ uint32_t reading_nearly_full(const struct reading *reading);
 
 /* What the port had counted before its first reading goes into the totals, and raises nothing. */
 void tally_add(struct tally *tally, const struct reading *reading, millis now,
-               const struct telemetry_settings *limits);
+               const struct settings *limits);
 /* The port has cleared the counters that have a bit in `cleared`. */
 void tally_note_cleared(struct tally *tally, uint32_t cleared);
 

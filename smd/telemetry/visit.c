@@ -128,7 +128,7 @@ static bool flap_is_news(const struct visit *visit, millis now)
 
     return visit->port < port_peer(topology_of(visit), visit->port) &&
            lroundf(cable_downs(parts->replica, topology_of(visit), visit->port, now)) <
-               parts->settings->flap_limit;
+               parts->settings->link_flap_limit;
 }
 
 static void report(struct visit *visit, const struct tally *tally, unsigned raised)
@@ -151,13 +151,13 @@ static void report(struct visit *visit, const struct tally *tally, unsigned rais
 
 static bool finish_reading(struct visit *visit)
 {
-    const struct telemetry_settings *settings = visit->parts->settings;
+    const struct settings *settings = visit->parts->settings;
     struct tally *tally = &visit->tallies->ports[visit->port->number];
     unsigned before = tally->conditions;
 
     tally_add(tally, &visit->reading, loop_wall_clock(visit->parts->loop), settings);
     report(visit, tally, tally->conditions & ~before);
-    if (!settings->reset_counters || !reading_nearly_full(&visit->reading))
+    if (!settings->counter_reset || !reading_nearly_full(&visit->reading))
         return move_on(visit);
     visit->stage = STAGE_CLEAR;
     return true;

@@ -13,7 +13,7 @@ struct visit_parts {
     struct loop *loop;
     struct replica *replica;
     struct events *events;
-    const struct telemetry_settings *settings;
+    const struct settings *settings;
     uint64_t own_guid;
     const struct subnet *subnet;
     int events_left; /* it goes below 0 by as many as were left out */

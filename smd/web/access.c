@@ -72,19 +72,20 @@ static bool is_loopback(const struct sockaddr_storage *address)
     return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-static char *make_url(const struct web_settings *settings)
+static char *make_url(const struct settings *settings)
 {
     struct address address;
 
-    if (settings->url)
+    if (settings->http_url)
         return xasprintf("%.*s",
-                         (int)strlen(settings->url) - (strrchr(settings->url, '\0')[-1] == '/'),
-                         settings->url);
+                         (int)strlen(settings->http_url) -
+                             (strrchr(settings->http_url, '\0')[-1] == '/'),
+                         settings->http_url);
     address_parse(settings->http, &address, &(struct error){0});
     if (strcmp(address.host, "0.0.0.0") == 0 || strcmp(address.host, "::") == 0)
         gethostname(address.host, sizeof(address.host) - 1);
     bool bracket = strchr(address.host, ':');
-    return xasprintf("http%s://%s%s%s:%s", settings->key_file ? "s" : "", bracket ? "[" : "",
+    return xasprintf("http%s://%s%s%s:%s", settings->http_key ? "s" : "", bracket ? "[" : "",
                      address.host, bracket ? "]" : "", address.port);
 }
 
@@ -94,13 +95,13 @@ static bool read_pem(const char *path, const char *kind, char **text, struct err
                      (strstr(*text, kind) || fail(error, "%s holds no %s in PEM", path, kind)));
 }
 
-static bool load(struct access *access, const struct web_settings *settings, struct error *error)
+static bool load(struct access *access, const struct settings *settings, struct error *error)
 {
     if (!address_resolve(settings->http, &access->address, error) ||
-        !read_users(access, settings->users_file, RIGHT_CHANGE, error) ||
-        !read_users(access, settings->readers_file, RIGHT_READ, error) ||
-        !read_pem(settings->certificate_file, "CERTIFICATE", &access->certificate, error) ||
-        !read_pem(settings->key_file, "PRIVATE KEY", &access->key, error))
+        !read_users(access, settings->http_users, RIGHT_CHANGE, error) ||
+        !read_users(access, settings->http_readers, RIGHT_READ, error) ||
+        !read_pem(settings->http_certificate, "CERTIFICATE", &access->certificate, error) ||
+        !read_pem(settings->http_key, "PRIVATE KEY", &access->key, error))
         return false;
     access->is_loopback = is_loopback(&access->address);
     access->url = make_url(settings);
@@ -111,7 +112,7 @@ static bool load(struct access *access, const struct web_settings *settings, str
                 settings->http);
 }
 
-struct access *access_new(const struct web_settings *settings, struct error *error)
+struct access *access_new(const struct settings *settings, struct error *error)
 {
     struct access *access = NEW(struct access);
 

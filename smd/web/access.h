@@ -23,7 +23,7 @@ struct access {
 };
 
 /* Reads the files. The caller frees the result, which is NULL on failure. */
-struct access *access_new(const struct web_settings *settings, struct error *error);
+struct access *access_new(const struct settings *settings, struct error *error);
 /* Accepts NULL. */
 void access_free(struct access *access);
 

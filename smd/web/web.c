@@ -248,7 +248,7 @@ static struct MHD_Daemon *start_daemon(struct web *web, int listener)
                             on_completed, web, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-static bool serve(struct web *web, const struct web_settings *settings, struct error *error)
+static bool serve(struct web *web, const struct settings *settings, struct error *error)
 {
     int listener = listen_on(&web->access->address);
 
@@ -280,7 +280,7 @@ static void run_http_url(void *context, struct call *call, json_t *arguments)
 }
 
 struct web *web_open(struct client_thread *thread, struct control *control,
-                     const struct web_settings *settings, struct error *error)
+                     const struct settings *settings, struct error *error)
 {
     static const struct command commands[] = {{"http-url", 0, run_http_url}, {0}};
     struct web *web = NEW(struct web);

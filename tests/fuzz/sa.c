@@ -39,7 +39,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     struct sa_rig *rig = sa_rig_new(fabric, "minhop");
     sa_rig_set_pkeys(rig, sa_rig_host(rig, 3), (uint16_t[]){0x7fff, 0x8001, 0});
     sa_rig_publish(rig);
-    rig->settings = (struct sa_settings){3, 2, 2, 2, 1, 1};
+    rig->settings.groups_per_port = 3;
+    rig->settings.services_per_port = rig->settings.subscriptions_per_port = 2;
+    rig->settings.solicited_node_mlids = 2;
+    rig->settings.registration_grace_s = rig->settings.sa_table_mib = 1;
     while (size > 2) {
         uint8_t sender = input[0];
         size_t claimed = (size_t)input[1] * 4, length = claimed < size - 2 ? claimed : size - 2;

@@ -3,7 +3,6 @@
 #include <assert.h>
 
 #include "routing/routing.h"
-#include "smd/config/settings.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/virtual_loop.h"
 
@@ -82,7 +81,7 @@ struct sa_rig *sa_rig_on(struct topology *fabric, const char *engine, struct loo
 
     log_set_sink(keep_quiet);
     *rig = (struct sa_rig){{&ops, test_port(fabric, "h0", 1)->guid}, 1, .fabric = fabric};
-    settings_reset((struct setting_group[]){{"", sa_setting_table, &rig->settings}, {0}});
+    settings_init(&rig->settings);
     rig->store = store_open(":memory:", &error);
     *parts = (struct sa_parts){.loop = loop ? loop : virtual_loop_new(&rig->clock),
                                .port = port ? port : &rig->port,
@@ -128,6 +127,7 @@ void sa_rig_free(struct sa_rig *rig)
     free(rig->sent.items);
     routing_memo_clear(&rig->routing);
     topology_free(rig->fabric);
+    settings_clear(&rig->settings);
     free(rig);
 }
 

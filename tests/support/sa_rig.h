@@ -14,7 +14,7 @@ struct sa_rig {
     struct mad_port port; /* h0's, unless the test gives another */
     millis clock;
     struct store *store;
-    struct sa_settings settings;
+    struct settings settings;
     struct sa_parts parts;
     struct sa *sa;
     struct topology *fabric; /* change it, and then call sa_rig_publish */

@@ -4,7 +4,6 @@
 
 #include <utlist.h>
 
-#include "smd/config/settings.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/virtual_loop.h"
 #include "tests/support/world_internal.h"
@@ -16,7 +15,7 @@ static const struct site *running; /* whose code runs, or ran last */
 static void log_line(enum log_level level, const char *line)
 {
     if (running && getenv("SMD_TEST_LOG"))
-        printf("%7ju %s: %s\n", (uintmax_t)running->clock, running->settings.cluster.name, line);
+        printf("%7ju %s: %s\n", (uintmax_t)running->clock, running->settings.name, line);
 }
 
 struct world *world_new(struct topology *fabric, uint64_t seed)
@@ -43,8 +42,7 @@ void world_free(struct world *world)
         site_kill(site);
     for (struct site *site = world->sites; site < world->sites + world->site_count; site++) {
         store_close(site->store);
-        settings_clear(site->groups.items);
-        free(site->groups.items);
+        settings_clear(&site->settings);
         free(site->awaited.items);
     }
     while (world->packets)
@@ -66,16 +64,12 @@ void world_post(struct world *world, struct packet packet)
 void world_break(struct world *world, const char *what, const struct site *site)
 {
     if (!world->broken.text[0])
-        fail(&world->broken, "at %ju, %s %s", (uintmax_t)world->now, site->settings.cluster.name,
-             what);
+        fail(&world->broken, "at %ju, %s %s", (uintmax_t)world->now, site->settings.name, what);
 }
 
 void site_set(struct site *site, const char *setting, const char *value)
 {
-    struct setting_slot slot;
-    struct error error;
-    bool good = settings_find(site->groups.items, setting, &slot, &error) &&
-                setting_assign(slot, value, &error);
+    bool good = settings_set(&site->settings, setting, value, &(struct error){0});
 
     assert(good);
 }
@@ -95,12 +89,10 @@ struct site *world_add_site(struct world *world, const char *node, unsigned prio
     site->world = world;
     site->hardware_port = port_end(fabric, test_port(fabric, node, 1));
     site->port = (struct mad_port){&world_port_ops, site->hardware_port->guid};
-    member_list_settings(&site->settings, &site->groups);
-    PUSH(site->groups, (struct setting_group){0});
-    settings_reset(site->groups.items);
+    settings_init(&site->settings);
     site_set(site, "name", node);
-    site->settings.cluster.priority = priority;
-    site->settings.cluster.has_peers = site->settings.policy.has_peers = true;
+    site->settings.priority = priority;
+    site->settings.has_stream = site->settings.has_peers = true;
     site_lose_store(site);
     return site;
 }
@@ -310,7 +302,7 @@ static bool describes_hardware(const struct site *site, struct error *why)
     const struct topology *real = site->world->hardware.fabric;
 
     if (!subnet)
-        return fail(why, "%s has no subnet", site->settings.cluster.name);
+        return fail(why, "%s has no subnet", site->settings.name);
     EACH_PORT(port, subnet->topology) {
         const struct node *node = port_node(subnet->topology, port);
         const struct node *device = topology_find_node(real, node->guid);
@@ -320,7 +312,7 @@ static bool describes_hardware(const struct site *site, struct error *why)
             (!port->number && node->lft &&
              (!device->lft || device->lft->size < node->lft->size ||
               memcmp(node->lft->bytes, device->lft->bytes, node->lft->size) != 0)))
-            return fail(why, "%s is wrong about %s", site->settings.cluster.name,
+            return fail(why, "%s is wrong about %s", site->settings.name,
                         port_label(real, actual).text);
     }
     return true;
@@ -343,7 +335,7 @@ static bool is_settled(struct world *world, struct error *why)
             site->hardware_port->state == PORT_DOWN)
             continue;
         if (site != master && (!view.in_sync || view.batches_behind))
-            good = fail(why, "%s is not in sync", site->settings.cluster.name);
+            good = fail(why, "%s is not in sync", site->settings.name);
         good = good && describes_hardware(site, why);
     }
     return good && describes_hardware(master, why) &&

@@ -16,8 +16,7 @@ struct site {
     struct mad_port port;
     struct world *world;
     struct port *hardware_port;
-    struct member_settings settings;
-    setting_groups groups;
+    struct settings settings;
     struct store *store;
 
     struct member *member; /* NULL while it is not running */

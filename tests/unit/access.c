@@ -14,7 +14,7 @@ static bool is_open(const char *http, const char *host)
     dprintf(file, "viewer:look\n");
     close(file);
     struct access *access =
-        access_new(&(struct web_settings){(char *)http, .readers_file = path}, &error);
+        access_new(&(struct settings){.http = (char *)http, .http_readers = path}, &error);
     unlink(path);
     assert_non_null(access);
     assert_int_equal(access_find_user(access, "viewer", "look")->right, RIGHT_READ);

@@ -18,7 +18,7 @@ static void settle_under(const struct site *master)
 
     if (!world_settle(world, 4000, &why))
         assert_string_equal(why.text, "");
-    assert_string_equal(world_master(world)->settings.cluster.name, master->settings.cluster.name);
+    assert_string_equal(world_master(world)->settings.name, master->settings.name);
 }
 
 static void start_counting(void)
@@ -421,7 +421,7 @@ static void maintenance_outlasts_a_restart_and_the_last_member_refuses(void **st
 
 static void sticky_keeps_the_favourite_a_standby(void **state)
 {
-    first->settings.cluster.sticky = second->settings.cluster.sticky = true;
+    first->settings.sticky = second->settings.sticky = true;
     site_kill(first);
     settle_under(second);
     site_lose_store(first);

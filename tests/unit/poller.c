@@ -19,7 +19,7 @@ static struct bench {
     struct replica *replica;
     struct state *state;
     struct events *events;
-    struct telemetry_settings settings;
+    struct settings settings;
     struct poller *poller;
     bool is_busy;
     struct timer answer;
@@ -100,7 +100,15 @@ static int set_up(void **state)
     static const struct mad_port_ops ops = {take_query};
     struct error error;
 
-    bench = (struct bench){{&ops}, 1, .settings = {INTERVAL_MS, 1000, true, 120, 1000, 3, 1000000}};
+    bench = (struct bench){{&ops},
+                           1,
+                           .settings = {.counter_interval_ms = INTERVAL_MS,
+                                        .counter_query_rate = 1000,
+                                        .counter_reset = true,
+                                        .link_error_limit = 120,
+                                        .link_discard_limit = 1000,
+                                        .link_flap_limit = 3,
+                                        .link_wait_limit = 1000000}};
     bench.loop = virtual_loop_new(&bench.clock);
     bench.store = store_open(":memory:", &error);
     bench.replica = replica_new(bench.loop, bench.store,
@@ -203,7 +211,7 @@ static void asks_as_a_full_member_on_qp1(void **state)
 
 static void keeps_to_its_rate_and_gives_way(void **state)
 {
-    bench.settings.query_rate = 10;
+    bench.settings.counter_query_rate = 10;
     virtual_loop_run(bench.loop, INTERVAL_MS - 1);
     assert_int_equal(bench.queries, 0);
     virtual_loop_run(bench.loop, 2000);
@@ -212,7 +220,7 @@ static void keeps_to_its_rate_and_gives_way(void **state)
     virtual_loop_run(bench.loop, 60000);
     assert_int_equal(bench.queries, 20);
     bench.is_busy = false;
-    bench.settings.interval_ms = 100000;
+    bench.settings.counter_interval_ms = 100000;
     assert_int_equal(run_round(), NODES + PORTS - 20);
     poller_serve(bench.poller, false);
     virtual_loop_run(bench.loop, 60000);
@@ -221,7 +229,7 @@ static void keeps_to_its_rate_and_gives_way(void **state)
 
 static void a_round_ends_although_the_fabric_keeps_changing(void **state)
 {
-    bench.settings.query_rate = 50;
+    bench.settings.counter_query_rate = 50;
     for (unsigned change = 0; change < 20; change++) {
         publish(3 + change % 2);
         virtual_loop_run(bench.loop, 400);

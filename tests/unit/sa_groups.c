@@ -173,7 +173,7 @@ static void mlids_and_ports_have_limits(void **state)
 {
     set_field(test_node(rig->fabric, "leaf2")->switch_info, IB_SW_MCAST_FDB_CAP_F, 4);
     sa_rig_publish(rig);
-    rig->settings.groups_each = 2;
+    rig->settings.groups_per_port = 2;
     assert_int_equal(join(1, (struct gid){app.prefix, 1}, 1).status, 0);
     assert_int_equal(join(1, (struct gid){app.prefix, 2}, 1).status, 0);
     assert_int_equal(join(1, (struct gid){app.prefix, 3}, 1).status, NO_RESOURCES);

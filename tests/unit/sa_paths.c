@@ -222,7 +222,7 @@ static void a_table_past_the_limit_is_refused(void **state)
 {
     use_fabric(test_fat_tree(12, 2, 12), "auto");
     assert_int_equal(ask(0, sa_request(GET_TABLE, UMAD_SA_ATTR_PATH_REC, 0)).status, 0);
-    rig->settings.table_mib = 1;
+    rig->settings.sa_table_mib = 1;
     assert_int_equal(ask(0, sa_request(GET_TABLE, UMAD_SA_ATTR_PATH_REC, 0)).status, NO_RESOURCES);
 }
 

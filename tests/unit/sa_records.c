@@ -147,7 +147,7 @@ static void a_service_belongs_to_its_port_or_its_key(void **state)
     sa_packet keyed = with_mask(service_request(SET, 7, host(1), 100), SET, 0x37);
 
     keyed.data[47] = 9;
-    rig->settings.services_each = 1;
+    rig->settings.services_per_port = 1;
     assert_int_equal(ask(1, keyed).records[47], 0);
     assert_int_equal(ask(1, service_request(SET, 8, host(1), 100)).status, NO_RESOURCES);
     assert_int_equal(ask(2, service_request(GET, 7, host(1), 0)).records[47], 0);
@@ -254,7 +254,7 @@ static void subscribers_hear_of_ports_groups_and_traps(void **state)
 
 static void reports_are_retried_until_the_subscriber_is_given_up(void **state)
 {
-    rig->settings.subscriptions_each = 1;
+    rig->settings.subscriptions_per_port = 1;
     ask(1, subscription_request(144, true));
     assert_int_equal(ask(1, subscription_request(64, true)).status, NO_RESOURCES);
     plug_back(unplug(5));

@@ -41,7 +41,7 @@ static struct site *pick_site(struct run *run, const char *what)
                             ? master
                             : &run->world->sites[roll(run, (unsigned)run->world->site_count)];
 
-    note(run, what, site->settings.cluster.name);
+    note(run, what, site->settings.name);
     return site;
 }
 
@@ -69,7 +69,7 @@ static void start_members(struct run *run)
             continue;
         if (!roll(run, 4))
             site_lose_store(site);
-        note(run, "start", site->settings.cluster.name);
+        note(run, "start", site->settings.name);
         site_start(site);
     }
 }
@@ -245,7 +245,7 @@ static bool play(struct run *run, struct error *why)
     for (unsigned i = 0, count = 2 + roll(run, 2); i < count && i < COUNT_OF(hosts); i++) {
         struct site *site = world_add_site(world, hosts[i], 5 * roll(run, 3));
 
-        site->settings.cluster.sticky = sticky;
+        site->settings.sticky = sticky;
         site_start(site);
         world_run(world, roll(run, 30));
     }

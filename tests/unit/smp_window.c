@@ -4,8 +4,8 @@
 #include "smd/mad/smp.h"
 #include "tests/support/virtual_loop.h"
 
-static const struct smp_settings settings = {
-    .window = 8, .node_window = 2, .timeout_ms = 200, .retries = 2};
+static const struct settings settings = {
+    .smp_window = 8, .smp_node_window = 2, .smp_timeout_ms = 200, .smp_retries = 2};
 
 static millis clock_now;
 static struct loop *loop;

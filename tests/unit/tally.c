@@ -4,8 +4,10 @@
 
 enum { MINUTE_MS = 60000 };
 
-static const struct telemetry_settings limits = {
-    .error_limit = 120, .discard_limit = 1000, .flap_limit = 3, .wait_limit = 1000000};
+static const struct settings limits = {.link_error_limit = 120,
+                                       .link_discard_limit = 1000,
+                                       .link_flap_limit = 3,
+                                       .link_wait_limit = 1000000};
 
 static struct tally tally;
 static struct reading port;

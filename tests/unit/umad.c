@@ -228,8 +228,8 @@ static size_t take_all_sent(void)
 /* The model's timers run only when the test says so, as a kernel's may run late. */
 static void smps_never_queue_in_the_kernel(void **state)
 {
-    static const struct smp_settings settings = {
-        .window = 128, .node_window = 2, .timeout_ms = 10000};
+    static const struct settings settings = {
+        .smp_window = 128, .smp_node_window = 2, .smp_timeout_ms = 10000};
     struct smps *smps = smps_new(loop, port, &settings);
     struct smp_query query = {UMAD_METHOD_GET, .path = {1, {1}}, .done = ignore_reply};
 
