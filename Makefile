@@ -22,7 +22,7 @@ LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lm
 
 PROTOS := $(wildcard proto/*.proto)
 GENERATED := $(PROTOS:%.proto=$(BUILD)/generated/%.pb-c.c)
-SHARED_SOURCES := $(wildcard base/*.c fabric/*.c routing/*.c election/*.c sync/*.c)
+SHARED_SOURCES := $(wildcard base/*.c commands/*.c fabric/*.c routing/*.c election/*.c sync/*.c)
 SMD_SOURCES := $(filter-out smd/main.c,$(wildcard smd/*.c smd/*/*.c))
 SMCTL_SOURCES := $(filter-out smctl/main.c,$(wildcard smctl/*.c smctl/*/*.c))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))

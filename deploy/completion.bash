@@ -13,17 +13,14 @@ _smd() {
 _smctl() {
     local typed=() words i
     for ((i = 1; i < COMP_CWORD; i++)); do
-        [[ ${COMP_WORDS[i]} == -* || ${COMP_WORDS[i - 1]} == --socket ]] || typed+=("${COMP_WORDS[i]}")
+        [[ ${COMP_WORDS[i]} == --json || ${COMP_WORDS[i]} == --socket ||
+            ${COMP_WORDS[i - 1]} == --socket ]] || typed+=("${COMP_WORDS[i]}")
     done
-    words=$("$1" --help | awk -v first="${typed[0]-}" -v want="${2:0:1}" -v count=${#typed[@]} '
-        /^Examples/ { exit }
-        !/^  [a-z]/ { next }
-        want != "-" && count == 0 { print $1 }
-        $1 != first { next }
-        want != "-" && count == 1 && $2 ~ /^[a-z|-]+$/ { gsub(/\|/, " ", $2); print $2 }
-        want == "-" { while (match($0, /--[a-z-]+/)) { print substr($0, RSTART, RLENGTH); $0 = substr($0, RSTART + RLENGTH) } }')
+    words=$("$1" complete -- "${typed[@]}")
     [[ ${typed[*]} != drill ]] || words+=" $("$1" drill | awk 'NR > 1 { print $1 }')"
-    mapfile -t COMPREPLY < <(compgen -W "$words --json --socket --help" -- "$2")
+    # With nothing to offer but options, the shell offers files.
+    [[ $2 == -* ]] && words+=" --json --socket --help" || words=$(grep -v '^--' <<<"$words")
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")
 }
 
 complete -o default -F _smd smd

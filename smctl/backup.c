@@ -1,11 +1,11 @@
-#include "smctl/backup.h"
-
+/* Saving a member's stored state to a file, and making a store from that file. */
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/version.h"
+#include "smctl/command.h"
 #include "sync/backup.h"
 #include "sync/store.h"
 
@@ -42,7 +42,7 @@ static int report(const struct invocation *invocation, size_t count, const char 
     return 0;
 }
 
-static int run_backup(const struct invocation *invocation)
+int run_backup(const struct invocation *invocation)
 {
     struct error error;
     json_t *backup = ask_daemon(invocation->socket, "backup", NULL, &error);
@@ -108,7 +108,7 @@ static bool give_to_owner(const char *path, const char *folder, struct error *er
            fail(error, "cannot give %s to the owner of its folder: %s", path, strerror(errno));
 }
 
-static int run_restore(const struct invocation *invocation)
+int run_restore(const struct invocation *invocation)
 {
     const char *folder = text_at(invocation->options, "state_dir");
     struct error error;
@@ -131,16 +131,3 @@ static int run_restore(const struct invocation *invocation)
     free(path);
     return status;
 }
-
-const struct smctl_command backup_commands[] = {
-    {"backup", "FILE", "Save this member's LIDs, policy and registrations. The file holds keys.",
-     run_backup, 1, 1},
-    {"restore",
-     "FILE [--state-dir DIR] [--force]",
-     "Put a backup into the store of a member that is stopped.",
-     run_restore,
-     1,
-     1,
-     {{"state-dir", OPTION_TEXT}, {"force", OPTION_FLAG}}},
-    {0},
-};

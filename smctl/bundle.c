@@ -1,5 +1,5 @@
-#include "smctl/bundle.h"
-
+/* The command "support-bundle". A bundle is the text of ibnetdiscover with everything else in
+ * comments after it, so whatever reads a topology reads a bundle. */
 #include <errno.h>
 #include <time.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
-#include "smctl/cabling.h"
-
+/* The command "topology". */
 #include <inttypes.h>
 
 #include "fabric/ibnetdiscover.h"
+#include "smctl/command.h"
 #include "smctl/table.h"
 
 void show_text(json_t *result)
@@ -113,5 +113,5 @@ int run_topology(const struct invocation *invocation)
         return misused(invocation, "give --format or --diff, not both");
     if (path)
         return compare_with(invocation, json_string_value(path));
-    return ask_and_show(invocation, "topology", invocation->options, show_text);
+    return ask_and_show(invocation, show_text);
 }

@@ -2,11 +2,23 @@
 
 #include <getopt.h>
 #include <stdarg.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "smctl/help.h"
 
 enum { OPTION_JSON = 1000, OPTION_SOCKET, OPTION_HELP };
+
+const struct smctl_command smctl_commands[] = {
+#define COMMAND(name, role, flags, in_smd, in_smctl, ...) {ROW_IN(in_smctl)},
+#define ROW_IN(in_smctl) ROW_##in_smctl
+#define ROW_SHOW(words, function) words, .show = function
+#define ROW_RUN(words, function) words, .run = function
+#define ROW_NOT_IN_SMCTL NULL
+#include "commands/commands.def"
+#undef COMMAND
+};
 
 static void say(const char *format, va_list arguments)
 {
@@ -33,49 +45,109 @@ int misused(const struct invocation *invocation, const char *format, ...)
     va_start(arguments, format);
     say(format, arguments);
     va_end(arguments);
-    fprintf(stderr, "Usage: smctl %s %s\n", invocation->command->name, invocation->command->usage);
+    fputs("Usage: smctl ", stderr);
+    print_usage(stderr, invocation->command);
     return EXIT_USAGE;
 }
 
-static bool take_option(json_t *options, const struct smctl_option *option, const char *value)
+static json_t *read_real(const char *text)
 {
-    char key[64];
+    char *end;
+    double real = strtod(text, &end);
+
+    return end > text && !*end && real >= 0 ? json_real(real) : NULL;
+}
+
+/* NULL if the text is no such value. */
+static json_t *read_value(const struct argument *argument, const char *text, struct error *error)
+{
     uint64_t number;
 
-    text_copy(key, sizeof(key), option->name);
-    for (char *dash = key; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    switch (option->type) {
-    case OPTION_FLAG:
-        return json_object_set_new(options, key, json_true()) == 0;
-    case OPTION_NUMBER:
-        return text_to_number(value, &number) && number <= INT64_MAX &&
-               json_object_set_new(options, key, json_integer((json_int_t)number)) == 0;
-    case OPTION_LIST:
-        if (!json_object_get(options, key))
-            json_object_set_new(options, key, json_array());
-        return json_array_append_new(json_object_get(options, key), json_string(value)) == 0;
+    fail(error, "'%s' cannot be '%.200s'", argument->name, text);
+    switch (argument->type) {
+    case ARGUMENT_CHOICE:
+        return argument_choose(argument, text, error);
+    case ARGUMENT_BOOLEAN:
+        fail(error, "say on or off");
+        return strcasecmp(text, "on") == 0    ? json_true()
+               : strcasecmp(text, "off") == 0 ? json_false()
+                                              : NULL;
+    case ARGUMENT_NUMBER:
+    case ARGUMENT_REAL:
+        if (text_to_number(text, &number) && number <= INT64_MAX)
+            return json_integer((json_int_t)number);
+        return argument->type == ARGUMENT_REAL ? read_real(text) : NULL;
     default:
-        return json_object_set_new(options, key, json_string(value)) == 0;
+        fail(error, "'%.200s' is not UTF-8", text);
+        return json_string(text);
     }
+}
+
+static bool take_value(json_t *options, const struct argument *argument, const char *text,
+                       struct error *error)
+{
+    json_t *value = read_value(argument, text, error);
+
+    if (argument->type != ARGUMENT_LIST)
+        return json_object_set_new(options, argument->name, value) == 0;
+    if (!json_object_get(options, argument->name))
+        json_object_set_new(options, argument->name, json_array());
+    return json_array_append_new(json_object_get(options, argument->name), value) == 0;
+}
+
+/* A file's name need not be UTF-8, so one that smd never sees stays among the words. */
+static bool stays_a_word(const struct argument *argument)
+{
+    return argument->is_local &&
+           (argument->type == ARGUMENT_TEXT || argument->type == ARGUMENT_LIST);
+}
+
+static bool take_words(const struct invocation *invocation, struct error *error)
+{
+    int next = 0;
+
+    EACH_ARGUMENT(argument, row_of(invocation->command))
+    {
+        if (argument->place != PLACE_WORD && argument->place != PLACE_OPTIONAL_WORD)
+            continue;
+        if (argument->place == PLACE_WORD && next == invocation->word_count)
+            return fail(error, "too few arguments");
+        int end = argument->type == ARGUMENT_LIST ? invocation->word_count : next + 1;
+        for (; next < MIN(end, invocation->word_count); next++)
+            if (!stays_a_word(argument) &&
+                !take_value(invocation->options, argument, invocation->words[next], error))
+                return false;
+    }
+    return next == invocation->word_count ||
+           fail(error, "unexpected argument '%.200s'", invocation->words[next]);
+}
+
+static int print_help(const struct smctl_command *command)
+{
+    fputs("Usage: smctl ", stdout);
+    print_usage(stdout, command);
+    return puts(row_of(command)->help ? row_of(command)->help : "") < 0;
 }
 
 /* Returns -1 if the command should run, or else the exit status. */
 static int parse(struct invocation *invocation, int argc, char **argv)
 {
-    const struct smctl_command *command = invocation->command;
-    struct option options[MAX_OPTIONS + 4] = {{"json", no_argument, NULL, OPTION_JSON},
-                                              {"socket", required_argument, NULL, OPTION_SOCKET},
-                                              {"help", no_argument, NULL, OPTION_HELP}};
+    const struct argument *arguments = row_of(invocation->command)->arguments;
+    struct option_name names[MOST_ARGUMENTS];
+    struct option options[MOST_ARGUMENTS + 4] = {{"json", no_argument, NULL, OPTION_JSON},
+                                                 {"socket", required_argument, NULL, OPTION_SOCKET},
+                                                 {"help", no_argument, NULL, OPTION_HELP}};
+    struct error error;
 
-    for (int i = 0; i < MAX_OPTIONS && command->options[i].name; i++)
-        options[3 + i] = (struct option){command->options[i].name,
-                                         command->options[i].type != OPTION_FLAG, NULL, i};
+    for (int i = 0, count = 3; arguments[i].name; i++) {
+        names[i] = option_name(&arguments[i]);
+        if (arguments[i].place == PLACE_OPTION)
+            options[count++] = (struct option){names[i].text, arguments[i].label != NULL, NULL, i};
+    }
     optind = opterr = 0;
     for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (code == OPTION_HELP || code == 'h')
-            return printf("Usage: smctl %s %s\n%s\n", command->name, command->usage,
-                          command->summary ? command->summary : "") < 0;
+            return print_help(invocation->command);
         if (code == '?' || code == ':')
             return misused(invocation, code == ':' ? "%s needs a value" : "unknown option '%s'",
                            argv[optind - 1]);
@@ -83,17 +155,13 @@ static int parse(struct invocation *invocation, int argc, char **argv)
             invocation->json = true;
         else if (code == OPTION_SOCKET)
             invocation->socket = optarg;
-        else if (!take_option(invocation->options, &command->options[code], optarg))
-            return misused(invocation, "--%s cannot be '%s'", command->options[code].name, optarg);
+        else if (!take_value(invocation->options, &arguments[code],
+                             arguments[code].label ? optarg : "on", &error))
+            return misused(invocation, "%s", error.text);
     }
     invocation->words = argv + optind;
     invocation->word_count = argc - optind;
-    if (invocation->word_count < command->least_words)
-        return misused(invocation, "too few arguments");
-    if (invocation->word_count > command->most_words)
-        return misused(invocation, "unexpected argument '%s'",
-                       invocation->words[command->most_words]);
-    return -1;
+    return take_words(invocation, &error) ? -1 : misused(invocation, "%s", error.text);
 }
 
 int command_run(const struct smctl_command *command, struct invocation defaults, int argc,
@@ -105,17 +173,10 @@ int command_run(const struct smctl_command *command, struct invocation defaults,
     invocation.options = json_object();
     int status = parse(&invocation, argc, argv);
     if (status < 0)
-        status = command->run(&invocation);
+        status =
+            command->run ? command->run(&invocation) : ask_and_show(&invocation, command->show);
     json_decref(invocation.options);
     return status;
-}
-
-bool take_word(const struct invocation *invocation, int index, const char *key)
-{
-    return index >= invocation->word_count ||
-           json_object_set_new(invocation->options, key, json_string(invocation->words[index])) ==
-               0 ||
-           !misused(invocation, "'%s' is not UTF-8", invocation->words[index]);
 }
 
 void print_json(json_t *value)
@@ -125,7 +186,7 @@ void print_json(json_t *value)
 }
 
 static json_t *show_answer(const struct invocation *invocation, const char *command,
-                           json_t *arguments, void (*show)(json_t *result))
+                           json_t *arguments, answer_printer *show)
 {
     struct error error;
     json_t *result = ask_daemon(invocation->socket, command, arguments, &error);
@@ -137,27 +198,34 @@ static json_t *show_answer(const struct invocation *invocation, const char *comm
     return result;
 }
 
-json_t *ask_for_verdict(const struct invocation *invocation, const char *command,
-                        void (*show)(json_t *result))
+static int exit_status_for(json_t *result)
 {
-    return show_answer(invocation, command, invocation->options, show);
-}
-
-int ask_and_show(const struct invocation *invocation, const char *command, json_t *arguments,
-                 void (*show)(json_t *result))
-{
-    json_t *result = show_answer(invocation, command, arguments, show);
     int status = result ? 0 : EXIT_FAILURE;
 
     json_decref(result);
     return status;
 }
 
-int ask_with(const struct invocation *invocation, const char *command, const char *first,
-             const char *second, void (*show)(json_t *result))
+json_t *ask_for_verdict(const struct invocation *invocation, answer_printer *show)
 {
-    if ((first && !take_word(invocation, 0, first)) ||
-        (second && !take_word(invocation, 1, second)))
-        return EXIT_USAGE;
-    return ask_and_show(invocation, command, invocation->options, show);
+    const struct command *command = row_of(invocation->command);
+    json_t *arguments = json_copy(invocation->options);
+
+    EACH_ARGUMENT(argument, command)
+    if (argument->is_local)
+        json_object_del(arguments, argument->name);
+    json_t *result = show_answer(invocation, command->name, arguments, show);
+    json_decref(arguments);
+    return result;
+}
+
+int ask_and_show(const struct invocation *invocation, answer_printer *show)
+{
+    return exit_status_for(ask_for_verdict(invocation, show));
+}
+
+int ask_another_and_show(const struct invocation *invocation, const char *command,
+                         json_t *arguments, answer_printer *show)
+{
+    return exit_status_for(show_answer(invocation, command, arguments, show));
 }

@@ -1,11 +1,11 @@
-#include "smctl/events.h"
-
+/* The commands "events" and "annotate". */
 #include <ctype.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "smctl/command.h"
 
 enum { FOLLOW_POLL_US = 250000 };
 
@@ -124,14 +124,9 @@ int run_events(const struct invocation *invocation)
     json_object_set_new(invocation->options, "since_ms", json_integer(when > 0 ? when * 1000 : 0));
     if (flag_at(invocation->options, "follow"))
         return follow(invocation);
-    return ask_and_show(invocation, "events", invocation->options, show_events);
+    return ask_and_show(invocation, show_events);
 }
 
-static void show_nothing(json_t *result)
+void show_nothing(json_t *result)
 {
-}
-
-int run_annotate(const struct invocation *invocation)
-{
-    return ask_with(invocation, "annotate", "text", NULL, show_nothing);
 }

@@ -33,7 +33,7 @@ bool keygen_write_file(const char *path, struct error *error)
     return good;
 }
 
-static int run_keygen(const struct invocation *invocation)
+int run_keygen(const struct invocation *invocation)
 {
     struct error error;
 
@@ -41,8 +41,3 @@ static int run_keygen(const struct invocation *invocation)
         return write_key(STDOUT_FILENO) ? 0 : complain("cannot write the key");
     return keygen_write_file(invocation->words[0], &error) ? 0 : complain("%s", error.text);
 }
-
-const struct smctl_command keygen_commands[] = {
-    {"keygen", "[FILE]", "Make a key for the members' stream.", run_keygen, 0, 1},
-    {0},
-};

@@ -3,7 +3,5 @@
 
 #include "smctl/command.h"
 
-extern const struct smctl_command keygen_commands[];
-
 /* Creates a file that only its owner can read, and never replaces one. */
 bool keygen_write_file(const char *path, struct error *error);

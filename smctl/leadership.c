@@ -1,12 +1,13 @@
-#include "smctl/leadership.h"
-
+/* Commands that decide who leads, and waiting for the outcome. */
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "smctl/command.h"
+
 enum { USUAL_WAIT_S = 60, WAIT_POLL_US = 50000 };
 
-static void show_master(json_t *result)
+void show_master(json_t *result)
 {
     if (text_at(result, "master")[0])
         printf("%s is master.\n", text_at(result, "master"));
@@ -14,26 +15,11 @@ static void show_master(json_t *result)
         puts("There is no master.");
 }
 
-static int run_handover(const struct invocation *invocation)
+int run_handover(const struct invocation *invocation)
 {
     if (json_object_get(invocation->options, "to") && flag_at(invocation->options, "auto"))
         return misused(invocation, "give --to or --auto, not both");
-    return ask_and_show(invocation, "handover", invocation->options, show_master);
-}
-
-static int run_maintenance(const struct invocation *invocation)
-{
-    bool on = strcasecmp(invocation->words[0], "on") == 0;
-
-    if (!on && strcasecmp(invocation->words[0], "off") != 0)
-        return misused(invocation, "say on or off");
-    json_object_set_new(invocation->options, "on", json_boolean(on));
-    return ask_and_show(invocation, "maintenance", invocation->options, show_master);
-}
-
-static int run_retire(const struct invocation *invocation)
-{
-    return ask_with(invocation, "retire", "name", NULL, show_master);
+    return ask_and_show(invocation, show_master);
 }
 
 static bool is_ready(json_t *status, json_t *wanted, struct error *why)
@@ -56,7 +42,7 @@ static bool is_ready(json_t *status, json_t *wanted, struct error *why)
 }
 
 /* It also waits for a daemon that has yet to start. */
-static int run_wait(const struct invocation *invocation)
+int run_wait(const struct invocation *invocation)
 {
     json_t *timeout = json_object_get(invocation->options, "timeout");
     time_t started = time(NULL);
@@ -75,22 +61,3 @@ static int run_wait(const struct invocation *invocation)
             return complain("gave up waiting: %s", why.text);
     }
 }
-
-const struct smctl_command leadership_commands[] = {
-    {"handover", "[--to NAME | --auto] [--timeout SECONDS]",
-     "Make another member master until --auto, and return when it serves.", run_handover,
-     .options = {{"to", OPTION_TEXT}, {"auto", OPTION_FLAG}, {"timeout", OPTION_NUMBER}}},
-    {"maintenance",
-     "on|off [--force] [--timeout SECONDS]",
-     "Take this member out of the election, or put it back.",
-     run_maintenance,
-     1,
-     1,
-     {{"force", OPTION_FLAG}, {"timeout", OPTION_NUMBER}}},
-    {"retire", "NAME", "Forget a member that has gone for good.", run_retire, 1, 1},
-    {"wait", "[--master NAME] [--standbys COUNT] [--timeout SECONDS]",
-     "Return when the fabric has converged, with that master and that many standbys in sync.",
-     run_wait,
-     .options = {{"master", OPTION_TEXT}, {"standbys", OPTION_NUMBER}, {"timeout", OPTION_NUMBER}}},
-    {0},
-};

@@ -31,8 +31,6 @@ static int list(const struct invocation *invocation, const char *command,
     size_t index;
     json_t *row;
 
-    if (!take_word(invocation, 0, "match"))
-        return EXIT_USAGE;
     json_t *all = ask_for_all_pages(invocation->socket, command, invocation->options, &error);
     if (!all)
         return complain("%s", error.text);
@@ -151,7 +149,7 @@ static void show_counters(json_t *counters)
     table_print(table);
 }
 
-static void show_node(json_t *node)
+void show_node(json_t *node)
 {
     struct libscols_table *table = table_new(
         (const char *[]){">PORT", "STATE", "RATE", "PEER", ">SENDS", "PROBLEMS", "COUNTED", NULL});
@@ -176,9 +174,4 @@ static void show_node(json_t *node)
     json_t *counters = json_object_get(json_array_get(ports, 0), "counters");
     if (json_array_size(ports) == 1 && json_is_object(counters))
         show_counters(counters);
-}
-
-int run_node(const struct invocation *invocation)
-{
-    return ask_with(invocation, "node", "node", NULL, show_node);
 }

@@ -4,10 +4,6 @@
 #include "smctl/command.h"
 #include "smctl/table.h"
 
-int run_nodes(const struct invocation *invocation);
-int run_node(const struct invocation *invocation);
-int run_links(const struct invocation *invocation);
-
 /* Gathers every page of "nodes" or "links". The caller owns the result, which is NULL on failure.
  */
 json_t *ask_for_all_pages(const char *socket, const char *command, json_t *arguments,

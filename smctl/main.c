@@ -5,45 +5,14 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "smctl/backup.h"
-#include "smctl/drill/drill.h"
-#include "smctl/keygen.h"
-#include "smctl/leadership.h"
-#include "smctl/partitions.h"
-#include "smctl/policy.h"
-#include "smctl/routing.h"
-#include "smctl/sa.h"
-#include "smctl/status.h"
-#include "smctl/telemetry.h"
-
-static const struct smctl_command *const tables[] = {
-    status_commands, leadership_commands, telemetry_commands, routing_commands, sa_commands,
-    policy_commands, partition_commands,  backup_commands,    keygen_commands,  drill_commands,
-};
-
-/* Lists the commands whose first word is `group`, or all of them. Returns how many. */
-static int list_commands(FILE *out, const char *group)
-{
-    int count = 0;
-
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct smctl_command *command = tables[i]; command->name; command++)
-            if (command->summary &&
-                (!group || (strcspn(command->name, " ") == strlen(group) &&
-                            strncmp(command->name, group, strlen(group)) == 0))) {
-                fprintf(out, "  %s%s%s\n      %s\n", command->name, *command->usage ? " " : "",
-                        command->usage, command->summary);
-                count++;
-            }
-    return count;
-}
+#include "smctl/help.h"
 
 static void print_help(FILE *out)
 {
     fputs("Usage: smctl [--socket PATH] COMMAND [--json] [--help]\n"
           "Watches and steers smd. The socket is $SMD_SOCKET, or " SMD_DEFAULT_SOCKET ".\n\n",
           out);
-    list_commands(out, NULL);
+    print_commands(out, NULL);
     fputs("\nExamples:\n"
           "  smctl status\n"
           "  smctl handover --to sm2 && smctl maintenance on\n",
@@ -52,12 +21,11 @@ static void print_help(FILE *out)
 
 static const struct smctl_command *nearest_command(const char *name)
 {
-    const struct smctl_command *nearest = tables[0];
+    const struct smctl_command *nearest = smctl_commands;
 
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct smctl_command *command = tables[i]; command->name; command++)
-            if (text_distance(name, command->name) < text_distance(name, nearest->name))
-                nearest = command;
+    EACH_SMCTL_COMMAND(command)
+    if (text_distance(name, command->words) < text_distance(name, nearest->words))
+        nearest = command;
     return nearest;
 }
 
@@ -67,13 +35,13 @@ static int dispatch(struct invocation defaults, int argc, char **argv)
 
     snprintf(two_words, sizeof(two_words), "%s %s", argv[0], argc > 1 ? argv[1] : "");
     const struct smctl_command *command = nearest_command(two_words);
-    if (argc > 1 && strcmp(command->name, two_words) == 0)
+    if (argc > 1 && strcmp(command->words, two_words) == 0)
         return command_run(command, defaults, argc - 1, argv + 1);
     command = nearest_command(argv[0]);
-    if (strcmp(command->name, argv[0]) == 0)
+    if (strcmp(command->words, argv[0]) == 0)
         return command_run(command, defaults, argc, argv);
-    if (!list_commands(stderr, argv[0]))
-        complain("no command is called '%s'; did you mean '%s'?", argv[0], command->name);
+    if (!print_commands(stderr, argv[0]))
+        complain("no command is called '%s'; did you mean '%s'?", argv[0], command->words);
     return EXIT_USAGE;
 }
 

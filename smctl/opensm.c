@@ -1,14 +1,14 @@
-#include "smctl/opensm.h"
-
+/* Moving from OpenSM, and back. */
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "smctl/command.h"
 #include "smctl/table.h"
 
 static const char tables_name[] = "opensm-lfts.dump";
 
-static void show_observation(json_t *result)
+void show_observation(json_t *result)
 {
     struct libscols_table *table = table_new((const char *[]){"WRITE", ">SETS", ">NODES", NULL});
     size_t index;
@@ -37,11 +37,6 @@ static void show_observation(json_t *result)
         printf("  %s\n", json_string_value(item));
     if (*text_at(result, "problem"))
         printf("Problem: %s.\n", text_at(result, "problem"));
-}
-
-int run_observe(const struct invocation *invocation)
-{
-    return ask_and_show(invocation, "observe", NULL, show_observation);
 }
 
 static bool write_lines(const char *folder, const char *name, json_t *lines, bool secret,

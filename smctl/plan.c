@@ -1,11 +1,11 @@
-#include "smctl/plan.h"
-
+/* `smctl plan` and `smctl verify`. */
 #include <time.h>
 
 #include "fabric/guid_files.h"
 #include "fabric/ibnetdiscover.h"
 #include "fabric/lids.h"
 #include "routing/report.h"
+#include "smctl/command.h"
 #include "smctl/table.h"
 
 static void show_tables(json_t *report)
@@ -133,7 +133,7 @@ int run_plan(const struct invocation *invocation)
             json_object_get(options, "lfts_file"))
             return misused(invocation,
                            "the live fabric is planned with the daemon's LMC and files");
-        return ask_and_show(invocation, "plan", options, show_plan);
+        return ask_and_show(invocation, show_plan);
     }
     json_t *report = plan_file(options, &error);
     if (!report)
@@ -156,7 +156,7 @@ static void show_check(json_t *report)
 
 int run_verify(const struct invocation *invocation)
 {
-    json_t *report = ask_for_verdict(invocation, "verify", show_check);
+    json_t *report = ask_for_verdict(invocation, show_check);
     int status = report ? 0 : EXIT_FAILURE;
 
     fflush(stdout);

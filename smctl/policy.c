@@ -1,8 +1,7 @@
-#include "smctl/policy.h"
-
+/* Commands that show and change the cluster's policy. */
 #include <time.h>
 
-#include "smctl/opensm.h"
+#include "smctl/command.h"
 #include "smctl/table.h"
 
 static void print_lines(FILE *out, const char *prefix, json_t *lines)
@@ -39,11 +38,6 @@ void show_policy_change(json_t *result)
     print_warnings(result);
 }
 
-static int run_reload(const struct invocation *invocation)
-{
-    return ask_with(invocation, "reload", NULL, NULL, show_policy_change);
-}
-
 static void print_section(const char *title, const char *path, json_t *lines)
 {
     if (!json_array_size(lines))
@@ -52,7 +46,7 @@ static void print_section(const char *title, const char *path, json_t *lines)
     print_lines(stdout, "", lines);
 }
 
-static void show_policy(json_t *result)
+void show_policy(json_t *result)
 {
     json_t *keys = json_object_get(result, "keys");
 
@@ -70,12 +64,7 @@ static void show_policy(json_t *result)
     print_warnings(result);
 }
 
-static int run_show(const struct invocation *invocation)
-{
-    return ask_with(invocation, "policy-show", "version", NULL, show_policy);
-}
-
-static void show_history(json_t *result)
+void show_history(json_t *result)
 {
     json_t *versions = json_object_get(result, "versions"), *version;
     size_t index;
@@ -101,12 +90,7 @@ static void show_history(json_t *result)
     table_print(table);
 }
 
-static int run_history(const struct invocation *invocation)
-{
-    return ask_with(invocation, "policy-history", NULL, NULL, show_history);
-}
-
-static void show_diff(json_t *result)
+void show_diff(json_t *result)
 {
     json_t *changes = json_object_get(result, "changes");
 
@@ -115,34 +99,14 @@ static void show_diff(json_t *result)
     print_lines(stdout, "", changes);
 }
 
-static int run_diff(const struct invocation *invocation)
-{
-    return ask_with(invocation, "policy-diff", "from", "to", show_diff);
-}
-
-static int run_rollback(const struct invocation *invocation)
-{
-    return ask_with(invocation, "policy-rollback", "version", NULL, show_policy_change);
-}
-
-static void show_confirmed(json_t *result)
+void show_confirmed(json_t *result)
 {
     print_lines(stdout, "", json_object_get(result, "changes"));
     printf("Policy version %lld is confirmed.\n", number_at(result, "version"));
     print_warnings(result);
 }
 
-static int run_confirm(const struct invocation *invocation)
-{
-    return ask_with(invocation, "policy-confirm", "version", NULL, show_confirmed);
-}
-
-static int run_engine(const struct invocation *invocation)
-{
-    return ask_with(invocation, "routing-engine", "chain", NULL, show_policy_change);
-}
-
-static void show_replacement(json_t *result)
+void show_replacement(json_t *result)
 {
     print_lines(stdout, "", json_object_get(result, "changes"));
     if (!*text_at(result, "new"))
@@ -154,41 +118,3 @@ static void show_replacement(json_t *result)
                *text_at(result, "new") ? "goes with it" : "is free");
     print_warnings(result);
 }
-
-static int run_replace(const struct invocation *invocation)
-{
-    return ask_with(invocation, "replace", "old", "new", show_replacement);
-}
-
-static int run_forget(const struct invocation *invocation)
-{
-    return ask_with(invocation, "forget", "old", NULL, show_replacement);
-}
-
-const struct smctl_command policy_commands[] = {
-    {"reload", "[--dry-run]", "Check this member's policy files, and apply them to the cluster.",
-     run_reload, .options = {{"dry-run", OPTION_FLAG}}},
-    {"policy show", "[VERSION]", "Show the policy in force, or an earlier one.", run_show,
-     .most_words = 1},
-    {"policy history", "", "List the policy's versions.", run_history},
-    {"policy diff", "[FROM [TO]]", "Compare two versions; by default the last two.", run_diff,
-     .most_words = 2},
-    {"policy rollback", "[VERSION] [--dry-run]", "Put an earlier version in force, keys aside.",
-     run_rollback, .most_words = 1, .options = {{"dry-run", OPTION_FLAG}}},
-    {"policy confirm", "[ID] [--keys]",
-     "Vouch for the policy while peers are down, or choose one after a split.", run_confirm,
-     .most_words = 1, .options = {{"keys", OPTION_FLAG}}},
-    {"policy engine", "CHAIN [--dry-run]", "Change the routing engines of the cluster.", run_engine,
-     .least_words = 1, .most_words = 1, .options = {{"dry-run", OPTION_FLAG}}},
-    {"replace", "OLD NEW",
-     "Give a new port the LID and memberships of one that is gone, known by its GUID or LID.",
-     run_replace, .least_words = 2, .most_words = 2},
-    {"forget", "OLD", "Free the LID and memberships of a port that is gone.", run_forget,
-     .least_words = 1, .most_words = 1},
-    {"observe", "",
-     "Ask `smd --observe` to check the routes, and show what a takeover would write.", run_observe},
-    {"export-opensm", "FOLDER [--with-keys]",
-     "Write the files with which OpenSM can take the fabric back as it is.", run_export_opensm,
-     .least_words = 1, .most_words = 1, .options = {{"with-keys", OPTION_FLAG}}},
-    {0},
-};

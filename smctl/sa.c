@@ -1,7 +1,7 @@
-#include "smctl/sa.h"
-
+/* Commands that show what SA holds and answers: groups, paths and load. */
 #include <string.h>
 
+#include "smctl/command.h"
 #include "smctl/table.h"
 
 static const char *port_or_gone(json_t *object)
@@ -40,7 +40,7 @@ static void show_members(json_t *group)
     table_print(table);
 }
 
-static void show_groups(json_t *result)
+void show_groups(json_t *result)
 {
     struct libscols_table *table = table_new((const char *[]){
         "MLID", "MGID", "P_KEY", ">MTU", ">GB/S", ">SL", ">MEMBERS", "KIND", NULL});
@@ -63,11 +63,6 @@ static void show_groups(json_t *result)
     json_array_foreach(json_object_get(result, "groups"), index, group)
         show_members(group);
     show_refusals(result);
-}
-
-static int run_groups(const struct invocation *invocation)
-{
-    return ask_with(invocation, "groups", "group", NULL, show_groups);
 }
 
 static void show_route(json_t *route, const char *title)
@@ -106,11 +101,9 @@ static void show_path(json_t *result)
     show_route(json_object_get(result, "back"), "Back");
 }
 
-static int run_path(const struct invocation *invocation)
+int run_path(const struct invocation *invocation)
 {
-    if (!take_word(invocation, 0, "from") || !take_word(invocation, 1, "to"))
-        return EXIT_USAGE;
-    json_t *result = ask_for_verdict(invocation, "path", show_path);
+    json_t *result = ask_for_verdict(invocation, show_path);
     int status = json_object_get(result, "record") ? 0 : EXIT_FAILURE;
 
     json_decref(result);
@@ -148,7 +141,7 @@ static void show_requesters(json_t *result)
     table_print(table);
 }
 
-static void show_statistics(json_t *result)
+void show_statistics(json_t *result)
 {
     struct libscols_table *table = table_new((const char *[]){"WHAT", ">COUNT", NULL});
 
@@ -158,24 +151,7 @@ static void show_statistics(json_t *result)
     show_refusals(result);
 }
 
-static int run_top(const struct invocation *invocation)
+int run_top(const struct invocation *invocation)
 {
-    return ask_and_show(invocation, "sa-stats", NULL, show_requesters);
+    return ask_another_and_show(invocation, "sa-stats", NULL, show_requesters);
 }
-
-static int run_statistics(const struct invocation *invocation)
-{
-    return ask_and_show(invocation, "sa-stats", NULL, show_statistics);
-}
-
-const struct smctl_command sa_commands[] = {
-    {"groups", "[MGID | MLID] [--port PORT]",
-     "List the multicast groups, those of one port, or the members of one group.", run_groups,
-     .most_words = 1, .options = {{"port", OPTION_TEXT}}},
-    {"path", "FROM TO [--pkey P_KEY]",
-     "Show the path that SA gives between two ports, and the cables that it takes.", run_path,
-     .least_words = 2, .most_words = 2, .options = {{"pkey", OPTION_TEXT}}},
-    {"sa stats", "", "Show what SA has answered, dropped and refused.", run_statistics},
-    {"sa top", "", "Show who asks SA most.", run_top},
-    {0},
-};

@@ -1,9 +1,9 @@
-#include "smctl/status.h"
-
+/* The cluster's status, for people. */
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "smctl/command.h"
 #include "smctl/table.h"
 
 static void add_sync(struct libscols_table *table, json_t *sm)
@@ -111,15 +111,9 @@ static int watch(const struct invocation *invocation)
     return EXIT_FAILURE;
 }
 
-static int run_status(const struct invocation *invocation)
+int run_status(const struct invocation *invocation)
 {
     if (flag_at(invocation->options, "watch"))
         return watch(invocation);
-    return ask_and_show(invocation, "status", NULL, show_status);
+    return ask_and_show(invocation, show_status);
 }
-
-const struct smctl_command status_commands[] = {
-    {"status", "[--watch]", "Show every SM on the fabric; * marks the one that answers.",
-     run_status, .options = {{"watch", OPTION_FLAG}}},
-    {0},
-};

@@ -1,8 +1,4 @@
-#include "smctl/telemetry.h"
-
-#include "smctl/bundle.h"
-#include "smctl/cabling.h"
-#include "smctl/events.h"
+/* Commands that watch the fabric: listings, events, health and metrics. */
 #include "smctl/listings.h"
 #include "smctl/table.h"
 
@@ -41,11 +37,9 @@ static void show_why(json_t *answer)
     }
 }
 
-static int run_why(const struct invocation *invocation)
+int run_why(const struct invocation *invocation)
 {
-    if (!take_word(invocation, 0, "from") || !take_word(invocation, 1, "to"))
-        return EXIT_USAGE;
-    json_t *answer = ask_for_verdict(invocation, "why", show_why);
+    json_t *answer = ask_for_verdict(invocation, show_why);
     bool reachable = flag_at(answer, "reachable");
 
     json_decref(answer);
@@ -80,7 +74,7 @@ static void show_health(json_t *health)
         printf("%lld more are left out; `smctl links --problems` lists every link.\n", unlisted);
 }
 
-static int run_health(const struct invocation *invocation)
+int run_health(const struct invocation *invocation)
 {
     struct error error;
     /* A frozen daemon should not keep a monitor waiting, and "status" gives up soonest. */
@@ -91,7 +85,7 @@ static int run_health(const struct invocation *invocation)
         return HEALTH_UNKNOWN;
     }
     json_decref(status);
-    json_t *health = ask_for_verdict(invocation, "health", show_health);
+    json_t *health = ask_for_verdict(invocation, show_health);
     json_t *counts = json_object_get(health, "counts");
     int verdict = !health                         ? HEALTH_UNKNOWN
                   : number_at(counts, "critical") ? HEALTH_CRITICAL
@@ -101,73 +95,12 @@ static int run_health(const struct invocation *invocation)
     return verdict;
 }
 
-static void show_forgotten(json_t *result)
+void show_forgotten(json_t *result)
 {
     printf("Cables forgotten: %lld\n", number_at(result, "forgotten"));
 }
 
-static int run_forget_cables(const struct invocation *invocation)
-{
-    return ask_and_show(invocation, "forget-cables", NULL, show_forgotten);
-}
-
-static void show_level(json_t *result)
+void show_level(json_t *result)
 {
     puts(text_at(result, "level"));
 }
-
-static int run_log_level(const struct invocation *invocation)
-{
-    return ask_with(invocation, "log-level", "level", NULL, show_level);
-}
-
-static int run_metrics(const struct invocation *invocation)
-{
-    return ask_and_show(invocation, "metrics", invocation->options, show_text);
-}
-
-const struct smctl_command telemetry_commands[] = {
-    {"nodes",
-     "[TEXT] [--type switch|adapter|router]",
-     "List the nodes, or those with TEXT in their name.",
-     run_nodes,
-     0,
-     1,
-     {{"type", OPTION_TEXT}}},
-    {"node", "NODE|NODE[PORT]", "Show a node's ports and their counters.", run_node, 1, 1},
-    {"links",
-     "[NODE] [--problems] [--congested]",
-     "List the links, with their rate and load.",
-     run_links,
-     0,
-     1,
-     {{"problems", OPTION_FLAG}, {"congested", OPTION_FLAG}}},
-    {"why",
-     "FROM TO [--pkey PKEY]",
-     "Say whether one node can reach another, by which hops, or why not. Exits 1 if it cannot.",
-     run_why,
-     2,
-     2,
-     {{"pkey", OPTION_TEXT}}},
-    {"health", "",
-     "List what is wrong. Exits 0 if all is well, 1 for warnings, 2 if critical, 3 without an "
-     "answer.",
-     run_health},
-    {"forget-cables", "", "Stop reporting the cables that went down, once that is as it should be.",
-     run_forget_cables},
-    {"events", "[--follow] [--since 10m|2h|1d|DATE] [--kind KIND]",
-     "Show what has happened to the fabric and the cluster.", run_events,
-     .options = {{"follow", OPTION_FLAG}, {"since", OPTION_TEXT}, {"kind", OPTION_TEXT}}},
-    {"annotate", "TEXT", "Add a note to the events.", run_annotate, 1, 1},
-    {"topology", "[--format ibnetdiscover|dot|slurm] [--diff FILE]",
-     "Print the cabling, or how it differs from a saved file. Exits 1 if it differs.", run_topology,
-     .options = {{"format", OPTION_TEXT}, {"diff", OPTION_TEXT}}},
-    {"metrics", "[--ports all|problems|none]", "Print what /metrics serves to Prometheus.",
-     run_metrics, .options = {{"ports", OPTION_TEXT}}},
-    {"log-level", "[error|warning|info|debug]",
-     "Show how much this member logs, or change that until it restarts.", run_log_level, 0, 1},
-    {"support-bundle", "[FILE]",
-     "Save the cabling, status and history, and no key, in a file that plan and drill can load.",
-     run_support_bundle, 0, 1},
-    {0},
-};

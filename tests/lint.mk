@@ -1,4 +1,4 @@
-C_FILES := $(shell find base fabric routing election sync smd smctl tests -name '*.[ch]')
+C_FILES := $(shell find base commands fabric routing election sync smd smctl tests -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci deploy tests)
 TIDY_MARKS := $(patsubst %.c,$(BUILD)/objects/%.tidy,$(filter %.c,$(C_FILES)))
 

@@ -1,8 +1,8 @@
-#include "smctl/drill/drill.h"
-
+/* `smctl drill`: rehearsing faults on a simulated copy of a fabric. */
 #include <unistd.h>
 
 #include "base/text.h"
+#include "smctl/command.h"
 #include "smctl/drill/play.h"
 #include "smctl/drill/shipped.h"
 #include "smctl/table.h"
@@ -135,7 +135,7 @@ static int play_on(const struct invocation *invocation, const struct topology *t
     return good ? 0 : EXIT_FAILURE;
 }
 
-static int run_drill(const struct invocation *invocation)
+int run_drill(const struct invocation *invocation)
 {
     const char *path = text_at(invocation->options, "topology");
     struct topology *topology = NULL;
@@ -156,21 +156,3 @@ static int run_drill(const struct invocation *invocation)
     free(scenario);
     return status;
 }
-
-const struct smctl_command drill_commands[] = {
-    {"drill",
-     "[--topology FILE] [--member HOST]... [--set NAME=VALUE]... [--stay] [--keep] [--print] "
-     "[NAME|FILE]",
-     "Rehearse a fault on ibsim; without a name, list the drills.",
-     run_drill,
-     0,
-     1,
-     {{"topology", OPTION_TEXT},
-      {"member", OPTION_LIST},
-      {"set", OPTION_LIST},
-      {"stay", OPTION_FLAG},
-      {"keep", OPTION_FLAG},
-      {"print", OPTION_FLAG}}},
-    {"drill-probe", "", NULL, probe_run, .options = {{"only-attach", OPTION_FLAG}}},
-    {0},
-};

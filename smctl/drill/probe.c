@@ -6,7 +6,7 @@
 #include <infiniband/umad.h>
 
 #include "routing/routing.h"
-#include "smctl/drill/drill.h"
+#include "smctl/command.h"
 
 enum {
     TIMEOUT_MS = 200,
@@ -137,6 +137,8 @@ static bool is_simulated(void)
     return simulated;
 }
 
+/* The hidden command that a drill runs under ibsim, to see the fabric without asking any SM. It
+ * prints {"faults": [...], "masters": [GUID], "lids": {GUID: LID}, "tables": DIGEST}. */
 int probe_run(const struct invocation *invocation)
 {
     static struct ibmad_port *port; /* never closed, since ibsim crashes on a late reply to it */
