@@ -77,14 +77,21 @@ void message_free(void *message)
     protobuf_c_message_free_unpacked(message, NULL);
 }
 
+uint64_t blob_digest(const struct blob *blob)
+{
+    uint64_t digest[SHA256_DIGEST_LENGTH / sizeof(uint64_t)];
+
+    SHA256(blob->bytes, blob->size, (uint8_t *)digest);
+    return be64toh(digest[0]);
+}
+
 uint64_t message_digest(const ProtobufCMessage *message)
 {
     struct blob *packed = message_pack(message);
-    uint64_t digest[SHA256_DIGEST_LENGTH / sizeof(uint64_t)];
+    uint64_t digest = blob_digest(packed);
 
-    SHA256(packed->bytes, packed->size, (uint8_t *)digest);
     blob_unref(packed);
-    return be64toh(digest[0]);
+    return digest;
 }
 
 void *message_copy(const ProtobufCMessage *message)

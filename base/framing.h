@@ -35,6 +35,7 @@ void *message_unpack(const ProtobufCMessageDescriptor *type, const struct blob *
 void message_free(void *message);
 
 /* The first 64 bits of a SHA-256. */
+uint64_t blob_digest(const struct blob *blob);
 uint64_t message_digest(const ProtobufCMessage *message);
 /* Release the copy with message_free. */
 void *message_copy(const ProtobufCMessage *message);

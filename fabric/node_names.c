@@ -1,14 +1,20 @@
 #include "fabric/node_names.h"
 
 #include <ctype.h>
+#include <endian.h>
 
 #include "base/text.h"
 
 enum { FILE_LIMIT = 16 << 20 };
 
+struct entry {
+    uint64_t guid; /* big-endian */
+    char name[DESCRIPTION_SIZE];
+};
+
 struct node_names {
     struct guid_map by_guid;
-    VECTOR(struct label) names;
+    VECTOR(struct entry) entries;
 };
 
 /* Cuts the name out of the rest of a line. NULL if something else follows it. */
@@ -44,34 +50,45 @@ static bool parse_line(struct node_names *names, char *line, struct error *error
     if (strlen(name) > DESCRIPTION_SIZE)
         return fail(error, "a name can be at most %d bytes long", DESCRIPTION_SIZE);
     text_copy(label.text, sizeof(label.text), name);
+    struct entry entry = {htobe64(guid)};
+    memcpy(entry.name, label.text, strlen(label.text));
     uint32_t earlier = guid_map_get(&names->by_guid, guid);
-    if (earlier < names->names.count)
-        return strcmp(names->names.items[earlier].text, label.text) == 0 ||
-               fail(error, "%s is already called '%s'", word, names->names.items[earlier].text);
-    guid_map_put(&names->by_guid, guid, (uint32_t)names->names.count);
-    PUSH(names->names, label);
+    if (earlier < names->entries.count)
+        return memcmp(&names->entries.items[earlier], &entry, sizeof(entry)) == 0 ||
+               fail(error, "%s is already called '%.64s'", word,
+                    names->entries.items[earlier].name);
+    guid_map_put(&names->by_guid, guid, (uint32_t)names->entries.count);
+    PUSH(names->entries, entry);
     return true;
 }
 
-struct node_names *node_names_parse(const char *text, struct error *error)
+static int by_guid(const void *a, const void *b)
 {
-    struct node_names *names = NEW(struct node_names);
-    char *copy = xstrdup(text), *rest = copy;
-
-    for (unsigned number = 1; names && rest; number++)
-        if (!parse_line(names, strsep(&rest, "\n"), error)) {
-            fail_within(error, "line %u", number);
-            node_names_free(names);
-            names = NULL;
-        }
-    free(copy);
-    return names;
+    return memcmp(a, b, sizeof(uint64_t));
 }
 
-struct node_names *node_names_read(const char *path, struct error *error)
+struct blob *node_names_parse(const char *text, struct error *error)
+{
+    struct node_names names = {0};
+    char *copy = xstrdup(text), *rest = copy;
+    bool good = true;
+
+    for (unsigned number = 1; good && rest; number++)
+        good =
+            parse_line(&names, strsep(&rest, "\n"), error) || fail_within(error, "line %u", number);
+    SORT(names.entries, by_guid);
+    struct blob *blob =
+        good ? blob_copy(names.entries.items, names.entries.count * sizeof(struct entry)) : NULL;
+    guid_map_clear(&names.by_guid);
+    free(names.entries.items);
+    free(copy);
+    return blob;
+}
+
+struct blob *node_names_read(const char *path, struct error *error)
 {
     char *text = text_read_file(path, FILE_LIMIT, error);
-    struct node_names *names = text ? node_names_parse(text, error) : NULL;
+    struct blob *names = text ? node_names_parse(text, error) : NULL;
 
     if (text && !names)
         fail_within(error, "%s", path);
@@ -79,21 +96,15 @@ struct node_names *node_names_read(const char *path, struct error *error)
     return names;
 }
 
-void node_names_free(struct node_names *names)
-{
-    if (!names)
-        return;
-    guid_map_clear(&names->by_guid);
-    free(names->names.items);
-    free(names);
-}
-
-void node_names_apply(const struct node_names *names, struct topology *topology)
+void node_names_apply(const struct blob *names, struct topology *topology)
 {
     EACH_NODE(node, topology) {
-        uint32_t index = names ? guid_map_get(&names->by_guid, node->guid) : NONE;
+        const struct entry *entry =
+            names ? bsearch(&(uint64_t){htobe64(node->guid)}, names->bytes,
+                            names->size / sizeof(*entry), sizeof(*entry), by_guid)
+                  : NULL;
 
-        text_copy(node->name, sizeof(node->name),
-                  index == NONE ? "" : names->names.items[index].text);
+        snprintf(node->name, sizeof(node->name), "%.*s", DESCRIPTION_SIZE,
+                 entry ? entry->name : "");
     }
 }

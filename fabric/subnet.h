@@ -15,6 +15,7 @@ struct routing_memo {
     struct blob *notes;  /* the engine's own, such as its order of switches; owned */
     struct blob *vl_map; /* see vl_map.h; owned */
     uint64_t inputs;     /* a digest of the chain and the roots */
+    uint64_t settings;   /* a digest of the other settings that count; 0 if not known */
     uint64_t tables;     /* a digest of the tables that were made */
     bool unbalanced;     /* links have come up since the engine last had a free hand */
 };

@@ -1,112 +1,74 @@
-/* Tables from a file: OpenSM's opensm-lfts.dump, or the output of dump_fts. An entry that names its
- * port's GUID follows that port to whatever LID it has now. Holes get shortest paths. */
-#include <ctype.h>
-
-#include "base/text.h"
+/* The tables of lfts_file. An entry that names its port's GUID follows that port to whatever LID it
+ * has now. Holes get shortest paths. */
+#include "base/framing.h"
+#include "proto/settings.pb-c.h"
 #include "routing/balance.h"
 #include "routing/engine.h"
 
-enum { LARGEST_FILE = 1 << 30 };
-
-struct loader {
-    const struct graph *graph;
-    struct blob **tables;
-    struct guid_map switch_by_guid;
-    bool in_table;
-    uint32_t at; /* NONE in the table of a switch that is not on the fabric */
-    size_t loaded;
-};
-
-static uint64_t guid_after(const char *line, const char *word)
+/* The LID that each destination has now; NONE if it has none. The caller frees the result. */
+static uint32_t *find_lids(const struct graph *graph, const Smd__LftsFile *file)
 {
-    const char *at = strcasestr(line, word);
+    uint32_t *lids = NEW_ARRAY(uint32_t, file->n_lids);
 
-    return at ? strtoull(at + strlen(word), NULL, 16) : 0;
-}
+    for (size_t i = 0; i < file->n_lids; i++) {
+        const struct port *end = topology_find_port(graph->topology, file->port_guids[i]);
+        uint32_t lid = file->lids[i];
 
-static bool load_entry(struct loader *loader, const char *line, struct error *why)
-{
-    char *rest;
-    unsigned long lid = strtoul(line, &rest, 16);
-    const char *number = rest + strspn(rest, " \t:");
-    unsigned long port = strtoul(number, &rest, 10);
-    uint64_t guid = guid_after(rest, "portguid");
-    const struct port *end = topology_find_port(loader->graph->topology, guid);
-
-    if (!loader->in_table)
-        return fail(why, "an entry comes before any \"Unicast lids\" heading");
-    if (strncasecmp(number, "UNREACHABLE", strlen("UNREACHABLE")) == 0)
-        return true;
-    if (!isdigit((unsigned char)*number) || port > NO_ROUTE || lid > MAX_UNICAST_LID ||
-        (*rest && !strchr(" \t\r:#", *rest)))
-        return fail(why, "expected a LID and a port, such as 0x0001 012");
-    if (guid)
-        lid = end && end->lid ? end->lid + lid % (1U << end->lmc) : 0;
-    if (loader->at != NONE && lid < loader->graph->table_size && loader->graph->by_lid[lid]) {
-        table_set(&loader->tables[loader->at], (unsigned)lid, (unsigned)port);
-        loader->loaded++;
+        if (file->port_guids[i])
+            lid = end && end->lid ? end->lid + lid % (1U << end->lmc) : 0;
+        lids[i] = lid < graph->table_size && graph->by_lid[lid] ? lid : NONE;
     }
-    return true;
+    return lids;
 }
 
-static bool load_line(struct loader *loader, const char *line, struct error *why)
+static struct guid_map index_switches(const struct graph *graph)
 {
-    line += strspn(line, " \t");
-    if (strncasecmp(line, "0x", 2) == 0)
-        return load_entry(loader, line, why);
-    if (strncasecmp(line, "Multicast", strlen("Multicast")) == 0)
-        return fail(why, "these are multicast tables");
-    if (strncasecmp(line, "Unicast", strlen("Unicast")) != 0)
-        return true;
-    uint64_t guid = guid_after(line, "guid");
-    loader->in_table = true;
-    loader->at = guid_map_get(&loader->switch_by_guid, guid);
-    return guid || fail(why, "the heading names no switch GUID");
+    struct guid_map by_guid = {0};
+
+    for (uint32_t at = 0; at < graph->switches.count; at++) {
+        const struct node *node = graph->switches.items[at].node;
+
+        guid_map_put(&by_guid, node->guid, at);
+        guid_map_put(&by_guid, node_port(graph->topology, node, 0)->guid, at);
+    }
+    return by_guid;
 }
 
-static bool load(struct loader *loader, const char *text, struct error *why)
+/* Returns how many entries were for this fabric. */
+static size_t load(const struct graph *graph, const Smd__LftsFile *file, struct blob **tables)
 {
-    char *copy = xstrdup(text), *rest = copy;
-    bool good = true;
+    struct guid_map switches = index_switches(graph);
+    uint32_t *lids = find_lids(graph, file);
+    size_t loaded = 0;
 
-    for (unsigned number = 1; good && rest; number++)
-        good = load_line(loader, strsep(&rest, "\n"), why) || fail_within(why, "line %u", number);
-    free(copy);
-    return good && (loader->loaded || fail(why, "it has no entry for any switch of this fabric"));
+    for (size_t i = 0; i < file->n_tables; i++) {
+        const Smd__LftsFile__Table *table = file->tables[i];
+        uint32_t at = guid_map_get(&switches, table->switch_guid);
+
+        for (size_t j = 0; at != NONE && j < table->n_ports && j < file->n_lids; j++)
+            if (table->ports[j] && lids[j] != NONE) {
+                table_set(&tables[at], lids[j], table->ports[j] - 1);
+                loaded++;
+            }
+    }
+    guid_map_clear(&switches);
+    free(lids);
+    return loaded;
 }
 
 bool route_file(struct engine_job *job, struct error *why)
 {
     const struct routing_request *request = job->request;
-    const struct graph *graph = job->graph;
 
-    if (!request->tables_text)
+    if (!request->lfts_file)
         return fail(why, "%s",
-                    request->tables_path ? request->tables_problem : "lfts_file is not set");
-    job->tables = job->repair ? tables_installed(graph) : tables_new(graph);
-
-    struct loader loader = {graph, job->tables};
-    for (uint32_t at = 0; at < graph->switches.count; at++) {
-        const struct node *node = graph->switches.items[at].node;
-
-        guid_map_put(&loader.switch_by_guid, node->guid, at);
-        guid_map_put(&loader.switch_by_guid, node_port(graph->topology, node, 0)->guid, at);
-    }
-    bool good =
-        load(&loader, request->tables_text, why) || fail_within(why, "%s", request->tables_path);
+                    request->lfts_problem.text[0] ? request->lfts_problem.text
+                                                  : "lfts_file is not set");
+    Smd__LftsFile *file = message_unpack(&smd__lfts_file__descriptor, request->lfts_file);
+    job->tables = job->repair ? tables_installed(job->graph) : tables_new(job->graph);
+    bool good = file && file->n_lids == file->n_port_guids && load(job->graph, file, job->tables);
+    message_free(file);
     if (good)
-        balance_repair(graph, NULL, job->tables);
-    guid_map_clear(&loader.switch_by_guid);
-    return good;
-}
-
-char *routing_read_tables(struct routing_request *request, struct error *problem)
-{
-    char *text = request->tables_path && routing_chain_has(request->chain, "file")
-                     ? text_read_file(request->tables_path, LARGEST_FILE, problem)
-                     : NULL;
-
-    request->tables_text = text;
-    request->tables_problem = problem->text;
-    return text;
+        balance_repair(job->graph, NULL, job->tables);
+    return good || fail(why, "lfts_file has no entry for any switch of this fabric");
 }

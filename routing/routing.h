@@ -13,9 +13,9 @@ struct routing_request {
 
     const uint64_t *roots; /* for updn and ftree */
     size_t root_count;
-    const char *tables_path, *tables_text; /* for file; the text is NULL if it could not be read */
-    const char *tables_problem;            /* and this says why */
-    unsigned max_vls;                      /* that an idle link will get; 0 for no limit */
+    struct blob *lfts_file;    /* for file, from lfts_file.h; may be NULL */
+    struct error lfts_problem; /* why it is, if it could not be read */
+    unsigned max_vls;          /* that an idle link will get; 0 for no limit */
     bool allow_loops;
     bool keep_found; /* as if the chain began with `keep` */
 
@@ -36,10 +36,6 @@ struct routing_result {
 bool routing_plan(const struct routing_request *request, struct routing_result *result,
                   struct error *error);
 void routing_result_clear(struct routing_result *result);
-
-/* The one exception to "no I/O": if the chain has `file`, reads `tables_path` into the request. The
- * caller frees the result, and keeps it and `problem` for as long as the request. */
-char *routing_read_tables(struct routing_request *request, struct error *problem);
 
 /* The digest that a memo would have in `inputs`. */
 uint64_t routing_inputs(const struct routing_request *request);

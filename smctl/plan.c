@@ -4,6 +4,7 @@
 #include "fabric/guid_files.h"
 #include "fabric/ibnetdiscover.h"
 #include "fabric/lids.h"
+#include "routing/lfts_file.h"
 #include "routing/report.h"
 #include "smctl/command.h"
 #include "smctl/table.h"
@@ -88,7 +89,6 @@ static json_t *plan_file(json_t *options, struct error *error)
 {
     struct routing_request request = {
         .chain = json_object_get(options, "engine") ? text_at(options, "engine") : "auto",
-        .tables_path = string_at(options, "lfts_file"),
         .allow_loops = flag_at(options, "allow_credit_loops"),
         .rebalance = flag_at(options, "rebalance")};
     const char *roots_path = string_at(options, "root_guid_file");
@@ -99,13 +99,13 @@ static json_t *plan_file(json_t *options, struct error *error)
     if (routing_check_chain(request.chain, error) &&
         (!roots_path || roots_read(roots_path, &roots, error)) &&
         (subnet = read_subnet(options, error))) {
-        struct error unreadable;
-        char *tables = routing_read_tables(&request, &unreadable);
+        const char *lfts_path = string_at(options, "lfts_file");
 
+        request.lfts_file = lfts_path ? lfts_file_read(lfts_path, &request.lfts_problem) : NULL;
         request.roots = roots.items;
         request.root_count = roots.count;
         report = report_plan(subnet, request, json_object_get(options, "without"), error);
-        free(tables);
+        blob_unref(request.lfts_file);
     }
     subnet_unref(subnet);
     free(roots.items);

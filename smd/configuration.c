@@ -1,7 +1,6 @@
 #include "smd/configuration.h"
 
 #include "fabric/guid_files.h"
-#include "fabric/node_names.h"
 #include "smd/policy/source.h"
 #include "smd/web/access.h"
 
@@ -27,15 +26,13 @@ static bool read_again(void *context, struct settings *into, struct error *error
     return good;
 }
 
-static bool check_files(const struct settings *settings, struct error *error)
+static bool check_files(struct settings *settings, struct error *error)
 {
-    struct node_names *names = NULL;
     struct access *access = NULL;
-    bool good =
-        (!settings->node_name_map || (names = node_names_read(settings->node_name_map, error))) &&
-        (!settings->http || (access = access_new(settings, error)));
 
-    node_names_free(names);
+    settings_read_files(settings, NULL);
+    bool good = settings_check_files(settings, error) &&
+                (!settings->http || (access = access_new(settings, error)));
     access_free(access);
     return good;
 }

@@ -1,6 +1,5 @@
 #include "smd/member.h"
 
-#include "fabric/node_names.h"
 #include "smd/cluster/notify.h"
 #include "smd/cluster/predecessor.h"
 #include "smd/cluster/supervisor.h"
@@ -118,20 +117,10 @@ static void build_sa(struct member *member, const struct member_setup *setup)
     control_add(member->control, sa_control_commands, &member->sa);
 }
 
-static void name_nodes(void *names, struct topology *topology)
-{
-    node_names_apply(names, topology);
-}
-
-static bool build_telemetry(struct member *member, const struct member_setup *setup,
-                            struct error *error)
+static void build_telemetry(struct member *member, const struct member_setup *setup)
 {
     const struct settings *settings = &member->settings;
 
-    if (settings->node_name_map &&
-        !(member->names = node_names_read(settings->node_name_map, error)))
-        return false;
-    sweeper_set_namer(member->sweeper, name_nodes, member->names);
     member->poller = cluster_run_poller(
         member->cluster, (struct poller_parts){setup->loop, setup->port, member->replica,
                                                member->state, member->events, settings});
@@ -144,7 +133,6 @@ static bool build_telemetry(struct member *member, const struct member_setup *se
     add_section(member, poller_add_status, member->poller);
     add_section(member, events_add_status, member->events);
     add_section(member, sites_add_to_status, member->sites);
-    return true;
 }
 
 static bool build(struct member *member, const struct member_setup *setup, struct error *error)
@@ -158,7 +146,8 @@ static bool build(struct member *member, const struct member_setup *setup, struc
     build_observer_or_predecessor(member, setup);
     build_routing(member, setup);
     build_sa(member, setup);
-    return build_telemetry(member, setup, error);
+    build_telemetry(member, setup);
+    return true;
 }
 
 struct member *member_new(const struct member_setup *setup, struct error *error)
@@ -191,7 +180,6 @@ void member_free(struct member *member)
     if (member->queries)
         queries_free(member->queries);
     poller_free(member->poller);
-    node_names_free(member->names);
     sa_free(member->sa.sa);
     routing_sources_close(&member->routing);
     predecessor_free(member->predecessor);

@@ -38,7 +38,6 @@ struct member {
     struct predecessor *predecessor; /* only without */
     struct routing_sources routing;
     struct sa_sources sa;
-    struct node_names *names;
     struct poller *poller;
     struct queries *queries;
     struct sites *sites;

@@ -42,7 +42,7 @@ bool check_together(const struct settings *settings, struct error *error)
     if (settings->has_stream && !settings->key_file)
         return fail(error, "smd does not listen or dial without a key: make one with `smctl keygen "
                            "FILE`, copy it to every member, and set key_file");
-    if (!settings->http_certificate != !settings->http_key)
+    if (!settings->http_certificate.path != !settings->http_key.path)
         return fail(error, "give both http_certificate and http_key, or neither");
     return settings->takeover_ms >= 10 * settings->poll_ms ||
            fail(error,

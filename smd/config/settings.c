@@ -8,7 +8,10 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "fabric/groups.h"
+#include "fabric/node_names.h"
+#include "routing/lfts_file.h"
 #include "routing/routing.h"
+#include "smd/config/http_files.h"
 #include "smd/config/qos_settings.h"
 #include "smd/config/setting_checks.h"
 
@@ -23,6 +26,17 @@ const struct setting setting_table[] = {
     {0},
 };
 
+/* So a file's field can be read and written as a path's. */
+static_assert(offsetof(struct setting_file, path) == 0, "the path comes first");
+
+static void clear_file(struct setting_file *file)
+{
+    free(file->path);
+    blob_unref(file->content);
+    free(file->problem);
+    *file = (struct setting_file){0};
+}
+
 void setting_empty(struct settings *settings, const struct setting *setting)
 {
     void *field = setting_field(settings, setting);
@@ -30,6 +44,8 @@ void setting_empty(struct settings *settings, const struct setting *setting)
     if (setting->type == SETTING_TEXT || setting->type == SETTING_PATH) {
         free(*(char **)field);
         *(char **)field = NULL;
+    } else if (setting->type == SETTING_FILE) {
+        clear_file(field);
     } else if (setting->type == SETTING_LIST) {
         text_list_clear(field);
     }
@@ -191,6 +207,14 @@ text_list setting_texts(const struct settings *settings, const struct setting *s
     return texts;
 }
 
+static void copy_contents(struct setting_file *to, const struct setting_file *from)
+{
+    to->content = from->content ? blob_ref(from->content) : NULL;
+    to->digest = from->digest;
+    to->problem = from->problem ? xstrdup(from->problem) : NULL;
+    to->status = from->status;
+}
+
 void setting_copy(struct settings *to, const struct settings *from, const struct setting *setting)
 {
     text_list texts = setting_texts(from, setting);
@@ -199,6 +223,8 @@ void setting_copy(struct settings *to, const struct settings *from, const struct
     EACH(text, texts)
         parse(to, setting, *text, &(struct error){0});
     text_list_clear(&texts);
+    if (setting->type == SETTING_FILE)
+        copy_contents(setting_field(to, setting), setting_field(from, setting));
 }
 
 void settings_copy(struct settings *to, const struct settings *from)
@@ -217,6 +243,11 @@ void settings_copy(struct settings *to, const struct settings *from)
 bool setting_is_same(const struct settings *a, const struct settings *b,
                      const struct setting *setting)
 {
+    const struct setting_file *first = setting_field(a, setting),
+                              *second = setting_field(b, setting);
+
+    if (setting->type == SETTING_FILE && (first->digest || second->digest))
+        return first->digest == second->digest;
     text_list left = setting_texts(a, setting), right = setting_texts(b, setting);
     bool same = left.count == right.count;
 

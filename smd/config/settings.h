@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "fabric/lids.h"
@@ -15,7 +16,16 @@ enum setting_type {
     SETTING_CHOICE, /* an index into `choices` */
     SETTING_TEXT,   /* NULL if not set */
     SETTING_PATH,   /* the same; in a file, relative to that file */
+    SETTING_FILE,   /* a path whose contents count, and travel if the setting is the cluster's */
     SETTING_LIST,
+};
+
+struct setting_file {
+    char *path;           /* NULL if not set; it may be another member's */
+    struct blob *content; /* what the row's `read` made of it; NULL until it has been read */
+    uint64_t digest;      /* of the content, and 0 without one. Never show it. */
+    char *problem;        /* why it could not be read, or NULL */
+    struct stat status;   /* when it was read */
 };
 
 #define NUMBER_FIELD unsigned
@@ -25,7 +35,10 @@ enum setting_type {
 #define CHOICE_FIELD unsigned
 #define TEXT_FIELD char *
 #define PATH_FIELD char *
+#define FILE_FIELD struct setting_file
 #define LIST_FIELD text_list
+
+struct settings;
 
 struct setting {
     const char *name; /* NULL ends the table */
@@ -38,6 +51,11 @@ struct setting {
     unsigned least, most;
     const char *const *choices;
     bool (*check)(const char *text, struct error *error);
+
+    /* For a file. A member for which `is_used` is false has no say in it, unless it names one. */
+    struct blob *(*read)(const char *path, struct error *error);
+    bool (*is_used)(const struct settings *settings);
+    bool may_fail; /* smd runs without it */
 };
 
 extern const struct setting setting_table[];
@@ -70,6 +88,12 @@ void settings_clear(struct settings *settings);
  */
 bool settings_finish(struct settings *settings, bool simulated, struct error *error);
 
+/* Reads the files that the settings name; a failure goes in the file's `problem`. What has not
+ * changed on the disk since `earlier` read it is taken from there. `earlier` may be NULL. */
+void settings_read_files(struct settings *settings, const struct settings *earlier);
+/* Whether all the files could be read that this member cannot do without. */
+bool settings_check_files(const struct settings *settings, struct error *error);
+
 /* NULL if none has exactly that name. */
 const struct setting *setting_named(const char *name);
 /* For a name that was typed: case, and dashes for underscores, do not matter. NULL on failure,
@@ -87,12 +111,13 @@ bool setting_assign(struct settings *settings, const struct setting *setting, co
 /* The same, for a name that was typed. */
 bool settings_set(struct settings *settings, const char *name, const char *text,
                   struct error *error);
-/* Unsets a text, a path or a list, and leaves any other value. */
+/* Unsets a text, a path, a file or a list, and leaves any other value. */
 void setting_empty(struct settings *settings, const struct setting *setting);
 void setting_copy(struct settings *to, const struct settings *from, const struct setting *setting);
 /* What setting_assign must be given to make that value: one text, or one for each item of a list.
  * Release the result with text_list_clear. */
 text_list setting_texts(const struct settings *settings, const struct setting *setting);
+/* Files that have been read are the same if their contents are. */
 bool setting_is_same(const struct settings *a, const struct settings *b,
                      const struct setting *setting);
 bool setting_is_default(const struct settings *settings, const struct setting *setting);

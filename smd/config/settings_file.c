@@ -99,7 +99,8 @@ static bool assign_scalar(struct settings *settings, const struct setting *setti
     if (!string)
         return fail(error, "%s takes %s", setting->name,
                     setting->type == SETTING_LIST ? "texts in quotes" : "one value");
-    char *text = setting->type == SETTING_PATH ? beside_file(path, string) : xstrdup(string);
+    bool is_path = setting->type == SETTING_PATH || setting->type == SETTING_FILE;
+    char *text = is_path ? beside_file(path, string) : xstrdup(string);
     bool good = setting_assign(settings, setting, text, error);
     free(text);
     return good;

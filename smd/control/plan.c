@@ -12,7 +12,7 @@ struct live_plan {
     const struct subnet *subnet;
     const struct policy *policy;
     struct routing_request request;
-    char *chain, *tables_path;
+    char *chain;
     json_t *without, *report;
     struct error error;
     millis started_at;
@@ -21,11 +21,8 @@ struct live_plan {
 static void make_plan(void *context)
 {
     struct live_plan *plan = context;
-    struct error unreadable;
-    char *tables = routing_read_tables(&plan->request, &unreadable);
 
     plan->report = report_plan(plan->subnet, plan->request, plan->without, &plan->error);
-    free(tables);
 }
 
 static void on_planned(void *context)
@@ -47,7 +44,7 @@ static void on_planned(void *context)
     json_decref(plan->without);
     json_decref(plan->report);
     free(plan->chain);
-    free(plan->tables_path);
+    blob_unref(plan->request.lfts_file);
     free(plan);
 }
 
@@ -65,8 +62,6 @@ static void start_plan(struct routing_sources *sources, struct call *call, json_
                                .started_at = loop_now(sources->loop)};
     *request = routing_request_for(sources->settings, plan->policy);
     request->chain = plan->chain = xstrdup(engine ? engine : request->chain);
-    request->tables_path = plan->tables_path =
-        request->tables_path ? xstrdup(request->tables_path) : NULL;
     request->on_hold = !engine && marks_routing_held(sources->replica);
     request->rebalance = flag_at(arguments, "rebalance");
     request->allow_loops |= flag_at(arguments, "allow_credit_loops");

@@ -141,6 +141,7 @@ static void read_files(void *context)
 
     if (settings->read_again(settings->reader_context, &fresh, &reading->error))
         reading->files = policy_files_read(&fresh, &reading->error);
+    settings_read_files(&fresh, settings);
     EACH_SETTING(setting)
         if (reading->files && !reading->notes.count && !setting_is_in_policy_files(setting) &&
             !setting_is_same(settings, &fresh, setting))

@@ -123,6 +123,7 @@ static bool put_summary(struct replica *replica, const struct subnet *subnet)
         routing.vl_map = bytes_field(memo->vl_map->bytes, memo->vl_map->size);
     routing.loop = (char *)memo->loop;
     routing.inputs = memo->inputs;
+    routing.settings = memo->settings;
     routing.tables = memo->tables;
     routing.unbalanced = memo->unbalanced;
     bool changed = record_put(replica, record_only(RECORD_ROUTING), &routing.base);
@@ -247,6 +248,7 @@ void subnet_records_read_routing(const struct replica *replica, struct routing_m
     memo->vl_map = record->vl_map.len ? blob_copy(record->vl_map.data, record->vl_map.len) : NULL;
     text_copy(memo->loop, sizeof(memo->loop), record->loop);
     memo->inputs = record->inputs;
+    memo->settings = record->settings;
     memo->tables = record->tables;
     memo->unbalanced = record->unbalanced;
     message_free(record);

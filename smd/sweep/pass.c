@@ -140,7 +140,7 @@ static void release(struct pass *pass)
     json_decref(pass->check);
     free(pass->orders.ports.items);
     guid_map_clear(&pass->orders.reregister);
-    free(pass->tables_path);
+    blob_unref(pass->request.lfts_file);
     free(pass->silent);
     free(pass->progress);
     free(pass);

@@ -29,7 +29,7 @@ struct pass {
 
     struct routing_result routing; /* no `tables` if the installed ones stand */
     struct routing_request request;
-    char *tables_path; /* the request's own copy */
+    uint64_t routing_settings; /* for its memo */
     struct waves waves;
     size_t tables_read;
     json_t *check; /* of the tables as they were found, if `orders` asked for it */

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "fabric/node_names.h"
 #include "smd/state/doubts.h"
 #include "smd/state/marks.h"
 #include "smd/sweep/audit.h"
@@ -27,8 +28,6 @@ struct sweeper {
     struct sweep_memory memory;
     survey_listener *listener;
     void *listener_context;
-    node_namer *namer;
-    void *namer_context;
     enum mode mode;
     bool held;
     struct topology *known; /* lent to the pass while that runs */
@@ -223,8 +222,7 @@ static void start_survey(struct sweeper *sweeper)
 
 static void start_pass(struct sweeper *sweeper)
 {
-    if (sweeper->namer)
-        sweeper->namer(sweeper->namer_context, sweeper->known);
+    node_names_apply(sweeper->parts.settings->node_name_map.content, sweeper->known);
     sweeper->pass = pass_start(&sweeper->parts, sweeper->known, on_pass_done, sweeper);
     sweeper->pass->orders = sweeper->orders;
     sweeper->orders = (struct sweep_orders){0};
@@ -383,12 +381,6 @@ void sweeper_on_survey(struct sweeper *sweeper, survey_listener *listener, void 
 {
     sweeper->listener = listener;
     sweeper->listener_context = context;
-}
-
-void sweeper_set_namer(struct sweeper *sweeper, node_namer *namer, void *context)
-{
-    sweeper->namer = namer;
-    sweeper->namer_context = context;
 }
 
 void sweeper_stop(struct sweeper *sweeper)

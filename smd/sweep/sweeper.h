@@ -61,6 +61,7 @@ struct sweep_orders {
 };
 
 /* The part of a request that the settings and the policy decide. It borrows from both. */
+/* The caller owns a reference to its `lfts_file`. */
 struct routing_request routing_request_for(const struct settings *settings,
                                            const struct policy *policy);
 
@@ -72,10 +73,6 @@ void sweeper_free(struct sweeper *sweeper);
 /* Called after each survey, and so before any write that rests on it. The topology is borrowed. */
 typedef void survey_listener(void *context, const struct topology *topology, bool cabling_changed);
 void sweeper_on_survey(struct sweeper *sweeper, survey_listener *listener, void *context);
-
-/* Called before each pass, to fill in the nodes' names. */
-typedef void node_namer(void *context, struct topology *topology);
-void sweeper_set_namer(struct sweeper *sweeper, node_namer *namer, void *context);
 
 /* Surveys the fabric once, and writes nothing. */
 void sweeper_discover(struct sweeper *sweeper);

@@ -6,13 +6,24 @@
 struct routing_request routing_request_for(const struct settings *settings,
                                            const struct policy *policy)
 {
-    return (struct routing_request){.chain = policy->routing_engine,
-                                    .roots = policy->roots.items,
-                                    .root_count = policy->roots.count,
-                                    .tables_path = settings->lfts_file,
-                                    .max_vls = policy->max_vls,
-                                    .allow_loops = settings->allow_credit_loops,
-                                    .keep_found = settings->keep_found_routes};
+    const struct setting_file *lfts = &settings->lfts_file;
+    struct routing_request request = {.chain = policy->routing_engine,
+                                      .roots = policy->roots.items,
+                                      .root_count = policy->roots.count,
+                                      .lfts_file = lfts->content ? blob_ref(lfts->content) : NULL,
+                                      .max_vls = policy->max_vls,
+                                      .allow_loops = settings->allow_credit_loops,
+                                      .keep_found = settings->keep_found_routes};
+
+    fail(&request.lfts_problem, "%s", lfts->problem ?: "");
+    return request;
+}
+
+/* The settings that may give other routes, though the chain and the roots are the same. Never 0. */
+static uint64_t digest_settings(const struct settings *settings, const char *chain)
+{
+    return (routing_chain_has(chain, "file") ? settings->lfts_file.digest : 0) << 2 |
+           settings->allow_credit_loops << 1 | 1;
 }
 
 static bool is_usable(const struct topology *topology, const struct port *port)
@@ -63,23 +74,22 @@ static void route(void *context)
     struct pass *pass = context;
     struct routing_memo previous = pass->routing.memo;
     struct routing_request request = pass->request;
-    struct error error, unreadable;
-    char *tables = routing_read_tables(&request, &unreadable);
+    struct error error;
 
     request.previous = &previous;
     if (routing_plan(&request, &pass->routing, &error)) {
+        pass->routing.memo.settings = pass->routing_settings;
         pass->waves = waves_plan(pass->topology, pass->routing.tables);
     } else {
         routing_memo_copy(&pass->routing.memo, &previous);
         pass_note_failure(pass, "no engine can route this fabric: %s", error.text);
     }
     routing_memo_clear(&previous);
-    free(tables);
 }
 
 void unicast_plan(struct pass *pass)
 {
-    const struct routing_memo *memo = &pass->routing.memo;
+    struct routing_memo *memo = &pass->routing.memo;
     struct routing_request *request = &pass->request;
     bool is_held = marks_routing_held(pass->parts->replica);
 
@@ -91,13 +101,13 @@ void unicast_plan(struct pass *pass)
         pass->orders.reroute ||
         (pass->orders.hold_down_ended && memo->unbalanced && !is_held && !request->links_added);
     request->on_hold = is_held;
-    if (!request->rebalance && (is_held || memo->inputs == routing_inputs(request)) &&
-        fabric_is_as_published(pass))
+    pass->routing_settings = digest_settings(pass->parts->settings, request->chain);
+    memo->settings = memo->settings ?: pass->routing_settings;
+    bool is_as_asked =
+        memo->inputs == routing_inputs(request) && memo->settings == pass->routing_settings;
+    if (!request->rebalance && (is_held || is_as_asked) && fabric_is_as_published(pass))
         return;
     pass->parts->memory->routes_unsettled = true;
-    /* The worker must not see the settings change. */
-    request->tables_path = pass->tables_path =
-        request->tables_path ? xstrdup(request->tables_path) : NULL;
     pass_offload(pass, route);
 }
 

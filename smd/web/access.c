@@ -1,68 +1,45 @@
 #include "smd/web/access.h"
 
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include <openssl/crypto.h>
-#include <openssl/sha.h>
 
 #include "base/address.h"
-#include "base/text.h"
+#include "base/framing.h"
+#include "proto/settings.pb-c.h"
 
-enum { FILE_LIMIT = 1 << 20 };
-
-static void digest(const char *name, const char *password, uint8_t *result)
+static void add_users(user_list *users, const struct setting_file *file, enum right right)
 {
-    char *both = xasprintf("%s:%s", name, password);
+    Smd__HttpUsers *listed = message_unpack(&smd__http_users__descriptor, file->content);
 
-    SHA256((const uint8_t *)both, strlen(both), result);
-    free(both);
+    for (size_t i = 0; listed && i < listed->n_users; i++) {
+        struct user user = {.right = right};
+
+        if (listed->users[i]->digest.len != sizeof(user.digest))
+            continue;
+        text_copy(user.name, sizeof(user.name), listed->users[i]->name);
+        memcpy(user.digest, listed->users[i]->digest.data, sizeof(user.digest));
+        PUSH(*users, user);
+    }
+    message_free(listed);
 }
 
-static char *trim(char *text)
+user_list access_list_users(const struct settings *settings)
 {
-    size_t length = strlen(text += strspn(text, " \t"));
+    user_list users = {0};
 
-    while (length && isspace((unsigned char)text[length - 1]))
-        text[--length] = '\0';
-    return text;
+    add_users(&users, &settings->http_users, RIGHT_CHANGE);
+    add_users(&users, &settings->http_readers, RIGHT_READ);
+    return users;
 }
 
-/* A message never quotes the line, which may hold a password. */
-static bool read_user(struct access *access, char *line, enum right right, struct error *error)
+void access_set_users(struct access *access, user_list users)
 {
-    struct user user = {.right = right};
-    char *password = strchr(line, ':');
-
-    if (!*line || *line == '#')
-        return true;
-    if (password)
-        *password++ = '\0';
-    if (!password || !*(password = trim(password)) || !*trim(line) ||
-        strlen(line) >= sizeof(user.name))
-        return fail(error, "expected NAME:PASSWORD, with a name of at most 63 bytes");
-    if (strncmp(password, "$apr1$", 6) == 0 || strncmp(password, "$2y$", 4) == 0)
-        return fail(error, "that is a hash from htpasswd; smd takes the password itself");
-    text_copy(user.name, sizeof(user.name), line);
-    digest(line, password, user.digest);
-    PUSH(access->users, user);
-    access->has_changers |= right == RIGHT_CHANGE;
-    return true;
-}
-
-static bool read_users(struct access *access, const char *path, enum right right,
-                       struct error *error)
-{
-    char *text = path ? text_read_file(path, FILE_LIMIT, error) : NULL, *rest = text;
-    bool good = text || !path;
-
-    for (unsigned number = 1; good && rest; number++)
-        good = read_user(access, trim(strsep(&rest, "\n")), right, error) ||
-               fail_within(error, "%s, line %u", path, number);
-    free(text);
-    return good;
+    free(access->users.items);
+    access->users = users;
+    access->has_changers = users.count && users.items[0].right == RIGHT_CHANGE;
 }
 
 static bool is_loopback(const struct sockaddr_storage *address)
@@ -85,27 +62,26 @@ static char *make_url(const struct settings *settings)
     if (strcmp(address.host, "0.0.0.0") == 0 || strcmp(address.host, "::") == 0)
         gethostname(address.host, sizeof(address.host) - 1);
     bool bracket = strchr(address.host, ':');
-    return xasprintf("http%s://%s%s%s:%s", settings->http_key ? "s" : "", bracket ? "[" : "",
+    return xasprintf("http%s://%s%s%s:%s", settings->http_key.path ? "s" : "", bracket ? "[" : "",
                      address.host, bracket ? "]" : "", address.port);
 }
 
-static bool read_pem(const char *path, const char *kind, char **text, struct error *error)
+static char *text_of(const struct setting_file *file)
 {
-    return !path || ((*text = text_read_file(path, FILE_LIMIT, error)) &&
-                     (strstr(*text, kind) || fail(error, "%s holds no %s in PEM", path, kind)));
+    return file->content ? xstrdup((const char *)file->content->bytes) : NULL;
 }
 
+/* A member with peers may get its users from them. Until then nobody can read. */
 static bool load(struct access *access, const struct settings *settings, struct error *error)
 {
-    if (!address_resolve(settings->http, &access->address, error) ||
-        !read_users(access, settings->http_users, RIGHT_CHANGE, error) ||
-        !read_users(access, settings->http_readers, RIGHT_READ, error) ||
-        !read_pem(settings->http_certificate, "CERTIFICATE", &access->certificate, error) ||
-        !read_pem(settings->http_key, "PRIVATE KEY", &access->key, error))
+    if (!address_resolve(settings->http, &access->address, error))
         return false;
+    access_set_users(access, access_list_users(settings));
+    access->certificate = text_of(&settings->http_certificate);
+    access->key = text_of(&settings->http_key);
     access->is_loopback = is_loopback(&access->address);
     access->url = make_url(settings);
-    return access->is_loopback || access->users.count ||
+    return access->is_loopback || access->users.count || settings->has_peers ||
            fail(error,
                 "%s is not a loopback address, so even reading needs a credential: put "
                 "NAME:PASSWORD in a file, and set http_users or http_readers",
@@ -137,9 +113,9 @@ const struct user *access_find_user(const struct access *access, const char *nam
                                     const char *password)
 {
     const struct user *found = NULL;
-    uint8_t given[SHA256_DIGEST_LENGTH];
+    uint8_t given[USER_DIGEST_SIZE];
 
-    digest(name, password, given);
+    user_digest(name, password, given);
     EACH(user, access->users)
         if (CRYPTO_memcmp(user->digest, given, sizeof(given)) == 0 && !found)
             found = user;

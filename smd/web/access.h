@@ -3,15 +3,18 @@
 
 #include <sys/socket.h>
 
+#include "smd/config/http_files.h"
 #include "smd/web/web.h"
 
 enum right { RIGHT_NONE, RIGHT_READ, RIGHT_CHANGE };
 
 struct user {
-    char name[64];
-    uint8_t digest[32]; /* of NAME:PASSWORD */
+    char name[USER_NAME_SIZE];
+    uint8_t digest[USER_DIGEST_SIZE]; /* of NAME:PASSWORD */
     enum right right;
 };
+
+typedef VECTOR(struct user) user_list;
 
 struct access {
     struct sockaddr_storage address;
@@ -19,13 +22,18 @@ struct access {
     bool has_changers;
     char *url;               /* this member's, as an Origin header would give it */
     char *certificate, *key; /* NULL without TLS */
-    VECTOR(struct user) users;
+    user_list users;
 };
 
-/* Reads the files. The caller frees the result, which is NULL on failure. */
+/* The files of the settings have been read. The caller frees the result, which is NULL on failure.
+ */
 struct access *access_new(const struct settings *settings, struct error *error);
 /* Accepts NULL. */
 void access_free(struct access *access);
+
+/* Those who may change come first. access_set_users takes the list over. */
+user_list access_list_users(const struct settings *settings);
+void access_set_users(struct access *access, user_list users);
 
 /* NULL unless both are right. */
 const struct user *access_find_user(const struct access *access, const char *name,

@@ -297,6 +297,27 @@ struct web *web_open(struct client_thread *thread, struct control *control,
     return web;
 }
 
+struct new_users {
+    struct access *access;
+    user_list users;
+};
+
+static void take_users(void *context)
+{
+    struct new_users *change = context;
+
+    access_set_users(change->access, change->users);
+    free(change);
+}
+
+void web_set_users(struct web *web, const struct settings *settings)
+{
+    if (!web->access)
+        return;
+    struct new_users change = {web->access, access_list_users(settings)};
+    loop_uv_post(client_thread_loop(web->thread), take_users, xmemdup(&change, sizeof(change)));
+}
+
 /* Every command has been answered, so no connection is suspended. One more run sends what it can.
  */
 static void stop_serving(struct server *server)

@@ -10,5 +10,7 @@ struct web;
  * serves nothing. */
 struct web *web_open(struct client_thread *thread, struct control *control,
                      const struct settings *settings, struct error *error);
+/* On the member's loop: from the next request on, the users are those of `settings`. */
+void web_set_users(struct web *web, const struct settings *settings);
 /* After client_thread_finish. Accepts NULL. */
 void web_close(struct web *web);

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct subnet *subnet = subnet_new(fabric, &(struct routing_memo){0});
     char *text = memcpy(xcalloc(1, size + 1), bytes, size), *written;
     struct error error;
-    struct node_names *names = node_names_parse(text, &error);
+    struct blob *names = node_names_parse(text, &error);
     FILE *out = open_memstream(&written, &size);
 
     lookup_port_guid(subnet, text, &(uint64_t){0}, &error);
@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (strchr(written, '\033'))
         abort();
     free(written);
-    node_names_free(names);
+    blob_unref(names);
     subnet_unref(subnet);
     free(text);
     return 0;

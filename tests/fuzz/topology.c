@@ -3,6 +3,7 @@
 
 #include "fabric/ibnetdiscover.h"
 #include "fabric/lids.h"
+#include "routing/lfts_file.h"
 #include "routing/report.h"
 
 enum { MOST_PORTS_ROUTED = 400 };
@@ -28,16 +29,17 @@ static void route(struct topology *topology, const char *text)
 {
     static const char *const chains[] = {"file,ftree", "torus-2QoS,dfp", "dor,dfsssp", "updn"};
 
+    struct blob *lfts = lfts_file_parse(text, &(struct error){0});
     free(lids_assign(topology, &(lid_book){0}, 0).moves.items);
     const struct subnet *subnet = subnet_new(topology, &(struct routing_memo){0});
     for (size_t i = 0; subnet->top_lid < 1024 && i < COUNT_OF(chains); i++) {
-        struct routing_request request = {
-            .chain = chains[i], .tables_path = "", .tables_text = text};
+        struct routing_request request = {.chain = chains[i], .lfts_file = lfts};
         json_t *report = report_plan(subnet, request, NULL, &(struct error){0});
 
         assert(report);
         json_decref(report);
     }
+    blob_unref(lfts);
     subnet_unref(subnet);
 }
 

@@ -13,8 +13,10 @@ static bool is_open(const char *http, const char *host)
 
     dprintf(file, "viewer:look\n");
     close(file);
-    struct access *access =
-        access_new(&(struct settings){.http = (char *)http, .http_readers = path}, &error);
+    struct settings settings = {.http = (char *)http,
+                                .http_readers.content = users_read(path, &error)};
+    struct access *access = access_new(&settings, &error);
+    blob_unref(settings.http_readers.content);
     unlink(path);
     assert_non_null(access);
     assert_int_equal(access_find_user(access, "viewer", "look")->right, RIGHT_READ);

@@ -123,9 +123,9 @@ static void a_map_takes_what_people_write_and_names_the_line_that_is_wrong(void 
 
     text = xasprintf("# racks\n\n 0X%llX\t\"rack #7\" # new\r\n%016llx top \n",
                      (unsigned long long)leaf->guid, (unsigned long long)spine->guid);
-    struct node_names *names = node_names_parse(text, &error);
+    struct blob *names = node_names_parse(text, &error);
     node_names_apply(names, fabric);
-    node_names_free(names);
+    blob_unref(names);
     assert_string_equal(node_label(leaf).text, "rack #7");
     assert_string_equal(found_by("top"), "spine0");
     for (size_t i = 0; i < COUNT_OF(wrong); i++) {

@@ -7,6 +7,7 @@
 #include "fabric/trace.h"
 #include "fabric/vl_map.h"
 #include "routing/avoid.h"
+#include "routing/lfts_file.h"
 #include "routing/verify.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/routed.h"
@@ -325,15 +326,16 @@ static void file_follows_port_guids_and_names_bad_lines(void **state)
                   "0x0063 %03u # Channel Adapter portguid 0x%016jx: 'h1'\n1 lids dumped\n",
                   other, (uintmax_t)host->guid);
 
-    routed.request =
-        (struct routing_request){.chain = "file", .tables_path = "lfts", .tables_text = text};
+    routed.request = (struct routing_request){
+        .chain = "file", .lfts_file = lfts_file_parse(text, &(struct error){""})};
     routed_again(&routed);
     assert_string_equal(routed.memo.engine, "file");
     assert_int_equal(lft_lookup(test_node(routed.fabric, "leaf0")->lft, host->lid), other);
     strstr(text, "0x0063")[8] = 'o';
+    blob_replace(&routed.request.lfts_file, lfts_file_parse(text, &routed.request.lfts_problem));
     routed.request.rebalance = true;
     routed_again(&routed);
-    assert_contains(routed.memo.declined, "file: lfts: line 2: expected a LID and a port");
+    assert_contains(routed.memo.declined, "file: line 2: expected a LID and a port");
     free(text);
     routed_free(&routed);
 }
