@@ -24,6 +24,7 @@ struct server {
     struct MHD_Daemon *daemon;
     struct connections connections;
     struct timer turn;
+    bool is_stopping;
 };
 
 static void take_turn(void *context)
@@ -202,6 +203,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *size = 0;
         return fits ? MHD_YES : MHD_NO;
     }
+    if (!request->response && request->web->server->is_stopping)
+        reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "smd is stopping");
     if (!request->response && !request->is_running)
         route(request);
     if (request->response)
@@ -322,6 +325,7 @@ void web_set_users(struct web *web, const struct settings *settings)
  */
 static void stop_serving(struct server *server)
 {
+    server->is_stopping = true;
     MHD_run(server->daemon);
     uv_close((uv_handle_t *)&server->poll, loop_uv_free_data);
     MHD_stop_daemon(server->daemon);
