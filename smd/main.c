@@ -32,6 +32,7 @@ static struct control_socket *control_socket;
 static struct web *web;
 static uv_signal_t signals[COUNT_OF(signal_numbers)];
 static struct timer once_check;
+static bool is_stopping;
 static int exit_status;
 
 static void on_reloaded(void *context, enum outcome outcome, json_t *result, const char *error)
@@ -68,14 +69,16 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     struct error error;
 
-    if (number == SIGHUP) {
+    if (number == SIGHUP && member) {
         char *origin = xasprintf("SIGHUP on %s", config.settings.name);
 
         control_run(member->control, "reload", NULL, origin, on_reloaded, NULL);
         free(origin);
-    } else if (number != SIGUSR1) {
+    } else if (number == SIGTERM || number == SIGINT) {
         log_info("stopping");
-        cluster_leave(member->cluster);
+        is_stopping = true;
+        if (member)
+            cluster_leave(member->cluster);
     } else if (!open_log(&error)) {
         log_error("%s", error.text);
     }
@@ -142,14 +145,8 @@ static bool join_network(struct error *error)
     return true;
 }
 
-static bool start(struct error *error)
+static bool start_member(struct error *error)
 {
-    struct adapter_port adapter;
-
-    if (!open_log(error) ||
-        !adapter_choose(config.settings.guid, config.invocation.simulated, &adapter, error) ||
-        !(port = umad_port_open(loop, &adapter, error)) || !open_store(error))
-        return false;
     member =
         member_new(&(struct member_setup){loop, port, store, &config.settings, on_ended}, error);
     if (!member)
@@ -159,10 +156,65 @@ static bool start(struct error *error)
         !(web = web_open(client_thread, member->control, &member->settings, error)))
         return false;
     client_thread_start(client_thread);
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        uv_signal_start(&signals[i], on_signal, signal_numbers[i]);
     if (config.invocation.once)
         timer_start(&once_check, ONCE_CHECK_MS);
+    return true;
+}
+
+static void stop_member(void)
+{
+    timer_stop(&once_check);
+    network_free(network);
+    client_thread_stop(client_thread);
+    member_free(member);
+    client_thread_finish(client_thread);
+    web_close(web);
+    control_socket_close(control_socket);
+    client_thread_free(client_thread);
+    network = NULL;
+    member = NULL;
+    web = NULL;
+    control_socket = NULL;
+    client_thread = NULL;
+}
+
+/* Every part has read the foreign store, so all are built anew. Only the port stays open. */
+static bool start_again_without_store(struct error *error)
+{
+    struct error reason;
+
+    fail(&reason, "%s", cluster_foreign_store(member->cluster));
+    stop_member();
+    /* A worker may still be writing to the store. */
+    while (loop_uv_raw(loop)->active_reqs.count)
+        uv_run(loop_uv_raw(loop), UV_RUN_ONCE);
+    return store_set_aside_foreign(store, reason.text, error) &&
+           (is_stopping || start_member(error));
+}
+
+static bool serve(struct error *error)
+{
+    while (member) {
+        uv_run(loop_uv_raw(loop), UV_RUN_DEFAULT);
+        if (!cluster_foreign_store(member->cluster))
+            break;
+        if (!start_again_without_store(error))
+            return false;
+    }
+    return true;
+}
+
+static bool start(struct error *error)
+{
+    struct adapter_port adapter;
+
+    if (!open_log(error) ||
+        !adapter_choose(config.settings.guid, config.invocation.simulated, &adapter, error) ||
+        !(port = umad_port_open(loop, &adapter, error)) || !open_store(error) ||
+        !start_member(error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        uv_signal_start(&signals[i], on_signal, signal_numbers[i]);
     log_info("smd " SMD_VERSION " is %s, with priority %u, on %s port %d (0x%016" PRIx64 ")",
              config.settings.name, config.settings.priority, adapter.device, adapter.number,
              adapter.guid);
@@ -180,22 +232,13 @@ static int run(void)
     timer_init(&once_check, loop, check_once, NULL);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         uv_signal_init(loop_uv_raw(loop), &signals[i]);
-    if (start(&error)) {
-        uv_run(loop_uv_raw(loop), UV_RUN_DEFAULT);
-    } else {
+    if (!start(&error) || !serve(&error)) {
         log_error("%s", error.text);
         exit_status = EXIT_FAILURE;
     }
-    timer_stop(&once_check);
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         uv_close((uv_handle_t *)&signals[i], NULL);
-    network_free(network);
-    client_thread_stop(client_thread);
-    member_free(member);
-    client_thread_finish(client_thread);
-    web_close(web);
-    control_socket_close(control_socket);
-    client_thread_free(client_thread);
+    stop_member();
     umad_port_free(port);
     loop_uv_free(loop);
     store_close(store);

@@ -11,6 +11,7 @@
 #include "smd/control/queries.h"
 #include "smd/control/sections.h"
 #include "smd/control/sites.h"
+#include "smd/state/damage.h"
 #include "smd/sweep/observer.h"
 
 static struct sweep_parts sweep_parts(struct member *member, const struct member_setup *setup)
@@ -39,6 +40,7 @@ static bool build_state(struct member *member, const struct member_setup *setup,
         return false;
     member->state = state_new(setup->loop, member->replica);
     member->events = events_new(setup->loop, member->replica);
+    member->damage = damage_new(setup->loop, member->replica, member->events, settings->name);
     member->policy = policy_state_new();
     member->registry = registry_new(setup->loop, member->replica);
     return true;
@@ -64,6 +66,7 @@ static void build_control(struct member *member, const struct member_setup *setu
     control_add(member->control, status_commands, &member->status);
     control_add(member->control, leadership_commands, member->cluster);
     control_add(member->control, backup_commands, member->replica);
+    add_section(member, damage_add_status, member->damage);
 }
 
 static bool build_policy(struct member *member, const struct member_setup *setup,
@@ -192,6 +195,7 @@ void member_free(struct member *member)
     replica_free(member->replica);
     registry_free(member->registry);
     policy_state_free(member->policy);
+    damage_free(member->damage);
     events_free(member->events);
     state_free(member->state);
     smps_free(member->smps);

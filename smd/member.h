@@ -24,6 +24,7 @@ struct member {
     struct replica *replica;
     struct state *state;
     struct events *events;
+    struct damage *damage;
     struct policy_state *policy;
     struct registry *registry;
     struct smps *smps;

@@ -102,19 +102,17 @@ void checksums_sift(struct batch *records, const struct batch *checksums, struct
     blob_unref(nothing);
 }
 
-static void *find_message(const struct batch *records, const char *key,
-                          const ProtobufCMessageDescriptor *type)
+static Smd__Damage *find_damage(const struct batch *records)
 {
     EACH(record, records->changes)
-        if (strcmp(record->key, key) == 0)
-            return message_unpack(type, record->value);
+        if (strcmp(record->key, DAMAGE_KEY) == 0)
+            return message_unpack(&smd__damage__descriptor, record->value);
     return NULL;
 }
 
 void losses_record(const struct losses *losses, struct batch *records)
 {
-    Smd__Damage *earlier = find_message(records, DAMAGE_KEY, &smd__damage__descriptor);
-    Smd__Stamp *stamp = find_message(records, EPOCH_KEY, &smd__stamp__descriptor);
+    Smd__Damage *earlier = find_damage(records);
     Smd__Loss *named = NEW_ARRAY(Smd__Loss, losses->named.count);
     Smd__Damage damage = SMD__DAMAGE__INIT;
     VECTOR(Smd__Loss *) all = {0};
@@ -134,11 +132,9 @@ void losses_record(const struct losses *losses, struct batch *records)
     damage.losses = all.items;
     damage.n_losses = all.count;
     damage.unnamed |= losses->unnamed || (earlier && earlier->unnamed);
-    damage.epoch = stamp ? stamp->epoch : 0;
     batch_add_message(records, DAMAGE_KEY, &damage.base);
     free(all.items);
     free(named);
-    message_free(stamp);
     message_free(earlier);
 }
 

@@ -1,14 +1,18 @@
 /* The follower's side of the stream. */
 #include "sync/internal.h"
 
-void follow_restart(struct replica *replica)
+static void unsubscribe(struct follow *follow)
 {
-    struct follow *follow = &replica->follow;
 
     batch_unref(follow->arriving);
     follow->arriving = NULL;
     follow->channel = NULL;
     follow->subscription++;
+}
+
+void follow_restart(struct replica *replica)
+{
+    unsubscribe(&replica->follow);
     follow_send_ack(replica);
 }
 
@@ -19,7 +23,8 @@ void follow_send_ack(struct replica *replica)
     Smd__Ack ack = SMD__ACK__INIT;
     Smd__Frame frame = SMD__FRAME__INIT;
 
-    if (!follow->channel)
+    if (!follow->channel &&
+        (!replica->gate || replica->gate->may_follow(replica->gate_context, replica->leader)))
         follow->channel = channel_to(replica, replica->leader);
     if (!follow->channel)
         return;
@@ -75,6 +80,11 @@ void follow_on_part(struct channel *channel, const Smd__Part *part)
     }
     if (!part->last)
         return;
+    if (!part->after && replica->gate &&
+        !replica->gate->may_replace(replica->gate_context, channel->peer->id, follow->arriving)) {
+        unsubscribe(follow);
+        return;
+    }
     struct batch *batch = follow->arriving;
     follow->arriving = NULL;
     replica_apply(replica, batch, !part->after);

@@ -91,6 +91,8 @@ struct replica {
     void (*peer_changed)(void *context, uint64_t id);
     void *peer_context;
     VECTOR(struct note_route) note_routes;
+    const struct replica_gate *gate;
+    void *gate_context;
     struct follow follow;
 };
 

@@ -154,6 +154,8 @@ static void on_hello(struct channel *channel, const Smd__Hello *hello)
         PUSH(replica->peers, channel->peer);
     }
     channel->peer->version = hello->version;
+    if (replica->gate)
+        replica->gate->greet(replica->gate_context, hello->id, hello->instance);
     send_presence(channel);
     follow_send_ack(replica);
     report_change(replica, channel->peer);
@@ -172,6 +174,13 @@ static void on_presence(struct channel *channel, ProtobufCBinaryData presence)
     channel->has_spoken = true;
 }
 
+static bool may_pass(const struct replica *replica, uint64_t id, const char *topic,
+                     const ProtobufCMessage *body, bool is_incoming)
+{
+    return !replica->gate ||
+           replica->gate->may_pass(replica->gate_context, id, topic, body, is_incoming);
+}
+
 static void on_note(struct channel *channel, const Smd__Note *note)
 {
     EACH(route, channel->replica->note_routes) {
@@ -180,7 +189,7 @@ static void on_note(struct channel *channel, const Smd__Note *note)
                 ? NULL
                 : protobuf_c_message_unpack(route->type, NULL, note->body.len, note->body.data);
 
-        if (body)
+        if (body && may_pass(channel->replica, channel->peer->id, note->topic, body, true))
             route->handle(route->context, channel->peer->id, body);
         message_free(body);
     }
@@ -288,6 +297,12 @@ void replica_on_peer(struct replica *replica, void (*changed)(void *context, uin
     replica->peer_context = context;
 }
 
+void replica_set_gate(struct replica *replica, const struct replica_gate *gate, void *context)
+{
+    replica->gate = gate;
+    replica->gate_context = context;
+}
+
 void replica_expect(struct replica *replica, uint64_t id, millis time)
 {
     struct peer *peer = find_peer(replica, id);
@@ -305,7 +320,7 @@ bool replica_send_note(struct replica *replica, uint64_t to, const char *topic,
     Smd__Note note = SMD__NOTE__INIT;
     Smd__Frame frame = SMD__FRAME__INIT;
 
-    if (!channel)
+    if (!channel || !may_pass(replica, to, topic, body, false))
         return false;
     struct blob *packed = message_pack(body);
     note.topic = (char *)topic;

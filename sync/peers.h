@@ -39,6 +39,20 @@ typedef void note_handler(void *context, uint64_t from, const ProtobufCMessage *
 void replica_on_note(struct replica *replica, const char *topic,
                      const ProtobufCMessageDescriptor *type, note_handler *handle, void *context);
 
+/* Decides what is taken from a peer. Without a gate, everything is. */
+struct replica_gate {
+    /* On each new channel, before anything else is sent. `instance` changes when the peer restarts.
+     */
+    void (*greet)(void *context, uint64_t id, uint64_t instance);
+    bool (*may_pass)(void *context, uint64_t id, const char *topic, const ProtobufCMessage *body,
+                     bool is_incoming);
+    bool (*may_follow)(void *context, uint64_t leader);
+    /* A snapshot that is refused is asked for again, at the next heartbeat. */
+    bool (*may_replace)(void *context, uint64_t leader, const struct batch *snapshot);
+};
+
+void replica_set_gate(struct replica *replica, const struct replica_gate *gate, void *context);
+
 /* A transport attaches one channel for each authenticated connection. Messages arrive whole and in
  * order. None of these operations calls back into the replica before it returns. */
 struct channel;

@@ -79,6 +79,13 @@ void replica_commit(struct replica *replica)
         seal(replica, next);
 }
 
+static void tell_watchers(const struct replica *replica, const struct change *change)
+{
+    EACH(watcher, replica->watchers)
+        if (key_matches(change->key, watcher->pattern))
+            watcher->visit(watcher->context, change->key, change->value);
+}
+
 void replica_apply(struct replica *replica, struct batch *batch, bool is_snapshot)
 {
     struct batch *changes =
@@ -95,9 +102,7 @@ void replica_apply(struct replica *replica, struct batch *batch, bool is_snapsho
     replica->whole = true;
     set_stamp(replica, batch->stamp);
     EACH(change, effective)
-        EACH(watcher, replica->watchers)
-            if (key_matches((*change)->key, watcher->pattern))
-                watcher->visit(watcher->context, (*change)->key, (*change)->value);
+        tell_watchers(replica, *change);
     free(effective.items);
     batch_unref(changes);
 }
@@ -318,31 +323,54 @@ void replica_each(const struct replica *replica, const char *prefix, record_visi
             visit(context, record->key, record->value);
 }
 
+bool replica_has_any(const struct replica *replica, const char *pattern)
+{
+    const struct record *record;
+
+    DL_FOREACH(records_family(&replica->records, pattern), record)
+        if (key_matches(record->key, pattern))
+            return true;
+    return false;
+}
+
 void replica_watch(struct replica *replica, const char *pattern, record_visitor *visit,
                    void *context)
 {
     PUSH(replica->watchers, (struct watcher){pattern, visit, context});
 }
 
+static bool write_change(struct replica *replica, const struct change *change)
+{
+    if (is_local(change->key))
+        return apply_change(replica, change);
+    if (!replica_leads(replica) || !apply_change(replica, change))
+        return false;
+    if (!replica->open)
+        replica->open = batch_new();
+    batch_add(replica->open, change->key, change->value, change->stored);
+    timer_start_within(&replica->commit, 0);
+    return true;
+}
+
 bool replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
                  enum keeping keeping)
 {
-    if (!is_local(key) && !replica_leads(replica))
-        return false;
     /* `key` may belong to the record that this deletes. */
     struct change change = {xstrdup(key), value ? message_pack(value) : NULL,
                             value && keeping == STORED};
-    bool changed = apply_change(replica, &change);
+    bool changed = write_change(replica, &change);
 
-    if (changed && !is_local(change.key)) {
-        if (!replica->open)
-            replica->open = batch_new();
-        batch_add(replica->open, change.key, change.value, change.stored);
-        timer_start_within(&replica->commit, 0);
-    }
     free(change.key);
     blob_unref(change.value);
     return changed;
+}
+
+void replica_restore(struct replica *replica, const char *key, struct blob *value)
+{
+    struct change change = {(char *)key, value, value != NULL};
+
+    if (write_change(replica, &change))
+        tell_watchers(replica, &change);
 }
 
 void replica_delete(struct replica *replica, const char *key)

@@ -47,6 +47,7 @@ typedef void record_visitor(void *context, const char *key, const struct blob *v
  * and no other. */
 void replica_each(const struct replica *replica, const char *prefix, record_visitor *visit,
                   void *context);
+bool replica_has_any(const struct replica *replica, const char *pattern);
 /* Reports changes that arrive from a leader, after their whole batch is applied. `pattern` is as
  * for key_matches, and borrowed. Watchers last as long as the replica. */
 void replica_watch(struct replica *replica, const char *pattern, record_visitor *visit,
@@ -60,6 +61,8 @@ enum keeping { MIRRORED, STORED };
 bool replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
                  enum keeping keeping);
 void replica_delete(struct replica *replica, const char *key);
+/* Writes or deletes a stored record behind the backs of its readers, and so tells its watchers. */
+void replica_restore(struct replica *replica, const char *key, struct blob *value);
 /* The stored records that are not local, and their epoch, as a batch that the caller owns. */
 struct batch *replica_export(const struct replica *replica);
 

@@ -273,8 +273,9 @@ static int read_rows(sqlite3 *db, const char *sql, struct batch *rows)
     return status == SQLITE_OK ? sqlite3_finalize(query) : status;
 }
 
-/* Where the disk takes no writes, the member goes on from memory with the sound records. */
-static void check(struct store *store, struct batch *records, const struct batch *checksums)
+/* Where the disk takes no writes, the member goes on from memory with the sound records. False if
+ * too many are damaged to trust any. */
+static bool check(struct store *store, struct batch *records, const struct batch *checksums)
 {
     struct losses losses = {0};
     bool any_unchecked = false;
@@ -284,17 +285,19 @@ static void check(struct store *store, struct batch *records, const struct batch
     checksums_sift(records, checksums, &losses);
     EACH(checksum, checksums->changes)
         any_unchecked |= !checksum->value;
-    if (losses.named.count) {
+    if (losses.named.count && !losses.unnamed) {
         losses_describe(&losses, lost, sizeof(lost));
         losses_record(&losses, records);
         char *reason = xasprintf("is corrupt, in %s", lost);
         if (!set_aside(store, "corrupt", reason, records, &error))
             log_error("%s", error.text);
         free(reason);
-    } else if (any_unchecked && !store_write(store, records, &error)) {
+    } else if (!losses.unnamed && any_unchecked && !store_write(store, records, &error)) {
         log_error("%s; its records have no checksums yet", error.text);
     }
+    bool is_usable = !losses.unnamed;
     losses_clear(&losses);
+    return is_usable;
 }
 
 struct batch *store_load(struct store *store, struct error *error)
@@ -309,9 +312,9 @@ struct batch *store_load(struct store *store, struct error *error)
                       has_checksums(store->db) ? "SELECT key, value, value IS NULL FROM checksums"
                                                : "SELECT key, NULL, 1 FROM records",
                       checksums);
-    if (status == SQLITE_OK) {
-        check(store, records, checksums);
-    } else {
+    if (status == SQLITE_OK && !check(store, records, checksums))
+        status = SQLITE_CORRUPT;
+    if (status != SQLITE_OK) {
         batch_unref(records);
         records = batch_new();
         good = is_corrupt(status)

@@ -104,6 +104,9 @@ static void on_survey(void *context, const struct topology *topology, bool cabli
     bool is_discovery = cluster->election.role == ROLE_DISCOVERING;
     bool is_overwritten = !is_discovery && shows_another_master(cluster, topology);
 
+    identity_see_fabric(cluster, topology, is_discovery);
+    if (cluster->ended)
+        return;
     topology_free(cluster->polling.discovered);
     cluster->polling.discovered = is_discovery ? topology_copy(topology) : NULL;
     polling_see_topology(cluster, topology, cabling_changed);
@@ -204,6 +207,7 @@ struct cluster *cluster_new(const struct cluster_parts *parts)
     state_watch(parts->state, on_subnet, cluster);
     mad_port_listen(parts->port, MAD_SMP_REQUEST, responder_on_request, cluster);
     fitness_load(cluster);
+    identity_start(cluster);
     members_listen(cluster);
     escapes_listen(cluster);
     own_port_start(cluster);
@@ -222,6 +226,7 @@ void cluster_free(struct cluster *cluster)
     smps_set_fence(cluster->parts.smps, NULL, NULL);
     replica_cancel_barriers(cluster->parts.replica, cluster);
     mad_port_listen(cluster->parts.port, MAD_SMP_REQUEST, NULL, NULL);
+    identity_stop(cluster);
     election_clear(&cluster->election);
     topology_free(cluster->polling.discovered);
     free(cluster->polling.routes.items);

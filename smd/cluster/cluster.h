@@ -54,6 +54,12 @@ void cluster_on_trap(struct cluster *cluster, trap_listener *trapped, void *cont
 /* Hands over if it leads, lowers IsSM, and then calls `ended`. */
 void cluster_leave(struct cluster *cluster);
 
+/* The cluster's identity; 0 until this member has led or followed. */
+uint64_t cluster_id(const struct cluster *cluster);
+/* If this member has ended because its store is another cluster's: why, as
+ * store_set_aside_foreign takes it. Otherwise NULL. */
+const char *cluster_foreign_store(const struct cluster *cluster);
+
 /* One SM, as this member sees it. */
 struct sm_report {
     uint64_t guid;
@@ -84,6 +90,7 @@ struct cluster_report {
     char election[256]; /* why the last election happened */
     millis election_time;
     uint64_t epoch;
+    uint64_t id;
 };
 
 struct cluster_report cluster_report(const struct cluster *cluster);

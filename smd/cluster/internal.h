@@ -67,6 +67,7 @@ struct cluster {
     struct polling polling;
     struct own_port own;
     struct fitness fitness;
+    struct identity *identity;
     millis last_trap_logged;
 };
 
@@ -78,6 +79,19 @@ void cluster_end(struct cluster *cluster, const char *failure);
 /* escapes.c */
 void escapes_listen(struct cluster *cluster);
 void escapes_review(struct cluster *cluster);
+
+/* identity.c */
+void identity_start(struct cluster *cluster);
+void identity_stop(struct cluster *cluster);
+/* It may end this member. */
+void identity_see_fabric(struct cluster *cluster, const struct topology *topology,
+                         bool is_discovery);
+void identity_lead(struct cluster *cluster);
+/* Whether that peer's records are known to be this cluster's; whether they are known not to be. */
+bool identity_admits(const struct cluster *cluster, uint64_t guid);
+bool identity_differs(const struct cluster *cluster, uint64_t guid);
+/* The epoch that this member claims: less than its records' if they are damaged or in doubt. */
+uint64_t identity_epoch(const struct cluster *cluster);
 
 /* roles.c */
 void roles_change(struct cluster *cluster, enum role from, enum role to);

@@ -38,7 +38,7 @@ static uint64_t freshness(uint64_t epoch, bool current)
 
 uint64_t members_freshness(const struct cluster *cluster)
 {
-    return freshness(replica_stamp(cluster->parts.replica).epoch, is_current(cluster));
+    return freshness(identity_epoch(cluster), is_current(cluster));
 }
 
 uint64_t members_highest_epoch(const struct cluster *cluster)
@@ -76,7 +76,7 @@ static void announce(struct cluster *cluster)
     presence.name = cluster->parts.settings->name;
     presence.priority = cluster->parts.settings->priority;
     presence.state = election_state(&cluster->election);
-    presence.epoch = replica_stamp(cluster->parts.replica).epoch;
+    presence.epoch = identity_epoch(cluster);
     presence.current = is_current(cluster);
     presence.converged = sweeper_status(cluster->parts.sweeper).converged;
     presence.serves = cluster->serving && sweeper_status(cluster->parts.sweeper).has_finished;
@@ -109,7 +109,8 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
         .freshness = presence ? freshness(presence->epoch, presence->current) : 0,
     };
 
-    if (presence && (rival_counts(rival) || members_is_on_record(cluster->parts.replica, guid)))
+    if (presence && identity_admits(cluster, guid) &&
+        (rival_counts(rival) || members_is_on_record(cluster->parts.replica, guid)))
         put_record(cluster, guid, presence->name, presence->priority);
     message_free(presence);
     if (standing.member != rival->standing.member || standing.in_sync != rival->standing.in_sync ||

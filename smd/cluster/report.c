@@ -133,6 +133,8 @@ static struct sm_report describe_other(const struct cluster *cluster, uint64_t g
               presence && presence->blocker[0] && !sm.wrong_key
                   ? presence->blocker
                   : find_flaw(rival, &sm, view.linked));
+    if (identity_differs(cluster, guid))
+        text_copy(sm.note, sizeof(sm.note), "it holds another cluster's state");
     message_free(presence);
     return sm;
 }
@@ -176,6 +178,7 @@ struct cluster_report cluster_report(const struct cluster *cluster)
     uint64_t master = other_master ? other_master->guid : 0;
     struct choice choice = choice_read(cluster);
     struct cluster_report report = {.saved = replica_is_saved(cluster->parts.replica),
+                                    .id = cluster_id(cluster),
                                     .chosen = choice.leader,
                                     .chosen_by_operator = choice.by_operator,
                                     .epoch = replica_stamp(cluster->parts.replica).epoch};

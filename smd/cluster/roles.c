@@ -78,6 +78,7 @@ static void take_over(struct cluster *cluster, enum role from)
     if (trusted)
         state_catch_up(parts->state);
     replica_lead(parts->replica, members_highest_epoch(cluster));
+    identity_lead(cluster);
     if (!trusted)
         state_distrust(parts->state, false);
     expect_standbys(cluster);

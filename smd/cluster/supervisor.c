@@ -3,6 +3,7 @@
 #include <systemd/sd-daemon.h>
 
 struct supervisor {
+    const struct cluster *cluster;
     struct timer pulse;
     millis interval; /* 0 without a watchdog */
     bool is_ready;
@@ -32,6 +33,7 @@ struct supervisor *supervisor_new(struct loop *loop, struct cluster *cluster)
     if (!getenv("NOTIFY_SOCKET"))
         return NULL;
     struct supervisor *supervisor = NEW(struct supervisor);
+    supervisor->cluster = cluster;
     sd_watchdog_enabled(false, &microseconds);
     supervisor->interval = microseconds / 4000;
     timer_init(&supervisor->pulse, loop, on_pulse, supervisor);
@@ -44,7 +46,9 @@ void supervisor_free(struct supervisor *supervisor)
 {
     if (!supervisor)
         return;
-    sd_notify(false, "STOPPING=1");
+    /* With a foreign store the process goes on, and systemd would kill one that said this. */
+    if (!cluster_foreign_store(supervisor->cluster))
+        sd_notify(false, "STOPPING=1");
     timer_stop(&supervisor->pulse);
     free(supervisor);
 }

@@ -51,6 +51,8 @@ static void check_cluster(struct report *report, json_t *status)
 
     if (!has_master)
         add(report, SEVERITY_CRITICAL, "no-master", "the fabric has no master");
+    if (flag_at(json_object_get(status, "store"), "policy_lost"))
+        add(report, SEVERITY_CRITICAL, "store", "damage to a store has taken part of the policy");
     if (problem[0])
         add(report, SEVERITY_CRITICAL, "sweep", "the last sweep left work undone: %s", problem);
     json_array_foreach(json_object_get(status, "members"), index, each)

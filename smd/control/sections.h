@@ -5,3 +5,5 @@
 
 void poller_add_status(void *poller, json_t *status);
 void events_add_status(void *events, json_t *status);
+/* Its context is the `struct damage`. */
+void damage_add_status(void *damage, json_t *status);

@@ -71,6 +71,7 @@ static void run_status(void *context, struct call *call, json_t *arguments)
         "members", members, "election", "reason", report.election, "time_ms",
         (json_int_t)report.election_time, "epoch", (json_int_t)report.epoch, "choice", choice,
         "subnet", describe_subnet(state_subnet(sources->state)), "sweep", describe_sweep(sources));
+    json_object_set_new(status, "cluster_id", report.id ? json_guid(report.id) : json_null());
     json_object_set_new(status, "saved", json_boolean(report.saved));
     json_object_set_new(status, "warnings", json_array());
     device_status_add(state_subnet(sources->state), report.master && report.master->is_self,

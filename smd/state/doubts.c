@@ -39,15 +39,7 @@ void doubts_apply(const struct replica *replica, struct topology *topology)
     record_each_packed(replica, RECORD_DOUBT, apply, topology);
 }
 
-static void note_one(void *any, const char *key, const struct blob *value)
-{
-    *(bool *)any = true;
-}
-
 bool doubts_any(const struct replica *replica)
 {
-    bool any = false;
-
-    record_each_packed(replica, RECORD_DOUBT, note_one, &any);
-    return any;
+    return records_exist(replica, RECORD_DOUBT);
 }

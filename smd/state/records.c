@@ -60,6 +60,11 @@ const struct blob *record_packed(const struct replica *replica, struct record_ke
     return replica_get(replica, key.text);
 }
 
+bool records_exist(const struct replica *replica, enum record_type type)
+{
+    return replica_has_any(replica, record_rows[type].key);
+}
+
 void *record_unpack(enum record_type type, const struct blob *packed)
 {
     return message_unpack(record_rows[type].message, packed);

@@ -42,6 +42,7 @@ uint64_t record_key_guid(const char *key);
 
 /* NULL if absent. Borrowed, until the records next change. */
 const struct blob *record_packed(const struct replica *replica, struct record_key key);
+bool records_exist(const struct replica *replica, enum record_type type);
 /* These give NULL for what is absent or malformed. Release the message with message_free. */
 void *record_read(const struct replica *replica, struct record_key key);
 void *record_unpack(enum record_type type, const struct blob *packed);

@@ -7,7 +7,7 @@
 
 char *scratch_new(void)
 {
-    char *folder = xstrdup(P_tmpdir "/smd-test-XXXXXX");
+    char *folder = xstrdup("/dev/shm/smd-test-XXXXXX");
 
     if (!mkdtemp(folder))
         abort();

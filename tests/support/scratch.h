@@ -1,4 +1,4 @@
-/* A temporary folder. */
+/* A temporary folder in memory, where SQLite need not wait for a disk. */
 #pragma once
 
 char *scratch_new(void);

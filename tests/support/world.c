@@ -216,6 +216,18 @@ static millis sooner(millis a, millis b)
     return MIN(a, b);
 }
 
+/* As main.c does. */
+static void end_member(struct site *site)
+{
+    const char *foreign = site->member ? cluster_foreign_store(site->member->cluster) : NULL;
+    struct error reason;
+
+    fail(&reason, "%s", foreign ? foreign : "");
+    site_kill(site);
+    if (reason.text[0] && store_set_aside_foreign(site->store, reason.text, &site->world->broken))
+        site_start(site);
+}
+
 /* Packets go before timers, which is the harder order for a member that has just woken. */
 static millis take_turn(struct world *world)
 {
@@ -231,7 +243,7 @@ static millis take_turn(struct world *world)
             virtual_loop_turn(site->loop);
         }
         if (site->has_ended)
-            site_kill(site);
+            end_member(site);
     }
     millis next = NEVER;
     for (struct site *site = world->sites; site < world->sites + world->site_count; site++)
