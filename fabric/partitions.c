@@ -8,16 +8,61 @@
 const char *const port_set_names[] = {"", "ALL", "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS", "SELF"};
 const char *const membership_names[] = {"none", "limited", "full", "both"};
 
-static void clear_partition(struct partition *partition)
+struct partition partition_copy(const struct partition *partition)
+{
+    struct partition copy = *partition;
+
+    copy.members = (member_list){0};
+    copy.groups = (preset_groups){0};
+    EACH(member, partition->members)
+        PUSH(copy.members, *member);
+    EACH(group, partition->groups)
+        PUSH(copy.groups, *group);
+    return copy;
+}
+
+void partition_clear(struct partition *partition)
 {
     free(partition->members.items);
     free(partition->groups.items);
+    partition->members = (member_list){0};
+    partition->groups = (preset_groups){0};
+}
+
+static bool same_group(const struct preset_group *a, const struct preset_group *b)
+{
+    return memcmp(a->mgid, b->mgid, GID_SIZE) == 0 && a->qkey == b->qkey && a->mtu == b->mtu &&
+           a->rate == b->rate && a->sl == b->sl && a->traffic_class == b->traffic_class &&
+           a->flow_label == b->flow_label;
+}
+
+bool partition_same_groups(const struct partition *a, const struct partition *b)
+{
+    bool same = a->groups.count == b->groups.count;
+
+    for (size_t i = 0; same && i < a->groups.count; i++)
+        same = same_group(&a->groups.items[i], &b->groups.items[i]);
+    return same;
+}
+
+bool partition_equal(const struct partition *a, const struct partition *b)
+{
+    bool same = a->pkey == b->pkey && a->sl == b->sl && strcmp(a->name, b->name) == 0 &&
+                a->members.count == b->members.count && partition_same_groups(a, b);
+
+    for (size_t i = 0; same && i < a->members.count; i++) {
+        const struct partition_member *one = &a->members.items[i], *other = &b->members.items[i];
+
+        same = member_identity(one) == member_identity(other) &&
+               one->membership == other->membership && one->index0 == other->index0;
+    }
+    return same;
 }
 
 void partitions_clear(struct partitions *partitions)
 {
     EACH(partition, partitions->list)
-        clear_partition(partition);
+        partition_clear(partition);
     free(partitions->list.items);
     guid_map_clear(&partitions->by_key);
     *partitions = (struct partitions){0};
@@ -48,22 +93,6 @@ struct partition *partitions_ensure(struct partitions *partitions, unsigned pkey
         PUSH(partitions->list, fresh);
     }
     return partitions_find(partitions, pkey);
-}
-
-void partitions_remove(struct partitions *partitions, unsigned pkey)
-{
-    uint32_t kept = 0;
-
-    guid_map_clear(&partitions->by_key);
-    EACH(partition, partitions->list) {
-        if (partition->pkey == (pkey & ~PKEY_FULL)) {
-            clear_partition(partition);
-            continue;
-        }
-        guid_map_put(&partitions->by_key, partition->pkey | PKEY_FULL, kept);
-        partitions->list.items[kept++] = *partition;
-    }
-    partitions->list.count = kept;
 }
 
 void partition_add_group(struct partition *partition, struct preset_group group)
@@ -190,10 +219,14 @@ static void write_members(FILE *out, const struct partition *partition)
     fputs(partition->members.count ? ";\n" : " ;\n", out);
 }
 
+void partition_write(FILE *out, const struct partition *partition)
+{
+    write_groups(out, partition);
+    write_members(out, partition);
+}
+
 void partitions_write(FILE *out, const struct partitions *partitions)
 {
-    EACH(partition, partitions->list) {
-        write_groups(out, partition);
-        write_members(out, partition);
-    }
+    EACH(partition, partitions->list)
+        partition_write(out, partition);
 }

@@ -40,14 +40,33 @@ static inline uint64_t member_identity(const struct partition_member *member)
     return member->set ? ~(uint64_t)member->set : member->guid;
 }
 
+typedef VECTOR(struct partition_member) member_list;
+
+/* One line of one partition, in an index that answers for a port. */
+struct grant {
+    uint64_t guid; /* 0 for a set of ports */
+    uint32_t order;
+    uint16_t pkey;
+    uint8_t set, membership;
+    bool index0;
+    uint64_t made; /* as in struct tenant; 0 for the file's */
+};
+
 struct partition {
     char name[PARTITION_NAME_SIZE];
     uint16_t pkey; /* without bit 15 */
     uint8_t sl;
     bool added;
-    VECTOR(struct partition_member) members; /* where two name one port, the later counts */
+    member_list members; /* where two name one port, the later counts */
     preset_groups groups;
 };
+
+/* The caller clears the copy. */
+struct partition partition_copy(const struct partition *partition);
+void partition_clear(struct partition *partition);
+bool partition_same_groups(const struct partition *a, const struct partition *b);
+/* Members must be in the same order. */
+bool partition_equal(const struct partition *a, const struct partition *b);
 
 /* Empty when zeroed. It owns its arrays. */
 struct partitions {
@@ -59,9 +78,8 @@ void partitions_clear(struct partitions *partitions);
 /* Bit 15 is ignored. NULL if absent. */
 struct partition *partitions_find(const struct partitions *partitions, unsigned pkey);
 struct partition *partitions_find_name(const struct partitions *partitions, const char *name);
-/* Finds or appends. Pointers to partitions do not survive this call, or the next. */
+/* Finds or appends. Pointers to partitions do not survive this call. */
 struct partition *partitions_ensure(struct partitions *partitions, unsigned pkey, const char *name);
-void partitions_remove(struct partitions *partitions, unsigned pkey);
 
 /* A group with the same MGID is left as it is. */
 void partition_add_group(struct partition *partition, struct preset_group group);
@@ -74,4 +92,5 @@ bool port_set_holds(enum port_set set, const struct topology *topology, const st
                     uint64_t master_guid);
 
 /* In the syntax of partitions.conf, with lines short enough for OpenSM. */
+void partition_write(FILE *out, const struct partition *partition);
 void partitions_write(FILE *out, const struct partitions *partitions);

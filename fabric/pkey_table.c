@@ -205,15 +205,19 @@ const struct port *policy_enforcing_port(const struct policy *policy,
 typedef bool port_check(const struct topology *topology, const struct port *port,
                         const port_keys *wanted, uint16_t pkey, struct error *error);
 
-static bool check_ports(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
-                        port_check *check, struct error *error)
+static bool check_ports(const struct policy *policy, const struct subnet *subnet,
+                        const guid_list *among, uint16_t pkey, port_check *check,
+                        struct error *error)
 {
     const struct topology *topology = subnet->topology;
     port_keys wanted = {0};
     bool good = true;
 
-    EACH_PORT(port, topology) {
-        if (!good || !port_is_end(port))
+    for (size_t i = 0; good && i < (among ? among->count : topology->ports.count); i++) {
+        const struct port *port =
+            among ? topology_find_port(topology, among->items[i]) : &topology->ports.items[i];
+
+        if (!port || !port_is_end(port))
             continue;
         const struct port *facing = policy_enforcing_port(policy, topology, port);
         policy_port_keys(policy, topology, port, subnet->sm_guid, &wanted);
@@ -257,14 +261,15 @@ static bool holds_if_member(const struct topology *topology, const struct port *
     return !find_grant(wanted, pkey) || holds(topology, port, wanted, pkey, error);
 }
 
-bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
-                     struct error *error)
+bool policy_key_fits(const struct policy *policy, const struct subnet *subnet,
+                     const guid_list *among, uint16_t pkey, struct error *error)
 {
-    return check_ports(policy, subnet, pkey, has_room, error);
+    return check_ports(policy, subnet, among, pkey, has_room, error);
 }
 
 bool policy_key_is_installed(const struct policy *policy, const struct subnet *subnet,
-                             uint16_t pkey, bool members_only, struct error *error)
+                             const guid_list *among, uint16_t pkey, bool members_only,
+                             struct error *error)
 {
-    return check_ports(policy, subnet, pkey, members_only ? holds_if_member : holds, error);
+    return check_ports(policy, subnet, among, pkey, members_only ? holds_if_member : holds, error);
 }

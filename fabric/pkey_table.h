@@ -44,9 +44,12 @@ uint16_t pkey_table_mirror(struct pkey_table *facing, const struct pkey_table *e
 const struct port *policy_enforcing_port(const struct policy *policy,
                                          const struct topology *topology, const struct port *end);
 
+/* These look at the end ports `among`, or with NULL at all. */
+
 /* Whether the ports that the policy puts in that partition have room for all their keys. */
-bool policy_key_fits(const struct policy *policy, const struct subnet *subnet, uint16_t pkey,
-                     struct error *error);
+bool policy_key_fits(const struct policy *policy, const struct subnet *subnet,
+                     const guid_list *among, uint16_t pkey, struct error *error);
 /* Whether every port, or only every member, is as the policy wants about that key. */
 bool policy_key_is_installed(const struct policy *policy, const struct subnet *subnet,
-                             uint16_t pkey, bool members_only, struct error *error);
+                             const guid_list *among, uint16_t pkey, bool members_only,
+                             struct error *error);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fabric/qos.h"
+#include "fabric/tenants.h"
 #include "fabric/vl_map.h"
 
 /* A key is `next` on every member before it becomes `current` on any. While nothing is changing,
@@ -13,30 +14,25 @@ struct key_ring {
 
 enum enforcement { ENFORCE_NOTHING, ENFORCE_INBOUND, ENFORCE_OUTBOUND, ENFORCE_BOTH };
 
-/* One line of one partition, in the index that answers for a port. */
-struct grant {
-    uint64_t guid; /* 0 for a set of ports */
-    uint32_t order;
-    uint16_t pkey;
-    uint8_t set, membership;
-    bool index0;
-};
-
 struct policy {
     atomic_size_t references;
     uint64_t serial; /* rises with each policy that this member installs */
     /* Left by a split cluster. Only memberships that it also has apply. Holds a reference. */
-    const struct policy *rival;
+    const struct policy *other_side;
+    /* The policy that was compiled, whose arrays this one shares; NULL in that one itself. */
+    const struct policy *base;
     text_list warnings;
 
     char routing_engine[128];
     guid_list roots; /* from root_guid_file */
     uint64_t subnet_prefix;
 
-    struct partitions partitions; /* the default partition comes first */
-    preset_groups groups;         /* of every partition */
-    VECTOR(struct grant) grants;
-    VECTOR(uint16_t) retired; /* keys that commands made and then deleted */
+    struct partitions partitions; /* the file's; the default partition comes first */
+    preset_groups groups;         /* of those */
+    grant_list grants;
+    VECTOR(const struct partition *) by_name;
+    bool default_is_open;          /* every host is a full member of it */
+    const struct tenants *tenants; /* may be NULL */
     enum enforcement enforcement;
     uint8_t ipoib_mtu, ipoib_rate; /* for broadcast groups that name none */
     bool has_partition_file;       /* without one, other keys that are found in ports stay there */
@@ -63,6 +59,10 @@ void policy_finish(struct policy *policy);
 const struct policy *policy_ref(const struct policy *policy);
 void policy_unref(const struct policy *policy);
 
+/* The same policy, with these tenants in place of any that it had. It copies no partition. The
+ * caller owns one reference. */
+struct policy *policy_with_tenants(const struct policy *policy, const struct tenants *tenants);
+
 /* Whether anyone has asked for partitions. */
 bool policy_partitions_fabric(const struct policy *policy);
 /* Whether a key that a port holds is taken from it unless the policy grants it. */
@@ -70,9 +70,29 @@ bool policy_governs(const struct policy *policy, uint16_t pkey);
 
 /* One for each partition that the end port is in, in the policy's order; `pkey` is without bit 15.
  * It replaces what `keys` held. The caller frees `items`. */
-typedef VECTOR(struct grant) port_keys;
+typedef grant_list port_keys;
 void policy_port_keys(const struct policy *policy, const struct topology *topology,
                       const struct port *end, uint64_t master_guid, port_keys *keys);
+
+/* Whether the file puts this member in that partition. `end` is its port, or NULL. */
+bool policy_file_grants(const struct policy *policy, uint16_t pkey,
+                        const struct partition_member *member, const struct topology *topology,
+                        const struct port *end, uint64_t master_guid);
+
+/* The file's partition with that key, or else the one that commands made, or NULL. */
+const struct partition *policy_partition(const struct policy *policy, unsigned pkey);
+/* Counts the partitions of that name, up to two, and gives the key of one. */
+unsigned policy_count_named(const struct policy *policy, const char *name, uint16_t *pkey);
+/* Appends to `merged` what the file and commands together make of that key, or of every key. */
+void policy_merge_partition(const struct policy *policy, unsigned pkey, struct partitions *merged);
+void policy_merge_partitions(const struct policy *policy, struct partitions *merged);
+/* Appends the groups that commands gave that partition, or every group of every partition. The
+ * caller frees `items`. */
+void policy_added_groups(const struct policy *policy, unsigned pkey, preset_groups *groups);
+void policy_groups(const struct policy *policy, preset_groups *groups);
+bool policy_has_group(const struct policy *policy, const struct group_parameters *group);
+/* A warning that the caller frees, if the default partition defeats this one; or NULL. */
+char *policy_isolation_warning(const struct policy *policy, const struct partition *partition);
 
 struct path_limits {
     unsigned sl;      /* unless the request names one */

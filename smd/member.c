@@ -75,9 +75,9 @@ static bool build_policy(struct member *member, const struct member_setup *setup
     member->policy_manager = policy_manager_new(
         &(struct policy_parts){setup->loop, member->replica, member->smps, member->state,
                                member->events, member->policy, member->sweeper, member->cluster,
-                               member->control, setup->settings, &member->settings,
-                               setup->port->guid},
+                               setup->settings, &member->settings, setup->port->guid},
         error);
+    policy_commands_add(member->control, member->policy_manager);
     add_section(member, policy_manager_add_status, member->policy_manager);
     return member->policy_manager;
 }

@@ -211,18 +211,21 @@ static size_t infer_unseen_groups(struct predecessor *predecessor)
     struct guid_map pkeys = {0}, mlids = {0};
     size_t seen = predecessor->known.count;
     uint16_t mlid = FIRST_MLID;
+    preset_groups presets = {0};
 
     EACH(seed, predecessor->known) {
         guid_map_put(&pkeys, seed->parameters.pkey | PKEY_FULL, 0);
         guid_map_put(&mlids, seed->mlid, 0);
     }
-    EACH(group, policy_current(predecessor->parts.policy)->groups) {
+    policy_groups(policy_current(predecessor->parts.policy), &presets);
+    EACH(group, presets) {
         while (guid_map_get(&mlids, mlid) != NONE)
             mlid++;
         if (guid_map_get(&pkeys, group->pkey) == NONE && mlid >= FIRST_MLID &&
             mlid < FIRST_MLID + MLID_COUNT)
             PUSH(predecessor->known, (struct group_seed){preset_parameters(group), mlid++});
     }
+    free(presets.items);
     guid_map_clear(&pkeys);
     guid_map_clear(&mlids);
     return predecessor->known.count - seen;

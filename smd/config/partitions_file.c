@@ -4,7 +4,7 @@
 #include <ctype.h>
 
 /* These bound the work for each port, and for each line. */
-enum { MOST_SETS = 1024, MOST_KEYLESS = 1024, MOST_GROUPS_EACH = 1024, MOST_GROUPS = 8192 };
+enum { MOST_KEYLESS = 1024, MOST_GROUPS_EACH = 1024 };
 
 struct field {
     struct span name, value;
@@ -184,9 +184,10 @@ static bool add_groups(struct parser *parser, const char *at, struct group_flags
             add(parser->partition, flags.group);
             parser->groups++;
         }
-    return (parser->partition->groups.count <= MOST_GROUPS_EACH && parser->groups <= MOST_GROUPS) ||
+    return (parser->partition->groups.count <= MOST_GROUPS_EACH &&
+            parser->groups <= PARTITIONS_MOST_GROUPS) ||
            scan_fail(parser->scan, at, "the limit is %d multicast groups, and %d in one partition",
-                     MOST_GROUPS, MOST_GROUPS_EACH);
+                     PARTITIONS_MOST_GROUPS, MOST_GROUPS_EACH);
 }
 
 static bool read_heading(struct parser *parser)
@@ -272,9 +273,9 @@ static bool read_member(struct parser *parser, struct field field)
     for (unsigned set = ALL_PORTS; set <= MASTER_PORT; set++)
         if (span_is(field.name, port_set_names[set]))
             member.set = (uint8_t)set;
-    if (member.set && ++parser->sets > MOST_SETS)
+    if (member.set && ++parser->sets > PARTITIONS_MOST_SETS)
         return scan_fail(parser->scan, field.name.at, "ALL and its like may be used %d times",
-                         MOST_SETS);
+                         PARTITIONS_MOST_SETS);
     if (!member.set && !isdigit((unsigned char)*field.name.at))
         return scan_fail(parser->scan, field.name.at,
                          "'%.*s' is not a port GUID, ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or "

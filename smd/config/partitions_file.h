@@ -4,7 +4,11 @@
 #include "base/scan.h"
 #include "fabric/partitions.h"
 
-enum { PARTITIONS_FILE_LIMIT = 4 << 20 };
+enum {
+    PARTITIONS_FILE_LIMIT = 4 << 20,
+    PARTITIONS_MOST_SETS = 1024,
+    PARTITIONS_MOST_GROUPS = 8192
+};
 
 struct partition_defaults {
     uint8_t mtu, rate; /* of groups, as SA's codes */

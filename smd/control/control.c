@@ -45,6 +45,11 @@ void call_free(struct call *call)
     free(call);
 }
 
+struct control *call_control(const struct call *call)
+{
+    return call->control;
+}
+
 const char *call_origin(const struct call *call)
 {
     return call->origin;

@@ -107,6 +107,7 @@ void call_answer_on_worker(struct call *call, answer_builder *build, void *input
 
 /* Who asked, such as "uid 0 on sm1". */
 const char *call_origin(const struct call *call);
+struct control *call_control(const struct call *call);
 
 /* Runs `step` in the caller's next turn, so that one sweep can end hundreds of calls without
  * holding the loop. When smd is stopping, and for its own parts, it runs at once. */

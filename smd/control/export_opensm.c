@@ -128,15 +128,19 @@ static bool holds_foreign_keys(const struct bundle *bundle)
 {
     EACH_PORT(port, bundle->subnet->topology)
         EACH_PKEY(held, bundle->subnet->topology, port)
-            if (port_is_end(port) && !partitions_find(&bundle->policy->partitions, held.pkey))
+            if (port_is_end(port) && !policy_partition(bundle->policy, held.pkey))
                 return true;
     return false;
 }
 
 static void write_policy(struct bundle *bundle, const Smd__PolicyFiles *files)
 {
+    struct partitions merged = {0};
+
+    policy_merge_partitions(bundle->policy, &merged);
     begin_file(bundle);
-    partitions_write(bundle->out, &bundle->policy->partitions);
+    partitions_write(bundle->out, &merged);
+    partitions_clear(&merged);
     end_file(bundle, "partitions.conf");
     if (holds_foreign_keys(bundle))
         warn(bundle,
@@ -154,7 +158,7 @@ static void write_policy(struct bundle *bundle, const Smd__PolicyFiles *files)
 static void run_export(void *context, struct call *call, json_t *arguments)
 {
     const struct policy_manager *manager = context;
-    const Smd__PolicyVersion *head = policy_head(manager->versions);
+    const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
     struct bundle bundle = {manager, policy_current(manager->parts.policy),
                             state_subnet(manager->parts.state), string_at(arguments, "folder"),
                             flag_at(arguments, "with_keys")};
@@ -164,7 +168,7 @@ static void run_export(void *context, struct call *call, json_t *arguments)
                   "OpenSM cannot name a folder with '#' or a line break in it");
         return;
     }
-    if (!bundle.subnet || bundle.policy->rival) {
+    if (!bundle.subnet || bundle.policy->other_side) {
         call_fail(call, OUTCOME_UNAVAILABLE, "wait until the fabric is swept, under one policy");
         return;
     }

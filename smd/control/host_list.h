@@ -12,8 +12,6 @@
 
 enum { MOST_HOSTS_NAMED = 65536 };
 
-typedef VECTOR(struct partition_member) member_list;
-
 /* Appends to `members`, with `guid` and `set` filled in. `subnet` may be NULL. The caller frees
  * `items`, whatever the result. */
 bool host_list_resolve(const struct subnet *subnet, const char *const *texts, size_t count,

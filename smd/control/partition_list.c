@@ -2,25 +2,14 @@
 #include "base/text.h"
 #include "smd/control/policy_internal.h"
 
-bool partition_named(const struct policy *policy, const char *text, uint16_t *pkey,
-                     struct error *error)
+bool partition_read_reference(const char *text, uint16_t *pkey, const char **called,
+                              struct error *error)
 {
-    const struct partition *named = partitions_find_name(&policy->partitions, text);
-
-    *pkey = 0;
     if (!*text)
         return fail(error, "give a partition's name, or its P_Key");
-    if (text_to_number(text, &(uint64_t){0})) {
-        if (!pkey_from_text(text, pkey, error))
-            return false;
-        fail(error, "no partition has the P_Key 0x%04x", *pkey);
-        return true;
-    }
-    EACH(other, policy->partitions.list)
-        if (named && other != named && strcmp(other->name, text) == 0)
-            return fail(error, "two partitions are called '%.64s'; give the P_Key", text);
-    *pkey = named ? named->pkey : 0;
-    fail(error, "no partition is called '%.64s'", text);
+    if (text_to_number(text, &(uint64_t){0}))
+        return pkey_from_text(text, pkey, error);
+    *called = text;
     return true;
 }
 
@@ -42,8 +31,8 @@ static json_t *describe_member(const struct subnet *subnet, const struct partiti
                      "source", source_name(member->added));
 }
 
-static json_t *describe_partition(const struct policy_manager *manager,
-                                  const struct partition *partition, bool with_members)
+static json_t *describe_partition(const struct subnet *subnet, const struct partition *partition,
+                                  bool with_members)
 {
     const struct preset_group *broadcast = partition_broadcast(partition);
     json_t *result = json_pack(
@@ -58,39 +47,75 @@ static json_t *describe_partition(const struct policy_manager *manager,
         return result;
     json_t *members = json_array();
     EACH(member, partition->members)
-        json_array_append_new(members, describe_member(state_subnet(manager->parts.state), member));
+        json_array_append_new(members, describe_member(subnet, member));
     json_object_set_new(result, "members", members);
     return result;
 }
 
-static void run_list(void *context, struct call *call, json_t *arguments)
-{
-    const struct policy_manager *manager = context;
-    json_t *list = json_array();
+struct listing {
+    const struct policy *policy;
+    const struct subnet *subnet; /* may be NULL */
+    struct partitions merged;
+};
 
-    EACH(partition, policy_current(manager->parts.policy)->partitions.list)
-        json_array_append_new(
-            list, describe_partition(manager, partition, flag_at(arguments, "members")));
-    call_succeed(call, json_pack("{so}", "partitions", list));
+static json_t *end_listing(struct listing *listing, json_t *result)
+{
+    partitions_clear(&listing->merged);
+    policy_unref(listing->policy);
+    subnet_unref(listing->subnet);
+    free(listing);
+    return result;
 }
 
-static void run_show(void *context, struct call *call, json_t *arguments)
+static json_t *build_list(void *inputs, json_t *arguments, struct failure *failure)
 {
-    const struct policy_manager *manager = context;
-    const struct policy *policy = policy_current(manager->parts.policy);
-    struct error error;
-    uint16_t pkey;
-    bool is_valid = partition_named(policy, text_at(arguments, "pkey"), &pkey, &error);
-    const struct partition *partition = partitions_find(&policy->partitions, pkey);
+    struct listing *listing = inputs;
+    json_t *list = json_array();
 
-    if (partition)
-        call_succeed(call, describe_partition(manager, partition, true));
-    else
-        call_fail(call, is_valid ? OUTCOME_NOT_FOUND : OUTCOME_INVALID, "%s", error.text);
+    policy_merge_partitions(listing->policy, &listing->merged);
+    EACH(partition, listing->merged.list)
+        json_array_append_new(
+            list, describe_partition(listing->subnet, partition, flag_at(arguments, "members")));
+    return end_listing(listing, json_pack("{so}", "partitions", list));
+}
+
+static json_t *build_one(void *inputs, json_t *arguments, struct failure *failure)
+{
+    struct listing *listing = inputs;
+    struct policy_answer answer = {POLICY_INVALID};
+    const char *called = NULL;
+
+    if (!partition_read_reference(text_at(arguments, "pkey"), &answer.pkey, &called,
+                                  &answer.error) ||
+        !tenant_find(listing->policy, called, &answer.pkey, &answer))
+        return end_listing(listing,
+                           fail_with(failure, outcome_of(&answer), "%s", answer.error.text));
+    policy_merge_partition(listing->policy, answer.pkey, &listing->merged);
+    return end_listing(listing,
+                       describe_partition(listing->subnet, listing->merged.list.items, true));
+}
+
+static void start_listing(const struct policy_manager *manager, struct call *call,
+                          answer_builder *build)
+{
+    struct listing listing = {policy_ref(policy_current(manager->parts.policy)),
+                              subnet_ref(state_subnet(manager->parts.state))};
+
+    call_answer_on_worker(call, build, xmemdup(&listing, sizeof(listing)));
+}
+
+static void run_list(void *manager, struct call *call, json_t *arguments)
+{
+    start_listing(manager, call, build_list);
+}
+
+static void run_show(void *manager, struct call *call, json_t *arguments)
+{
+    start_listing(manager, call, build_one);
 }
 
 const struct command partition_queries[] = {
-    {"partition-list", 0, run_list, "members?"},
-    {"partition-show", 0, run_show, "pkey"},
+    {"partition-list", COMMAND_ON_WORKER, run_list, "members?"},
+    {"partition-show", COMMAND_ON_WORKER, run_show, "pkey"},
     {0},
 };

@@ -29,99 +29,21 @@ static bool find_gone(const struct policy_manager *manager, const char *text,
                          port_label(subnet->topology, port).text);
 }
 
-static size_t count_memberships(const struct policy *policy, uint64_t guid, bool added)
+static void add_memberships(const struct policy_answer *answer, json_t *result)
 {
-    size_t count = 0;
-
-    EACH(partition, policy->partitions.list)
-        EACH(member, partition->members)
-            count += member->guid == guid && member->added == added;
-    return count;
+    json_object_set_new(result, "memberships", json_integer((json_int_t)answer->memberships));
 }
 
-/* With no successor, the memberships are dropped. */
-static void pass_on_added(struct partitions *added, uint64_t old, uint64_t successor)
+static void pass_on(struct policy_manager *manager, struct call *call, struct lid_claim old,
+                    uint64_t successor)
 {
-    EACH(partition, added->list) {
-        size_t kept = 0;
+    struct policy_call *waiting = policy_call_new(call, NULL);
 
-        EACH(member, partition->members) {
-            if (member->guid == old && !successor)
-                continue;
-            member->guid = member->guid == old ? successor : member->guid;
-            partition->members.items[kept++] = *member;
-        }
-        partition->members.count = kept;
-    }
-}
-
-/* The files go on naming the first of a line of ports. The caller frees `items`. */
-static guid_list pass_on_files(const Smd__PolicyVersion *head, uint64_t old, uint64_t successor)
-{
-    guid_list pairs = {0};
-    bool stands_in = false;
-
-    for (size_t i = 0; i + 1 < head->n_replaced; i += 2) {
-        uint64_t named = head->replaced[i], stand_in = head->replaced[i + 1];
-
-        stands_in |= stand_in == old || named == old;
-        stand_in = stand_in == old ? successor : stand_in;
-        if (stand_in && stand_in != named) {
-            PUSH(pairs, named);
-            PUSH(pairs, stand_in);
-        }
-    }
-    if (successor && !stands_in) {
-        PUSH(pairs, old);
-        PUSH(pairs, successor);
-    }
-    return pairs;
-}
-
-static void hand_over(struct policy_manager *manager, struct call *call, struct lid_claim old,
-                      uint64_t successor)
-{
-    const struct policy *policy = policy_current(manager->parts.policy);
-    Smd__PolicyVersion draft = *policy_head(manager->versions);
-    size_t in_file = count_memberships(policy, old.port_guid, false);
-    size_t memberships = in_file + count_memberships(policy, old.port_guid, true);
-    struct partitions added;
-    struct error error;
-
-    if (!old.lid && !memberships) {
-        call_fail(call, OUTCOME_NOT_FOUND, "port 0x%016" PRIx64 " has no LID and no membership",
-                  old.port_guid);
-        return;
-    }
-    if (!policy_may_change(manager, &(struct policy_change){0}, &error)) {
-        call_fail(call, OUTCOME_UNAVAILABLE, "%s", error.text);
-        return;
-    }
-    lid_records_put(manager->parts.replica, (struct lid_claim){old.port_guid});
-    if (successor && old.lid)
-        lid_records_put(manager->parts.replica,
-                        (struct lid_claim){successor, old.lid, old.lmc, true});
-    policy_version_added(&draft, &added, &error);
-    pass_on_added(&added, old.port_guid, successor);
-    guid_list pairs = pass_on_files(&draft, old.port_guid, successor);
-    if (in_file || draft.n_replaced || *draft.files->qos_path || *draft.files->roots_path) {
-        draft.replaced = pairs.items;
-        draft.n_replaced = pairs.count;
-    }
-    draft_set_added(&draft, manager, &added);
-    char *summary = xasprintf("%s 0x%016" PRIx64, successor ? "replace" : "forget", old.port_guid);
-    json_t *result = json_pack("{so so si sI s[]}", "old", json_guid(old.port_guid), "new",
-                               successor ? json_guid(successor) : json_null(), "lid", old.lid,
-                               "memberships", (json_int_t)memberships, "warnings");
-    if (in_file && !successor)
-        json_array_append_new(
-            json_object_get(result, "warnings"),
-            json_string("the partition file still names it; edit that, and reload"));
-    policy_change(manager, call, (struct policy_change){&draft, summary, .result = result});
-    free(summary);
-    free(pairs.items);
-    draft_clear_added(&draft);
-    partitions_clear(&added);
+    waiting->describe = add_memberships;
+    json_object_update_new(
+        waiting->result, json_pack("{so so si}", "old", json_guid(old.port_guid), "new",
+                                   successor ? json_guid(successor) : json_null(), "lid", old.lid));
+    policy_replace_port(manager, old, successor, policy_call_request(waiting));
 }
 
 static void run_replace(void *context, struct call *call, json_t *arguments)
@@ -138,7 +60,7 @@ static void run_replace(void *context, struct call *call, json_t *arguments)
     else if (successor == old.port_guid)
         call_fail(call, OUTCOME_INVALID, "those are the same port");
     else
-        hand_over(manager, call, old, successor);
+        pass_on(manager, call, old, successor);
 }
 
 static void run_forget(void *manager, struct call *call, json_t *arguments)
@@ -147,7 +69,7 @@ static void run_forget(void *manager, struct call *call, json_t *arguments)
     struct error error;
 
     if (find_gone(manager, string_at(arguments, "old"), &old, &error))
-        hand_over(manager, call, old, 0);
+        pass_on(manager, call, old, 0);
     else
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
 }

@@ -64,23 +64,12 @@ static void list_members(struct diff *diff, char sign, const struct partition *t
     guid_map_clear(&theirs);
 }
 
-static bool same_group(const struct preset_group *a, const struct preset_group *b)
-{
-    return memcmp(a->mgid, b->mgid, GID_SIZE) == 0 && a->qkey == b->qkey && a->mtu == b->mtu &&
-           a->rate == b->rate && a->sl == b->sl && a->traffic_class == b->traffic_class &&
-           a->flow_label == b->flow_label;
-}
-
 static void compare_partition(struct diff *diff, const struct partition *old,
                               const struct partition *new)
 {
-    bool same_groups = old->groups.count == new->groups.count;
-
-    for (size_t i = 0; same_groups && i < old->groups.count; i++)
-        same_groups = same_group(&old->groups.items[i], &new->groups.items[i]);
     if (old->pkey && old->sl != new->sl)
         SAY(diff, "~ 0x%04x: SL %u, not %u", new->pkey, new->sl, old->sl);
-    if (old->pkey && !same_groups)
+    if (old->pkey && !partition_same_groups(old, new))
         SAY(diff, "~ 0x%04x: its multicast groups", new->pkey);
     list_members(diff, '-', old, new);
     list_members(diff, '+', new, old);
@@ -99,6 +88,29 @@ static void compare_partitions(struct diff *diff, const struct partitions *befor
             SAY(diff, "+ partition 0x%04x %s", new->pkey, new->name);
         compare_partition(diff, old ? old : &(struct partition){0}, new);
     }
+}
+
+static void compare_tenants(struct diff *diff, const struct policy *before,
+                            const struct policy *after)
+{
+    EACH_CHANGED_KEY(pkey, before->tenants, after->tenants) {
+        const struct partition *old = tenants_find(before->tenants, pkey);
+        const struct partition *new = tenants_find(after->tenants, pkey);
+        bool in_file = partitions_find(&after->partitions, pkey);
+        struct partition nothing = {.pkey = in_file ? (uint16_t)pkey : 0};
+
+        if (!in_file && !old != !new)
+            SAY(diff, "%c partition 0x%04x %s", new ? '+' : '-', pkey, (new ? new : old)->name);
+        if (new || in_file)
+            compare_partition(diff, old ? old : &nothing, new ? new : &nothing);
+    }
+}
+
+static text_list finish(struct diff *diff)
+{
+    if (diff->count > MOST_LINES)
+        PUSH(diff->lines, xasprintf("~ and %zu more", diff->count - MOST_LINES));
+    return diff->lines;
 }
 
 static void compare_file(struct diff *diff, const char *what, const char *old_path,
@@ -131,7 +143,14 @@ text_list policy_diff(struct compiled_version before, struct compiled_version af
     compare_file(&diff, "partition", old->partitions_path, old->partitions, new->partitions_path,
                  new->partitions);
     compare_partitions(&diff, &before.policy->partitions, &after.policy->partitions);
-    if (diff.count > MOST_LINES)
-        PUSH(diff.lines, xasprintf("~ and %zu more", diff.count - MOST_LINES));
-    return diff.lines;
+    compare_tenants(&diff, before.policy, after.policy);
+    return finish(&diff);
+}
+
+text_list policy_diff_tenants(const struct policy *before, const struct policy *after)
+{
+    struct diff diff = {0};
+
+    compare_tenants(&diff, before, after);
+    return finish(&diff);
 }

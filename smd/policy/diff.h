@@ -10,3 +10,5 @@ struct compiled_version {
 
 /* Lines that start with '+', '-' or '~'. The caller frees them, and `items`. */
 text_list policy_diff(struct compiled_version before, struct compiled_version after);
+/* The same, for two policies that differ only in what commands have made. */
+text_list policy_diff_tenants(const struct policy *before, const struct policy *after);

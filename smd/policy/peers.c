@@ -9,11 +9,13 @@ struct policy_peer {
     Smd__PolicyNote *said; /* NULL while it is not heard from */
     uint64_t told;         /* the digest of the last note sent to it */
     millis told_at;
+    Smd__TenantsSeen *due; /* what this member had seen when that one last spoke */
 };
 
 struct policy_peers {
     struct replica *replica;
     struct policy_versions *versions;
+    struct tenant_store *tenants;
     uint64_t files;
     VECTOR(struct policy_peer) list;
     struct timer check;
@@ -32,6 +34,13 @@ static struct policy_peer *meet(struct policy_peers *peers, uint64_t id)
     if (!find(peers, id))
         PUSH(peers->list, (struct policy_peer){id});
     return find(peers, id);
+}
+
+static void forget(struct policy_peer *peer)
+{
+    message_free(peer->said);
+    message_free(peer->due);
+    *peer = (struct policy_peer){peer->id};
 }
 
 static const Smd__PolicyNote *said_by(const struct policy_peers *peers, uint64_t id)
@@ -62,10 +71,16 @@ static bool knows_no_more(const struct policy_peers *peers, const Smd__PolicyNot
 
 bool policy_peers_agree(const struct policy_peers *peers)
 {
-    EACH(peer, peers->list)
-        if (said_by(peers, peer->id) && knows_no_more(peers, peer->said))
-            return true;
-    return false;
+    bool agree = false;
+
+    EACH(peer, peers->list) {
+        if (!said_by(peers, peer->id))
+            continue;
+        if (!seen_includes(tenant_store_seen(peers->tenants), peer->said->tenants))
+            return false;
+        agree |= knows_no_more(peers, peer->said);
+    }
+    return agree;
 }
 
 static void tell(struct policy_peers *peers, uint64_t id, const Smd__PolicyNote *note,
@@ -75,12 +90,30 @@ static void tell(struct policy_peers *peers, uint64_t id, const Smd__PolicyNote 
     millis now = loop_now(peers->check.loop);
 
     if (!replica_peer(peers->replica, id).linked) {
-        message_free(peer->said);
-        *peer = (struct policy_peer){id};
+        forget(peer);
     } else if ((peer->told != digest || now - peer->told_at >= REPEAT_MS) &&
                replica_send_note(peers->replica, id, "policy", &note->base)) {
         peer->told = digest;
         peer->told_at = now;
+    }
+}
+
+/* A member of stream version 1 trusts its policy once a peer names no version that it lacks. So it
+ * is told of one that does not exist, for as long as the tenants that it would read are not the
+ * latest. Real IDs are odd. */
+static void tell_all(struct policy_peers *peers, Smd__PolicyNote *note)
+{
+    enum { NO_SUCH_VERSION = 2 };
+    size_t heads = note->n_heads;
+
+    note->heads[heads] = NO_SUCH_VERSION;
+    for (size_t i = 0; i < replica_peer_count(peers->replica); i++) {
+        struct peer_view peer = replica_peer_at(peers->replica, i);
+
+        note->n_heads = heads + (peer.version < TENANT_RECORDS_STREAM &&
+                                 !inlined_are_current((struct policy_stores){
+                                     peers->replica, peers->versions, peers->tenants}));
+        tell(peers, peer.id, note, message_digest(&note->base));
     }
 }
 
@@ -93,18 +126,33 @@ static void on_check(void *context)
     timer_start(&peers->check, CHECK_MS);
     if (!replica_peer_count(peers->replica))
         return;
-    note.heads = NEW_ARRAY(uint64_t, heads.n_versions);
+    note.heads = NEW_ARRAY(uint64_t, heads.n_versions + 1);
     for (; note.n_heads < heads.n_versions; note.n_heads++)
         note.heads[note.n_heads] = heads.versions[note.n_heads]->id;
     note.number = policy_head(peers->versions)->number;
     note.stored = policy_versions_are_stored(peers->versions);
     note.files = peers->files;
-    uint64_t digest = message_digest(&note.base);
-    for (size_t i = 0; i < replica_peer_count(peers->replica); i++)
-        tell(peers, replica_peer_at(peers->replica, i).id, &note, digest);
+    note.tenants = (Smd__TenantsSeen *)tenant_store_seen(peers->tenants);
+    tell_all(peers, &note);
     free(note.heads);
-    if (policy_peers_agree(peers))
+    if (!policy_is_confirmed(peers->versions) && policy_peers_agree(peers))
         policy_set_confirmed(peers->versions, true);
+}
+
+/* A peer's note always trails a busy master's stream, so only what it has lacked since its last
+ * note is worth an offer. */
+static void offer_tenants(struct policy_peers *peers, struct policy_peer *peer)
+{
+    const Smd__TenantsSeen *seen = tenant_store_seen(peers->tenants);
+
+    if (peer->said->tenants && !seen_includes(peer->said->tenants, peer->due ? peer->due : seen)) {
+        Smd__TenantsOffer *offer = tenant_store_offer(peers->tenants, peer->said->tenants);
+
+        replica_send_note(peers->replica, peer->id, "tenants-offer", &offer->base);
+        message_free(offer);
+    }
+    message_free(peer->due);
+    peer->due = message_copy(&seen->base);
 }
 
 /* Of two that differ, the one that is further on speaks first. */
@@ -123,6 +171,8 @@ static void on_note(void *context, uint64_t from, const ProtobufCMessage *body)
     if (!has_every_head(peers, peer->said) &&
         peer->said->number <= policy_head(peers->versions)->number)
         replica_send_note(peers->replica, from, "policy-offer", &heads.base);
+    if (!replica_leads(peers->replica) || !replica_peer(peers->replica, from).in_sync)
+        offer_tenants(peers, peer);
 }
 
 static void on_offer(void *context, uint64_t from, const ProtobufCMessage *body)
@@ -135,16 +185,26 @@ static void on_offer(void *context, uint64_t from, const ProtobufCMessage *body)
     timer_start(&peers->check, 0);
 }
 
-struct policy_peers *policy_peers_new(struct loop *loop, struct replica *replica,
-                                      struct policy_versions *versions)
+static void on_tenants_offer(void *context, uint64_t from, const ProtobufCMessage *body)
 {
+    struct policy_peers *peers = context;
+
+    tenant_store_take(peers->tenants, (const Smd__TenantsOffer *)body);
+    timer_start(&peers->check, 0);
+}
+
+struct policy_peers *policy_peers_new(struct loop *loop, struct policy_stores stores)
+{
+    struct replica *replica = stores.replica;
     struct policy_peers *peers = NEW(struct policy_peers);
 
-    *peers = (struct policy_peers){replica, versions};
+    *peers = (struct policy_peers){replica, stores.versions, stores.tenants};
     timer_init(&peers->check, loop, on_check, peers);
     timer_start(&peers->check, 0);
     replica_on_note(replica, "policy", &smd__policy_note__descriptor, on_note, peers);
     replica_on_note(replica, "policy-offer", &smd__policy_heads__descriptor, on_offer, peers);
+    replica_on_note(replica, "tenants-offer", &smd__tenants_offer__descriptor, on_tenants_offer,
+                    peers);
     return peers;
 }
 
@@ -154,7 +214,7 @@ void policy_peers_free(struct policy_peers *peers)
         return;
     timer_stop(&peers->check);
     EACH(peer, peers->list)
-        message_free(peer->said);
+        forget(peer);
     free(peers->list.items);
     free(peers);
 }

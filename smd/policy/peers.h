@@ -1,14 +1,14 @@
-/* What the members tell each other of their policy. It needs no leader, so a newer policy reaches a
- * master that missed it, and a member whose keys are too old for it to join the election. */
+/* What the members tell each other of their policy and their tenants. It needs no leader, so a
+ * newer policy reaches a master that missed it, and a member whose keys are too old for it to join
+ * the election. */
 #pragma once
 
-#include "smd/policy/versions.h"
+#include "smd/policy/inlined.h"
 
 struct policy_peers;
 
-/* Borrows all three. The replica's note handlers point at the result. */
-struct policy_peers *policy_peers_new(struct loop *loop, struct replica *replica,
-                                      struct policy_versions *versions);
+/* Borrows what it is given. The replica's note handlers point at the result. */
+struct policy_peers *policy_peers_new(struct loop *loop, struct policy_stores stores);
 void policy_peers_free(struct policy_peers *peers);
 
 /* The digest of this member's files; 0 if they cannot be read. */
@@ -19,5 +19,6 @@ bool policy_peer_files(const struct policy_peers *peers, uint64_t id, uint64_t *
 
 /* Whether that member has said that its disk holds the version in force here. */
 bool policy_peer_has_stored(const struct policy_peers *peers, uint64_t id);
-/* Whether any member is heard from that knows of no later version. */
+/* Whether any member is heard from that knows of no later version, and none that knows of a
+ * later change to a partition. */
 bool policy_peers_agree(const struct policy_peers *peers);

@@ -39,13 +39,20 @@ Smd__PolicyFiles *policy_files_read(const struct settings *settings, struct erro
     return copy;
 }
 
-uint64_t policy_files_digest(const Smd__PolicyFiles *files)
+Smd__PolicyFiles policy_files_placeless(const Smd__PolicyFiles *files)
 {
     Smd__PolicyFiles placeless = *files;
 
     placeless.partitions_path = *files->partitions_path ? "named" : "";
     placeless.qos_path = *files->qos_path ? "named" : "";
     placeless.roots_path = *files->roots_path ? "named" : "";
+    return placeless;
+}
+
+uint64_t policy_files_digest(const Smd__PolicyFiles *files)
+{
+    Smd__PolicyFiles placeless = policy_files_placeless(files);
+
     return message_digest(&placeless.base);
 }
 
@@ -76,14 +83,6 @@ Smd__PolicyVersion policy_version_of(const Smd__PolicyFiles *files)
     return version;
 }
 
-bool policy_version_added(const Smd__PolicyVersion *version, struct partitions *added,
-                          struct error *error)
-{
-    *added = (struct partitions){0};
-    return partitions_parse(&(struct scan){"the added partitions", version->added, NULL, error},
-                            (struct partition_defaults){4, 3, true}, added);
-}
-
 static void take_settings(struct policy *policy, const Smd__PolicyVersion *version,
                           const struct settings *settings)
 {
@@ -112,31 +111,6 @@ static void take_settings(struct policy *policy, const Smd__PolicyVersion *versi
         text_to_guid(*text, &guid);
         PUSH(policy->allowed_sms, guid);
     }
-    for (size_t i = 0; i < version->n_retired; i++)
-        PUSH(policy->retired, (uint16_t)version->retired[i]);
-}
-
-static bool merge_added(struct policy *policy, const Smd__PolicyVersion *version,
-                        struct error *error)
-{
-    struct partitions added;
-    bool good = policy_version_added(version, &added, error);
-
-    EACH(from, added.list) {
-        bool is_new = !partitions_find(&policy->partitions, from->pkey);
-        struct partition *to = partitions_ensure(&policy->partitions, from->pkey, from->name);
-
-        to->added = is_new;
-        to->sl = is_new ? from->sl : to->sl;
-        EACH(group, from->groups)
-            partition_add_group(to, *group);
-        EACH(member, from->members) {
-            member->added = true;
-            PUSH(to->members, *member);
-        }
-    }
-    partitions_clear(&added);
-    return good;
 }
 
 static void apply_replacements(struct policy *policy, const Smd__PolicyVersion *version)
@@ -162,31 +136,14 @@ static void apply_replacements(struct policy *policy, const Smd__PolicyVersion *
     guid_map_clear(&successor_at);
 }
 
-static bool is_open_to_all_hosts(const struct partition *partition)
-{
-    bool open = false;
-
-    EACH(member, partition->members)
-        if (member->set == ALL_PORTS || member->set == ALL_ADAPTERS)
-            open = member->membership & FULL_MEMBER;
-    return open;
-}
-
 static void warn_of_open_default(struct policy *policy)
 {
-    const struct partition *first = policy->partitions.list.items;
+    char *warning = NULL;
 
-    if (policy->has_partition_file && !is_open_to_all_hosts(first))
-        return;
     EACH(partition, policy->partitions.list)
-        if (partition != first && !is_open_to_all_hosts(partition)) {
-            PUSH(policy->warnings,
-                 xasprintf("every host is a full member of the default partition, so partition "
-                           "0x%04x isolates nothing; a partition file with 'Default=0x7fff, ipoib "
-                           ": ALL=limited ;' closes it",
-                           partition->pkey));
-            return;
-        }
+        warning = warning ? warning : policy_isolation_warning(policy, partition);
+    if (warning)
+        PUSH(policy->warnings, warning);
 }
 
 static bool fill(struct policy *policy, const Smd__PolicyVersion *version,
@@ -212,10 +169,8 @@ static bool fill(struct policy *policy, const Smd__PolicyVersion *version,
         !roots_parse(&(struct scan){files->roots_path, files->roots, NULL, error}, &policy->roots))
         return false;
     apply_replacements(policy, version);
-    if (!merge_added(policy, version, error))
-        return false;
-    warn_of_open_default(policy);
     policy_finish(policy);
+    warn_of_open_default(policy);
     return true;
 }
 

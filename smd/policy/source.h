@@ -10,6 +10,8 @@
 /* Reads the files that the settings name, but does not check them. NULL on failure; release the
  * result with message_free. */
 Smd__PolicyFiles *policy_files_read(const struct settings *settings, struct error *error);
+/* The same files, which it borrows, with nothing of where they lie. */
+Smd__PolicyFiles policy_files_placeless(const Smd__PolicyFiles *files);
 /* Equal for files that say the same under any path. It depends on the keys, so never show it. */
 uint64_t policy_files_digest(const Smd__PolicyFiles *files);
 bool policy_files_are_default(const Smd__PolicyFiles *files);
@@ -19,9 +21,6 @@ bool policy_files_settings(const Smd__PolicyFiles *files, struct settings *setti
 
 /* A version that has nothing but those files, which it borrows. */
 Smd__PolicyVersion policy_version_of(const Smd__PolicyFiles *files);
-/* The partitions that commands have added. The caller clears them. */
-bool policy_version_added(const Smd__PolicyVersion *version, struct partitions *added,
-                          struct error *error);
 
 /* The caller owns the result, which is NULL on failure. */
 struct policy *policy_compile(const Smd__PolicyVersion *version, struct error *error);

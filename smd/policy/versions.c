@@ -12,16 +12,31 @@ enum {
     HISTORY_BYTES = 16 << 20
 };
 
+const char summary_of_inlining[] = "list the partitions, for members of an earlier release";
+
 struct policy_versions {
     struct loop *loop;
     struct replica *replica;
     struct events *events;
-    struct policy_state *state;
+    callback *changed;
+    void *context;
     policy_history heads;
     Smd__PolicyVersion *provisional;
     bool confirmed, stored;
-    uint64_t announced, files_digest;
+    uint64_t announced;
     struct timer settle;
+    struct blob *wanted, *compiled_from; /* what the heads ask for, and what `compiled` does */
+    struct compiled_policy compiled;
+    struct compilation *compilation; /* NULL unless one is under way */
+    bool wanted_is_own;              /* this member has made every version since `compiled` */
+    struct error fault;
+};
+
+struct compilation {
+    struct policy_versions *versions; /* NULL once that is gone */
+    struct blob *source;
+    Smd__PolicyVersion *provisional;
+    struct compiled_policy result;
     struct error fault;
 };
 
@@ -30,9 +45,20 @@ const Smd__PolicyVersion *policy_head(const struct policy_versions *versions)
     return versions->heads.count ? versions->heads.items[0] : versions->provisional;
 }
 
-uint64_t policy_versions_files_digest(const struct policy_versions *versions)
+struct compiled_policy policy_versions_compiled(const struct policy_versions *versions)
 {
-    return versions->files_digest;
+    return versions->compiled;
+}
+
+bool policy_versions_are_compiled(const struct policy_versions *versions)
+{
+    return !timer_running(&versions->settle) && versions->wanted == versions->compiled_from;
+}
+
+bool policy_versions_may_be_stale(const struct policy_versions *versions)
+{
+    return !versions->confirmed || policy_versions_fault(versions) ||
+           (versions->wanted != versions->compiled_from && !versions->wanted_is_own);
 }
 
 Smd__PolicyHeads policy_heads(const struct policy_versions *versions)
@@ -52,7 +78,7 @@ static bool includes(const Smd__PolicyVersion *version, uint64_t id)
     return version->id == id;
 }
 
-static bool supersedes(const Smd__PolicyVersion *newer, const Smd__PolicyVersion *older)
+bool policy_version_supersedes(const Smd__PolicyVersion *newer, const Smd__PolicyVersion *older)
 {
     return includes(newer, older->id) || newer->number > older->number + HORIZON;
 }
@@ -79,7 +105,7 @@ static struct policy *compile_all(Smd__PolicyVersion *const *list, size_t count,
 {
     struct policy *policy = policy_compile(*list, error);
 
-    if (policy && count > 1 && !(policy->rival = compile_all(list + 1, count - 1, error))) {
+    if (policy && count > 1 && !(policy->other_side = compile_all(list + 1, count - 1, error))) {
         policy_unref(policy);
         return NULL;
     }
@@ -99,43 +125,134 @@ static void announce(struct policy_versions *versions)
                    "a split has left %zu policies; only memberships in all of them apply, until "
                    "`smctl policy confirm` chooses one",
                    versions->heads.count);
-    else if (!replica_leads(versions->replica))
+    else if (!replica_leads(versions->replica) && strcmp(head->summary, summary_of_inlining) != 0)
         log_info("policy version %" PRIu64 " is in force: %s", head->number, head->summary);
 }
 
-/* A version from a later release may say what this one cannot read. The last good policy then
- * stays, and counts as stale. */
-static void install(struct policy_versions *versions)
+/* It borrows from the version. */
+static Smd__PolicyVersion content_of(const Smd__PolicyVersion *version)
 {
-    size_t count = versions->heads.count;
-    struct policy *policy = compile_all(count ? versions->heads.items : &versions->provisional,
-                                        MAX(count, 1U), &versions->fault);
-    bool is_sound = policy;
+    Smd__PolicyVersion content = *version;
 
-    if (is_sound) {
-        versions->fault.text[0] = '\0';
-        announce(versions);
-    } else {
-        log_error("this member cannot use the cluster's policy: %s", versions->fault.text);
-        policy = compile_all(&versions->provisional, 1, &(struct error){0});
-    }
-    if (!policy)
-        return;
-    policy->may_be_stale = !versions->confirmed || !is_sound;
-    policy_install(versions->state, policy);
+    content.id = content.number = content.time_ms = content.inlined_in = 0;
+    content.n_ancestors = content.n_retired = 0;
+    content.author = content.summary = content.added = "";
+    content.inlined = NULL;
+    return content;
 }
 
-static void settle(void *context)
+static struct blob *pack_contents(const struct policy_versions *versions)
 {
-    struct policy_versions *versions = context;
+    Smd__PolicyHeads packed = SMD__POLICY_HEADS__INIT;
+
+    packed.n_versions = MAX(versions->heads.count, 1U);
+    packed.versions = NEW_ARRAY(Smd__PolicyVersion *, packed.n_versions);
+    Smd__PolicyVersion *contents = NEW_ARRAY(Smd__PolicyVersion, packed.n_versions);
+    for (size_t i = 0; i < packed.n_versions; i++) {
+        contents[i] = content_of(i ? versions->heads.items[i] : policy_head(versions));
+        packed.versions[i] = &contents[i];
+    }
+    struct blob *blob = message_pack(&packed.base);
+    free(packed.versions);
+    free(contents);
+    return blob;
+}
+
+/* A version from a later release may say what this one cannot read. This member's own policy then
+ * stands in, and counts as stale. */
+static void compile(void *context)
+{
+    struct compilation *compilation = context;
+    Smd__PolicyHeads *heads = message_unpack(&smd__policy_heads__descriptor, compilation->source);
+    struct policy *policy = compile_all(heads->versions, heads->n_versions, &compilation->fault);
+
+    if (policy)
+        compilation->fault.text[0] = '\0';
+    else
+        policy = policy_compile(compilation->provisional, &(struct error){0});
+    compilation->result =
+        (struct compiled_policy){policy, policy_files_digest(heads->versions[0]->files)};
+    message_free(heads);
+}
+
+static void take_compiled(struct policy_versions *versions, struct compiled_policy compiled,
+                          const char *fault)
+{
+    if (compiled.policy) {
+        policy_unref(versions->compiled.policy);
+        versions->compiled.policy = policy_ref(compiled.policy);
+    }
+    versions->compiled.files_digest = compiled.files_digest;
+    blob_replace(&versions->compiled_from, blob_ref(versions->wanted));
+    versions->wanted_is_own = true;
+    fail(&versions->fault, "%s", fault);
+    if (*fault)
+        log_error("this member cannot use the cluster's policy: %s", fault);
+}
+
+static struct compilation *start_compilation(struct policy_versions *versions)
+{
+    versions->compilation = NEW(struct compilation);
+    *versions->compilation = (struct compilation){versions, blob_ref(versions->wanted),
+                                                  message_copy(&versions->provisional->base)};
+    return versions->compilation;
+}
+
+static void end_compilation(struct compilation *compilation)
+{
+    struct policy_versions *versions = compilation->versions;
+
+    if (versions)
+        versions->compilation = NULL;
+    if (versions && compilation->source == versions->wanted)
+        take_compiled(versions, compilation->result, compilation->fault.text);
+    policy_unref(compilation->result.policy);
+    blob_unref(compilation->source);
+    message_free(compilation->provisional);
+    free(compilation);
+}
+
+static void on_compiled(void *context);
+
+static void put_in_force(struct policy_versions *versions)
+{
+    if (versions->wanted != versions->compiled_from && !versions->compilation)
+        loop_offload(versions->loop, compile, on_compiled, start_compilation(versions));
+    if (policy_versions_are_compiled(versions) && !policy_versions_fault(versions))
+        announce(versions);
+    versions->changed(versions->context);
+}
+
+static void on_compiled(void *context)
+{
+    struct policy_versions *versions = ((struct compilation *)context)->versions;
+
+    end_compilation(context);
+    if (versions)
+        put_in_force(versions);
+}
+
+/* Heads that ask for the same as before need no compiling. */
+static void store_heads(struct policy_versions *versions, bool are_own)
+{
     Smd__PolicyHeads heads = policy_heads(versions);
+    struct blob *wanted = pack_contents(versions);
 
     timer_stop(&versions->settle);
     if (heads.n_versions)
         record_put(versions->replica, record_only(RECORD_POLICY_HEADS), &heads.base);
     policy_versions_record(versions);
-    versions->files_digest = policy_files_digest(policy_head(versions)->files);
-    install(versions);
+    if (!blob_equal(wanted, versions->wanted)) {
+        blob_replace(&versions->wanted, blob_ref(wanted));
+        versions->wanted_is_own &= are_own;
+    }
+    blob_unref(wanted);
+}
+
+static void settle(void *versions)
+{
+    store_heads(versions, false);
+    put_in_force(versions);
 }
 
 /* It takes effect a moment later, since a snapshot brings many versions in no order. */
@@ -146,10 +263,10 @@ void policy_versions_consider(struct policy_versions *versions, const Smd__Polic
     if (!version || !version->files || !version->number)
         return;
     EACH(head, versions->heads)
-        if (supersedes(*head, version))
+        if (policy_version_supersedes(*head, version))
             return;
     EACH(head, versions->heads)
-        if (supersedes(version, *head))
+        if (policy_version_supersedes(version, *head))
             message_free(*head);
         else
             versions->heads.items[kept++] = *head;
@@ -162,7 +279,8 @@ void policy_versions_consider(struct policy_versions *versions, const Smd__Polic
 
 bool policy_versions_are_stored(struct policy_versions *versions)
 {
-    versions->stored |= !timer_running(&versions->settle) && replica_is_saved(versions->replica);
+    versions->stored |=
+        policy_versions_are_compiled(versions) && replica_is_saved(versions->replica);
     return versions->stored;
 }
 
@@ -175,13 +293,14 @@ static void on_record(void *versions, const char *key, const struct blob *value)
 }
 
 struct policy_versions *policy_versions_new(struct loop *loop, struct replica *replica,
-                                            struct events *events, struct policy_state *state,
-                                            const Smd__PolicyFiles *own, bool confirmed)
+                                            struct events *events, const Smd__PolicyFiles *own,
+                                            bool confirmed, callback *changed, void *context)
 {
     struct policy_versions *versions = NEW(struct policy_versions);
     Smd__PolicyHeads *stored = record_read(replica, record_only(RECORD_POLICY_HEADS));
 
-    *versions = (struct policy_versions){loop, replica, events, state, .confirmed = confirmed};
+    *versions =
+        (struct policy_versions){loop, replica, events, changed, context, .confirmed = confirmed};
     timer_init(&versions->settle, loop, settle, versions);
     for (size_t i = 0; stored && i < stored->n_versions; i++)
         policy_versions_consider(versions, stored->versions[i]);
@@ -194,7 +313,11 @@ struct policy_versions *policy_versions_new(struct loop *loop, struct replica *r
     Smd__PolicyVersion provisional = policy_version_of(own ? own : policy_head(versions)->files);
     versions->provisional = message_copy(&provisional.base);
     record_watch(replica, RECORD_POLICY, on_record, versions);
-    settle(versions);
+    store_heads(versions, false);
+    compile(start_compilation(versions));
+    end_compilation(versions->compilation);
+    if (!policy_versions_fault(versions))
+        announce(versions);
     return versions;
 }
 
@@ -203,6 +326,11 @@ void policy_versions_free(struct policy_versions *versions)
     if (!versions)
         return;
     timer_stop(&versions->settle);
+    if (versions->compilation)
+        versions->compilation->versions = NULL;
+    policy_unref(versions->compiled.policy);
+    blob_unref(versions->wanted);
+    blob_unref(versions->compiled_from);
     policy_history_clear(&versions->heads);
     message_free(versions->provisional);
     free(versions);
@@ -218,7 +346,9 @@ void policy_set_confirmed(struct policy_versions *versions, bool confirmed)
     if (versions->confirmed == confirmed)
         return;
     versions->confirmed = confirmed;
-    settle(versions);
+    if (timer_running(&versions->settle))
+        store_heads(versions, false);
+    put_in_force(versions);
 }
 
 const char *policy_versions_fault(const struct policy_versions *versions)
@@ -288,7 +418,8 @@ static void prune(struct policy_versions *versions)
     size_t bytes = 0;
 
     guid_map_put(&pruning.kept, head->id, 0);
-    for (size_t i = 0; i < MIN(head->n_ancestors, HISTORY_VERSIONS - 1U) && bytes < HISTORY_BYTES;
+    for (size_t i = 0;
+         i < head->n_ancestors && pruning.kept.count < HISTORY_VERSIONS && bytes < HISTORY_BYTES;
          i++) {
         const struct blob *value =
             record_packed(versions->replica, record_key(RECORD_POLICY, head->ancestors[i]));
@@ -301,7 +432,8 @@ static void prune(struct policy_versions *versions)
     guid_map_clear(&pruning.kept);
 }
 
-/* Generation by generation, so that what is cut off is the oldest of each line. */
+/* Generation by generation, so that what is cut off is the oldest of each line. Beyond the
+ * horizon, only those that are still in the history need a name. */
 static size_t list_ancestors(const struct policy_versions *versions, uint64_t *ancestors)
 {
     struct guid_map listed = {0};
@@ -313,7 +445,9 @@ static size_t list_ancestors(const struct policy_versions *versions, uint64_t *a
                           : depth <= (*head)->n_ancestors ? (*head)->ancestors[depth - 1]
                                                           : 0;
 
-            if (!id || count == MOST_ANCESTORS || guid_map_get(&listed, id) != NONE)
+            if (!id || count == MOST_ANCESTORS || guid_map_get(&listed, id) != NONE ||
+                (depth > HORIZON &&
+                 !record_packed(versions->replica, record_key(RECORD_POLICY, id))))
                 continue;
             guid_map_put(&listed, id, 0);
             ancestors[count++] = id;
@@ -343,6 +477,7 @@ static void append(struct policy_versions *versions, const Smd__PolicyVersion *d
     uint64_t ancestors[MOST_ANCESTORS];
 
     version.number = policy_head(versions)->number + 1;
+    version.inlined_in = version.number;
     version.ancestors = ancestors;
     version.n_ancestors = list_ancestors(versions, ancestors);
     version.time_ms = loop_wall_clock(versions->loop);
@@ -354,33 +489,44 @@ static void append(struct policy_versions *versions, const Smd__PolicyVersion *d
     PUSH(versions->heads, copy);
     versions->stored = false;
     policy_versions_record(versions);
-    events_add(versions->events, LEVEL_INFO, "policy", "policy version %" PRIu64 ", by %s: %s",
-               copy->number, copy->author, copy->summary);
+    if (strcmp(copy->summary, summary_of_inlining) != 0)
+        events_add(versions->events, LEVEL_INFO, "policy", "policy version %" PRIu64 ", by %s: %s",
+                   copy->number, copy->author, copy->summary);
 }
 
 void policy_commit(struct policy_versions *versions, const Smd__PolicyVersion *draft,
-                   const char *author, const char *summary)
+                   const char *author, const char *summary, const struct compiled_policy *compiled)
 {
+    const Smd__PolicyVersion *head = policy_head(versions);
+
+    if (strcmp(head->summary, summary_of_inlining) == 0)
+        record_delete(versions->replica, record_key(RECORD_POLICY, head->id));
     /* The first change can be rolled back too. */
-    if (!versions->heads.count && draft != versions->provisional)
+    if (!versions->heads.count && draft->files != versions->provisional->files)
         append(versions, versions->provisional, "smd", "the first master's files");
     append(versions, draft, author, summary);
     prune(versions);
-    settle(versions);
+    store_heads(versions, true);
+    if (compiled)
+        take_compiled(versions, *compiled, "");
+    put_in_force(versions);
 }
 
-static uint64_t content_digest(const Smd__PolicyVersion *version)
+static struct blob *pack_placeless(const Smd__PolicyVersion *version)
 {
-    Smd__PolicyVersion content = *version;
+    Smd__PolicyVersion content = content_of(version);
+    Smd__PolicyFiles files = policy_files_placeless(version->files);
 
-    content.id = policy_files_digest(version->files);
-    content.number = content.time_ms = content.n_ancestors = 0;
-    content.author = content.summary = "";
-    content.files = NULL;
-    return message_digest(&content.base);
+    content.files = &files;
+    return message_pack(&content.base);
 }
 
 bool policy_versions_agree(const Smd__PolicyVersion *a, const Smd__PolicyVersion *b)
 {
-    return content_digest(a) == content_digest(b);
+    struct blob *first = pack_placeless(a), *second = pack_placeless(b);
+    bool agree = blob_equal(first, second);
+
+    blob_unref(first);
+    blob_unref(second);
+    return agree;
 }

@@ -105,4 +105,4 @@ void sa_upkeep_init(struct sa *sa);
 void sa_upkeep_start(struct sa *sa);
 void sa_upkeep_stop(struct sa *sa);
 /* Makes the preconfigured groups those of the policy. */
-void sa_upkeep_presets(struct sa *sa);
+void sa_upkeep_presets(struct sa *sa, const struct policy *before, const struct policy *after);

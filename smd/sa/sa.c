@@ -247,7 +247,7 @@ static void on_policy(void *context, const struct policy *before, const struct p
 
     forget_view(sa);
     if (sa->serving)
-        sa_upkeep_presets(sa);
+        sa_upkeep_presets(sa, before, after);
 }
 
 struct sa *sa_new(const struct sa_parts *parts)

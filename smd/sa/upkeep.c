@@ -81,36 +81,61 @@ static void put_preset(struct sa *sa, const struct preset_group *preset, unsigne
  * policy leaves its partition alone. */
 static bool is_preset(const struct policy *policy, const struct group *group)
 {
-    const struct partition *partition =
-        partitions_find(&policy->partitions, group->parameters.pkey);
-
-    if (partition)
-        EACH(preset, partition->groups)
-            if (gid_equal(gid_read(preset->mgid), group->parameters.mgid))
-                return true;
-    return mgid_is_ipoib_broadcast(group->parameters.mgid) &&
-           !policy_governs(policy, group->parameters.pkey & ~PKEY_FULL);
+    return policy_has_group(policy, &group->parameters) ||
+           (mgid_is_ipoib_broadcast(group->parameters.mgid) &&
+            !policy_governs(policy, group->parameters.pkey & ~PKEY_FULL));
 }
 
-void sa_upkeep_presets(struct sa *sa)
+static void review_preset(struct sa *sa, const struct group *group)
 {
-    const struct policy *policy = policy_current(sa->parts.policy);
-    const struct subnet *subnet = state_subnet(sa->parts.state);
+    if (!group || !group->preconfigured || is_preset(policy_current(sa->parts.policy), group))
+        return;
+    struct group_parameters parameters = group->parameters;
+    if (group->full_members)
+        registry_put_group(sa->parts.registry, &parameters, group->mlid, false);
+    else
+        registry_drop_group(sa->parts.registry, group);
+}
+
+/* Takes the list over. */
+static void put_presets(struct sa *sa, preset_groups presets)
+{
+    const struct subnet *subnet = presets.count ? state_subnet(sa->parts.state) : NULL;
     unsigned capacity = subnet ? multicast_capacity(subnet->topology) : MLID_COUNT;
-    struct registry *registry = sa->parts.registry;
 
-    EACH_ENTRY(group, registry_read(registry)->groups) {
-        struct group_parameters parameters = group->parameters;
-
-        if (!group->preconfigured || is_preset(policy, group))
-            continue;
-        if (group->full_members)
-            registry_put_group(registry, &parameters, group->mlid, false);
-        else
-            registry_drop_group(registry, group);
-    }
-    EACH(preset, policy->groups)
+    EACH(preset, presets)
         put_preset(sa, preset, capacity);
+    free(presets.items);
+}
+
+static void review_all_presets(struct sa *sa)
+{
+    preset_groups presets = {0};
+
+    EACH_ENTRY(group, registry_read(sa->parts.registry)->groups)
+        review_preset(sa, group);
+    policy_groups(policy_current(sa->parts.policy), &presets);
+    put_presets(sa, presets);
+}
+
+/* A tenant's only group is its broadcast group. */
+void sa_upkeep_presets(struct sa *sa, const struct policy *before, const struct policy *after)
+{
+    preset_groups presets = {0};
+
+    if (!after->base || after->base != before->base) {
+        review_all_presets(sa);
+        return;
+    }
+    EACH_CHANGED_KEY(pkey, before->tenants, after->tenants) {
+        struct partition named = {.pkey = (uint16_t)pkey};
+
+        partition_add_broadcast(&named, (struct preset_group){0});
+        review_preset(sa, registry_group(sa->parts.registry, gid_read(named.groups.items->mgid)));
+        partition_clear(&named);
+        policy_added_groups(after, pkey, &presets);
+    }
+    put_presets(sa, presets);
 }
 
 /* Notes since when each port that holds something has been missing. Returns those whose grace is
@@ -204,7 +229,7 @@ static void review_members(struct sa *sa, const struct guid_map *departed)
 static void plant_seeds(struct sa *sa)
 {
     registry_plant_seeds(sa->parts.registry);
-    sa_upkeep_presets(sa);
+    review_all_presets(sa);
     sa->upkeep.empty_groups_end =
         loop_now(sa->parts.loop) + (millis)sa->parts.settings->registration_grace_s * 1000;
 }

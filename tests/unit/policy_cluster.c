@@ -1,6 +1,8 @@
 /* The policy through failovers and splits, on hardware that stores and checks keys. */
 #include "tests/support/unit.h"
 
+#include <unistd.h>
+
 #include "fabric/pkeys.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/world.h"
@@ -145,24 +147,36 @@ static void a_master_that_missed_a_change_leaves_keys_alone_and_then_learns(void
     assert_int_equal(holds("h3", 5) & holds("h5", 5), FULL_MEMBER);
 }
 
+static void reload_members(struct site *site, const char *host)
+{
+    char path[] = "/tmp/smd-partitions-XXXXXX";
+    int file = mkstemp(path);
+
+    dprintf(file, "Default=0x7fff : ALL ; five=5 : %#jx=full, %#jx=full ;",
+            (uintmax_t)port("h1", 1)->guid, (uintmax_t)port(host, 1)->guid);
+    close(file);
+    reload_with(site, "partitions", path);
+    site_set(site, "partitions", "");
+    unlink(path);
+}
+
 static void after_a_split_only_shared_memberships_apply(void **state)
 {
-    run(first, "partition-create", "{\"pkey\": 5, \"members\": [\"h1\"]}");
+    reload_members(first, "h1");
     site_kill(third);
     site_kill(second);
-    run(first, "partition-add", "{\"pkey\": 5, \"members\": [\"h3\"]}");
+    reload_members(first, "h3");
     site_kill(first);
     site_start(second);
     settle_under(second);
-    run(second, "policy-confirm", "{}");
-    run(second, "partition-add", "{\"pkey\": 5, \"members\": [\"h5\"]}");
-    run(second, "partition-create", "{\"pkey\": 6}");
+    reload_members(second, "h5");
+    run(second, "routing-engine", "{\"chain\": \"updn\"}");
     site_start(first);
     settle_under(first);
     assert_int_equal(holds("h1", 5), FULL_MEMBER);
     assert_int_equal(holds("h3", 5) | holds("h5", 5), NOT_A_MEMBER);
     assert_true(says(second, "status", "\"forked\": true"));
-    expect(first, "partition-delete", "{\"pkey\": 5}", "rival policies");
+    expect(first, "partition-create", "{\"pkey\": 6}", "conflicting policies");
     expect(first, "policy-confirm", "{\"version\": \"3\"}", "give an ID");
 
     run(second, "policy-confirm", "{\"version\": \"4\"}");

@@ -1,0 +1,92 @@
+#include "smd/policy/keys.h"
+
+#include "smd/policy/internal.h"
+
+bool keys_are_waiting(const Smd__PolicyVersion *version)
+{
+    return version->m_key != version->files->m_key || version->sm_key != version->files->sm_key;
+}
+
+size_t keys_count_laggards(const struct policy_manager *manager, struct label *name)
+{
+    struct cluster_report report = cluster_report(manager->parts.cluster);
+    size_t count = 0;
+
+    EACH(sm, report.sms)
+        if (sm->is_self ? !policy_versions_are_stored(manager->stores.versions)
+                        : sm->is_member && !policy_peer_has_stored(manager->peers, sm->guid)) {
+            snprintf(name->text, sizeof(name->text), "%s", sm->name);
+            count++;
+        }
+    free(report.sms.items);
+    return count;
+}
+
+void keys_try_all(struct policy_manager *manager)
+{
+    VECTOR(uint64_t) keys = {0};
+
+    for (const struct policy *policy = policy_current(manager->parts.policy); policy;
+         policy = policy->other_side) {
+        PUSH(keys, policy->m_key.current);
+        PUSH(keys, policy->m_key.next);
+        PUSH(keys, policy->m_key.previous);
+    }
+    PUSH(keys, manager->own_m_key);
+    smps_set_m_keys(manager->parts.smps, keys.items, keys.count,
+                    policy_current(manager->parts.policy)->m_key_protection);
+    free(keys.items);
+}
+
+void keys_use_next(Smd__PolicyVersion *draft)
+{
+    if (draft->m_key != draft->files->m_key)
+        draft->previous_m_key = draft->m_key;
+    draft->previous_sm_key = draft->sm_key;
+    draft->m_key = draft->files->m_key;
+    draft->sm_key = draft->files->sm_key;
+    draft->keys_settled = false;
+}
+
+/* Each step waits until every member has stored the one before. A change of key waits for the last
+ * to reach the ports, so that no port is left with a key that has dropped off the ring. */
+void keys_advance(struct policy_manager *manager)
+{
+    Smd__PolicyVersion draft = *policy_head(manager->stores.versions);
+
+    if ((draft.keys_settled && !keys_are_waiting(&draft)) ||
+        keys_count_laggards(manager, &(struct label){""}))
+        return;
+    if (draft.keys_settled) {
+        keys_use_next(&draft);
+        policy_manager_commit(manager, &draft, "start using the new keys");
+    } else if (sweeper_status(manager->parts.sweeper).converged) {
+        draft.keys_settled = true;
+        policy_manager_commit(manager, &draft, "stop accepting the old keys");
+    }
+}
+
+void keys_keep(Smd__PolicyVersion *draft, const Smd__PolicyVersion *head)
+{
+    draft->files->m_key = head->files->m_key;
+    draft->files->sm_key = head->files->sm_key;
+    draft->files->sa_key = head->files->sa_key;
+    draft->m_key = head->m_key;
+    draft->previous_m_key = head->previous_m_key;
+    draft->sm_key = head->sm_key;
+    draft->previous_sm_key = head->previous_sm_key;
+    draft->keys_settled = head->keys_settled;
+}
+
+void keys_keep_all_sides(Smd__PolicyVersion *draft, Smd__PolicyHeads heads)
+{
+    for (size_t i = 0; heads.n_versions > 1 && i < heads.n_versions; i++) {
+        const Smd__PolicyVersion *side = heads.versions[i];
+
+        if (side->m_key && side->m_key != draft->m_key)
+            draft->previous_m_key = side->m_key;
+        if (side->sm_key != draft->sm_key)
+            draft->previous_sm_key = side->sm_key;
+        draft->keys_settled &= side->m_key == draft->m_key && side->sm_key == draft->sm_key;
+    }
+}

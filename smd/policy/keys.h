@@ -1,0 +1,21 @@
+/* The ring of keys. A new M_Key or SM_Key takes three versions: it is stored as the next, it
+ * becomes the current one, and the previous one is dropped. */
+#pragma once
+
+#include "smd/policy/manager.h"
+
+bool keys_are_waiting(const Smd__PolicyVersion *version);
+/* Counts the members whose disks may lack the version in force, and names one. */
+size_t keys_count_laggards(const struct policy_manager *manager, struct label *name);
+
+/* Has the SMPs tried with every M_Key that a port may hold. */
+void keys_try_all(struct policy_manager *manager);
+/* On the master: takes the next step, if it is due. */
+void keys_advance(struct policy_manager *manager);
+
+/* Makes a draft's next keys its current ones. */
+void keys_use_next(Smd__PolicyVersion *draft);
+/* Keys never go back with a rollback: the ports may no longer have them. */
+void keys_keep(Smd__PolicyVersion *draft, const Smd__PolicyVersion *head);
+/* The side of a split that loses may have changed the keys, and its ports still have its M_Key. */
+void keys_keep_all_sides(Smd__PolicyVersion *draft, Smd__PolicyHeads heads);
