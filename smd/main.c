@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
+#include "base/crash_point.h"
 #include "base/loop_uv.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -228,6 +229,8 @@ static int run(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
+    if (config.invocation.simulated)
+        crash_points_allow();
     loop = loop_uv_new();
     timer_init(&once_check, loop, check_once, NULL);
     for (size_t i = 0; i < COUNT_OF(signals); i++)

@@ -2,6 +2,7 @@
  * shares with the log, so a slow follower costs neither time nor memory. */
 #include <sys/param.h>
 
+#include "base/crash_point.h"
 #include "sync/internal.h"
 
 enum { PART_BYTES = 128 << 10, BACKLOG_BYTES = 512 << 10 };
@@ -38,9 +39,11 @@ static void send_part(struct feed *feed)
     Smd__Frame frame = SMD__FRAME__INIT;
     VECTOR(Smd__Change) changes = {0};
     VECTOR(Smd__Change *) pointers = {0};
+    /* A drill's snapshot is small, and would otherwise have no middle to crash in. */
+    size_t limit = crash_point_is_armed(CRASH_IN_SNAPSHOT) ? 4096 : PART_BYTES;
 
     part.first = feed->next_change == 0;
-    for (size_t size = 0; size < PART_BYTES && feed->next_change < batch->changes.count;) {
+    for (size_t size = 0; size < limit && feed->next_change < batch->changes.count;) {
         const struct change *change = &batch->changes.items[feed->next_change++];
         Smd__Change wire = SMD__CHANGE__INIT;
 
@@ -55,6 +58,8 @@ static void send_part(struct feed *feed)
     EACH(change, changes)
         PUSH(pointers, change);
     part.last = feed->next_change == batch->changes.count;
+    if (feed->is_snapshot && part.last)
+        crash_point(CRASH_IN_SNAPSHOT);
     part.subscription = feed->subscription;
     part.after = feed->is_snapshot ? NULL : &after;
     part.stamp = &stamp;

@@ -11,6 +11,7 @@ struct lab_member {
     char name[8];
     const struct port *port;
     pid_t pid;
+    pid_t armed_pid; /* the process that was last given a crash point */
     bool is_opensm, frozen, isolated;
     struct held_port stream, http;
     pid_t relays[MEMBERS]; /* from this member to each */

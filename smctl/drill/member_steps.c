@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/crash_point.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "smctl/drill/play.h"
@@ -61,6 +62,56 @@ bool step_kill(struct play *play, char **words, struct error *error)
     if (member)
         process_wait(&member->pid, 0);
     return member;
+}
+
+bool step_crash_at(struct play *play, char **words, struct error *error)
+{
+    struct lab_member *member = member_that(play, words[0], true, error);
+    int point = CRASH_NOWHERE + 1;
+
+    if (!member)
+        return false;
+    while (point < CRASH_POINTS && strcasecmp(words[1], crash_point_names[point]) != 0)
+        point++;
+    if (point == CRASH_POINTS) {
+        char *names = words_join((char *const *)crash_point_names + 1);
+
+        fail(error, "no crash point is called '%.40s'; they are: %s", words[1], names);
+        free(names);
+        return false;
+    }
+    if (member->is_opensm)
+        return fail(error, "%s is OpenSM, which has no crash points", member->name);
+    /* Until it answers, it may not yet be listening for the signal. */
+    if (!step_status_has(play, (char *[]){member->name, "members", NULL}, error))
+        return false;
+    member->armed_pid = member->pid;
+    sigqueue(member->pid, CRASH_POINT_SIGNAL, (union sigval){point});
+    char line[64];
+    snprintf(line, sizeof(line), CRASH_POINT_ARMED, member->pid);
+    return step_log_has(play, (char *[]){member->name, line, NULL}, error);
+}
+
+bool step_crashed(struct play *play, char **words, struct error *error)
+{
+    struct lab_member *member = play_member(play, words[0], error);
+
+    if (!member)
+        return false;
+    if (!member->armed_pid)
+        return fail(error, "no crash-at step has named %s", member->name);
+    for (uint64_t end = now_ms() + STOP_MS; process_is_running(&member->pid) && now_ms() < end && pause_ms(2);)
+        continue;
+    char *name = xasprintf("%s.log", member->name), *log = lab_read(play->lab, name);
+    char *line = xasprintf(CRASH_POINT_REACHED, member->armed_pid);
+    bool reached = strstr(log, line);
+
+    free(name);
+    free(log);
+    free(line);
+    member->armed_pid = 0;
+    play->acted_at = now_ms();
+    return reached || fail(error, "%s did not reach its crash point", member->name);
 }
 
 static struct lab_member *signal_member(struct play *play, const char *word, int number,

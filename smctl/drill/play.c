@@ -31,6 +31,8 @@ static const struct verb {
     {"start", "MEMBER|all [FLAG...]", step_start, 1, MANY},
     {"opensm", "MEMBER [FLAG...]", step_opensm, 1, MANY},
     {"kill", "MEMBER|all", step_kill, 1, 1},
+    {"crash-at", "MEMBER POINT", step_crash_at, 2, 2, true},
+    {"crashed", "MEMBER", step_crashed, 1, 1},
     {"stop", "MEMBER", step_stop, 1, 1},
     {"freeze", "MEMBER", step_freeze, 1, 1},
     {"thaw", "MEMBER", step_thaw, 1, 1},

@@ -34,7 +34,7 @@ char *words_join(char *const *words);
 /* member_steps.c */
 step_action step_start, step_opensm, step_kill, step_stop, step_freeze, step_thaw, step_isolate,
     step_rejoin, step_wipe, step_corrupt, step_fill_disk, step_ctl, step_ctl_refused, step_begin,
-    step_show, step_run, step_write;
+    step_show, step_run, step_write, step_crash_at, step_crashed;
 /* fabric_steps.c */
 step_action step_unplug, step_cut, step_split, step_heal, step_reboot, step_lose, step_console;
 /* checks.c */

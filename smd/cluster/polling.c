@@ -1,4 +1,5 @@
 /* Talking to the other SMs, over directed routes. */
+#include "base/crash_point.h"
 #include "smd/cluster/internal.h"
 #include "sync/peers.h"
 
@@ -202,7 +203,11 @@ void polling_send_control(struct cluster *cluster, const struct election_action 
     query.flags = SMP_URGENT;
     query.modifier = action->control;
     responder_describe(cluster, action->state, query.data);
+    if (query.modifier == SM_HANDOVER)
+        crash_point(CRASH_BEFORE_HANDOVER);
     smp_send(cluster->parts.smps, &query);
+    if (query.modifier == SM_HANDOVER)
+        crash_point(CRASH_AFTER_HANDOVER);
 }
 
 /* Trap 144 makes a master look again at who else is there. Between masters it goes by directed

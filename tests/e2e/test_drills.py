@@ -49,6 +49,8 @@ class Scenarios(unittest.TestCase):
                 (b"start all\nsettle sm1\nkill sm1\nsettle\nno-election", "5: there has been an"),
                 (b"start sm1\nsettle\ncut leaf2\nsettle\nsame-tables", "5: the forwarding tables"),
                 (b"start sm1\nsettle\nkill sm1\nstart sm1 --lmc=2\nsettle", "LIDs moved"),
+                (b"start sm1\ncrash-at sm1 in-snapshot\nstop sm1\ncrashed sm1", "did not reach"),
+                (b"start sm1\ncrash-at sm1 in-sweeps", "they are: in-sweep in-snapshot"),
                 (b"start sm1 --lmc=9\nsettle", "sm1 has ended by itself")]:
             with self.subTest(message):
                 done = play(scenario)
