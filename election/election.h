@@ -21,6 +21,13 @@ enum role {
     ROLE_DRAINING, /* a master that is finishing its work before it hands over */
 };
 
+/* What changes a role. transitions.def says what each means. */
+enum election_signal {
+#define SIGNAL(name, meaning) SIGNAL_##name,
+#define TRANSITION(...)
+#include "election/transitions.def"
+};
+
 enum contact {
     CONTACT_UNKNOWN,   /* being asked; until then it might be a master */
     CONTACT_ANSWERING, /* within the takeover time */
@@ -59,7 +66,8 @@ struct standing {
     uint64_t freshness; /* higher is newer state; 0 if not known */
 };
 
-struct rival {
+/* Another SM on the fabric, whether or not it is a member. */
+struct remote_sm {
     uint64_t guid;
     uint8_t priority;
     enum sm_state state;
@@ -124,17 +132,18 @@ struct election_event {
 };
 
 enum action_kind {
-    ACTION_ROLE,    /* the role changed from `from` to `to` */
-    ACTION_RESTART, /* another master has been writing: start again, and trust nothing */
-    ACTION_POLL,    /* `guid`; `misses` so far, for choosing a route */
-    ACTION_CONTROL, /* `guid`, `control`; `state` is what the message says of its sender */
-    ACTION_PROD,    /* `guid`: a master that should hand over, and may not have noticed */
-    ACTION_REFUSE,  /* the control event is refused */
+    ACTION_TRANSITION,  /* a row was applied: `from`, `to`, `signal`, and `guid` or 0 */
+    ACTION_RECONFIGURE, /* another master has been writing: start again, and trust nothing */
+    ACTION_POLL,        /* `guid`; `misses` so far, for choosing a route */
+    ACTION_CONTROL,     /* `guid`, `control`; `state` is what the message says of its sender */
+    ACTION_TRAP_144,    /* `guid`: a master that should hand over, and may not have noticed */
+    ACTION_REFUSE,      /* the control event is refused */
 };
 
 struct election_action {
     enum action_kind kind;
     enum role from, to;
+    enum election_signal signal;
     uint64_t guid;
     unsigned misses;
     enum sm_control control;
@@ -150,7 +159,7 @@ struct election {
     struct election_self self;
     millis now, awake_since;
     millis asked_at; /* no answer to an earlier poll lets this member start to lead */
-    VECTOR(struct rival) rivals;
+    VECTOR(struct remote_sm) remote_sms;
 
     enum role role;
     millis role_since;
@@ -165,7 +174,7 @@ struct election {
     millis master_stopped_at;
     uint64_t successor;
     uint64_t contender; /* a lower-ranked master that has yet to hand over */
-    millis next_prod, next_retaking;
+    millis next_trap_144, next_retaking;
 };
 
 void election_init(struct election *election, uint64_t guid, struct election_timing timing,
@@ -183,10 +192,14 @@ enum sm_state election_state(const struct election *election);
 /* What SMInfo says: the same, but for a claim. */
 enum sm_state election_answer(const struct election *election);
 /* The other SM that is master now, or NULL. */
-const struct rival *election_master(const struct election *election);
+const struct remote_sm *election_master(const struct election *election);
 /* The last moment at which the last master may have written; now, if it still answers. */
 millis election_master_last_active(const struct election *election);
-struct rival *election_rival(const struct election *election, uint64_t guid);
+struct remote_sm *election_remote_sm(const struct election *election, uint64_t guid);
+
+/* As transitions.def spells them. */
+const char *election_role_name(enum role role);
+const char *election_signal_name(enum election_signal signal);
 
 static inline bool role_leads(enum role role)
 {
@@ -199,7 +212,7 @@ static inline bool outranks(unsigned priority, uint64_t guid, unsigned other_pri
     return priority != other_priority ? priority > other_priority : guid < other_guid;
 }
 
-static inline bool rival_counts(const struct rival *rival)
+static inline bool remote_sm_counts(const struct remote_sm *remote)
 {
-    return rival->contact == CONTACT_ANSWERING && !rival->wrong_key;
+    return remote->contact == CONTACT_ANSWERING && !remote->wrong_key;
 }

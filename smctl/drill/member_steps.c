@@ -100,7 +100,8 @@ bool step_crashed(struct play *play, char **words, struct error *error)
         return false;
     if (!member->armed_pid)
         return fail(error, "no crash-at step has named %s", member->name);
-    for (uint64_t end = now_ms() + STOP_MS; process_is_running(&member->pid) && now_ms() < end && pause_ms(2);)
+    for (uint64_t end = now_ms() + STOP_MS;
+         process_is_running(&member->pid) && now_ms() < end && pause_ms(2);)
         continue;
     char *name = xasprintf("%s.log", member->name), *log = lab_read(play->lab, name);
     char *line = xasprintf(CRASH_POINT_REACHED, member->armed_pid);

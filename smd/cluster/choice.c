@@ -59,12 +59,12 @@ bool cluster_choose(struct cluster *cluster, uint64_t guid, struct error *error)
 {
     unsigned highest = members_highest_priority(cluster);
 
-    EACH(rival, cluster->election.rivals)
-        if (guid && rival_counts(rival) && !rival->standing.member &&
-            rival->state != SM_NOT_ACTIVE &&
-            outranks(rival->priority, rival->guid, MAX(highest, 1U), guid))
+    EACH(remote, cluster->election.remote_sms)
+        if (guid && remote_sm_counts(remote) && !remote->standing.member &&
+            remote->state != SM_NOT_ACTIVE &&
+            outranks(remote->priority, remote->guid, MAX(highest, 1U), guid))
             return fail(error, "%s, which is no member, would outrank it and take the fabric",
-                        members_name(cluster, rival->guid).text);
+                        members_name(cluster, remote->guid).text);
     write_choice(cluster, guid, guid != 0);
     choice_review(cluster, 0);
     if (guid)

@@ -18,14 +18,24 @@ static struct election_self describe_self(const struct cluster *cluster)
     };
 }
 
+static void carry_out_transition(struct cluster *cluster, struct election_action action)
+{
+    log_debug("election: %s -> %s on %s%s%s", election_role_name(action.from),
+              election_role_name(action.to), election_signal_name(action.signal),
+              action.guid ? ", concerning " : "",
+              action.guid ? members_name(cluster, action.guid).text : "");
+    if (action.to != action.from)
+        roles_change(cluster, action.from, action.to);
+}
+
 static void act(struct cluster *cluster, struct election_action action)
 {
     switch (action.kind) {
-    case ACTION_ROLE:
-        roles_change(cluster, action.from, action.to);
+    case ACTION_TRANSITION:
+        carry_out_transition(cluster, action);
         break;
-    case ACTION_RESTART:
-        roles_restart(cluster);
+    case ACTION_RECONFIGURE:
+        roles_reconfigure(cluster);
         break;
     case ACTION_POLL:
         polling_poll(cluster, action.guid, action.misses);
@@ -33,8 +43,8 @@ static void act(struct cluster *cluster, struct election_action action)
     case ACTION_CONTROL:
         polling_send_control(cluster, &action);
         break;
-    case ACTION_PROD:
-        polling_prod(cluster, action.guid);
+    case ACTION_TRAP_144:
+        polling_send_trap_144(cluster, action.guid);
         break;
     case ACTION_REFUSE:
         break;

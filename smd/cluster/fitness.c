@@ -123,8 +123,8 @@ const char *fitness_blocker(const struct cluster *cluster)
 
 static bool another_can_lead(const struct cluster *cluster)
 {
-    EACH(rival, cluster->election.rivals)
-        if (rival_counts(rival) && rival->state >= SM_STANDBY)
+    EACH(remote, cluster->election.remote_sms)
+        if (remote_sm_counts(remote) && remote->state >= SM_STANDBY)
             return true;
     return false;
 }

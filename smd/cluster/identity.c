@@ -113,9 +113,11 @@ static void give_way_to(struct identity *identity, uint64_t guid)
  * seen no fabric yet, perhaps for want of the M_Key, takes the peer's word. */
 static bool shares_the_fabric(const struct identity *identity, const Smd__Origin *theirs)
 {
-    const struct rival *rival = election_rival(&identity->cluster->election, theirs->member);
+    const struct remote_sm *remote =
+        election_remote_sm(&identity->cluster->election, theirs->member);
 
-    return identity->fits_fabric ? rival && rival->contact == CONTACT_ANSWERING : theirs->knows_you;
+    return identity->fits_fabric ? remote && remote->contact == CONTACT_ANSWERING
+                                 : theirs->knows_you;
 }
 
 static void contest(struct identity *identity, struct acquaintance *peer, const Smd__Origin *own)

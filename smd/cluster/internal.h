@@ -95,7 +95,7 @@ uint64_t identity_epoch(const struct cluster *cluster);
 
 /* roles.c */
 void roles_change(struct cluster *cluster, enum role from, enum role to);
-void roles_restart(struct cluster *cluster);
+void roles_reconfigure(struct cluster *cluster);
 void roles_drain(void *cluster);
 void roles_follow(struct cluster *cluster);
 bool roles_mirror_is_current(const struct cluster *cluster);
@@ -106,7 +106,7 @@ void polling_see_lids(struct cluster *cluster, const struct topology *topology);
 void polling_meet_member(struct cluster *cluster, uint64_t guid);
 void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses);
 void polling_send_control(struct cluster *cluster, const struct election_action *action);
-void polling_prod(struct cluster *cluster, uint64_t guid);
+void polling_send_trap_144(struct cluster *cluster, uint64_t guid);
 struct sm_route *polling_route(const struct cluster *cluster, uint64_t guid);
 
 /* own_port.c */

@@ -99,7 +99,7 @@ static void put_record(struct cluster *cluster, uint64_t guid, char *name, unsig
 
 static void refresh_standing(struct cluster *cluster, uint64_t guid)
 {
-    const struct rival *rival = election_rival(&cluster->election, guid);
+    const struct remote_sm *remote = election_remote_sm(&cluster->election, guid);
     struct peer_view view = replica_peer(cluster->parts.replica, guid);
     Smd__Presence *presence = members_presence(cluster, guid);
     struct standing standing = {
@@ -110,12 +110,13 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
     };
 
     if (presence && identity_admits(cluster, guid) &&
-        (rival_counts(rival) || members_is_on_record(cluster->parts.replica, guid)))
+        (remote_sm_counts(remote) || members_is_on_record(cluster->parts.replica, guid)))
         put_record(cluster, guid, presence->name, presence->priority);
     message_free(presence);
-    if (standing.member != rival->standing.member || standing.in_sync != rival->standing.in_sync ||
-        standing.unwilling != rival->standing.unwilling ||
-        standing.freshness != rival->standing.freshness)
+    if (standing.member != remote->standing.member ||
+        standing.in_sync != remote->standing.in_sync ||
+        standing.unwilling != remote->standing.unwilling ||
+        standing.freshness != remote->standing.freshness)
         cluster_step(cluster,
                      (struct election_event){EVENT_STANDING, .guid = guid, .standing = standing});
 }
@@ -126,8 +127,8 @@ void members_refresh(struct cluster *cluster)
 
     if (!cluster->started || cluster->ended)
         return;
-    for (size_t i = 0; i < cluster->election.rivals.count; i++)
-        refresh_standing(cluster, cluster->election.rivals.items[i].guid);
+    for (size_t i = 0; i < cluster->election.remote_sms.count; i++)
+        refresh_standing(cluster, cluster->election.remote_sms.items[i].guid);
     if (cluster->election.role == ROLE_MASTER) {
         put_record(cluster, cluster->election.guid, settings->name, settings->priority);
         choice_review(cluster, 0);
@@ -186,8 +187,8 @@ unsigned members_highest_priority(const struct cluster *cluster)
 {
     int highest = (int)cluster->parts.settings->priority;
 
-    EACH(rival, cluster->election.rivals) {
-        int priority = members_priority(cluster, rival->guid);
+    EACH(remote, cluster->election.remote_sms) {
+        int priority = members_priority(cluster, remote->guid);
 
         highest = MAX(highest, priority);
     }

@@ -37,9 +37,9 @@ static bool find_route(struct cluster *cluster, const struct dr_tree *tree, cons
 
 static bool is_answering(const struct cluster *cluster, uint64_t guid)
 {
-    const struct rival *rival = election_rival(&cluster->election, guid);
+    const struct remote_sm *remote = election_remote_sm(&cluster->election, guid);
 
-    return rival && rival->contact == CONTACT_ANSWERING;
+    return remote && remote->contact == CONTACT_ANSWERING;
 }
 
 /* Routes come first and events after, since an event may free the topology. */
@@ -61,9 +61,9 @@ void polling_see_topology(struct cluster *cluster, const struct topology *topolo
                  (struct election_event){EVENT_SM_SEEN, .guid = port->guid, .good = ask_again});
     }
     dr_tree_free(tree);
-    EACH(rival, cluster->election.rivals)
-        if (!topology_find_port(topology, rival->guid))
-            PUSH(events, (struct election_event){EVENT_SM_UNSEEN, .guid = rival->guid});
+    EACH(remote, cluster->election.remote_sms)
+        if (!topology_find_port(topology, remote->guid))
+            PUSH(events, (struct election_event){EVENT_SM_UNSEEN, .guid = remote->guid});
     EACH(event, events)
         cluster_step(cluster, *event);
     free(events.items);
@@ -212,7 +212,7 @@ void polling_send_control(struct cluster *cluster, const struct election_action 
 
 /* Trap 144 makes a master look again at who else is there. Between masters it goes by directed
  * route, since two subnets that have just been joined cannot route to each other's LIDs. */
-void polling_prod(struct cluster *cluster, uint64_t guid)
+void polling_send_trap_144(struct cluster *cluster, uint64_t guid)
 {
     const struct sm_route *route = polling_route(cluster, guid);
     struct umad_smp trap;

@@ -90,11 +90,12 @@ static struct sm_report describe_self(const struct cluster *cluster)
     return sm;
 }
 
-static const char *find_flaw(const struct rival *rival, const struct sm_report *sm, bool linked)
+static const char *find_flaw(const struct remote_sm *remote, const struct sm_report *sm,
+                             bool linked)
 {
     if (sm->wrong_key)
         return "ignored: it has another SM_Key, or is not in allowed_sms";
-    if (rival && rival->contact == CONTACT_SILENT)
+    if (remote && remote->contact == CONTACT_SILENT)
         return sm->is_member ? "it does not answer on the fabric"
                              : "its port says IsSM, but nothing answers";
     if (!sm->is_member)
@@ -104,7 +105,7 @@ static const char *find_flaw(const struct rival *rival, const struct sm_report *
 
 static struct sm_report describe_other(const struct cluster *cluster, uint64_t guid)
 {
-    const struct rival *rival = election_rival(&cluster->election, guid);
+    const struct remote_sm *remote = election_remote_sm(&cluster->election, guid);
     const struct sm_route *route = polling_route(cluster, guid);
     struct peer_view view = replica_peer(cluster->parts.replica, guid);
     Smd__Presence *presence = members_presence(cluster, guid);
@@ -112,11 +113,11 @@ static struct sm_report describe_other(const struct cluster *cluster, uint64_t g
     struct sm_report sm = {.guid = guid, .is_member = configured >= 0, .lag = view.lag};
 
     text_copy(sm.name, sizeof(sm.name), members_name(cluster, guid).text);
-    if (rival) {
-        sm.reachable = rival->contact == CONTACT_ANSWERING;
-        sm.wrong_key = sm.reachable && rival->wrong_key;
-        sm.state = rival->state;
-        sm.advertised_priority = rival->priority;
+    if (remote) {
+        sm.reachable = remote->contact == CONTACT_ANSWERING;
+        sm.wrong_key = sm.reachable && remote->wrong_key;
+        sm.state = remote->state;
+        sm.advertised_priority = remote->priority;
     }
     sm.priority = sm.is_member ? (unsigned)configured : sm.advertised_priority;
     sm.lid = route ? route->lid : 0;
@@ -132,7 +133,7 @@ static struct sm_report describe_other(const struct cluster *cluster, uint64_t g
     text_copy(sm.note, sizeof(sm.note),
               presence && presence->blocker[0] && !sm.wrong_key
                   ? presence->blocker
-                  : find_flaw(rival, &sm, view.linked));
+                  : find_flaw(remote, &sm, view.linked));
     if (identity_differs(cluster, guid))
         text_copy(sm.note, sizeof(sm.note), "it holds another cluster's state");
     message_free(presence);
@@ -174,7 +175,7 @@ static void explain_election(const struct cluster *cluster, struct cluster_repor
 struct cluster_report cluster_report(const struct cluster *cluster)
 {
     const struct election *election = &cluster->election;
-    const struct rival *other_master = election_master(election);
+    const struct remote_sm *other_master = election_master(election);
     uint64_t master = other_master ? other_master->guid : 0;
     struct choice choice = choice_read(cluster);
     struct cluster_report report = {.saved = replica_is_saved(cluster->parts.replica),
@@ -187,9 +188,9 @@ struct cluster_report cluster_report(const struct cluster *cluster)
     PUSH(report.sms, describe_self(cluster));
     EACH(guid, members)
         add_other(cluster, &report, *guid);
-    EACH(rival, election->rivals)
-        if (rival->contact != CONTACT_GONE || rival->standing.member)
-            add_other(cluster, &report, rival->guid);
+    EACH(remote, election->remote_sms)
+        if (remote->contact != CONTACT_GONE || remote->standing.member)
+            add_other(cluster, &report, remote->guid);
     free(members.items);
     SORT(report.sms, by_rank);
     if (election_state(election) == SM_MASTER)

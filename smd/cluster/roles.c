@@ -50,10 +50,10 @@ static void record_election(struct cluster *cluster)
 /* Other standbys still trust the old master's mirror, until they see this one or follow it. */
 static void expect_standbys(struct cluster *cluster)
 {
-    EACH(rival, cluster->election.rivals)
-        if (rival->contact == CONTACT_ANSWERING && rival->guid != cluster->election.master &&
+    EACH(remote, cluster->election.remote_sms)
+        if (remote->contact == CONTACT_ANSWERING && remote->guid != cluster->election.master &&
             cluster->parts.settings->has_stream)
-            replica_expect(cluster->parts.replica, rival->guid, cluster->election.timing.lease);
+            replica_expect(cluster->parts.replica, remote->guid, cluster->election.timing.lease);
 }
 
 /* Where links are Active, a master may have changed things during the discovery, and died. */
@@ -97,7 +97,7 @@ static void take_over(struct cluster *cluster, enum role from)
                       : FROM_NOTHING);
 }
 
-void roles_restart(struct cluster *cluster)
+void roles_reconfigure(struct cluster *cluster)
 {
     if (!role_leads(cluster->election.role))
         return;
@@ -177,7 +177,7 @@ void roles_change(struct cluster *cluster, enum role from, enum role to)
  * fallen silent, whose last frames may still be on their way. */
 void roles_follow(struct cluster *cluster)
 {
-    const struct rival *master = election_master(&cluster->election);
+    const struct remote_sm *master = election_master(&cluster->election);
 
     if (!role_leads(cluster->election.role) && master)
         replica_follow(cluster->parts.replica, master->guid);

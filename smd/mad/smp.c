@@ -310,7 +310,8 @@ static void take_reply(struct smps *smps, const struct mad *mad, uint32_t tid)
     if (mad->error) {
         on_silence(smps, request);
     } else if (!(status & UMAD_STATUS_BUSY)) { /* a busy node is asked again at the deadline */
-        if (request->query.method == UMAD_METHOD_SET && request->query.attribute == UMAD_SM_ATTR_LINEAR_FT)
+        if (request->query.method == UMAD_METHOD_SET &&
+            request->query.attribute == UMAD_SM_ATTR_LINEAR_FT)
             crash_point(CRASH_IN_SWEEP);
         adapt_window(smps, request);
         dead_routes_answered(&smps->dead_routes, &request->query.path);

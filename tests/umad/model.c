@@ -42,7 +42,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 static struct kernel {
-    bool absent, rival_issm;
+    bool absent, issm_is_taken;
     int descriptors, first_live, issm;
     VECTOR(struct agent) agents;
     VECTOR(struct arrival) arrivals;
@@ -177,10 +177,10 @@ void model_set_present(bool present)
     kernel.first_live = kernel.descriptors;
 }
 
-void model_give_issm_to_a_rival(void)
+void model_give_issm_to_another_sm(void)
 {
     LOCKED;
-    kernel.rival_issm = true;
+    kernel.issm_is_taken = true;
 }
 
 /* The device is played by a file in memory, whose size no other descriptor's has. */
@@ -401,7 +401,7 @@ int __wrap_open(const char *path, int flags, mode_t mode)
     LOCKED;
     if (!(flags & O_CLOEXEC) || !(flags & O_NONBLOCK) || !has_agents)
         kernel.misuse = "issm was opened to block, to be inherited, or before the agents";
-    if (is_open || kernel.rival_issm)
+    if (is_open || kernel.issm_is_taken)
         return refuse(EAGAIN, -1);
     kernel.issm = memfd_create("issm", MFD_CLOEXEC);
     return ftruncate(kernel.issm, MODEL_GUID) == 0 ? kernel.issm : -1;

@@ -27,7 +27,7 @@ void model_expire(void);
 size_t model_backlogged(void);
 
 void model_set_present(bool present);
-void model_give_issm_to_a_rival(void);
+void model_give_issm_to_another_sm(void);
 bool model_is_sm(void);
 /* The descriptor whose queue a class arrives on; -1 if it has no agent. */
 int model_descriptor(unsigned class);

@@ -264,7 +264,7 @@ static void issm_never_blocks_and_can_be_raised_afresh(void **state)
     assert_false(model_is_sm());
     assert_true(port->ops->claim(port, true) && port->ops->claim(port, true) && model_is_sm());
     assert_true(port->ops->claim(port, false) && !model_is_sm());
-    model_give_issm_to_a_rival();
+    model_give_issm_to_another_sm();
     assert_false(port->ops->claim(port, true));
     assert_int_equal(errno, EAGAIN);
 }
