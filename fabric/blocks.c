@@ -84,13 +84,17 @@ void node_forget_block(struct node *node, struct block_key key)
         remove_at(node, index);
 }
 
-void node_forget_port_blocks(struct node *node, unsigned port)
+bool node_holds_block(const struct node *node, struct block_key key, const uint8_t *data)
 {
-    for (size_t index = node_block_count(node); index--;) {
-        struct block_key key;
+    const uint8_t *installed = node_block(node, key);
 
-        node_block_at(node, index, &key);
-        if (key.port == port)
-            remove_at(node, index);
-    }
+    return installed && memcmp(installed, data, BLOCK_SIZE) == 0;
+}
+
+size_t node_first_block(const struct node *node, uint16_t attribute)
+{
+    size_t index;
+
+    locate(node, (struct block_key){attribute}, &index);
+    return index;
 }

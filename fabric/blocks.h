@@ -1,5 +1,5 @@
-/* The blocks of a node's tables, other than its LFT, that are known to be installed: P_Key, MFT,
- * SL2VL, VLArb, GUIDInfo. A block that is absent is unknown, and is read or rewritten. */
+/* The blocks of a node's tables, other than its LFT, that are known to be installed. The kinds
+ * are in device_tables.def. A block that is absent is unknown, and is read or rewritten. */
 #pragma once
 
 #include "fabric/topology.h"
@@ -17,9 +17,17 @@ struct block_key {
 const uint8_t *node_block(const struct node *node, struct block_key key);
 void node_store_block(struct node *node, struct block_key key, const uint8_t *data);
 void node_forget_block(struct node *node, struct block_key key);
-/* An adapter's port may have been reset while its other ports were not. */
-void node_forget_port_blocks(struct node *node, unsigned port);
+bool node_holds_block(const struct node *node, struct block_key key, const uint8_t *data);
 
 /* For walking them all, in order of attribute, port and modifier. */
 size_t node_block_count(const struct node *node);
 const uint8_t *node_block_at(const struct node *node, size_t index, struct block_key *key);
+/* Where that attribute's blocks start, or would. */
+size_t node_first_block(const struct node *node, uint16_t attribute);
+
+/* Sets `key`, which the caller declares, to that of each block of one attribute. */
+#define EACH_BLOCK(index, key, node, wanted)                                                       \
+    for (size_t index = node_first_block(node, wanted);                                            \
+         index < node_block_count(node) && node_block_at(node, index, &(key)) &&                   \
+         (key).attribute == (wanted);                                                              \
+         index++)

@@ -1,6 +1,6 @@
 #include "fabric/pkeys.h"
 
-#include <infiniband/umad_sm.h>
+#include "fabric/device_tables.h"
 
 unsigned pkey_capacity(const struct topology *topology, const struct port *port)
 {
@@ -14,9 +14,7 @@ unsigned pkey_capacity(const struct topology *topology, const struct port *port)
 struct block_key pkey_block_key(const struct topology *topology, const struct port *port,
                                 unsigned block)
 {
-    if (node_is_switch(port_node(topology, port)))
-        return (struct block_key){UMAD_SM_ATTR_PKEY_TABLE, 0, (uint32_t)port->number << 16 | block};
-    return (struct block_key){UMAD_SM_ATTR_PKEY_TABLE, port->number, block};
+    return table_key(topology, port, TABLE_PKEY, block, 0);
 }
 
 uint16_t pkey_in_block(const uint8_t *block, unsigned slot)

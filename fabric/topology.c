@@ -24,6 +24,7 @@ struct topology *topology_copy(const struct topology *topology)
     EACH_NODE(node, copy) {
         blob_ref(node->lft);
         blob_ref(node->blocks);
+        blob_ref(node->refusals);
     }
     return copy;
 }
@@ -33,6 +34,7 @@ static void release(struct topology *topology)
     EACH_NODE(node, topology) {
         blob_unref(node->lft);
         blob_unref(node->blocks);
+        blob_unref(node->refusals);
     }
     free(topology->nodes.items);
     free(topology->ports.items);
@@ -131,6 +133,7 @@ static void move_node(struct topology *to, const struct topology *from, const st
     copy->first_port = first_port;
     blob_ref(copy->lft);
     blob_ref(copy->blocks);
+    blob_ref(copy->refusals);
     EACH_PORT_OF(port, from, node) {
         struct port *target = node_port(to, copy, port->number);
 

@@ -20,6 +20,7 @@ enum doubt {
     DOUBT_LFT = 2,    /* its unicast forwarding table */
     DOUBT_BLOCKS = 4, /* its other tables */
     DOUBT_ALL = 7,
+    DOUBT_AUDIT = 8, /* never mirrored: its other tables are believed, but are to be read back */
 };
 
 struct node {
@@ -34,6 +35,7 @@ struct node {
     char name[DESCRIPTION_SIZE + 1];        /* from the node-name map; may be empty */
     struct blob *lft;                       /* whole blocks, by LID; NULL if unknown */
     struct blob *blocks;                    /* see blocks.h */
+    struct blob *refusals;                  /* see refusals.h; NULL if there are none */
 };
 
 /* These values are mirrored. */
@@ -63,6 +65,7 @@ struct port {
     uint8_t info[PORT_INFO_SIZE];
     uint8_t twin_port; /* with PORT_DUPLICATE: the port that the second node claims to be */
     uint64_t twin_node;
+    uint64_t forgotten; /* with PORT_FORGETFUL: a digest of what it was given and does not show */
 };
 
 struct topology {

@@ -76,12 +76,14 @@ static void show_fabric(json_t *status)
 static void show_status(json_t *status)
 {
     size_t index;
-    json_t *warning;
+    json_t *warning, *refusal;
 
     show_members(json_object_get(status, "members"));
     putchar('\n');
     show_election(status);
     show_fabric(status);
+    json_array_foreach(json_object_get(status, "refusals"), index, refusal)
+        printf("Device:    %s\n", text_at(refusal, "text"));
     json_array_foreach(json_object_get(status, "warnings"), index, warning)
         printf("Warning:   %s\n", json_string_value(warning));
 }

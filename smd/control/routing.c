@@ -186,6 +186,7 @@ static void run_sweep(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
 
+    sweeper_orders(sources->sweeper)->retry = true;
     sweeper_look_everywhere(sources->sweeper, PROBE);
     routing_after_sweep(sources, call, arguments, answer_sweep);
 }

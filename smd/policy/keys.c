@@ -53,6 +53,7 @@ void keys_use_next(Smd__PolicyVersion *draft)
 void keys_advance(struct policy_manager *manager)
 {
     Smd__PolicyVersion draft = *policy_head(manager->stores.versions);
+    struct sweep_status sweep = sweeper_status(manager->parts.sweeper);
 
     if ((draft.keys_settled && !keys_are_waiting(&draft)) ||
         keys_count_laggards(manager, &(struct label){""}))
@@ -60,7 +61,7 @@ void keys_advance(struct policy_manager *manager)
     if (draft.keys_settled) {
         keys_use_next(&draft);
         policy_manager_commit(manager, &draft, "start using the new keys");
-    } else if (sweeper_status(manager->parts.sweeper).converged) {
+    } else if (sweep.converged && !sweep.m_key_refused) {
         draft.keys_settled = true;
         policy_manager_commit(manager, &draft, "stop accepting the old keys");
     }

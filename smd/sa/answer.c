@@ -34,11 +34,10 @@ static const struct sa_attribute class_port_info = {UMAD_ATTR_CLASS_PORT_INFO, C
 
 /* The commonest first. */
 static const struct sa_attribute *const attributes[] = {
-    &sa_path_record,      &sa_member_record,      &class_port_info, &sa_node_record,
-    &sa_port_record,      &sa_service_record,     &sa_inform_info,  &sa_inform_record,
-    &sa_guid_record,      &sa_switch_record,      &sa_link_record,  &sa_manager_record,
-    &sa_lft_record,       &sa_mft_record,         &sa_pkey_record,  &sa_sl2vl_record,
-    &sa_multipath_record, &sa_arbitration_record,
+    &sa_path_record, &sa_member_record,    &class_port_info, &sa_node_record,
+    &sa_port_record, &sa_service_record,   &sa_inform_info,  &sa_inform_record,
+    &sa_guid_record, &sa_switch_record,    &sa_link_record,  &sa_manager_record,
+    &sa_lft_record,  &sa_multipath_record,
 };
 
 static const struct sa_attribute *find_attribute(unsigned id)
@@ -48,7 +47,7 @@ static const struct sa_attribute *find_attribute(unsigned id)
     for (size_t i = 0; i < COUNT_OF(attributes); i++)
         if (attributes[i]->id == id)
             return attributes[i];
-    return &unknown;
+    return sa_table_record(id) ?: &unknown;
 }
 
 static bool wants_table(unsigned method)

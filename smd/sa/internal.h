@@ -60,8 +60,10 @@ size_t sa_query_answer(struct sa_query *query);
 /* The attributes, each in the file for its subject. */
 extern const struct sa_attribute sa_path_record, sa_multipath_record, sa_member_record,
     sa_service_record, sa_guid_record, sa_inform_info, sa_inform_record, sa_node_record,
-    sa_port_record, sa_switch_record, sa_link_record, sa_manager_record, sa_lft_record,
-    sa_mft_record, sa_pkey_record, sa_sl2vl_record, sa_arbitration_record;
+    sa_port_record, sa_switch_record, sa_link_record, sa_manager_record, sa_lft_record;
+
+/* tables.c. The attribute of a row of device_tables.def, or NULL. Call it on the loop. */
+const struct sa_attribute *sa_table_record(unsigned id);
 
 /* nodes.c */
 typedef void sa_end_visitor(struct sa_query *query, const struct sa_filter *filter,

@@ -1,21 +1,23 @@
 /* The records that show a block of a table, as far as it is known to be installed. */
-#include <infiniband/umad_sm.h>
-
-#include "routing/multicast.h"
+#include "fabric/device_tables.h"
 #include "smd/sa/internal.h"
 
-enum { DATA_AT = 8, BLOCK_STRIDE = DATA_AT + BLOCK_SIZE, SL2VL_STRIDE = 16 };
+enum { LID_BITS = 16, PLACE_BITS = 48, DATA_AT = 8, BLOCK_STRIDE = DATA_AT + BLOCK_SIZE };
 
-/* `place` is what follows the LID: three bytes that say which block this is. */
+/* The SA attribute of one row of device_tables.def. */
+struct table_record {
+    struct sa_attribute attribute;
+    const struct device_table *table;
+    uint16_t components[1 + MOST_RECORD_FIELDS + 2];
+};
+
+/* `place` is what lies between the LID and the data, and says which block this is. */
 static void offer_block(struct sa_query *query, const struct sa_filter *filter,
-                        const struct port *end, uint32_t place, const uint8_t *data)
+                        const struct port *end, uint64_t place, const uint8_t *data)
 {
-    uint8_t record[BLOCK_STRIDE] = {[4] = (uint8_t)place};
+    uint8_t record[BLOCK_STRIDE];
 
-    if (!data)
-        return;
-    write16(record, end->lid);
-    write16(record + 2, place >> 8);
+    write64(record, (uint64_t)end->lid << PLACE_BITS | place);
     memcpy(record + DATA_AT, data, BLOCK_SIZE);
     query_offer(query, filter, record);
 }
@@ -27,53 +29,7 @@ static void offer_lft(struct sa_query *query, const struct sa_filter *filter,
 
     for (size_t at = 0; lft && at + BLOCK_SIZE <= lft->size && at <= query->view->subnet->top_lid;
          at += BLOCK_SIZE)
-        offer_block(query, filter, end, (uint32_t)(at / BLOCK_SIZE << 8), lft->bytes + at);
-}
-
-static void offer_sl2vl(struct sa_query *query, const struct sa_filter *filter,
-                        const struct port *end)
-{
-    const struct node *node = port_node(query->view->topology, end);
-    struct block_key key = {UMAD_SM_ATTR_SLVL_TABLE, end->number};
-
-    if (end->number) {
-        offer_block(query, filter, end, (uint32_t)end->number << 8, node_block(node, key));
-        return;
-    }
-    for (uint32_t out = 0; out <= node->last_port; out++) {
-        const uint8_t *common =
-            node_block(node, (struct block_key){key.attribute, 0, SL2VL_EVERY_INPUT | out});
-
-        for (uint32_t in = 0; in <= node->last_port; in++) {
-            key.modifier = in << 8 | out;
-            const uint8_t *own = node_block(node, key);
-            offer_block(query, filter, end, key.modifier << 8, own ? own : common);
-        }
-    }
-}
-
-/* An adapter's modifiers name no port. */
-static void offer_stored(struct sa_query *query, const struct sa_filter *filter,
-                         const struct port *end)
-{
-    const struct node *node = port_node(query->view->topology, end);
-    unsigned wanted = query->attribute->id;
-
-    for (size_t index = 0; index < node_block_count(node); index++) {
-        struct block_key key;
-        const uint8_t *data = node_block_at(node, index, &key);
-        uint32_t high = key.modifier >> 16, low = key.modifier & 0xffff;
-
-        if (key.port != end->number)
-            continue;
-        if (wanted == UMAD_SA_ATTR_MCAST_FT_REC && key.attribute == UMAD_SM_ATTR_MCAST_FT)
-            offer_block(query, filter, end, mft_key_position(key) << 20 | low << 8, data);
-        else if (wanted == UMAD_SA_ATTR_PKEY_TABLE_REC && key.attribute == UMAD_SM_ATTR_PKEY_TABLE)
-            offer_block(query, filter, end, low << 8 | (end->number ? end->number : high), data);
-        else if (wanted == UMAD_SA_ATTR_VL_ARB_REC && key.attribute == UMAD_SM_ATTR_VL_ARB_TABLE)
-            offer_block(query, filter, end, (end->number ? end->number : low) << 16 | high << 8,
-                        data);
-    }
+        offer_block(query, filter, end, (uint64_t)at / BLOCK_SIZE << 32, lft->bytes + at);
 }
 
 static unsigned find_lfts(struct sa_query *query)
@@ -81,41 +37,77 @@ static unsigned find_lfts(struct sa_query *query)
     return sa_each_end(query, 0, offer_lft);
 }
 
-static unsigned find_sl2vls(struct sa_query *query)
-{
-    return sa_each_end(query, 0, offer_sl2vl);
-}
-
-static unsigned find_stored(struct sa_query *query)
-{
-    return sa_each_end(query, 0, offer_stored);
-}
-
-static unsigned find_pkeys(struct sa_query *query)
-{
-    return query->trusted ? find_stored(query) : UMAD_SA_STATUS_REQ_DENIED;
-}
-
 const struct sa_attribute sa_lft_record = {UMAD_SA_ATTR_LINEAR_FT_REC, BLOCK_STRIDE,
                                            (const uint16_t[]){16, /* block */ 16, 32, 512, 0},
                                            find_lfts, .is_wide = sa_names_no_lid};
 
-const struct sa_attribute sa_mft_record = {
-    UMAD_SA_ATTR_MCAST_FT_REC, BLOCK_STRIDE,
-    (const uint16_t[]){16, /* position */ 4, 3, /* block */ 9, 32, 512, 0}, find_stored,
-    .is_wide = sa_names_no_lid};
+static const struct device_table *table_asked_for(const struct sa_query *query)
+{
+    return ((const struct table_record *)query->attribute)->table;
+}
 
-const struct sa_attribute sa_pkey_record = {
-    UMAD_SA_ATTR_PKEY_TABLE_REC, BLOCK_STRIDE,
-    (const uint16_t[]){16, /* block */ 16, /* port */ 8, 24, 512, 0}, find_pkeys,
-    .is_wide = sa_names_no_lid};
+static uint64_t place_of(const struct device_table *table, struct block_key key)
+{
+    uint64_t place = 0;
 
-const struct sa_attribute sa_sl2vl_record = {
-    UMAD_SA_ATTR_SLVL_REC, SL2VL_STRIDE,
-    (const uint16_t[]){16, /* input */ 8, /* output */ 8, 32, 64, 0}, find_sl2vls,
-    .is_wide = sa_names_no_lid};
+    for (size_t i = 0; i < MOST_RECORD_FIELDS && table->record.fields[i].bits; i++)
+        place = place << table->record.fields[i].bits |
+                table_key_field(table, key, table->record.fields[i].field);
+    return place;
+}
 
-const struct sa_attribute sa_arbitration_record = {
-    UMAD_SA_ATTR_VL_ARB_REC, BLOCK_STRIDE,
-    (const uint16_t[]){16, /* port */ 8, /* block */ 8, 32, 512, 0}, find_stored,
-    .is_wide = sa_names_no_lid};
+static void offer_known(struct sa_query *query, const struct sa_filter *filter,
+                        const struct port *end)
+{
+    const struct device_table *table = table_asked_for(query);
+    const struct node *node = port_node(query->view->topology, end);
+    struct block_key key;
+
+    EACH_BLOCK(index, key, node, table->attribute)
+    {
+        const uint8_t *data = node_block_at(node, index, &key);
+
+        if (key.port != end->number)
+            continue;
+        if (!(key.modifier & table->every_input))
+            offer_block(query, filter, end, place_of(table, key), data);
+        for (unsigned in = 0; key.modifier & table->every_input && in <= node->last_port; in++)
+            offer_block(query, filter, end, place_of(table, table_key_for_input(table, key, in)),
+                        data);
+    }
+}
+
+static unsigned find_known(struct sa_query *query)
+{
+    if (table_asked_for(query)->record.needs_sa_key && !query->trusted)
+        return UMAD_SA_STATUS_REQ_DENIED;
+    return sa_each_end(query, 0, offer_known);
+}
+
+static void describe(struct table_record *record, const struct device_table *table)
+{
+    uint16_t *width = record->components;
+
+    *width++ = LID_BITS;
+    for (size_t i = 0; i < MOST_RECORD_FIELDS && table->record.fields[i].bits; i++)
+        *width++ = table->record.fields[i].bits;
+    *width = (uint16_t)(8 * table->size);
+    record->table = table;
+    record->attribute =
+        (struct sa_attribute){table->record.attribute, DATA_AT + table->size, record->components,
+                              find_known, .is_wide = sa_names_no_lid};
+}
+
+const struct sa_attribute *sa_table_record(unsigned id)
+{
+    static struct table_record records[DEVICE_TABLES];
+
+    for (enum table_id table = 0; id && table < DEVICE_TABLES; table++) {
+        if (device_tables[table].record.attribute != id)
+            continue;
+        if (!records[table].table)
+            describe(&records[table], &device_tables[table]);
+        return &records[table].attribute;
+    }
+    return NULL;
+}

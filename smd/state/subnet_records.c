@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "fabric/lids.h"
+#include "fabric/refusals.h"
 #include "proto/subnet.pb-c.h"
 #include "smd/state/records.h"
 
@@ -21,6 +22,7 @@ static bool same_port(const struct topology *a, const struct port *left, const s
         return false;
     return left->guid == right->guid && left->lid == right->lid && left->lmc == right->lmc &&
            left->flags == right->flags && left->twin_node == right->twin_node &&
+           left->forgotten == right->forgotten &&
            memcmp(left->info, right->info, PORT_INFO_SIZE) == 0;
 }
 
@@ -28,6 +30,7 @@ static bool same_node(const struct topology *a, const struct node *left, const s
                       const struct node *right)
 {
     if (left->last_port != right->last_port || left->doubts != right->doubts ||
+        !blob_equal(left->refusals, right->refusals) ||
         memcmp(left->info, right->info, NODE_INFO_SIZE) != 0 ||
         memcmp(left->switch_info, right->switch_info, SWITCH_INFO_SIZE) != 0 ||
         strcmp(left->description, right->description) != 0 || strcmp(left->name, right->name) != 0)
@@ -36,6 +39,29 @@ static bool same_node(const struct topology *a, const struct node *left, const s
         if (!same_port(a, port, b, node_port(b, right, port->number)))
             return false;
     return true;
+}
+
+/* The caller frees `record->refusals`, which holds the messages too. */
+static void list_refusals(Smd__NodeRecord *record, const struct node *node)
+{
+    size_t count = node->refusals->size / sizeof(struct refusal);
+
+    record->refusals = xcalloc(count, sizeof(void *) + sizeof(Smd__RefusalRecord));
+    Smd__RefusalRecord *wire = (Smd__RefusalRecord *)(record->refusals + count);
+    EACH_REFUSAL(refusal, node)
+    {
+        smd__refusal_record__init(wire);
+        wire->what = (char *)refusal->what;
+        wire->modifier = refusal->modifier;
+        wire->port = refusal->port;
+        wire->is_get = refusal->is_get;
+        wire->wanted = refusal->wanted;
+        wire->status = refusal->status;
+        wire->count = refusal->count;
+        wire->is_critical = refusal->is_critical;
+        wire->is_named = refusal->is_named;
+        record->refusals[record->n_refusals++] = wire++;
+    }
 }
 
 static void put_node(struct replica *replica, const struct topology *topology,
@@ -61,8 +87,11 @@ static void put_node(struct replica *replica, const struct topology *topology,
         wire->peer_port = peer ? peer->number : 0;
         wire->twin_node = port->twin_node;
         wire->twin_port = port->twin_port;
+        wire->forgotten = port->forgotten;
         pointers[record.n_ports++] = wire;
     }
+    if (node->refusals)
+        list_refusals(&record, node);
     record.ports = pointers;
     record.type = node->type;
     record.last_port = node->last_port;
@@ -73,6 +102,7 @@ static void put_node(struct replica *replica, const struct topology *topology,
     record.name = bytes_field(node->name, strlen(node->name));
     record.description = bytes_field(node->description, strlen(node->description));
     record_put(replica, record_key(RECORD_NODE, node->guid), &record.base);
+    free(record.refusals);
 }
 
 static void put_table(struct replica *replica, enum record_type type, uint64_t guid,
@@ -188,9 +218,26 @@ static void read_port(struct reading *reading, const struct node *node,
     port->flags = (uint16_t)record->flags;
     port->twin_node = record->twin_node;
     port->twin_port = (uint8_t)record->twin_port;
+    port->forgotten = record->forgotten;
     if (record->peer_node && record->number)
         PUSH(reading->cables, (struct cable){port_index(reading->topology, port), record->peer_port,
                                              record->peer_node});
+}
+
+static void read_refusal(struct node *node, const Smd__RefusalRecord *record)
+{
+    struct refusal refusal = {.modifier = record->modifier,
+                              .port = (uint8_t)record->port,
+                              .is_get = record->is_get,
+                              .wanted = record->wanted,
+                              .status = (uint16_t)record->status,
+                              .count = (uint8_t)record->count,
+                              .is_critical = record->is_critical,
+                              .is_named = record->is_named};
+
+    text_copy(refusal.what, sizeof(refusal.what), record->what);
+    if (record->port <= node->last_port)
+        node_put_refusal(node, &refusal);
 }
 
 static void read_node(void *context, const char *key, const void *message)
@@ -211,6 +258,8 @@ static void read_node(void *context, const char *key, const void *message)
         node->doubts = (uint8_t)record->doubts;
         node->lft = node_is_switch(node) ? read_table(reading->replica, RECORD_LFT, guid) : NULL;
         node->blocks = read_table(reading->replica, RECORD_BLOCKS, guid);
+        for (size_t i = 0; i < record->n_refusals; i++)
+            read_refusal(node, record->refusals[i]);
         for (size_t i = 0; i < record->n_ports; i++)
             read_port(reading, node, record->ports[i]);
     }

@@ -34,7 +34,7 @@ static void report_moves(struct pass *pass, const struct lid_outcome *outcome)
 void addresses_assign(struct pass *pass)
 {
     lid_book book = lid_records_read(pass->parts->replica);
-    struct lid_outcome outcome = lids_assign(pass->topology, &book, pass->parts->settings->lmc);
+    struct lid_outcome outcome = lids_assign(pass->topology, &book, pass->settings.lmc);
 
     lid_records_update(pass->parts->replica, &book, pass->topology);
     report_moves(pass, &outcome);

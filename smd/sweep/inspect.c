@@ -1,10 +1,13 @@
 /* Reading one switch, or one port of an adapter, as far as the plan asks. */
 #include <sys/param.h>
 
-#include "fabric/blocks.h"
+#include "fabric/device_tables.h"
 #include "smd/state/doubts.h"
+#include "smd/sweep/attempts.h"
 #include "smd/sweep/walk.h"
 
+/* Without bit 31, SMSupportsExtendedSpeeds, a port does not show or take them (OpenSM,
+ * link_mgr_set_physp_pi). */
 uint32_t port_info_modifier(const struct topology *topology, const struct port *port)
 {
     return port->number | (port_capabilities(topology, port) & CAP_EXTENDED_SPEEDS ? 1U << 31 : 0);
@@ -50,6 +53,7 @@ static void recall_port(const struct survey *survey, struct port *port)
     port->lmc = known->lmc;
     port->twin_node = known->twin_node;
     port->twin_port = known->twin_port;
+    port->forgotten = known->forgotten;
 }
 
 /* A port that is about to be armed need not be read again: the reply will show it afresh. */
@@ -93,6 +97,7 @@ static void forget_if_reset(struct survey *survey, struct node *node)
         return;
     blob_replace(&node->lft, NULL);
     blob_replace(&node->blocks, NULL);
+    node_restart_refusals(node, 0);
     EACH_PORT_OF(port, survey->found, node)
         port->flags &= ~PORT_CONFIGURED;
 }
@@ -146,6 +151,19 @@ static void clear_change(struct survey *survey, uint32_t end)
     replica_barrier(survey->request.replica, MIRRORED, on_announced, survey);
 }
 
+static struct refusal clearing_at(const struct survey *survey, uint32_t end)
+{
+    return attempt_as_refusal((struct attempt){port_at(survey, end), "PortStateChange"});
+}
+
+/* A switch that will not clear PortStateChange has its ports read in every sweep. */
+static bool may_clear_change(const struct survey *survey, uint32_t end)
+{
+    struct refusal clearing = clearing_at(survey, end);
+
+    return survey->request.replica && !refusal_is_final(node_at(survey, end), &clearing);
+}
+
 static void on_switch_info(struct survey *survey, uint32_t end, const struct smp_reply *reply)
 {
     struct node *node = node_at(survey, end);
@@ -154,9 +172,12 @@ static void on_switch_info(struct survey *survey, uint32_t end, const struct smp
 
     memcpy(node->switch_info, reply->data, SWITCH_INFO_SIZE);
     set_field(node->switch_info, IB_SW_STATE_CHANGE_F, 0);
+    if (node->refusals && (!changed || reply->query->method == UMAD_METHOD_SET))
+        refusal_end(node, clearing_at(survey, end));
+    /* Some switches show such a top when they are new (OpenSM, osm_si_rcv_process). */
     if (field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F) > MAX_UNICAST_LID)
         set_field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F, 0);
-    if (reply->query->method == UMAD_METHOD_GET && changed && survey->request.replica)
+    if (reply->query->method == UMAD_METHOD_GET && changed && may_clear_change(survey, end))
         clear_change(survey, end);
     else if (reply->query->method == UMAD_METHOD_SET || changed ||
              survey->visits.items[end].attention >= READ ||
@@ -172,10 +193,12 @@ static void on_port_info(struct survey *survey, uint32_t end, const struct smp_r
 
     port_set_info(port, reply->data);
     port->flags &= ~(PORT_SILENT | PORT_DUPLICATE);
-    if (port->state < was && (port->number || node_has_enhanced_port0(node))) {
+    /* The release before this one mirrors the tables of a switch port that is Down. */
+    if ((port->state < was || (was == PORT_DOWN && port->state == PORT_INIT)) &&
+        (port->number || node_has_enhanced_port0(node))) {
         port->flags &= ~PORT_CONFIGURED;
-        if (!node_is_switch(node))
-            node_forget_port_blocks(node, port->number);
+        port_forget_link_tables(node, port->number);
+        node_restart_refusals(node, port->number);
     }
     if (port->number == 0)
         read_external_ports(survey, end);
@@ -194,6 +217,9 @@ void inspect_on_reply(struct survey *survey, const struct smp_reply *reply)
     } else if (reply->outcome == SMP_OK) {
         memcpy(node_at(survey, end)->description, reply->data, DESCRIPTION_SIZE);
     } else if (reply->outcome == SMP_REFUSED && query->method == UMAD_METHOD_SET) {
+        if (refusal_count(node_at(survey, end), clearing_at(survey, end), reply->status) <
+            REFUSALS_TO_GIVE_UP)
+            survey_plan_raise(&survey->again, node_at(survey, end)->guid, CHECK);
         read_switch(survey, end);
     } else if (reply->outcome == SMP_REFUSED && is_external) {
         port_at(survey, query->detail)->state = PORT_DOWN;

@@ -13,12 +13,11 @@ static unsigned count_fall(struct pass *pass, uint64_t node, unsigned port)
     for (size_t i = 0; i < FLAPS_WATCHED && (flap->node != node || flap->port != port); i++)
         if ((flaps[i].node == node && flaps[i].port == port) || flaps[i].last < flap->last)
             flap = &flaps[i];
-    if (flap->node != node || flap->port != port ||
-        now - flap->last > pass->parts->settings->flap_quiet_ms)
+    if (flap->node != node || flap->port != port || now - flap->last > pass->settings.flap_quiet_ms)
         *flap = (struct flap){.node = node, .port = (uint8_t)port};
     flap->last = now;
     unsigned falls = ++flap->falls;
-    flap->falls %= pass->parts->settings->flap_limit;
+    flap->falls %= pass->settings.flap_limit;
     return falls;
 }
 
@@ -36,7 +35,7 @@ static bool has_fallen(const struct pass *pass, const struct port *old)
 static void watch_for_flaps(struct pass *pass)
 {
     const struct topology *before = pass->before->topology;
-    unsigned limit = pass->parts->settings->flap_limit;
+    unsigned limit = pass->settings.flap_limit;
 
     EACH_PORT(old, before) {
         if (old->peer < port_index(before, old) || old->flags & (PORT_FLAPPING | PORT_DRAINED) ||
@@ -62,9 +61,12 @@ static struct port *ordered_port(const struct pass *pass, const struct port_orde
 
 void links_mark(struct pass *pass)
 {
-    if (pass->before && pass->parts->settings->flap_limit)
+    if (pass->before && pass->settings.flap_limit)
         watch_for_flaps(pass);
     marks_apply(pass->parts->replica, pass->topology);
+    EACH_NODE(node, pass->topology)
+        if (unicast_is_refused(node))
+            avoid_flag(pass->topology, node_port(pass->topology, node, 0), PORT_DRAINED);
     /* A link can still call itself Active for a moment, and under ibsim for ever. */
     EACH_PORT(port, pass->topology)
         if (port->peer != NONE && port_is_disabled(port))

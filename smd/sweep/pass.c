@@ -38,7 +38,7 @@ static void publish(struct pass *pass)
 
     subnet->sm_guid = pass->own->guid;
     subnet->prefix = pass->policy->subnet_prefix;
-    subnet->timeout = (uint8_t)pass->parts->settings->subnet_timeout;
+    subnet->timeout = (uint8_t)pass->settings.subnet_timeout;
     state_publish(pass->parts->state, subnet);
 }
 
@@ -51,6 +51,12 @@ static void publish_for_new_ports(struct pass *pass)
 
 static void publish_result(struct pass *pass)
 {
+    struct sweep_memory *memory = pass->parts->memory;
+    bool is_complete = !pass->failures && !pass->plan_again;
+
+    memory->planned_policy = is_complete ? pass->policy->serial + 1 : 0;
+    memcpy(&memory->planned_settings, &pass->settings, sizeof(pass->settings));
+    memory->multicast_revision = is_complete ? multicast_revision(pass) : 0;
     publish(pass);
     doubts_withdraw_all(pass->parts->replica);
 }
@@ -59,31 +65,29 @@ static const struct step steps[] = {
     {"comparing", changes_report},
     {"comparing", links_mark},
     {"assigning LIDs", addresses_assign},
-    {"reading P_Key tables", pkeys_read, pkeys_on_read},
-    {"reading multicast tables", multicast_read, multicast_on_read},
+    {"auditing tables", tables_audit, tables_on_audited},
+    {"reading tables", tables_read, tables_on_read},
     {"reading forwarding tables", unicast_read_back, unicast_on_read},
     {"checking forwarding tables", unicast_check},
     {"routing", unicast_plan},
-    {"planning", pkeys_plan},
-    {"planning", qos_plan},
-    {"planning", multicast_plan},
-    {"planning", multicast_announce},
-    {"planning", aliases_plan},
+    {"planning", qos_check},
+    {"planning", tables_plan},
+    {"planning", pkeys_isolate},
     {"planning", unicast_announce},
     {"planning", ports_announce},
     {"telling the standbys", await_standbys},
-    {"writing P_Key tables", pkeys_write, block_writes_on_reply},
+    {"writing P_Key tables", tables_write_before_links, tables_on_written},
     {"setting up links", ports_tune, ports_on_reply},
-    {"writing QoS tables", qos_write, qos_on_written},
+    {"writing QoS tables", tables_write_before_routes, tables_on_written},
     {"writing forwarding tables", unicast_write, unicast_on_written},
-    {"writing forwarding tables", unicast_set_top, block_writes_on_top},
-    {"writing multicast tables", multicast_prune, block_writes_on_reply},
-    {"writing multicast tables", multicast_write, block_writes_on_reply},
-    {"writing multicast tables", multicast_set_top, block_writes_on_top},
+    {"writing forwarding tables", switch_info_set_unicast, switch_info_on_reply},
+    {"writing multicast tables", tables_write_after_routes, tables_on_written},
+    {"writing multicast tables", switch_info_set_multicast, switch_info_on_reply},
     {"publishing", publish_for_new_ports},
     {"addressing ports", ports_arm, ports_on_reply},
     {"activating links", ports_activate, ports_on_reply},
     {"changing ports", links_obey, links_on_obeyed},
+    {"publishing", attempts_report},
     {"publishing", publish_result},
 };
 
@@ -114,6 +118,11 @@ struct pass *pass_start(const struct sweep_parts *parts, struct topology *topolo
     pass->topology = topology;
     pass->before = subnet_ref(state_subnet(parts->state));
     pass->policy = policy_ref(policy_current(parts->policy));
+    memcpy(&pass->settings, parts->settings, sizeof(pass->settings));
+    pass->wishes_stand =
+        parts->memory->planned_policy == pass->policy->serial + 1 &&
+        memcmp(&parts->memory->planned_settings, &pass->settings, sizeof(pass->settings)) == 0;
+    pass->keeps_lft = NEW_ARRAY(bool, topology->nodes.count);
     pass->own = topology_find_port(topology, parts->own_guid);
     pass->routes = dr_tree_new(topology, pass->own, NULL);
     pass->progress = NEW_ARRAY(size_t, topology->nodes.count);
@@ -134,7 +143,10 @@ static void release(struct pass *pass)
     policy_unref(pass->policy);
     routing_result_clear(&pass->routing);
     guid_map_clear(&pass->again.nodes);
+    guid_map_clear(&pass->attempts);
+    free(pass->table_reads.items);
     free(pass->block_writes.items);
+    free(pass->keeps_lft);
     free(pass->multicast);
     waves_clear(&pass->waves);
     json_decref(pass->check);

@@ -8,14 +8,21 @@
 #include "smd/sweep/survey.h"
 #include "smd/sweep/sweeper.h"
 
-/* Tables other than the LFT are written in stages, between the other steps. */
-enum block_stage { STAGE_PKEYS, STAGE_QOS, STAGE_MULTICAST };
+/* The names of refusals that more than one file knows. */
+#define LFT_NAME "LinearForwardingTable"
+#define LINEAR_TOP_NAME "LinearFDBTop"
+#define MULTICAST_TOP_NAME "MulticastFDBTop"
+#define M_KEY_NAME "M_Key"
 
 struct block_write {
-    enum block_stage stage;
-    uint32_t port; /* an end port */
+    uint32_t port; /* whose table it is; port 0 for a switch's own */
     struct block_key key;
     uint8_t data[BLOCK_SIZE];
+};
+
+/* One table of one port, as it is being read. */
+struct table_read {
+    unsigned table, thirds, next, end;
 };
 
 struct pass {
@@ -23,6 +30,9 @@ struct pass {
     struct topology *topology;   /* kept true to the fabric as replies arrive */
     const struct subnet *before; /* what was published, or NULL; holds a reference */
     const struct policy *policy; /* holds a reference */
+    struct settings settings;    /* as they were at the start; follow none of its pointers */
+    bool wishes_stand;           /* the last pass met this policy and these settings in full */
+    bool ports_may_stand;        /* and a port that is as it was published needs nothing */
     const struct port *own;
     struct dr_tree *routes;
     struct sweep_orders orders; /* the starter may fill it in, and the pass frees it */
@@ -31,15 +41,21 @@ struct pass {
     struct routing_request request;
     uint64_t routing_settings; /* for its memo */
     struct waves waves;
+    bool *keeps_lft; /* by node: it refuses its new table, and the waves go on without it */
     size_t tables_read;
     json_t *check; /* of the tables as they were found, if `orders` asked for it */
     struct multicast_job *multicast; /* one allocation, for the worker */
+    VECTOR(struct table_read) table_reads;
     VECTOR(struct block_write) block_writes;
-    size_t *progress; /* by node, for the current step's own use; zero at its start */
+    uint32_t planned_tables; /* a bit for each enum table_id */
+    size_t *progress;        /* by node, for the current step's own use; zero at its start */
 
     struct survey_plan again; /* nodes to read before the next try */
     size_t failures;
     struct error first_failure;
+    struct guid_map attempts;     /* see attempts.c */
+    struct error pending_refusal; /* one that is to be tried again, or empty */
+    bool plan_again;              /* what devices refuse has changed, so another pass is due */
 
     const struct step *step;
     bool repeat;  /* set by a step that is to run again once it has ended */
@@ -75,10 +91,6 @@ void pass_note_failure(struct pass *pass, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Tells the standbys, before the first write, what of a node is about to change. */
 void pass_doubt(struct pass *pass, const struct node *node, unsigned doubts);
-/* Plans a write, unless the block is known to be installed already. */
-void pass_want_block(struct pass *pass, enum block_stage stage, const struct port *end,
-                     struct block_key key, const uint8_t *data);
-void pass_write_blocks(struct pass *pass, enum block_stage stage);
 
 typedef void step_start(struct pass *pass);
 typedef void step_reply(struct pass *pass, struct port *port, const struct smp_reply *reply);
@@ -90,26 +102,45 @@ step_start changes_report;
 /* links.c */
 step_start links_mark, links_obey;
 step_reply links_on_obeyed;
-/* block_writes.c */
-step_reply block_writes_on_reply, block_writes_on_top;
-/* pkeys.c */
-step_start pkeys_read, pkeys_plan, pkeys_write;
-step_reply pkeys_on_read;
+/* table_reads.c, tables.c and table_writes.c */
+step_start tables_audit, tables_read, tables_plan;
+step_start tables_write_before_links, tables_write_before_routes, tables_write_after_routes;
+step_reply tables_on_audited, tables_on_read, tables_on_written;
 /* unicast.c */
-step_start unicast_read_back, unicast_check, unicast_write, unicast_set_top;
+step_start unicast_read_back, unicast_check, unicast_write;
 step_reply unicast_on_read, unicast_on_written;
 /* unicast_plan.c */
 step_start unicast_plan, unicast_announce;
-/* multicast.c */
-step_start multicast_read, multicast_plan, multicast_announce, multicast_prune;
-step_start multicast_write, multicast_set_top;
-step_reply multicast_on_read;
-/* aliases.c */
-step_start aliases_plan;
-/* qos.c */
-step_start qos_plan, qos_write;
-step_reply qos_on_written;
+/* switch_info.c */
+step_start switch_info_set_unicast, switch_info_set_multicast;
+step_reply switch_info_on_reply;
 /* ports.c */
 step_start ports_announce, ports_tune, ports_arm, ports_activate;
 step_reply ports_on_reply;
-bool ports_have_work(const struct pass *pass);
+bool ports_have_work(struct pass *pass);
+
+/* attempts.c */
+step_start attempts_report;
+/* Has all that was given up on tried once more. */
+void attempts_renew(struct topology *topology, struct sweep_memory *memory);
+
+/* pkeys.c */
+step_start pkeys_isolate;
+/* Whether the link may carry traffic: its end port, and the port that faces it, hold their keys. */
+bool pkeys_protect_link(const struct pass *pass, const struct port *port);
+/* Which ways a switch's external port is to enforce. False to leave that as it is. */
+bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum enforcement *ways);
+
+/* multicast.c */
+/* False to leave the switch's MulticastFDBTop as it is. */
+bool multicast_wanted_top(const struct pass *pass, const struct node *node, unsigned *top);
+/* No top shuts off the rest of the switch's table, so the next pass is to read it. */
+void multicast_doubt_beyond_top(struct node *node);
+/* The registry's revision that the pass has planned for. */
+uint64_t multicast_revision(const struct pass *pass);
+
+/* qos.c */
+step_start qos_check;
+
+/* unicast.c. Whether routes should keep off the switch, since it refuses them. */
+bool unicast_is_refused(const struct node *node);

@@ -1,8 +1,9 @@
 /* P_Key tables: those of end ports, and of the switch ports that enforce them. */
+#include <sys/param.h>
+
 #include "fabric/pkey_table.h"
 #include "smd/state/stream_version.h"
-#include "smd/sweep/policy_steps.h"
-#include <sys/param.h>
+#include "smd/sweep/tables.h"
 
 static unsigned block_count(const struct pass *pass, const struct port *port)
 {
@@ -39,39 +40,30 @@ static bool is_known_enough(const struct pass *pass, const struct port *port)
     return (pkey_in_block(block, 0) & ~PKEY_FULL) == PKEY_DEFAULT;
 }
 
-static void read_next_block(struct pass *pass, const struct port *port)
-{
-    if (is_known_enough(pass, port))
-        return;
-    unsigned block = first_unknown_block(pass, port);
-    pass_send(pass, port,
-              (struct smp_query){UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_PKEY_TABLE,
-                                 .modifier = pkey_block_key(pass->topology, port, block).modifier,
-                                 .detail = block});
-}
-
 /* An enforcing port that is not in service yet is simply written. */
-void pkeys_read(struct pass *pass)
+static struct block_range unread(const struct pass *pass, const struct port *port)
 {
-    EACH_PORT(port, pass->topology) {
-        if (!port_is_end(port))
-            continue;
-        const struct port *facing = policy_enforcing_port(pass->policy, pass->topology, port);
-        read_next_block(pass, port);
-        if (facing && facing->state == PORT_ACTIVE)
-            read_next_block(pass, facing);
-    }
+    const struct port *end = port_is_end(port) ? port : port_peer(pass->topology, port);
+
+    if (end != port && (!end || !port_is_end(end) || port->state != PORT_ACTIVE ||
+                        !policy_enforcing_port(pass->policy, pass->topology, end)))
+        return (struct block_range){0};
+    if (is_known_enough(pass, port) || pass->silent[port->node])
+        return (struct block_range){0};
+    unsigned first = first_unknown_block(pass, port);
+    return (struct block_range){
+        first, first || policy_partitions_fabric(pass->policy) ? block_count(pass, port) : 1};
 }
 
-void pkeys_on_read(struct pass *pass, struct port *port, const struct smp_reply *reply)
+static bool refuses_keys(const struct pass *pass, const struct port *port)
 {
-    if (reply->outcome != SMP_OK) {
-        pass_fail(pass, port, reply, "read the P_Key table of");
-        return;
-    }
-    node_store_block(port_node(pass->topology, port),
-                     pkey_block_key(pass->topology, port, reply->query->detail), reply->data);
-    read_next_block(pass, port);
+    return port_has_refused(pass->topology, port, device_tables[TABLE_PKEY].name);
+}
+
+/* A block whose write went unanswered is forgotten, so otherwise the table is as it was planned. */
+static bool holds_its_keys(const struct pass *pass, const struct port *port)
+{
+    return is_known(pass, port) && !refuses_keys(pass, port);
 }
 
 /* A member that may have missed a change must not undo it. */
@@ -125,8 +117,7 @@ static bool want_table(struct pass *pass, const struct port *port, const struct 
             continue;
         for (unsigned slot = 0; slot < PKEYS_PER_BLOCK; slot++)
             pkey_put_in_block(data, slot, table->slots[first + slot]);
-        pass_want_block(pass, STAGE_PKEYS, port_end(pass->topology, port),
-                        pkey_block_key(pass->topology, port, block), data);
+        table_want(pass, port, pkey_block_key(pass->topology, port, block), data);
         differs = true;
     }
     return differs;
@@ -180,36 +171,18 @@ static void plan_port(struct plan *plan, struct port *port)
     note_full(plan, port, placement.homeless);
     port->flags &= ~PORT_INDEX0_WAITS;
     port->flags |= placement.index0_waits ? PORT_INDEX0_WAITS : 0;
-    if (port_carries_traffic(pass->topology, port))
+    if (port_carries_traffic(pass->topology, port) && !refuses_keys(pass, port))
         note_coming(plan, port, &table, &before);
-    bool changes = want_table(pass, port, &table, &before);
-    if ((changes && is_enforcing(peer)) ||
+    /* A table that cannot be read is not written, but the switch still enforces the policy. */
+    bool changes = is_known_enough(pass, port) && want_table(pass, port, &table, &before);
+    if ((is_enforcing(peer) && (changes || (peer->state == PORT_INIT && !is_known(pass, peer)))) ||
         (!frozen && policy_enforcing_port(pass->policy, pass->topology, port)))
         plan_enforcing_port(plan, peer, &table);
 }
 
-bool node_is_as_published(const struct pass *pass, const struct node *node)
-{
-    const struct topology *before = pass->before ? pass->before->topology : NULL;
-    const struct node *old = before ? topology_find_node(before, node->guid) : NULL;
-
-    if (!old || old->blocks != node->blocks || old->last_port != node->last_port)
-        return false;
-    EACH_PORT_OF(port, pass->topology, node) {
-        const struct port *was = node_port(before, old, port->number);
-        const struct port *peer = port_peer(pass->topology, port);
-
-        if (peer && (port->state != PORT_ACTIVE || was->peer == NONE ||
-                     port_peer(before, was)->guid != peer->guid ||
-                     field(port->info, IB_PORT_OPER_VLS_F) != field(was->info, IB_PORT_OPER_VLS_F)))
-            return false;
-    }
-    return true;
-}
-
 static bool keys_stand(const struct pass *pass)
 {
-    if (pass->parts->memory->planned_pkeys != policy_stamp(pass) || !pass->before ||
+    if (!pass->wishes_stand || !pass->before ||
         pass->before->topology->nodes.count != pass->topology->nodes.count)
         return false;
     EACH_NODE(node, pass->topology)
@@ -234,16 +207,16 @@ static void report(struct plan *plan)
         events_add(parts->events, LEVEL_WARNING, "partition", "%s", note.text);
 }
 
-void pkeys_plan(struct pass *pass)
+static bool plan_all(struct pass *pass)
 {
     struct plan plan = {pass};
 
     if (keys_stand(pass))
-        return;
+        return false;
     /* Before version 2, a master takes a key's second entry out again. */
     plan.may_copy = members_all_speak(pass->parts->replica, 2);
     EACH_PORT(port, pass->topology)
-        if (port_is_end(port) && is_known_enough(pass, port))
+        if (port_is_end(port) && (is_known_enough(pass, port) || refuses_keys(pass, port)))
             plan_port(&plan, port);
     report(&plan);
     if (plan.coming.count)
@@ -252,14 +225,12 @@ void pkeys_plan(struct pass *pass)
             blob_copy(plan.coming.items, plan.coming.count * sizeof(*plan.coming.items)));
     free(plan.coming.items);
     free(plan.wanted.items);
+    return true;
 }
 
-void pkeys_write(struct pass *pass)
-{
-    pass_write_blocks(pass, STAGE_PKEYS);
-}
+const struct table_plan pkey_plan = {unread, .plan = plan_all};
 
-/* A block whose write failed is forgotten, so a table that is known is as it was planned. */
+/* The master's own link comes up whatever its port refuses, or nobody would have an SA. */
 bool pkeys_protect_link(const struct pass *pass, const struct port *port)
 {
     const struct port *end = port_is_end(port) ? port : port_peer(pass->topology, port);
@@ -267,7 +238,9 @@ bool pkeys_protect_link(const struct pass *pass, const struct port *port)
     if (!port_is_end(end) || !policy_partitions_fabric(pass->policy))
         return true;
     const struct port *facing = policy_enforcing_port(pass->policy, pass->topology, end);
-    return is_known(pass, end) && (!facing || is_known(pass, facing));
+    if (end == pass->own && (refuses_keys(pass, end) || (facing && refuses_keys(pass, facing))))
+        return true;
+    return holds_its_keys(pass, end) && (!facing || holds_its_keys(pass, facing));
 }
 
 bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum enforcement *ways)
@@ -285,5 +258,68 @@ bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum en
     *ways = pass->policy->enforcement &
             ((field(switch_info, IB_SW_PARTITION_ENF_INB_F) ? ENFORCE_INBOUND : 0) |
              (field(switch_info, IB_SW_PARTITION_ENF_OUTB_F) ? ENFORCE_OUTBOUND : 0));
-    return pkeys_protect_link(pass, port);
+    return holds_its_keys(pass, port) && (is_known(pass, end) || refuses_keys(pass, end));
+}
+
+static bool is_filtered(const struct pass *pass, const struct port *facing)
+{
+    enum enforcement ways;
+
+    return pkeys_enforcement(pass, facing, &ways) && ways == ENFORCE_BOTH &&
+           !port_has_refused(pass->topology, facing, NULL);
+}
+
+/* A key that the port holds against the policy and could use, or 0. A switch port's filter stops a
+ * key that it lacks, but it does not make a full member a limited one. */
+static uint16_t usable_excess_key(const struct pass *pass, const struct port *end)
+{
+    bool filtered = is_filtered(pass, port_peer(pass->topology, end));
+    port_keys wanted = {0};
+    uint16_t excess = 0;
+
+    policy_port_keys(pass->policy, pass->topology, end, pass->own->guid, &wanted);
+    EACH_PKEY(held, pass->topology, end) {
+        unsigned granted = NOT_A_MEMBER;
+
+        EACH(grant, wanted)
+            granted |= grant->pkey == (held.pkey & ~PKEY_FULL) ? grant->membership : 0;
+        if (policy_governs(pass->policy, held.pkey) &&
+            (granted ? held.pkey & PKEY_FULL && !(granted & FULL_MEMBER) : !filtered))
+            excess = held.pkey;
+    }
+    free(wanted.items);
+    return excess;
+}
+
+static bool has_writes_planned(const struct pass *pass, const struct port *end)
+{
+    EACH(write, pass->block_writes)
+        if (write->port == port_index(pass->topology, end) &&
+            write->key.attribute == UMAD_SM_ATTR_PKEY_TABLE)
+            return true;
+    return false;
+}
+
+/* Once smd has given up on taking a key from a host, the host's link is reset. It then stays in
+ * Init, as pkeys_protect_link has it. */
+void pkeys_isolate(struct pass *pass)
+{
+    EACH_NODE(node, pass->topology) {
+        if (node_is_switch(node) || !node_refuses(node, device_tables[TABLE_PKEY].name))
+            continue;
+        EACH_PORT_OF(end, pass->topology, node) {
+            const struct port *facing = port_peer(pass->topology, end);
+
+            if (!facing || port_is_end(facing) || end->state != PORT_ACTIVE || end == pass->own ||
+                !refuses_keys(pass, end) || is_frozen(pass, end) || has_writes_planned(pass, end) ||
+                !usable_excess_key(pass, end))
+                continue;
+            events_add(pass->parts->events, LEVEL_ERROR, "partition",
+                       "%s is taken out of service, since it keeps P_Key 0x%04x against the policy",
+                       port_label(pass->topology, end).text, usable_excess_key(pass, end));
+            pass_doubt(pass, port_node(pass->topology, facing), DOUBT_PORTS);
+            PUSH(pass->orders.ports, (struct port_order){port_node(pass->topology, facing)->guid,
+                                                         facing->number, PORT_RESET});
+        }
+    }
 }

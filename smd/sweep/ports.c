@@ -1,15 +1,20 @@
-/* PortInfo: addresses and link parameters, then Armed, then Active. */
-#include <sys/param.h>
+/* PortInfo: addresses and link parameters, then Armed, then Active. port_parts.c says what is
+ * wanted; this decides when a port gets a Set, and finds out which part it is that a port refuses.
+ */
+#include "smd/sweep/attempts.h"
+#include "smd/sweep/port_parts.h"
 
-#include "smd/sweep/policy_steps.h"
+/* Which parts a Set carries: one of port_parts with the base, or one of these. */
+enum { ALL_AT_ONCE = PORT_PARTS, ONLY_THE_STATE };
 
-enum { DIGEST_FACTOR = 1000003 };
-
-/* A base port 0 has no link, and its state means nothing. */
-static bool has_state(const struct pass *pass, const struct port *port)
-{
-    return port->number || node_has_enhanced_port0(port_node(pass->topology, port));
-}
+/* What a port is being asked for. It travels in a query's `detail`. */
+union port_task {
+    struct {
+        unsigned state : 3, reregister : 1, part : 5;
+        unsigned status : 16; /* of the refused Set that a Get follows */
+    };
+    uint32_t detail;
+};
 
 /* A port without a LID keeps its link out of service. */
 static bool is_wanted(const struct pass *pass, const struct port *port)
@@ -22,15 +27,6 @@ static bool is_wanted(const struct pass *pass, const struct port *port)
            (!port_is_end(peer) || peer->lid);
 }
 
-static void put_address(const struct pass *pass, const struct port *port, uint8_t *info)
-{
-    set_field(info, IB_PORT_LID_F, port->lid);
-    set_field(info, IB_PORT_LMC_F, port->lmc);
-    set_field(info, IB_PORT_SMLID_F, pass->own->lid);
-    set_field(info, IB_PORT_SMSL_F, 0);
-    set_field(info, IB_PORT_SUBN_TIMEOUT_F, pass->parts->settings->subnet_timeout);
-}
-
 static bool holds_address(const struct pass *pass, const struct port *port)
 {
     return !port_is_end(port) || (field(port->info, IB_PORT_LID_F) == port->lid &&
@@ -38,199 +34,208 @@ static bool holds_address(const struct pass *pass, const struct port *port)
                                   field(port->info, IB_PORT_SMLID_F) == pass->own->lid);
 }
 
-static unsigned lower_of(const struct port *a, const struct port *b, enum MAD_FIELDS capability)
+static bool is_below_active(const struct pass *pass, const struct port *port)
 {
-    return MAX(MIN(field(a->info, capability), field(b->info, capability)), 1U);
+    return port_has_state(pass, port) && port->state > PORT_DOWN && port->state < PORT_ACTIVE;
 }
 
-/* A link that works is left alone: changing its MTU or VLs would mean taking it down. */
-static bool link_is_idle(const struct port *port)
+static struct attempt attempt_at_part(const struct pass *pass, const struct port *port,
+                                      unsigned part)
 {
-    return port->state == PORT_INIT;
+    return (struct attempt){port, port_parts[part].name,
+                            port_parts_difference(pass, port, 1U << part),
+                            port_parts[part].is_critical};
 }
 
-static const struct port *far_end(const struct pass *pass, const struct port *port)
+static struct attempt attempt_at_state(const struct pass *pass, const struct port *port,
+                                       union port_task task)
 {
-    return port->number ? port_peer(pass->topology, port) : port;
+    return task.state ? (struct attempt){port, "PortState", task.state}
+                      : (struct attempt){port, "ClientReregister", pass->own->lid};
 }
 
-static unsigned vls_allowed(const struct pass *pass, const struct port *port)
+static unsigned parts_not_left(struct pass *pass, const struct port *port)
 {
-    const struct policy *policy = pass->policy;
-    unsigned for_type = policy->qos_tables[qos_port_type(pass->topology, port)].max_vls;
+    unsigned parts = ALL_PARTS;
 
-    return policy->qos ? MIN(policy->max_vls, for_type) : policy->max_vls;
+    for (unsigned part = 0; port_node(pass->topology, port)->refusals && part < PORT_PARTS; part++)
+        if (port_has_refused(pass->topology, port, port_parts[part].name) &&
+            attempt_is_left(pass, attempt_at_part(pass, port, part)))
+            parts &= ~(1U << part);
+    return parts & 1U << PART_BASE ? parts : 0;
 }
 
-static unsigned planned_vl_code(const struct pass *pass, const struct port *port)
+/* Most sweeps change few ports, so the others are not even compared. */
+static bool is_as_published(const struct pass *pass, const struct port *port)
 {
-    const struct port *peer = far_end(pass, port);
-    unsigned code = lower_of(port, peer, IB_PORT_VL_CAP_F);
+    if (!pass->ports_may_stand)
+        return false;
+    const struct topology *before = pass->before->topology;
+    const struct port *old = &before->ports.items[port_index(pass->topology, port)];
+    const struct node *node = port_node(pass->topology, port);
 
-    if (!link_is_idle(port))
-        return field(port->info, IB_PORT_OPER_VLS_F);
-    while (code > 1 &&
-           vl_code_to_count(code) > MIN(vls_allowed(pass, port), vls_allowed(pass, peer)))
-        code--;
-    return code;
+    return !node->refusals && node->blocks == port_node(before, old)->blocks &&
+           port->lid == old->lid && port->lmc == old->lmc && old->flags & PORT_CONFIGURED &&
+           memcmp(port->info, old->info, PORT_INFO_SIZE) == 0;
 }
 
-unsigned ports_planned_vls(const struct pass *pass, const struct port *port)
+/* An end port is set at least once by each master, since its host must learn of the new SA. A port
+ * that does not show all that it was given is set again only when the difference changes. */
+static bool needs_parameters(struct pass *pass, const struct port *port)
 {
-    return vl_code_to_count(planned_vl_code(pass, port));
-}
-
-static void put_link(const struct pass *pass, const struct port *port, uint8_t *info)
-{
-    const struct settings *settings = pass->parts->settings;
-    const struct port *peer = far_end(pass, port);
-    unsigned type = port_node(pass->topology, port)->type;
-
-    if (link_is_idle(port)) {
-        set_field(info, IB_PORT_NEIGHBOR_MTU_F, lower_of(port, peer, IB_PORT_MTU_CAP_F));
-        set_field(info, IB_PORT_OPER_VLS_F, planned_vl_code(pass, port));
-    }
-    if (!port->number)
-        return;
-    set_field(info, IB_PORT_LOCAL_PHYS_ERR_F, settings->error_threshold);
-    set_field(info, IB_PORT_OVERRUN_ERR_F, settings->error_threshold);
-    if (type != NODE_ADAPTER)
-        set_field(info, IB_PORT_HOQ_LIFE_F,
-                  port_is_end(port) || port_is_end(peer) ? settings->leaf_hoq_life
-                                                         : settings->hoq_life);
-    if (type == NODE_SWITCH)
-        set_field(info, IB_PORT_VL_STALL_COUNT_F, settings->vl_stall_count);
-}
-
-/* A member that may have missed a change of key does not take the new one back. */
-static void put_m_key(const struct pass *pass, uint8_t *info)
-{
-    const struct policy *policy = pass->policy;
-    uint64_t key = policy->m_key.current;
-
-    if (policy->may_be_stale && field64(info, IB_PORT_MKEY_F))
-        return;
-    set_field64(info, IB_PORT_MKEY_F, key);
-    set_field(info, IB_PORT_MKEY_PROT_BITS_F, key ? policy->m_key_protection : 0);
-    set_field(info, IB_PORT_MKEY_LEASE_F, key ? policy->m_key_lease_s : 0);
-}
-
-/* The fields that change with the policy, on a port that is in use too. */
-static void put_policy(const struct pass *pass, const struct port *port, uint8_t *info)
-{
-    const struct policy *policy = pass->policy;
-    enum enforcement ways;
-
-    if (port_is_end(port)) {
-        set_field64(info, IB_PORT_GID_PREFIX_F, policy->subnet_prefix);
-        put_m_key(pass, info);
-    } else if (pkeys_enforcement(pass, port, &ways)) {
-        set_field(info, IB_PORT_PART_EN_INB_F, (ways & ENFORCE_INBOUND) != 0);
-        set_field(info, IB_PORT_PART_EN_OUTB_F, (ways & ENFORCE_OUTBOUND) != 0);
-    }
-    if (policy->qos && has_state(pass, port))
-        set_field(info, IB_PORT_VL_HIGH_LIMIT_F,
-                  policy->qos_tables[qos_port_type(pass->topology, port)].high_limit);
-}
-
-static bool holds_policy(const struct pass *pass, const struct port *port)
-{
-    uint8_t wanted[PORT_INFO_SIZE];
-
-    if (port->flags & PORT_FORGETFUL)
+    if (port->flags & PORT_CONFIGURED && is_as_published(pass, port))
+        return false;
+    unsigned parts = parts_not_left(pass, port);
+    if (parts && port_is_end(port) &&
+        (!(port->flags & PORT_CONFIGURED) || !holds_address(pass, port)))
         return true;
-    memcpy(wanted, port->info, PORT_INFO_SIZE);
-    put_policy(pass, port, wanted);
-    return memcmp(wanted, port->info, PORT_INFO_SIZE) == 0;
+    uint64_t difference = port_parts_difference(pass, port, parts);
+    return difference && difference != port->forgotten;
 }
 
-/* A port that does not show what it was given is given it again only when that changes. */
-static void notice_new_policy(struct pass *pass)
-{
-    const struct policy *policy = pass->policy;
-    uint64_t *applied = &pass->parts->memory->port_policy;
-    uint64_t digest = 1;
-    const uint64_t facts[] = {policy->subnet_prefix, policy->m_key.current,
-                              policy->m_key.current ? policy->m_key_protection : 0,
-                              policy->m_key.current ? policy->m_key_lease_s : 0,
-                              policy_partitions_fabric(policy) ? policy->enforcement + 1 : 0};
-
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        digest = digest * DIGEST_FACTOR + facts[i];
-    for (unsigned type = 0; policy->qos && type < QOS_PORT_TYPES; type++)
-        digest = digest * DIGEST_FACTOR + policy->qos_tables[type].high_limit;
-    if (*applied && *applied != digest)
-        EACH_PORT(port, pass->topology)
-            port->flags &= ~PORT_FORGETFUL;
-    *applied = digest;
-}
-
-static void put_parameters(const struct pass *pass, const struct port *port, uint8_t *info)
-{
-    memcpy(info, port->info, PORT_INFO_SIZE);
-    if (port_is_end(port))
-        put_address(pass, port, info);
-    if (has_state(pass, port))
-        put_link(pass, port, info);
-    put_policy(pass, port, info);
-}
-
-static void set_port(struct pass *pass, const struct port *port, enum port_state state,
-                     bool reregister)
+static void send_parts(struct pass *pass, const struct port *port, union port_task task)
 {
     struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_PORT_INFO,
                               .modifier = port_info_modifier(pass->topology, port),
-                              .detail = state};
+                              .detail = task.detail};
 
-    put_parameters(pass, port, query.data);
-    port_info_prepare_set(query.data);
-    set_field(query.data, IB_PORT_STATE_F, state);
-    set_field(query.data, IB_PORT_LINK_DOWN_DEF_F, port->number ? PHYSICAL_POLLING : 0);
-    set_field(query.data, IB_PORT_CLIENT_REREG_F, reregister);
+    port_parts_compose(pass, port, task.part == ALL_AT_ONCE ? ALL_PARTS : 1U << task.part,
+                       query.data);
+    if (task.part >= PORT_PARTS) {
+        set_field(query.data, IB_PORT_STATE_F, task.state);
+        set_field(query.data, IB_PORT_CLIENT_REREG_F, task.reregister);
+    }
     pass_send(pass, port, query);
 }
 
-static bool is_below_active(const struct pass *pass, const struct port *port)
+/* It has taken all that it will take. */
+static void finish_port(struct pass *pass, struct port *port)
 {
-    return has_state(pass, port) && port->state > PORT_DOWN && port->state < PORT_ACTIVE;
+    port->forgotten = port_parts_difference(pass, port, parts_not_left(pass, port));
+    port->flags &= ~PORT_FORGETFUL;
+    port->flags |= PORT_CONFIGURED | (port->forgotten ? PORT_FORGETFUL : 0);
 }
 
-/* Some fields never read back as written, so a port that has taken them is not compared again. An
- * end port is set at least once by each master, since its host must learn of the new SA. */
-static bool needs_parameters(const struct pass *pass, const struct port *port)
+/* Between tenants, no link comes up at a port whose keys are not as they should be. The master's
+ * own does, or nobody would have an SA. */
+static bool is_barred(const struct pass *pass, const struct port *port)
 {
-    uint8_t wanted[PORT_INFO_SIZE];
-
-    if (port->flags & PORT_CONFIGURED)
-        return !holds_address(pass, port) || !holds_policy(pass, port);
-    if (port_is_end(port))
-        return true;
-    put_parameters(pass, port, wanted);
-    return memcmp(wanted, port->info, PORT_INFO_SIZE) != 0;
+    return port != pass->own && policy_partitions_fabric(pass->policy) &&
+           port_has_refused(pass->topology, port, NULL);
 }
 
-bool ports_have_work(const struct pass *pass)
+/* Sends the next part that differs, from `task.part` on; and after the last, the state. Each Set
+ * repeats what the port last showed, so they go one at a time. */
+static void go_on_by_parts(struct pass *pass, struct port *port, union port_task task)
 {
-    EACH_PORT(port, pass->topology)
-        if (port_is_end(port) && is_wanted(pass, port) &&
-            (is_below_active(pass, port) || needs_parameters(pass, port)))
+    unsigned parts = parts_not_left(pass, port);
+
+    for (; parts && task.part < PORT_PARTS; task.part++) {
+        if (task.part != PART_BASE && !port_parts_difference(pass, port, 1U << task.part)) {
+            attempt_ended(pass, attempt_at_part(pass, port, task.part));
+        } else if (parts & 1U << task.part) {
+            send_parts(pass, port, task);
+            return;
+        }
+    }
+    if (!parts)
+        return;
+    task.part = ONLY_THE_STATE;
+    if ((task.state ? !is_barred(pass, port) : task.reregister) &&
+        !attempt_is_left(pass, attempt_at_state(pass, port, task)))
+        send_parts(pass, port, task);
+    else
+        finish_port(pass, port);
+}
+
+static bool has_refused_port_info(const struct pass *pass, const struct port *port)
+{
+    for (unsigned part = 0; port_node(pass->topology, port)->refusals && part < PORT_PARTS; part++)
+        if (port_has_refused(pass->topology, port, port_parts[part].name))
             return true;
     return false;
 }
 
-/* A new SM LID alone is not announced: the next master sets its own in any case. */
+static void set_port(struct pass *pass, struct port *port, enum port_state state, bool reregister)
+{
+    union port_task task = {{state, reregister, ALL_AT_ONCE}};
+    bool is_held_back =
+        (state || reregister) && (attempt_is_left(pass, attempt_at_state(pass, port, task)) ||
+                                  (state && is_barred(pass, port)));
+
+    if (is_held_back && !needs_parameters(pass, port))
+        return;
+    if (!is_held_back && !has_refused_port_info(pass, port)) {
+        send_parts(pass, port, task);
+        return;
+    }
+    task.part = PART_BASE;
+    go_on_by_parts(pass, port, task);
+}
+
+bool ports_have_work(struct pass *pass)
+{
+    EACH_PORT(port, pass->topology)
+        if (port_is_end(port) && is_wanted(pass, port) &&
+            ((is_below_active(pass, port) && !port_node(pass->topology, port)->refusals) ||
+             needs_parameters(pass, port)))
+            return true;
+    return false;
+}
+
+static bool is_at_another_port(void *port, struct refusal *refusal)
+{
+    return refusal->port != ((const struct port *)port)->number;
+}
+
+/* Nothing is wanted of a port without a link, nor a part that the port has come to hold. */
+static void end_needless_attempts(struct pass *pass, struct port *port)
+{
+    if (!is_wanted(pass, port)) {
+        node_filter_refusals(port_node(pass->topology, port), is_at_another_port, port);
+        return;
+    }
+    for (unsigned part = PART_BASE + 1; part < PORT_PARTS; part++)
+        if (!port_parts_difference(pass, port, 1U << part))
+            attempt_ended(pass, attempt_at_part(pass, port, part));
+}
+
+/* A new SM LID or SL alone is not announced: the next master sets its own in any case. */
+static bool is_about_to_change(struct pass *pass, const struct port *port)
+{
+    if (is_below_active(pass, port) ||
+        (port_is_end(port) && (field(port->info, IB_PORT_LID_F) != port->lid ||
+                               field(port->info, IB_PORT_LMC_F) != port->lmc)))
+        return true;
+    return needs_parameters(pass, port) &&
+           (!port_is_end(port) || port->flags & PORT_CONFIGURED ||
+            port_parts_difference(pass, port, PARTS_FOR_ANY_MASTER) != port->forgotten);
+}
+
 void ports_announce(struct pass *pass)
 {
-    notice_new_policy(pass);
-    EACH_PORT(port, pass->topology)
-        if (port_is_end(port) && guid_map_get(&pass->orders.reregister, port->guid) != NONE)
+    const struct subnet *before = pass->before;
+
+    pass->ports_may_stand =
+        pass->wishes_stand && before && topology_same_cabling(before->topology, pass->topology) &&
+        topology_find_port(before->topology, pass->own->guid)->lid == pass->own->lid &&
+        blob_equal(before->routing.vl_map, pass->routing.memo.vl_map);
+    EACH_PORT(port, pass->topology) {
+        if (port_node(pass->topology, port)->refusals)
+            end_needless_attempts(pass, port);
+        if (!is_wanted(pass, port))
+            continue;
+        if (pass->orders.reregister.count && port_is_end(port) &&
+            guid_map_get(&pass->orders.reregister, port->guid) != NONE)
             port->flags &= ~PORT_CONFIGURED;
-    EACH_PORT(port, pass->topology)
-        if (is_wanted(pass, port) &&
-            (is_below_active(pass, port) || !holds_policy(pass, port) ||
-             (port_is_end(port) && field(port->info, IB_PORT_LID_F) != port->lid)) &&
-            !pass->progress[port->node]++)
+        /* The release before this one flags such a port, and keeps no digest. */
+        if (port->flags & PORT_FORGETFUL && !port->forgotten)
+            port->forgotten = port_parts_difference(pass, port, ALL_PARTS & ~(1U << PART_BASE));
+        if (!pass->progress[port->node] && is_about_to_change(pass, port)) {
+            pass->progress[port->node]++;
             pass_doubt(pass, port_node(pass->topology, port), DOUBT_PORTS);
+        }
+    }
 }
 
 /* The MTU and the VLs must be settled at both ends before either is armed. Other parameters can
@@ -240,22 +245,25 @@ void ports_tune(struct pass *pass)
     EACH_PORT(port, pass->topology) {
         uint8_t wanted[PORT_INFO_SIZE];
 
-        if (!is_wanted(pass, port) || !is_below_active(pass, port))
+        if (!is_below_active(pass, port) || !is_wanted(pass, port))
             continue;
-        put_parameters(pass, port, wanted);
+        port_parts_put(pass, port, 1U << PART_BASE, wanted);
         if (field(wanted, IB_PORT_NEIGHBOR_MTU_F) != port->mtu ||
             field(wanted, IB_PORT_OPER_VLS_F) != field(port->info, IB_PORT_OPER_VLS_F))
             set_port(pass, port, PORT_NO_CHANGE, false);
     }
 }
 
-/* Without it, a host keeps asking the old master's address for ever. */
+/* A host caches SA's address, and mlx4 and mlx5 raise no event when only MasterSMLID or MasterSMSL
+ * changes (Linux, smp_snoop and handle_port_change). ClientReregister makes it look again
+ * (ib_sa_event). */
 static bool must_reregister(const struct pass *pass, const struct port *port)
 {
     return port_is_end(port) && !is_below_active(pass, port) &&
            port_capabilities(pass->topology, port) & CAP_CLIENT_REREGISTER &&
-           (!(port->flags & PORT_CONFIGURED) || !holds_address(pass, port) ||
-            field64(port->info, IB_PORT_GID_PREFIX_F) != pass->policy->subnet_prefix);
+           (!(port->flags & PORT_CONFIGURED) ||
+            port_parts_difference(pass, port,
+                                  1U << PART_BASE | 1U << PART_PREFIX | 1U << PART_SM_SL));
 }
 
 static bool may_come_up(const struct pass *pass, const struct port *port)
@@ -269,22 +277,19 @@ void ports_arm(struct pass *pass)
     EACH_PORT(port, pass->topology) {
         if (!may_come_up(pass, port))
             continue;
-        if (has_state(pass, port) && port->state == PORT_INIT)
+        if (port_has_state(pass, port) && port->state == PORT_INIT)
             set_port(pass, port, PORT_ARMED, false);
         else if (needs_parameters(pass, port))
             set_port(pass, port, PORT_NO_CHANGE, must_reregister(pass, port));
-        else
+        else if (!port_is_end(port))
             port->flags |= PORT_CONFIGURED;
     }
 }
 
 void ports_activate(struct pass *pass)
 {
-    struct sweep_memory *memory = pass->parts->memory;
-
-    memory->planned_pkeys = memory->planned_qos = pass->failures ? 0 : policy_stamp(pass);
     EACH_PORT(port, pass->topology)
-        if (may_come_up(pass, port) && has_state(pass, port) && port->state == PORT_ARMED &&
+        if (port->state == PORT_ARMED && may_come_up(pass, port) && port_has_state(pass, port) &&
             (!port->number || port_peer(pass->topology, port)->state >= PORT_ARMED))
             set_port(pass, port, PORT_ACTIVE, false);
 }
@@ -301,25 +306,54 @@ static void take_info(struct port *port, const uint8_t *data)
     port_set_info(port, info);
 }
 
-void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply *reply)
+static void on_part_answered(struct pass *pass, struct port *port, union port_task task,
+                             const struct smp_reply *reply)
 {
-    const struct smp_query *query = reply->query;
+    if (reply->outcome == SMP_REFUSED || (task.part == PART_BASE && !holds_address(pass, port)))
+        attempt_refused(pass, attempt_at_part(pass, port, task.part), reply->status);
+    else
+        attempt_ended(pass, attempt_at_part(pass, port, task.part));
+    task.part++;
+    go_on_by_parts(pass, port, task);
+}
 
-    /* A retry after a lost reply asks for the state that the port now has, which is an error. */
-    if (reply->outcome == SMP_REFUSED && query->method == UMAD_METHOD_SET && query->detail) {
-        struct smp_query read_back = *query;
-
-        read_back.method = UMAD_METHOD_GET;
-        pass_send(pass, port, read_back);
+static void on_refused(struct pass *pass, struct port *port, union port_task task, uint16_t status)
+{
+    if (task.part == ONLY_THE_STATE) {
+        attempt_refused(pass, attempt_at_state(pass, port, task), status);
+        finish_port(pass, port);
         return;
     }
-    if (reply->outcome == SMP_OK) {
+    task.part = PART_BASE;
+    go_on_by_parts(pass, port, task);
+}
+
+void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+    struct smp_query query = *reply->query;
+    union port_task task = {.detail = query.detail};
+    bool is_refused = reply->outcome == SMP_REFUSED && query.method == UMAD_METHOD_SET;
+
+    if (reply->outcome == SMP_OK)
         take_info(port, reply->data);
-        if (query->method == UMAD_METHOD_SET && !holds_policy(pass, port))
-            port->flags |= PORT_FORGETFUL;
-    }
-    if (reply->outcome == SMP_OK && port->state >= query->detail && holds_address(pass, port))
-        port->flags |= PORT_CONFIGURED;
-    else
+    if (reply->outcome != SMP_OK && !is_refused) {
         pass_fail(pass, port, reply, "set up");
+    } else if (task.part < PORT_PARTS) {
+        on_part_answered(pass, port, task, reply);
+    } else if (is_refused && task.state) {
+        /* A retry after a lost reply asks for the state that the port now has, which is an error
+         * (OpenSM, osm_pi_rcv_process_set). */
+        task.status = reply->status;
+        query.method = UMAD_METHOD_GET;
+        query.detail = task.detail;
+        pass_send(pass, port, query);
+    } else if (task.state && port->state + 1U < task.state) {
+        pass_fail(pass, port, reply, "set up"); /* its link has gone down meanwhile */
+    } else if (is_refused || port->state < task.state || !holds_address(pass, port)) {
+        on_refused(pass, port, task, is_refused ? reply->status : task.status);
+    } else {
+        if (task.state || task.reregister)
+            attempt_ended(pass, attempt_at_state(pass, port, task));
+        finish_port(pass, port);
+    }
 }

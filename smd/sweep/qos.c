@@ -2,11 +2,11 @@
  * they are left alone. */
 #include <sys/param.h>
 
-#include "smd/sweep/policy_steps.h"
+#include "smd/sweep/port_parts.h"
+#include "smd/sweep/tables.h"
 
 enum { ARBITRATION_ENTRIES_PER_BLOCK = 32, EVEN_WEIGHT = 64 };
 enum { LOW_TABLE = 1, HIGH_TABLE = 3 };
-enum { ONE_OF_A_SERIES = 1 << 8 }; /* in `detail`, where a block has its port */
 
 /* One port that sends. */
 struct output {
@@ -18,14 +18,14 @@ struct output {
     unsigned vls;
 };
 
-static void want(const struct output *output, uint16_t attribute, uint32_t modifier,
-                 const uint8_t *data)
+static struct output output_of(struct pass *pass, const struct port *port)
 {
-    struct block_key key = {attribute, node_is_switch(output->node) ? 0 : output->port->number,
-                            modifier};
-
-    pass_want_block(output->pass, STAGE_QOS, port_end(output->pass->topology, output->port), key,
-                    data);
+    return (struct output){pass,
+                           port,
+                           port_node(pass->topology, port),
+                           &pass->policy->qos_tables[qos_port_type(pass->topology, port)],
+                           vls_in_use(&pass->routing.memo),
+                           port_planned_vls(pass, port)};
 }
 
 /* Summing digits keeps a level apart from level 0 whichever single bit of the SL it uses. */
@@ -62,52 +62,78 @@ static void fill_map(const struct output *output, unsigned input, uint8_t *data)
         data[sl / 2] = (uint8_t)(vl_for(output, input, sl) << 4 | vl_for(output, input, sl + 1));
 }
 
-static struct block_key map_key(uint32_t modifier)
+static struct block_key map_key(const struct output *output, unsigned input)
 {
-    return (struct block_key){UMAD_SM_ATTR_SLVL_TABLE, 0, modifier};
+    return table_key(output->pass->topology, output->port, TABLE_SL2VL, 0, input);
 }
 
-/* A map that is the same for every input is kept as one block, whether or not the switch can take
- * it in one write. It stands for those of single inputs, and the other way round. */
+/* A map that is the same for every input is kept as one block, whether or not the switch takes it
+ * in one write. It stands for those of single inputs, and the other way round. */
 static void plan_switch_maps(const struct output *output)
 {
     struct node *node = port_node(output->pass->topology, output->port);
-    unsigned number = output->port->number;
-    struct block_key whole = map_key(SL2VL_EVERY_INPUT | number);
+    struct block_key whole = map_key(output, 0);
     uint8_t data[BLOCK_SIZE] = {0};
 
+    whole.modifier |= SL2VL_EVERY_INPUT;
     if (vl_map_open(output->pass->routing.memo.vl_map).scheme == VLS_DATELINES) {
         node_forget_block(node, whole);
         for (unsigned input = 0; input <= node->last_port; input++) {
             fill_map(output, input, data);
-            want(output, UMAD_SM_ATTR_SLVL_TABLE, input << 8 | number, data);
+            table_want(output->pass, output->port, map_key(output, input), data);
         }
         return;
     }
     if (!node_block(node, whole))
         for (unsigned input = 0; input <= node->last_port; input++)
-            node_forget_block(node, map_key(input << 8 | number));
+            node_forget_block(node, map_key(output, input));
     fill_map(output, 0, data);
-    want(output, UMAD_SM_ATTR_SLVL_TABLE, whole.modifier, data);
+    table_want(output->pass, output->port, whole, data);
 }
 
-static void plan_maps(const struct output *output)
+/* Tables that an earlier policy or engine left must not stay as they are. */
+static bool was_written(const struct node *node)
+{
+    struct block_key key;
+
+    EACH_BLOCK(index, key, node, UMAD_SM_ATTR_SLVL_TABLE)
+    return true;
+    EACH_BLOCK(index, key, node, UMAD_SM_ATTR_VL_ARB_TABLE)
+    return true;
+    return false;
+}
+
+static bool gets_tables(const struct pass *pass, const struct port *port)
+{
+    return (pass->policy->qos || vls_in_use(&pass->routing.memo).vls > 1 ||
+            was_written(port_node(pass->topology, port))) &&
+           (port->number ? port->peer != NONE : port_has_state(pass, port));
+}
+
+static void plan_maps(struct pass *pass, const struct port *port)
 {
     uint8_t data[BLOCK_SIZE] = {0};
 
-    if (port_is_end(output->port) &&
-        !(port_capabilities(output->pass->topology, output->port) & CAP_SL_MAPPING))
+    if (!gets_tables(pass, port))
         return;
-    if (node_is_switch(output->node)) {
-        plan_switch_maps(output);
+    struct output output = output_of(pass, port);
+    if (node_is_switch(output.node)) {
+        plan_switch_maps(&output);
         return;
     }
-    fill_map(output, 0, data);
-    want(output, UMAD_SM_ATTR_SLVL_TABLE, 0, data);
+    fill_map(&output, 0, data);
+    table_want(pass, port, map_key(&output, 0), data);
 }
 
-static void plan_arbitration(const struct output *output, unsigned first_block,
-                             enum MAD_FIELDS capacity_field, const struct arbitration *table)
+/* OpenSM leaves this form off by default too (use_optimized_slvl). */
+static bool takes_every_input(const struct pass *pass, const struct node *node)
+{
+    return pass->settings.use_optimized_slvl &&
+           field(node->switch_info, IB_SW_OPT_SLTOVL_MAPPING_F);
+}
+
+static void plan_priority(const struct output *output, unsigned first_block,
+                          enum MAD_FIELDS capacity_field, const struct arbitration *table)
 {
     unsigned capacity = field(output->port->info, capacity_field);
     uint8_t data[2 * BLOCK_SIZE] = {0};
@@ -117,110 +143,45 @@ static void plan_arbitration(const struct output *output, unsigned first_block,
         data[2 * i + 1] = table->entries[i].weight;
     }
     for (unsigned block = 0; block < 2 && block * ARBITRATION_ENTRIES_PER_BLOCK < capacity; block++)
-        want(output, UMAD_SM_ATTR_VL_ARB_TABLE, (first_block + block) << 16 | output->port->number,
-             &data[block * BLOCK_SIZE]);
+        table_want(output->pass, output->port,
+                   table_key(output->pass->topology, output->port, TABLE_VL_ARBITRATION,
+                             first_block + block, 0),
+                   &data[block * BLOCK_SIZE]);
 }
 
-static void plan_port(struct pass *pass, const struct port *port, struct vl_use vl_use)
+static void plan_arbitration(struct pass *pass, const struct port *port)
 {
-    const struct policy *policy = pass->policy;
-    struct output output = {pass,
-                            port,
-                            port_node(pass->topology, port),
-                            &policy->qos_tables[qos_port_type(pass->topology, port)],
-                            vl_use,
-                            ports_planned_vls(pass, port)};
+    if (!gets_tables(pass, port) || field(port->info, IB_PORT_VL_CAP_F) <= 1)
+        return;
+    struct output output = output_of(pass, port);
     struct arbitration even = {0}, none = {0};
 
     do {
         even.entries[even.count].vl = (uint8_t)even.count;
         even.entries[even.count].weight = EVEN_WEIGHT;
     } while (++even.count < output.vls);
-    plan_maps(&output);
-    if (field(port->info, IB_PORT_VL_CAP_F) <= 1)
-        return;
-    plan_arbitration(&output, LOW_TABLE, IB_PORT_VL_ARBITRATION_LOW_CAP_F,
-                     policy->qos ? &output.tables->low : &even);
-    plan_arbitration(&output, HIGH_TABLE, IB_PORT_VL_ARBITRATION_HIGH_CAP_F,
-                     policy->qos ? &output.tables->high : &none);
+    plan_priority(&output, LOW_TABLE, IB_PORT_VL_ARBITRATION_LOW_CAP_F,
+                  pass->policy->qos ? &output.tables->low : &even);
+    plan_priority(&output, HIGH_TABLE, IB_PORT_VL_ARBITRATION_HIGH_CAP_F,
+                  pass->policy->qos ? &output.tables->high : &none);
 }
 
-/* Tables that an earlier policy or engine left must not stay as they are. */
-static bool was_written(const struct node *node)
+static bool vl_map_stands(const struct pass *pass)
 {
-    struct block_key key = {0};
-
-    for (size_t i = 0; i < node_block_count(node) && key.attribute < UMAD_SM_ATTR_SLVL_TABLE; i++)
-        node_block_at(node, i, &key);
-    return key.attribute == UMAD_SM_ATTR_SLVL_TABLE || key.attribute == UMAD_SM_ATTR_VL_ARB_TABLE;
+    return pass->before && blob_equal(pass->routing.memo.vl_map, pass->before->routing.vl_map);
 }
 
-static void report_misfit(const struct pass *pass, struct vl_use vl_use)
+const struct table_plan sl2vl_plan = {
+    .inputs_stand = vl_map_stands, .plan_port = plan_maps, .takes_every_input = takes_every_input};
+const struct table_plan vl_arbitration_plan = {.inputs_stand = vl_map_stands,
+                                               .plan_port = plan_arbitration};
+
+void qos_check(struct pass *pass)
 {
     struct error misfit = {""};
 
-    if (!policy_fits_vls(pass->policy, vl_use, &misfit))
+    if (!policy_fits_vls(pass->policy, vls_in_use(&pass->routing.memo), &misfit))
         fail_within(&misfit, "QoS gives way to %s", pass->routing.memo.engine);
     if (policy_set_warning(pass->parts->policy, WARNING_TOO_FEW_VLS, misfit.text))
         events_add(pass->parts->events, LEVEL_WARNING, "qos", "%s", misfit.text);
-}
-
-void qos_plan(struct pass *pass)
-{
-    const struct routing_memo *memo = &pass->routing.memo;
-    struct vl_use vl_use = vls_in_use(memo);
-    bool wanted = pass->policy->qos || vl_use.vls > 1;
-    bool same_wishes = pass->parts->memory->planned_qos == policy_stamp(pass) && pass->before &&
-                       blob_equal(memo->vl_map, pass->before->routing.vl_map);
-
-    report_misfit(pass, vl_use);
-    EACH_NODE(node, pass->topology) {
-        if ((!wanted && !was_written(node)) || (same_wishes && node_is_as_published(pass, node)))
-            continue;
-        EACH_PORT_OF(port, pass->topology, node)
-            if (port->number ? port->peer != NONE : node_has_enhanced_port0(node))
-                plan_port(pass, port, vl_use);
-    }
-}
-
-static void write_for_input(struct pass *pass, const struct port *port, uint32_t modifier,
-                            const uint8_t *data)
-{
-    struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_SLVL_TABLE,
-                              .modifier = modifier, .detail = ONE_OF_A_SERIES};
-
-    memcpy(query.data, data, BLOCK_SIZE);
-    pass_send(pass, port, query);
-}
-
-/* A series counts as installed unless one of its writes fails, and so is not written as a block. */
-void qos_write(struct pass *pass)
-{
-    EACH(write, pass->block_writes) {
-        const struct port *port = &pass->topology->ports.items[write->port];
-        struct node *node = port_node(pass->topology, port);
-
-        if (write->key.attribute != UMAD_SM_ATTR_SLVL_TABLE ||
-            !(write->key.modifier & SL2VL_EVERY_INPUT) ||
-            field(node->switch_info, IB_SW_OPT_SLTOVL_MAPPING_F))
-            continue;
-        node_store_block(node, write->key, write->data);
-        write_for_input(pass, port, write->key.modifier & UINT8_MAX, write->data);
-    }
-    pass_write_blocks(pass, STAGE_QOS);
-}
-
-void qos_on_written(struct pass *pass, struct port *port, const struct smp_reply *reply)
-{
-    const struct smp_query *query = reply->query;
-    struct node *node = port_node(pass->topology, port);
-
-    if (query->detail != ONE_OF_A_SERIES) {
-        block_writes_on_reply(pass, port, reply);
-    } else if (reply->outcome != SMP_OK) {
-        node_forget_block(node, map_key(SL2VL_EVERY_INPUT | (query->modifier & UINT8_MAX)));
-        pass_fail(pass, port, reply, "write an SL2VL table in");
-    } else if (query->modifier >> 8 < node->last_port) {
-        write_for_input(pass, port, query->modifier + (1 << 8), query->data);
-    }
 }

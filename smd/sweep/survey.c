@@ -114,7 +114,8 @@ static uint32_t add_node(struct survey *survey, uint64_t guid, unsigned type, un
         memcpy(node->description, old->description, DESCRIPTION_SIZE);
         node->lft = blob_ref(old->lft);
         node->blocks = old->doubts & DOUBT_BLOCKS ? NULL : blob_ref(old->blocks);
-        node->doubts = old->doubts & DOUBT_LFT;
+        node->refusals = blob_ref(old->refusals);
+        node->doubts = old->doubts & (DOUBT_LFT | DOUBT_AUDIT);
     }
     return index;
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "fabric/node_names.h"
+#include "fabric/refusals.h"
 #include "smd/state/doubts.h"
 #include "smd/state/marks.h"
 #include "smd/sweep/audit.h"
@@ -56,7 +57,7 @@ struct sweeper {
     millis started_at, last_duration;
     struct smp_counts counts_at_start;
 
-    bool has_finished;
+    bool has_finished, m_key_refused;
     uint64_t sweeps, stages;
     struct error problem;
 };
@@ -107,10 +108,14 @@ static void carry_over(struct sweeper *sweeper, const struct survey_plan *plan)
     }
 }
 
+static void report_problem(struct sweeper *sweeper, const char *problem)
+{
+    if (strcmp(problem, sweeper->problem.text) != 0)
+        events_add(sweeper->parts.events, LEVEL_WARNING, "sweep", "%s; trying again", problem);
+}
+
 static void end_sweep(struct sweeper *sweeper, const char *problem)
 {
-    if (problem && strcmp(problem, sweeper->problem.text) != 0)
-        events_add(sweeper->parts.events, LEVEL_WARNING, "sweep", "%s; trying again", problem);
     fail(&sweeper->problem, "%s", problem ? problem : "");
     sweeper->retry_delay = problem ? MAX(2 * sweeper->retry_delay, FIRST_RETRY_MS) : 0;
     sweeper->retry_delay = MIN(sweeper->retry_delay, sweeper->parts.settings->sweep_interval_ms);
@@ -164,8 +169,8 @@ static void on_hold_down_ended(void *context)
 static void on_pass_done(void *context, struct pass *pass)
 {
     struct sweeper *sweeper = context;
-    struct error problem = pass->first_failure;
-    bool failed = pass->failures;
+    /* A refusal gets its event only if it lasts. */
+    struct error problem = pass->failures ? pass->first_failure : pass->pending_refusal;
 
     /* The pass has withdrawn every doubt, but these came too late for it. */
     EACH(guid, sweeper->next_doubts)
@@ -173,13 +178,18 @@ static void on_pass_done(void *context, struct pass *pass)
     report_sweep(sweeper, pass);
     time_hold_down(sweeper, pass);
     sweeper->check = json_incref(pass->check);
-    sweeper->wanted |= pass->orders.ports.count > 0;
+    if (pass->failures)
+        report_problem(sweeper, problem.text);
+    sweeper->wanted |= pass->orders.ports.count > 0 || (pass->plan_again && !problem.text[0]);
+    sweeper->m_key_refused = false;
+    EACH_NODE(node, pass->topology)
+        sweeper->m_key_refused |= node_refuses(node, M_KEY_NAME) != NULL;
     sweeper->known = pass->topology;
     pass->topology = NULL;
     carry_over(sweeper, &pass->again);
     sweeper->pass = NULL;
     pass_free(pass);
-    end_sweep(sweeper, failed ? problem.text : NULL);
+    end_sweep(sweeper, problem.text[0] ? problem.text : NULL);
 }
 
 static void on_surveyed(void *context, struct survey_result result);
@@ -272,8 +282,11 @@ static void on_surveyed(void *context, struct survey_result result)
     carry_over(sweeper, &sweeper->plan);
     clear_plan(&sweeper->plan);
     if (!result.topology) {
+        static const char problem[] = "cannot survey the fabric from this port";
+
         sweeper->next_plan.switches = READ;
-        end_sweep(sweeper, "cannot survey the fabric from this port");
+        report_problem(sweeper, problem);
+        end_sweep(sweeper, problem);
         return;
     }
     sweeper->is_audit &= !sweeper->cabling_changed;
@@ -307,11 +320,13 @@ static void take_orders(struct sweeper *sweeper)
 {
     sweeper->orders = sweeper->next_orders;
     sweeper->next_orders = (struct sweep_orders){0};
+    if (sweeper->orders.retry && sweeper->known)
+        attempts_renew(sweeper->known, &sweeper->memory);
     if (!sweeper->orders.verify || !sweeper->known)
         return;
     sweeper->plan.switches = MAX(sweeper->plan.switches, CHECK);
     EACH_NODE(node, sweeper->known)
-        node->doubts |= node_is_switch(node) ? DOUBT_LFT : 0;
+        node->doubts |= DOUBT_AUDIT | (node_is_switch(node) ? DOUBT_LFT : 0);
 }
 
 static void start_sweep(void *context)
@@ -347,12 +362,20 @@ static void start_sweep(void *context)
         start_pass(sweeper);
 }
 
+static millis light_sweep_interval(const struct sweeper *sweeper)
+{
+    const struct subnet *subnet = state_subnet(sweeper->parts.state);
+
+    return audit_interval(sweeper->parts.settings->sweep_interval_ms,
+                          policy_current(sweeper->parts.policy), subnet ? subnet->topology : NULL);
+}
+
 static void on_light_sweep_due(void *context)
 {
     struct sweeper *sweeper = context;
 
     sweeper->audit_due = true;
-    timer_start(&sweeper->light, sweeper->parts.settings->sweep_interval_ms);
+    timer_start(&sweeper->light, light_sweep_interval(sweeper));
     timer_start_within(&sweeper->start, 0);
 }
 
@@ -442,7 +465,7 @@ void sweeper_start(struct sweeper *sweeper, enum sweep_origin origin)
     sweeper->known = origin == FROM_MIRROR ? recall_mirror(&sweeper->parts) : discovered;
     sweeper->memory.routes_unsettled = doubts_any(sweeper->parts.replica);
     sweeper->next_plan = (struct survey_plan){.switches = CHECK, .just_seen = discovered};
-    timer_start(&sweeper->light, sweeper->parts.settings->sweep_interval_ms);
+    timer_start(&sweeper->light, light_sweep_interval(sweeper));
     want_sweep(sweeper, 0);
 }
 
@@ -454,8 +477,10 @@ void sweeper_hold(struct sweeper *sweeper, bool held)
 
 void sweeper_replan(struct sweeper *sweeper)
 {
-    if (sweeper->mode == LEADING)
-        want_sweep(sweeper, 0);
+    if (sweeper->mode != LEADING)
+        return;
+    timer_start_within(&sweeper->light, light_sweep_interval(sweeper));
+    want_sweep(sweeper, 0);
 }
 
 void sweeper_look_at(struct sweeper *sweeper, uint64_t node_guid, enum attention attention)
@@ -519,6 +544,7 @@ struct sweep_status sweeper_status(const struct sweeper *sweeper)
         .converged = sweeper->has_finished && !sweeper->wanted &&
                      (!is_busy(sweeper) ||
                       (sweeper->is_audit && counts.sets == sweeper->counts_at_start.sets)),
+        .m_key_refused = sweeper->m_key_refused,
         .has_finished = sweeper->has_finished,
         .problem = sweeper->problem.text[0] ? sweeper->problem.text : NULL,
         .sweeps = sweeper->sweeps,

@@ -24,8 +24,8 @@ struct flap {
 struct sweep_memory {
     bool routes_unsettled;       /* the published tables were not made for the published cabling */
     uint64_t multicast_revision; /* of the registry, as the published MFTs hold it; 0 if unsure */
-    uint64_t port_policy, planned_pkeys, planned_qos; /* digests of the policy last applied */
-    size_t full_tables;
+    uint64_t planned_policy; /* 1 + the serial of the one that the last pass met in full; or 0 */
+    struct settings planned_settings; /* the last pass's; only for comparing */
     struct flap flaps[FLAPS_WATCHED];
 };
 
@@ -56,6 +56,7 @@ struct sweep_orders {
     bool reroute;         /* rebalance now, whatever holds */
     bool hold_down_ended; /* rebalance, unless something speaks against it */
     bool verify;          /* read every forwarding table back, and check them as they are found */
+    bool retry;           /* ask once more for all that devices have refused */
     VECTOR(struct port_order) ports;
     struct guid_map reregister; /* end ports that get ClientReregister */
 };
@@ -114,6 +115,7 @@ void sweeper_await(struct sweeper *sweeper, sweep_waiter *done, void *context);
 struct sweep_status {
     bool busy;
     bool converged;      /* nothing is known that still has to be written */
+    bool m_key_refused;  /* some port keeps another M_Key than the policy's */
     bool has_finished;   /* at least one sweep, since the start */
     const char *stage;   /* NULL between sweeps */
     const char *problem; /* why the last sweep left something undone, or NULL */

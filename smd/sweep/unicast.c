@@ -1,8 +1,7 @@
 /* Unicast forwarding tables: reading back those in doubt, and writing what differs. */
-#include <sys/param.h>
-
+#include "base/digest.h"
 #include "routing/report.h"
-#include "smd/sweep/pass.h"
+#include "smd/sweep/attempts.h"
 
 /* In `progress`, for a switch on which a step has given up. */
 #define ABANDONED SIZE_MAX
@@ -34,13 +33,15 @@ void unicast_read_back(struct pass *pass)
         if (!node_is_switch(node) || (node->lft && !(node->doubts & DOUBT_LFT)))
             continue;
         size_t top = field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F);
+        if (node->lft && node_refuses(node, LINEAR_TOP_NAME))
+            top = node->lft->size - 1;
         node->doubts &= ~DOUBT_LFT;
         blob_replace(&node->lft, NULL);
         if (!top || !node_has_active_link(pass->topology, node))
             continue;
         pass->tables_read++;
         node->lft = blob_filled((top / BLOCK_SIZE + 1) * BLOCK_SIZE, NO_ROUTE);
-        for (unsigned slot = 0; slot < pass->parts->settings->smp_node_window; slot++)
+        for (unsigned at_once = pass->settings.smp_node_window; at_once; at_once--)
             read_next_block(pass, node);
     }
 }
@@ -84,17 +85,38 @@ void unicast_check(struct pass *pass)
         pass_offload(pass, check_tables);
 }
 
-/* The top goes to the end of its block, so that it need not be rewritten for each new host. */
-static unsigned wanted_top(const struct node *node, const struct blob *table)
+bool unicast_is_refused(const struct node *node)
 {
-    unsigned capacity = field(node->switch_info, IB_SW_LINEAR_FDB_CAP_F);
+    return node_refuses(node, LFT_NAME) || node_refuses(node, LINEAR_TOP_NAME);
+}
 
-    return (capacity ? MIN((unsigned)table->size, capacity) : (unsigned)table->size) - 1;
+static struct attempt attempt_at(const struct pass *pass, const struct node *node)
+{
+    const struct blob *wanted = pass->routing.tables[node_index(pass->topology, node)];
+
+    return (struct attempt){port_zero(pass, node), LFT_NAME,
+                            wanted ? digest_bytes(wanted->bytes, wanted->size) : 0};
+}
+
+static void skip_those_that_refuse(struct pass *pass)
+{
+    EACH_NODE(node, pass->topology)
+        if (node_refuses(node, LFT_NAME))
+            pass->keeps_lft[node_index(pass->topology, node)] =
+                attempt_is_left(pass, attempt_at(pass, node));
+}
+
+static void end_attempts(struct pass *pass)
+{
+    EACH_NODE(node, pass->topology)
+        if (node->refusals && node_is_switch(node) &&
+            !pass->keeps_lft[node_index(pass->topology, node)])
+            attempt_ended(pass, attempt_at(pass, node));
 }
 
 static struct blob *table_due(const struct pass *pass, const struct node *node)
 {
-    return node->doubts & DOUBT_LFT
+    return node->doubts & DOUBT_LFT || pass->keeps_lft[node_index(pass->topology, node)]
                ? NULL
                : waves_table(&pass->waves, pass->round, node_index(pass->topology, node));
 }
@@ -123,9 +145,10 @@ static bool note_last_wave(struct pass *pass)
         struct blob *table =
             waves_table(&pass->waves, pass->round - 1, node_index(pass->topology, node));
 
-        if (table)
-            blob_replace(&node->lft, blob_ref(table));
-        is_whole &= !table || !(node->doubts & DOUBT_LFT);
+        if (!table || pass->keeps_lft[node_index(pass->topology, node)])
+            continue;
+        blob_replace(&node->lft, blob_ref(table));
+        is_whole &= !(node->doubts & DOUBT_LFT);
     }
     return is_whole;
 }
@@ -139,8 +162,12 @@ void unicast_write(struct pass *pass)
         return;
     }
     pass->repeat = pass->round < pass->waves.count;
+    if (pass->repeat && !pass->round)
+        skip_those_that_refuse(pass);
+    if (!pass->repeat && pass->round)
+        end_attempts(pass);
     EACH_NODE(node, pass->topology)
-        for (unsigned slot = 0; slot < pass->parts->settings->smp_node_window; slot++)
+        for (unsigned at_once = pass->settings.smp_node_window; at_once; at_once--)
             write_next_block(pass, node);
 }
 
@@ -153,21 +180,11 @@ void unicast_on_written(struct pass *pass, struct port *port, const struct smp_r
         return;
     }
     node->doubts |= DOUBT_LFT;
-    pass_fail(pass, port, reply, "write the forwarding table of");
-}
-
-/* Only now, since blocks above the old top may have held anything. */
-void unicast_set_top(struct pass *pass)
-{
-    EACH_NODE(node, pass->topology) {
-        struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_SWITCH_INFO};
-
-        if (!node->lft || node->doubts & DOUBT_LFT)
-            continue;
-        memcpy(query.data, node->switch_info, SWITCH_INFO_SIZE);
-        set_field(query.data, IB_SW_LINEAR_FDB_TOP_F, wanted_top(node, node->lft));
-        set_field(query.data, IB_SW_LIFE_TIME_F, pass->parts->settings->packet_life);
-        if (memcmp(query.data, node->switch_info, SWITCH_INFO_SIZE) != 0)
-            pass_send(pass, port_zero(pass, node), query);
+    if (reply->outcome != SMP_REFUSED) {
+        pass_fail(pass, port, reply, "write the forwarding table of");
+        return;
     }
+    /* Routes already keep off a switch that was given up on, so no wave rests on it. */
+    pass->keeps_lft[port->node] = node_refuses(node, LFT_NAME);
+    attempt_refused(pass, attempt_at(pass, node), reply->status);
 }

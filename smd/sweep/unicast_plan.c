@@ -1,4 +1,5 @@
 /* Deciding whether to route, and whether that is a repair or a rebalance. */
+#include "fabric/refusals.h"
 #include "routing/avoid.h"
 #include "smd/state/marks.h"
 #include "smd/sweep/pass.h"
@@ -48,6 +49,13 @@ static bool any_link_added(const struct pass *pass)
     return false;
 }
 
+static bool is_given_up_on(const struct node *node)
+{
+    const struct refusal *refusal = node_refuses(node, LFT_NAME);
+
+    return refusal && refusal->count >= REFUSALS_TO_GIVE_UP;
+}
+
 static bool fabric_is_as_published(const struct pass *pass)
 {
     const struct topology *now = pass->topology;
@@ -63,7 +71,7 @@ static bool fabric_is_as_published(const struct pass *pass)
             return false;
     }
     EACH_NODE(node, now)
-        if (node_is_switch(node) &&
+        if (node_is_switch(node) && !is_given_up_on(node) &&
             (!node->lft || !blob_equal(node->lft, before->nodes.items[node_index(now, node)].lft)))
             return false;
     return true;

@@ -1,4 +1,5 @@
 #include "smd/telemetry/findings.h"
+#include "fabric/refusals.h"
 #include "fabric/speeds.h"
 
 #include <math.h>
@@ -6,8 +7,8 @@
 #include <sys/param.h>
 
 const char *const finding_names[FINDING_KINDS] = {
-    "down",     "narrow",    "slow",      "flapping", "errors",    "climbing",
-    "discards", "congested", "saturated", "silent",   "duplicate", "drained",
+    "down",      "narrow",    "slow",   "flapping",  "errors",  "climbing", "discards",
+    "congested", "saturated", "silent", "duplicate", "drained", "refused",
 };
 
 static const struct {
@@ -214,6 +215,15 @@ static void check_port(struct search *search, const struct port *port)
         check_counters(search, port);
 }
 
+static void check_refusals(struct search *search, const struct node *node)
+{
+    EACH_REFUSAL(refusal, node)
+    if (refusal_speaks_for_its_kind(node, refusal))
+        add(search, node_port(search->topology, node, refusal->port), FINDING_REFUSED,
+            refusal->is_critical ? SEVERITY_CRITICAL : SEVERITY_WARNING, "%s",
+            refusal_text(search->topology, node, refusal).text);
+}
+
 /* A host's link goes down whenever the host does, so that is only worth a notice. */
 static void check_cable(struct search *search, const Smd__CableRecord *cable)
 {
@@ -254,6 +264,8 @@ findings findings_collect(struct snapshot *snapshot)
         check_cable(&search, *cable);
     EACH_PORT(port, snapshot->topology)
         check_port(&search, port);
+    EACH_NODE(node, snapshot->topology)
+        check_refusals(&search, node);
     SORT(search.found, by_port);
     free(search.downs);
     return search.found;

@@ -18,6 +18,7 @@ enum finding_kind {
     FINDING_SILENT,
     FINDING_DUPLICATE,
     FINDING_DRAINED,
+    FINDING_REFUSED,
     FINDING_KINDS
 };
 

@@ -17,6 +17,10 @@ void devices_build(struct topology *fabric)
     devices.master = world_add_site(world, "h0", 10);
     devices.standby = world_add_site(world, "h2", 5);
     devices.hardware->clock = &world->now;
+    EACH_PORT(port, fabric) {
+        set_field(port->info, IB_PORT_VL_ARBITRATION_LOW_CAP_F, 8);
+        set_field(port->info, IB_PORT_VL_ARBITRATION_HIGH_CAP_F, 8);
+    }
     EACH_NODE(node, fabric) {
         set_field(node->switch_info, IB_SW_PARTITION_ENF_INB_F, 1);
         set_field(node->switch_info, IB_SW_PARTITION_ENF_OUTB_F, 1);
@@ -45,6 +49,9 @@ void devices_set(const char *setting, const char *value)
 void devices_change(const char *setting, const char *value)
 {
     devices_set(setting, value);
+    for (struct site *site = devices.world->sites; site < devices.world->sites + 2; site++)
+        if (site->member)
+            setting_copy(&site->member->settings, &site->settings, setting_named(setting));
     sweeper_replan(devices.master->member->sweeper);
     devices_converge();
 }
@@ -110,6 +117,19 @@ void devices_run(const char *command, const char *arguments)
 
     json_decref(site_command(devices.master, command, arguments, &error));
     assert_string_equal(error.text, "");
+}
+
+static void ignore_answer(void *context, enum outcome outcome, json_t *result, const char *error)
+{
+}
+
+void devices_start_command(const char *command, const char *arguments)
+{
+    json_t *parsed = json_loads(arguments, 0, NULL);
+
+    devices.master->clock = devices.world->now;
+    control_run(devices.master->member->control, command, parsed, "a test", ignore_answer, NULL);
+    json_decref(parsed);
 }
 
 bool devices_says(struct site *site, const char *command, const char *text)

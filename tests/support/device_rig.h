@@ -40,6 +40,8 @@ void devices_fail_over(void);
 
 /* Runs a command on the master. */
 void devices_run(const char *command, const char *arguments);
+/* The same, without waiting for its answer. */
+void devices_start_command(const char *command, const char *arguments);
 /* Whether the answer to a command without arguments holds that text. */
 bool devices_says(struct site *site, const char *command, const char *text);
 /* How many recorded events hold that text. */

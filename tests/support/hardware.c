@@ -458,7 +458,8 @@ bool hardware_answer(struct hardware *hardware, struct port *entry, struct umad_
 {
     bool is_set = smp->method == UMAD_METHOD_SET;
 
-    if (!passes_m_key(hardware, port_end(hardware->fabric, entry), smp))
+    if (!passes_m_key(hardware, port_end(hardware->fabric, entry), smp) ||
+        (hardware->drops && hardware->drops(entry, smp)))
         return false;
     (is_set ? hardware->sets : hardware->gets)[be16toh(smp->attr_id) & 0xff]++;
     smp->status = htobe16(answer(hardware, entry, smp) | UMAD_SMP_DIRECTION);

@@ -30,8 +30,10 @@ struct hardware {
     bool ports_forget;     /* a switch port loses its P_Key and QoS tables with its link */
     bool trains_slowly;    /* a link that an SMP resets or enables stays down for a while */
     const uint64_t *clock; /* in ms. Without one, no M_Key lease ends. */
-    /* Whether the device answers this request with status 0x1C, and does nothing. */
+    /* Whether the device does nothing about a request but answer with status 0x1C; or not even
+     * that. */
     bool (*refuses)(const struct port *entry, const struct umad_smp *smp);
+    bool (*drops)(const struct port *entry, const struct umad_smp *smp);
 };
 
 /* Takes over a finished topology, and powers it on, unconfigured. Every other switch gets an

@@ -19,8 +19,8 @@ static bool port_is_sound(const struct hardware *hardware, const struct topology
         return true;
     else if (!port->lid || field(port->info, IB_PORT_SMLID_F) != sm_lid)
         flaw = "has no LID, or another SM";
-    else if (field(port->info, IB_PORT_SMSL_F) || !field(port->info, IB_PORT_SUBN_TIMEOUT_F))
-        flaw = "has the wrong SL for SA, or no subnet timeout";
+    else if (field(port->info, IB_PORT_SMSL_F) == 15 || !field(port->info, IB_PORT_SUBN_TIMEOUT_F))
+        flaw = "has no SL for SA, or no subnet timeout";
     else if (port->number &&
              hardware->ports[guid_map_get(&hardware->fabric->port_by_guid, port->guid)].sa_lid !=
                  sm_lid)

@@ -21,22 +21,15 @@ static void count_join(void *context, const struct port *port, const struct mad 
     refused_joins += ((const struct umad_hdr *)mad->bytes)->status != 0;
 }
 
-static void ignore_answer(void *context, enum outcome outcome, json_t *result, const char *error)
-{
-}
-
 /* There are enough hosts that the first has its key well before the last. */
 static void a_host_that_gains_a_partition_joins_at_the_first_try(void **state)
 {
-    json_t *arguments =
-        json_loads("{\"pkey\": \"0x12\", \"members\": [\"h[0-95]\"], \"ipoib\": true}", 0, NULL);
-
     devices_build(test_fat_tree(8, 2, 12));
     devices_start();
     bool *has_asked = NEW_ARRAY(bool, devices.fabric->ports.count);
     devices.world->host_receives = count_join;
-    control_run(devices.master->member->control, "partition-create", arguments, "a test",
-                ignore_answer, NULL);
+    devices_start_command("partition-create",
+                          "{\"pkey\": \"0x12\", \"members\": [\"h[0-95]\"], \"ipoib\": true}");
     for (unsigned ms = 0; ms < 500; ms++) {
         world_run(devices.world, 1);
         EACH_PORT(port, devices.fabric) {
@@ -49,7 +42,6 @@ static void a_host_that_gains_a_partition_joins_at_the_first_try(void **state)
         }
     }
     free(has_asked);
-    json_decref(arguments);
     assert_int_equal(joins, 96);
     assert_int_equal(refused_joins, 0);
 }

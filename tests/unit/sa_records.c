@@ -15,15 +15,23 @@ static sa_packet table_of(unsigned attribute, uint64_t mask, unsigned lid)
 
 static void components_fill_their_records(void **state)
 {
-    static const struct {
+    const struct {
         const struct sa_attribute *attribute;
         unsigned components, bits, stride;
     } layouts[] = {
-        {&sa_node_record, 15, 108 * 8, 112},     {&sa_port_record, 58, 68 * 8, 72},
-        {&sa_switch_record, 22, 24 * 8, 24},     {&sa_manager_record, 7, 25 * 8, 32},
-        {&sa_link_record, 4, 6 * 8, 8},          {&sa_service_record, 37, 176 * 8, 176},
-        {&sa_guid_record, 12, 72 * 8, 72},       {&sa_inform_record, 16, 60 * 8, 64},
-        {&sa_member_record, 18, 49 * 8 + 1, 56}, {&sa_mft_record, 6, 72 * 8, 72},
+        {&sa_node_record, 15, 108 * 8, 112},
+        {&sa_port_record, 58, 68 * 8, 72},
+        {&sa_switch_record, 22, 24 * 8, 24},
+        {&sa_manager_record, 7, 25 * 8, 32},
+        {&sa_link_record, 4, 6 * 8, 8},
+        {&sa_service_record, 37, 176 * 8, 176},
+        {&sa_guid_record, 12, 72 * 8, 72},
+        {&sa_inform_record, 16, 60 * 8, 64},
+        {&sa_member_record, 18, 49 * 8 + 1, 56},
+        {sa_table_record(UMAD_SA_ATTR_MCAST_FT_REC), 6, 72 * 8, 72},
+        {sa_table_record(UMAD_SA_ATTR_PKEY_TABLE_REC), 5, 72 * 8, 72},
+        {sa_table_record(UMAD_SA_ATTR_SLVL_REC), 5, 16 * 8, 16},
+        {sa_table_record(UMAD_SA_ATTR_VL_ARB_REC), 5, 72 * 8, 72},
     };
 
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
@@ -90,7 +98,7 @@ static void installed_blocks_show_with_their_places(void **state)
         {{UMAD_SM_ATTR_MCAST_FT, 0, 1U << 28 | 5}, UMAD_SA_ATTR_MCAST_FT_REC, 1, 0x100500},
         {{UMAD_SM_ATTR_VL_ARB_TABLE, 0, 3 << 16 | 2}, UMAD_SA_ATTR_VL_ARB_REC, 1, 0x020300},
         {{UMAD_SM_ATTR_SLVL_TABLE, 0, 1 << 8 | 4}, UMAD_SA_ATTR_SLVL_REC, 1, 0x010400},
-        {{UMAD_SM_ATTR_SLVL_TABLE, 0, 1 << 17 | 2}, UMAD_SA_ATTR_SLVL_REC, 6, 0x000200},
+        {{UMAD_SM_ATTR_SLVL_TABLE, 0, 1 << 17 | 2}, UMAD_SA_ATTR_SLVL_REC, 5, 0x000200},
     };
     const struct port *leaf = test_port(rig->fabric, "leaf1", 0);
 
@@ -103,6 +111,7 @@ static void installed_blocks_show_with_their_places(void **state)
         assert_int_equal(answer.count, cases[i].count);
         assert_int_equal(wire_get(answer.records + 2, 3), cases[i].place);
         assert_memory_equal(answer.records + 8, data, 8);
+        node_forget_block(port_node(rig->fabric, leaf), cases[i].key);
     }
 }
 

@@ -1,0 +1,162 @@
+/* Reading device tables: what a plan needs to know, and in an audit all that is believed. */
+#include <sys/param.h>
+
+#include "smd/sweep/tables.h"
+
+static struct smp_query get_of(struct block_key key, uint32_t detail)
+{
+    return (struct smp_query){UMAD_METHOD_GET, .attribute = key.attribute, .modifier = key.modifier,
+                              .detail = detail};
+}
+
+static struct block_key key_of(const struct pass *pass, const struct port *port,
+                               const struct smp_query *query)
+{
+    return (struct block_key){query->attribute,
+                              node_is_switch(port_node(pass->topology, port)) ? 0 : port->number,
+                              query->modifier};
+}
+
+static void read_next(struct pass *pass, const struct port *port, uint32_t index)
+{
+    struct table_read *read = &pass->table_reads.items[index];
+
+    if (read->next >= read->end)
+        return;
+    struct block_key key = table_key(pass->topology, port, read->table, read->next / read->thirds,
+                                     read->next % read->thirds);
+    read->next++;
+    if (attempt_is_left(pass, table_attempt(port, key, NULL)))
+        read->end = 0;
+    else
+        pass_send(pass, port, get_of(key, index));
+}
+
+static void read_table(struct pass *pass, const struct port *port, enum table_id id)
+{
+    struct block_range range = table_plans[id]->unread(pass, port);
+    unsigned thirds = MAX(range.thirds, 1U);
+
+    if (range.first >= range.end)
+        return;
+    PUSH(pass->table_reads,
+         (struct table_read){id, thirds, range.first * thirds, range.end * thirds});
+    /* A node that refuses is asked for one block at a time. */
+    unsigned at_once =
+        port_node(pass->topology, port)->refusals ? 1 : pass->settings.smp_node_window;
+    for (; at_once; at_once--)
+        read_next(pass, port, (uint32_t)pass->table_reads.count - 1);
+}
+
+void tables_read(struct pass *pass)
+{
+    pass->table_reads.count = 0;
+    for (enum table_id id = 0; id < DEVICE_TABLES; id++) {
+        if (!table_plans[id]->unread)
+            continue;
+        EACH_PORT(port, pass->topology)
+            if (port_has_table(pass->topology, port, id))
+                read_table(pass, port, id);
+    }
+}
+
+/* Only a critical table has to be read: any other that stays unknown is written. */
+static void on_read_failed(struct pass *pass, const struct port *port, struct block_key key,
+                           const struct smp_reply *reply)
+{
+    const struct device_table *table = device_table_of(key.attribute);
+    char what[64];
+
+    if (!table->is_critical)
+        return;
+    snprintf(what, sizeof(what), "read the %s of", table->name);
+    if (reply->outcome == SMP_REFUSED)
+        attempt_refused(pass, table_attempt(port, key, NULL), reply->status);
+    else
+        pass_fail(pass, port, reply, what);
+}
+
+/* What lies beyond the table's size is rubbish. */
+static void take_block(struct node *node, struct block_key key, const uint8_t *data)
+{
+    uint8_t block[BLOCK_SIZE] = {0};
+
+    memcpy(block, data, device_table_of(key.attribute)->size);
+    if (!node_holds_block(node, key, block))
+        node_store_block(node, key, block);
+}
+
+void tables_on_read(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+    struct table_read *read = &pass->table_reads.items[reply->query->detail];
+    const struct table_plan *plan = table_plans[read->table];
+    struct block_key key = key_of(pass, port, reply->query);
+
+    if (reply->outcome != SMP_OK) {
+        if (read->end)
+            on_read_failed(pass, port, key, reply);
+        read->end = 0;
+        return;
+    }
+    if (port_node(pass->topology, port)->refusals)
+        attempt_ended(pass, table_attempt(port, key, NULL));
+    if (!plan->is_worth_keeping || plan->is_worth_keeping(pass, key, reply->data))
+        take_block(port_node(pass->topology, port), key, reply->data);
+    pass->repeat = true;
+    read_next(pass, port, reply->query->detail);
+}
+
+/* `progress` counts the blocks that are still to be looked at, from the last to the first, so that
+ * one can be forgotten meanwhile. Of a block that stands for every input, one input is read. */
+static void audit_next(struct pass *pass, const struct node *node)
+{
+    size_t *left = &pass->progress[node_index(pass->topology, node)];
+
+    while (*left) {
+        struct block_key key;
+
+        node_block_at(node, --*left, &key);
+        const struct device_table *table = device_table_of(key.attribute);
+        unsigned number = table ? table_key_field(table, key, PORT_FIELD) : NONE;
+        if (number > node->last_port)
+            continue;
+        const struct port *port = node_port(pass->topology, node, number);
+        if (number && port->peer == NONE)
+            continue;
+        uint32_t every_input = key.modifier & table->every_input;
+        pass_send(pass, port,
+                  get_of(every_input ? table_key_for_input(table, key, 1) : key, key.modifier));
+        return;
+    }
+}
+
+void tables_audit(struct pass *pass)
+{
+    EACH_NODE(node, pass->topology) {
+        if (!(node->doubts & DOUBT_AUDIT))
+            continue;
+        node->doubts &= ~DOUBT_AUDIT;
+        pass->progress[node_index(pass->topology, node)] = node_block_count(node);
+        for (unsigned at_once = pass->settings.smp_node_window; at_once; at_once--)
+            audit_next(pass, node);
+    }
+}
+
+void tables_on_audited(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+    struct node *node = port_node(pass->topology, port);
+    struct block_key key = key_of(pass, port, reply->query);
+    const struct device_table *table = device_table_of(key.attribute);
+
+    key.modifier = reply->query->detail;
+    if (reply->outcome == SMP_OK && memcmp(node_block(node, key), reply->data, table->size) != 0) {
+        log_debug("the %s of %s is not as it was written", table->name,
+                  port_label(pass->topology, port).text);
+        if (key.modifier & table->every_input)
+            node_forget_block(node, key);
+        else
+            take_block(node, key, reply->data);
+    }
+    if (reply->outcome != SMP_UNANSWERED)
+        audit_next(pass, node);
+}

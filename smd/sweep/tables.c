@@ -1,0 +1,108 @@
+/* Planning the device tables, and telling the standbys what is about to change. */
+#include "smd/sweep/tables.h"
+
+#include "base/digest.h"
+
+const struct table_plan *const table_plans[DEVICE_TABLES] = {
+#define DEVICE_TABLE(name, plan, ...) &(plan),
+#include "fabric/device_tables.def"
+#undef DEVICE_TABLE
+};
+
+struct attempt table_attempt(const struct port *port, struct block_key key, const uint8_t *data)
+{
+    const struct device_table *table = device_table_of(key.attribute);
+
+    return (struct attempt){port,
+                            table->name,
+                            data ? digest_bytes(data, table->size) : 0,
+                            table->is_critical,
+                            key.modifier,
+                            .is_get = !data};
+}
+
+void table_want(struct pass *pass, const struct port *port, struct block_key key,
+                const uint8_t *data)
+{
+    struct block_write write = {port_index(pass->topology, port), key};
+
+    if (node_holds_block(port_node(pass->topology, port), key, data))
+        return;
+    memcpy(write.data, data, BLOCK_SIZE);
+    PUSH(pass->block_writes, write);
+}
+
+bool node_is_as_published(const struct pass *pass, const struct node *node)
+{
+    const struct topology *before = pass->before ? pass->before->topology : NULL;
+    const struct node *old = before ? topology_find_node(before, node->guid) : NULL;
+
+    if (!old || old->blocks != node->blocks || old->refusals != node->refusals ||
+        old->last_port != node->last_port)
+        return false;
+    EACH_PORT_OF(port, pass->topology, node) {
+        const struct port *was = node_port(before, old, port->number);
+        const struct port *peer = port_peer(pass->topology, port);
+
+        if (peer && (port->state != was->state || was->peer == NONE ||
+                     port_peer(before, was)->guid != peer->guid ||
+                     field(port->info, IB_PORT_OPER_VLS_F) != field(was->info, IB_PORT_OPER_VLS_F)))
+            return false;
+    }
+    return true;
+}
+
+/* A node that refuses something is always planned, so that it shows what is still wanted of it. */
+static void plan_each_port(struct pass *pass, enum table_id id)
+{
+    const struct table_plan *plan = table_plans[id];
+    bool inputs_stand = pass->wishes_stand && plan->inputs_stand && plan->inputs_stand(pass);
+
+    EACH_NODE(node, pass->topology) {
+        if (inputs_stand && !node->refusals && node_is_as_published(pass, node))
+            continue;
+        EACH_PORT_OF(port, pass->topology, node)
+            if ((port->peer != NONE || port_is_end(port)) &&
+                port_has_table(pass->topology, port, id))
+                plan->plan_port(pass, port);
+    }
+}
+
+/* Drops the planned writes that smd has given up on, and announces the others. */
+static void announce(struct pass *pass)
+{
+    size_t kept = 0;
+
+    EACH(write, pass->block_writes) {
+        const struct port *port = &pass->topology->ports.items[write->port];
+        const struct node *node = port_node(pass->topology, port);
+
+        if (node->refusals && attempt_is_left(pass, table_attempt(port, write->key, write->data)))
+            continue;
+        if (!pass->progress[port->node]++)
+            pass_doubt(pass, node, DOUBT_BLOCKS);
+        pass->block_writes.items[kept++] = *write;
+    }
+    pass->block_writes.count = kept;
+    for (enum table_id id = 0; id < DEVICE_TABLES; id++)
+        if (pass->planned_tables & 1U << id)
+            attempts_end_unwanted(pass, device_tables[id].name);
+    if (kept)
+        log_debug("%zu blocks of device tables are to be written", kept);
+}
+
+/* One round for each table, and a last one to announce them. */
+void tables_plan(struct pass *pass)
+{
+    enum table_id id = pass->round;
+
+    pass->repeat = id < DEVICE_TABLES;
+    if (!pass->repeat) {
+        announce(pass);
+        return;
+    }
+    if (table_plans[id]->plan_port)
+        plan_each_port(pass, id);
+    if (table_plans[id]->plan_port || table_plans[id]->plan(pass))
+        pass->planned_tables |= 1U << id;
+}
