@@ -80,7 +80,7 @@ bool arguments_check(const struct command *command, json_t *arguments, struct er
             return fail(error, "that command takes no '%.64s', so nothing was done", name);
     }
     EACH_ARGUMENT(argument, command)
-    if (!argument->is_local && !check_value(argument, arguments, error))
-        return false;
+        if (!argument->is_local && !check_value(argument, arguments, error))
+            return false;
     return true;
 }

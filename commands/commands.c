@@ -43,7 +43,7 @@ const struct command *command_find(const char *name)
 const struct argument *command_argument(const struct command *command, const char *name)
 {
     EACH_ARGUMENT(argument, command)
-    if (strcmp(argument->name, name) == 0)
-        return argument;
+        if (strcmp(argument->name, name) == 0)
+            return argument;
     return NULL;
 }

@@ -8,7 +8,7 @@
 #include "base/json.h"
 
 /* Each role may do all that the ones before it may. */
-enum role { ROLE_NONE, ROLE_READER, ROLE_ADMINISTRATOR };
+enum user_role { ROLE_NONE, ROLE_READER, ROLE_ADMINISTRATOR };
 
 enum command_flag {
     COMMAND_CHANGES = 1,        /* it succeeds only once the standbys have the change */
@@ -44,7 +44,7 @@ enum { MOST_ARGUMENTS = 16 };
 
 struct command {
     const char *name; /* NULL if only smctl knows it */
-    enum role role;
+    enum user_role role;
     unsigned flags;
     const char *help;
     struct argument arguments[MOST_ARGUMENTS + 1];

@@ -106,8 +106,7 @@ static bool take_words(const struct invocation *invocation, struct error *error)
 {
     int next = 0;
 
-    EACH_ARGUMENT(argument, row_of(invocation->command))
-    {
+    EACH_ARGUMENT(argument, row_of(invocation->command)) {
         if (argument->place != PLACE_WORD && argument->place != PLACE_OPTIONAL_WORD)
             continue;
         if (argument->place == PLACE_WORD && next == invocation->word_count)
@@ -212,8 +211,8 @@ json_t *ask_for_verdict(const struct invocation *invocation, answer_printer *sho
     json_t *arguments = json_copy(invocation->options);
 
     EACH_ARGUMENT(argument, command)
-    if (argument->is_local)
-        json_object_del(arguments, argument->name);
+        if (argument->is_local)
+            json_object_del(arguments, argument->name);
     json_t *result = show_answer(invocation, command->name, arguments, show);
     json_decref(arguments);
     return result;

@@ -16,8 +16,7 @@ struct option_name option_name(const struct argument *argument)
 void print_usage(FILE *out, const struct smctl_command *command)
 {
     fputs(command->words, out);
-    EACH_ARGUMENT(argument, row_of(command))
-    {
+    EACH_ARGUMENT(argument, row_of(command)) {
         if (argument->place == PLACE_NONE)
             continue;
         if (argument->place != PLACE_OPTION)
@@ -41,8 +40,7 @@ int print_commands(FILE *out, const char *group)
 {
     int count = 0;
 
-    EACH_SMCTL_COMMAND(command)
-    {
+    EACH_SMCTL_COMMAND(command) {
         if (!row_of(command)->help || (group && !is_in_group(command, group)))
             continue;
         fputs("  ", out);
@@ -68,9 +66,9 @@ static void offer_choices(const struct argument *argument)
 static const struct argument *option_with_value(const struct command *command, const char *word)
 {
     EACH_ARGUMENT(argument, command)
-    if (argument->place == PLACE_OPTION && argument->label && strncmp(word, "--", 2) == 0 &&
-        strcmp(word + 2, option_name(argument).text) == 0)
-        return argument;
+        if (argument->place == PLACE_OPTION && argument->label && strncmp(word, "--", 2) == 0 &&
+            strcmp(word + 2, option_name(argument).text) == 0)
+            return argument;
     return NULL;
 }
 
@@ -85,10 +83,10 @@ static void offer_arguments(const struct command *command, char **typed, int cou
     for (int i = 0; i < count; i++)
         words += typed[i][0] != '-' && !(i && option_with_value(command, typed[i - 1]));
     EACH_ARGUMENT(argument, command)
-    if (argument->place == PLACE_OPTION)
-        printf("--%s\n", option_name(argument).text);
-    else if (argument->place != PLACE_NONE && words-- == 0)
-        offer_choices(argument);
+        if (argument->place == PLACE_OPTION)
+            printf("--%s\n", option_name(argument).text);
+        else if (argument->place != PLACE_NONE && words-- == 0)
+            offer_choices(argument);
 }
 
 /* Prints what can follow the words that have been typed, one to a line. */
@@ -97,8 +95,7 @@ int run_complete(const struct invocation *invocation)
     char **typed = invocation->words;
     int count = invocation->word_count;
 
-    EACH_SMCTL_COMMAND(command)
-    {
+    EACH_SMCTL_COMMAND(command) {
         const char *second = strchr(command->words, ' ');
 
         if (!row_of(command)->help || (count && !is_in_group(command, typed[0])))
@@ -125,8 +122,8 @@ int run_list_commands(const struct invocation *invocation)
             continue;
         json_t *arguments = json_array();
         EACH_ARGUMENT(argument, command)
-        if (!argument->is_local)
-            json_array_append_new(arguments, json_string(argument->name));
+            if (!argument->is_local)
+                json_array_append_new(arguments, json_string(argument->name));
         json_object_set_new(
             all, command->name,
             json_pack("{sb sb sb sb so}", "for_readers", command->role == ROLE_READER, "changes",

@@ -24,8 +24,8 @@ static const struct smctl_command *nearest_command(const char *name)
     const struct smctl_command *nearest = smctl_commands;
 
     EACH_SMCTL_COMMAND(command)
-    if (text_distance(name, command->words) < text_distance(name, nearest->words))
-        nearest = command;
+        if (text_distance(name, command->words) < text_distance(name, nearest->words))
+            nearest = command;
     return nearest;
 }
 

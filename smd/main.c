@@ -129,7 +129,7 @@ static bool open_control_socket(struct error *error)
 
     free(path);
     return good && (control_socket =
-                        control_socket_open(client_thread, member->control, config.settings.socket,
+                        control_socket_open(client_thread, config.settings.socket,
                                             config.settings.name, error));
 }
 
@@ -154,7 +154,7 @@ static bool start_member(struct error *error)
         return false;
     client_thread = client_thread_new(loop, member->control);
     if (!open_control_socket(error) || !join_network(error) ||
-        !(web = web_open(client_thread, member->control, &member->settings, error)))
+        !(web = web_open(client_thread, member->sites, &member->settings, error)))
         return false;
     client_thread_start(client_thread);
     if (config.invocation.once)

@@ -4,11 +4,8 @@
 #include "smd/cluster/predecessor.h"
 #include "smd/cluster/supervisor.h"
 #include "smd/cluster/tasks.h"
-#include "smd/control/backup.h"
-#include "smd/control/leadership.h"
 #include "smd/control/observe.h"
 #include "smd/control/policy.h"
-#include "smd/control/queries.h"
 #include "smd/control/sections.h"
 #include "smd/control/sites.h"
 #include "smd/state/damage.h"
@@ -63,9 +60,10 @@ static void build_control(struct member *member, const struct member_setup *setu
     member->control = control_new(setup->loop, member->replica);
     member->status =
         (struct status_sources){member->cluster, member->sweeper, member->state, member->smps};
-    control_add(member->control, status_commands, &member->status);
-    control_add(member->control, leadership_commands, member->cluster);
-    control_add(member->control, backup_commands, member->replica);
+    control_provide(member->control, PART_STATUS, &member->status);
+    control_provide(member->control, PART_CLUSTER, member->cluster);
+    control_provide(member->control, PART_REPLICA, member->replica);
+    add_section(member, control_add_status, member->control);
     add_section(member, damage_add_status, member->damage);
 }
 
@@ -77,7 +75,7 @@ static bool build_policy(struct member *member, const struct member_setup *setup
                                member->events, member->policy, member->sweeper, member->cluster,
                                setup->settings, &member->settings, setup->port->guid},
         error);
-    policy_commands_add(member->control, member->policy_manager);
+    control_provide(member->control, PART_POLICY, member->policy_manager);
     add_section(member, policy_manager_add_status, member->policy_manager);
     return member->policy_manager;
 }
@@ -95,7 +93,7 @@ static void build_observer_or_predecessor(struct member *member, const struct me
             setup->loop, setup->port, member->smps, member->replica, member->state, member->policy,
             member->registry, member->cluster});
     }
-    control_add(member->control, observe_commands, member->observer);
+    control_provide(member->control, PART_OBSERVER, member->observer);
 }
 
 static void build_routing(struct member *member, const struct member_setup *setup)
@@ -103,9 +101,7 @@ static void build_routing(struct member *member, const struct member_setup *setu
     member->routing =
         (struct routing_sources){setup->loop,     member->replica, member->state,    member->events,
                                  member->sweeper, member->policy,  &member->settings};
-    control_add(member->control, routing_commands, &member->routing);
-    control_add(member->control, plan_commands, &member->routing);
-    control_add(member->control, link_commands, &member->routing);
+    control_provide(member->control, PART_ROUTING, &member->routing);
     add_section(member, routing_add_status, &member->routing);
 }
 
@@ -117,7 +113,7 @@ static void build_sa(struct member *member, const struct member_setup *setup)
                                                      member->registry, &member->settings});
 
     member->sa = (struct sa_sources){sa, member->state, member->registry};
-    control_add(member->control, sa_control_commands, &member->sa);
+    control_provide(member->control, PART_SA, &member->sa);
 }
 
 static void build_telemetry(struct member *member, const struct member_setup *setup)
@@ -128,11 +124,13 @@ static void build_telemetry(struct member *member, const struct member_setup *se
         member->cluster, (struct poller_parts){setup->loop, setup->port, member->replica,
                                                member->state, member->events, settings});
     member->queries =
-        queries_new(setup->loop, member->control, member->replica, member->state, settings);
-    member->sites = sites_new(setup->loop, member->control, member->replica, setup->port->guid);
+        (struct query_sources){setup->loop, member->replica, member->state, settings, &member->status, &member->sa};
+    member->sites = sites_new(setup->loop, member->replica, setup->port->guid);
     member->history =
         (struct history_sources){member->events, member->replica, setup->settings->name};
-    control_add(member->control, history_commands, &member->history);
+    control_provide(member->control, PART_QUERIES, &member->queries);
+    control_provide(member->control, PART_SITES, member->sites);
+    control_provide(member->control, PART_HISTORY, &member->history);
     add_section(member, poller_add_status, member->poller);
     add_section(member, events_add_status, member->events);
     add_section(member, sites_add_to_status, member->sites);
@@ -180,8 +178,6 @@ void member_free(struct member *member)
         end_work(member);
     if (member->sites)
         sites_free(member->sites);
-    if (member->queries)
-        queries_free(member->queries);
     poller_free(member->poller);
     sa_free(member->sa.sa);
     routing_sources_close(&member->routing);

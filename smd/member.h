@@ -4,6 +4,7 @@
 
 #include "smd/cluster/cluster.h"
 #include "smd/control/history.h"
+#include "smd/control/query_sources.h"
 #include "smd/control/routing.h"
 #include "smd/control/sa.h"
 #include "smd/control/status.h"
@@ -40,7 +41,7 @@ struct member {
     struct routing_sources routing;
     struct sa_sources sa;
     struct poller *poller;
-    struct queries *queries;
+    struct query_sources queries;
     struct sites *sites;
     struct history_sources history;
 };

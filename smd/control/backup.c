@@ -1,16 +1,16 @@
-#include "smd/control/backup.h"
-
+/* The command "backup". */
 #include "sync/backup.h"
+#include "smd/control/control.h"
 
-static void run_backup(void *replica, struct call *call, json_t *arguments)
+static json_t *build_backup(void *records, json_t *arguments, struct failure *failure)
 {
-    struct batch *records = replica_export(replica);
+    json_t *backup = backup_from_records(records);
 
-    call_succeed(call, backup_from_records(records));
     batch_unref(records);
+    return backup;
 }
 
-const struct command backup_commands[] = {
-    {"backup", COMMAND_CHANGES | COMMAND_SOCKET_ONLY, run_backup},
-    {0},
-};
+void serve_backup(void *replica, struct call *call, json_t *arguments)
+{
+    call_answer_on_worker(call, build_backup, replica_export(replica));
+}

@@ -12,7 +12,8 @@ typedef void call_step(struct call *call);
 
 struct binding {
     const struct command *command;
-    void *context;
+    command_handler *serve;
+    enum command_part part;
     unsigned running; /* calls that have started, here or on the master, and not ended */
 };
 
@@ -65,12 +66,14 @@ struct call {
 struct control {
     struct loop *loop;
     struct replica *replica;
-    VECTOR(struct binding *) bindings;
+    struct binding *bindings; /* one for each row of the table */
+    void *contexts[COMMAND_PARTS];
     struct call *calls;
 
     struct queue *queues;  /* by key */
     struct queue *in_line; /* whose turn is next comes first */
     unsigned client_calls;
+    uint64_t refused_calls;
     millis rests_until;
     struct timer turn;
 

@@ -9,6 +9,14 @@
 
 enum { CHECK_INTERVAL_MS = 10 };
 
+static const struct binding handlers[] = {
+#define COMMAND(name, role, flags, in_smd, ...) {BIND_##in_smd},
+#define BIND_SERVE(part_name, function) .serve = (function), .part = PART_##part_name
+#define BIND_NOT_IN_SMD NULL
+#include "commands/commands.def"
+#undef COMMAND
+};
+
 static void on_check_due(void *context)
 {
     struct call *call = context;
@@ -96,7 +104,8 @@ static void on_noted(void *context, enum outcome outcome, json_t *result, const 
         log_warning("a change is missing from the events: %s", error);
 }
 
-/* The arguments may hold keys, so it is for the command to record whichever of them matter. */
+/* Every change that is recorded with its user passes here, once the standbys have it. The arguments
+ * may hold keys, so it is for the command to record whichever of them matter. */
 static void note_in_events(const struct call *call)
 {
     json_t *note = json_pack("{so}", "text", json_sprintf("ran %s", call->binding->command->name));
@@ -165,9 +174,8 @@ static void run(struct call *call)
     struct error error;
 
     call->started_under = replica_stamp(call->control->replica);
-    if (arguments_check(call->arguments, command->takes ? command->takes : "",
-                        command->flags & COMMAND_CHANGES, &error))
-        command->run(call->command_context, call, call->arguments);
+    if (arguments_check(command, call->arguments, &error))
+        call->binding->serve(call->command_context, call, call->arguments);
     else
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
 }
@@ -186,30 +194,17 @@ void call_start(struct call *call)
         forward_to_master(call);
 }
 
-static struct binding *find(const struct control *control, const char *name)
-{
-    EACH(binding, control->bindings)
-        if (strcmp((*binding)->command->name, name) == 0)
-            return *binding;
-    return NULL;
-}
-
-const struct command *control_find(const struct control *control, const char *name)
-{
-    const struct binding *binding = find(control, name);
-
-    return binding ? binding->command : NULL;
-}
-
 /* Fails the call if there is no such command. */
 static bool bind_to(struct call *call, const char *name)
 {
-    call->binding = find(call->control, name);
-    if (!call->binding) {
+    const struct command *command = command_find(name);
+
+    if (!command) {
         call_fail(call, OUTCOME_NOT_FOUND, "this smd has no command '%.64s'", name);
         return false;
     }
-    call->command_context = call->binding->context;
+    call->binding = &call->control->bindings[command - commands];
+    call->command_context = call->control->contexts[call->binding->part];
     return true;
 }
 
@@ -217,6 +212,7 @@ void call_admit(struct call *call, const char *command)
 {
     if (!bind_to(call, command) || turns_join(call))
         return;
+    call->control->refused_calls++;
     log_debug("refused %s for %s: too many commands are waiting", command, call->origin);
     call_fail(call, OUTCOME_UNAVAILABLE, "too many commands are waiting; try again");
 }
@@ -245,40 +241,13 @@ void control_run(struct control *control, const char *name, json_t *arguments, c
         call_start(call);
 }
 
-struct envelope {
-    reply_ready *done;
-    void *context;
-};
-
-static void give_reply(void *context, enum outcome outcome, json_t *result, const char *error)
-{
-    struct envelope *envelope = context;
-    Smd__Reply reply = SMD__REPLY__INIT;
-    char *text = result ? json_dumps(result, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-
-    reply.outcome = (Smd__Reply__Outcome)outcome;
-    reply.result = text ? text : "";
-    reply.error = error ? (char *)error : "";
-    envelope->done(envelope->context, &reply);
-    free(text);
-    free(envelope);
-}
-
-void control_run_request(struct control *control, const Smd__Request *request, const char *origin,
-                         reply_ready *done, void *context)
-{
-    json_t *arguments = json_loads(request->arguments, 0, NULL);
-
-    control_run(control, request->command, arguments, origin, give_reply,
-                xmemdup(&(struct envelope){done, context}, sizeof(struct envelope)));
-    json_decref(arguments);
-}
-
 struct control *control_new(struct loop *loop, struct replica *replica)
 {
     struct control *control = NEW(struct control);
 
-    *control = (struct control){loop, replica};
+    *control = (struct control){loop, replica, xmemdup(handlers, sizeof(handlers))};
+    for (size_t i = 0; i < command_count; i++)
+        control->bindings[i].command = &commands[i];
     turns_init(control);
     forward_init(control);
     return control;
@@ -304,15 +273,11 @@ void control_free(struct control *control)
     workers_stop(control);
     timer_stop(&control->turn);
     timer_stop(&control->forward_check);
-    EACH(binding, control->bindings)
-        free(*binding);
-    free(control->bindings.items);
+    free(control->bindings);
     free(control);
 }
 
-void control_add(struct control *control, const struct command *table, void *context)
+void control_provide(struct control *control, enum command_part part, void *context)
 {
-    for (const struct command *command = table; command->name; command++)
-        PUSH(control->bindings,
-             xmemdup(&(struct binding){command, context}, sizeof(struct binding)));
+    control->contexts[part] = context;
 }

@@ -5,9 +5,11 @@
  * (turns.c), and whatever grows with the fabric is built and written on a worker (answers.c). */
 #pragma once
 
+#include "commands/commands.h"
 #include "proto/control.pb-c.h"
 #include "smd/control/arguments.h"
 #include "smd/control/forms.h"
+#include "smd/control/handlers.h"
 #include "sync/replica.h"
 
 /* These values are those of the control API. A busy member is UNAVAILABLE. */
@@ -19,26 +21,6 @@ enum outcome {
     OUTCOME_UNAVAILABLE
 };
 
-/* One command under way. It lives until it is ended, which may come much later. */
-struct call;
-
-enum command_flag {
-    COMMAND_CHANGES = 1,        /* it succeeds only once the standbys have the change */
-    COMMAND_ON_MASTER = 2,      /* a standby passes it to the master */
-    COMMAND_SOCKET_ONLY = 4,    /* it carries keys */
-    COMMAND_ON_WORKER = 8,      /* it starts only when a worker is free to build its answer */
-    COMMAND_ONE_AT_A_TIME = 16, /* it starts only when no other call of it is under way */
-    COMMAND_MOVES_MASTER = 32,  /* so a new master is no reason to doubt that it worked */
-};
-
-struct command {
-    const char *name; /* NULL ends a table */
-    unsigned flags;
-    /* `arguments` is an object, borrowed for as long as the call lives. */
-    void (*run)(void *context, struct call *call, json_t *arguments);
-    const char *takes; /* as for arguments_check; NULL for nothing */
-};
-
 struct control;
 
 struct control *control_new(struct loop *loop, struct replica *replica);
@@ -46,10 +28,11 @@ struct control *control_new(struct loop *loop, struct replica *replica);
  * must still be ended, as if nothing had happened. */
 void control_free(struct control *control);
 
-/* Borrows both. */
-void control_add(struct control *control, const struct command *table, void *context);
-/* NULL if there is none. */
-const struct command *control_find(const struct control *control, const char *name);
+/* Borrows the context that the commands of that part get. Every part needs one before a call. */
+void control_provide(struct control *control, enum command_part part, void *context);
+
+/* A status section: "loop", with the longest turns and how many commands wait or were refused. */
+void control_add_status(void *control, json_t *status);
 
 /* For smd's own parts, which do not queue. `done` is called once, perhaps before this returns.
  * `result` is NULL unless the outcome is OK, and `error` unless it is not; both are borrowed.
@@ -57,10 +40,6 @@ const struct command *control_find(const struct control *control, const char *na
 typedef void call_finished(void *context, enum outcome outcome, json_t *result, const char *error);
 void control_run(struct control *control, const char *name, json_t *arguments, const char *origin,
                  call_finished *done, void *context);
-/* The same, for a Request. `done` borrows the Reply. */
-typedef void reply_ready(void *context, const Smd__Reply *reply);
-void control_run_request(struct control *control, const Smd__Request *request, const char *origin,
-                         reply_ready *done, void *context);
 
 /* For clients. */
 

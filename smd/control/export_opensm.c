@@ -10,13 +10,15 @@
 
 enum { PIECE_BYTES = 2 << 20 };
 
+/* It owns what it points to, since a worker fills it. */
 struct bundle {
-    const struct policy_manager *manager;
+    Smd__PolicyVersion *head;
     const struct policy *policy;
     const struct subnet *subnet;
     const char *folder;
     bool with_keys;
-    struct settings settings;
+    struct settings settings, in_force;
+    lid_book lids;
     json_t *files, *warnings;
     FILE *out;
     char *text;
@@ -78,7 +80,7 @@ static void write_setting(struct bundle *bundle, const char *theirs, const char 
 {
     const struct setting *setting = setting_named(ours);
     const struct settings *settings =
-        setting_is_in_policy_files(setting) ? &bundle->settings : bundle->manager->parts.in_force;
+        setting_is_in_policy_files(setting) ? &bundle->settings : &bundle->in_force;
     text_list value = setting_texts(settings, setting);
 
     if (setting->type == SETTING_KEY && !setting_is_default(settings, setting) &&
@@ -114,14 +116,11 @@ static void write_conf(struct bundle *bundle)
 
 static void write_lids(struct bundle *bundle)
 {
-    lid_book book = lid_records_read(bundle->manager->parts.replica);
-
     begin_file(bundle);
-    EACH(claim, book)
+    EACH(claim, bundle->lids)
         fprintf(bundle->out, "0x%016" PRIx64 " 0x%04x 0x%04x\n\n", claim->port_guid, claim->lid,
                 claim->lid + (1U << claim->lmc) - 1);
     end_file(bundle, "guid2lid");
-    free(book.items);
 }
 
 static bool holds_foreign_keys(const struct bundle *bundle)
@@ -155,35 +154,53 @@ static void write_policy(struct bundle *bundle, const Smd__PolicyFiles *files)
     end_file(bundle, "root_guid.conf");
 }
 
-static void run_export(void *context, struct call *call, json_t *arguments)
+static json_t *build_files(void *inputs, json_t *arguments, struct failure *failure)
+{
+    struct bundle *bundle = inputs;
+
+    policy_files_settings(bundle->head->files, &bundle->settings, &(struct error){0});
+    bundle->settings.m_key = bundle->head->m_key;
+    bundle->settings.sm_key = bundle->head->sm_key;
+    bundle->settings.qos = bundle->policy->qos;
+    bundle->files = json_object();
+    bundle->warnings = json_array();
+    write_policy(bundle, bundle->head->files);
+    write_lids(bundle);
+    write_conf(bundle);
+    json_t *result = json_pack("{so so sb}", "files", bundle->files, "warnings", bundle->warnings,
+                               "tables", has_plain_routes(bundle));
+    settings_clear(&bundle->settings);
+    settings_clear(&bundle->in_force);
+    message_free(bundle->head);
+    policy_unref(bundle->policy);
+    subnet_unref(bundle->subnet);
+    free(bundle->lids.items);
+    free(bundle);
+    return result;
+}
+
+void serve_export_opensm(void *context, struct call *call, json_t *arguments)
 {
     const struct policy_manager *manager = context;
-    const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
-    struct bundle bundle = {manager, policy_current(manager->parts.policy),
-                            state_subnet(manager->parts.state), string_at(arguments, "folder"),
-                            flag_at(arguments, "with_keys")};
+    const struct policy *policy = policy_current(manager->parts.policy);
+    const struct subnet *subnet = state_subnet(manager->parts.state);
+    const char *folder = text_at(arguments, "folder");
 
-    if (!bundle.folder || strpbrk(bundle.folder, "#\r\n")) {
+    if (strpbrk(folder, "#\r\n")) {
         call_fail(call, OUTCOME_INVALID,
                   "OpenSM cannot name a folder with '#' or a line break in it");
         return;
     }
-    if (!bundle.subnet || bundle.policy->other_side) {
+    if (!subnet || policy->other_side) {
         call_fail(call, OUTCOME_UNAVAILABLE, "wait until the fabric is swept, under one policy");
         return;
     }
-    policy_files_settings(head->files, &bundle.settings, &(struct error){0});
-    bundle.settings.m_key = head->m_key;
-    bundle.settings.sm_key = head->sm_key;
-    bundle.settings.qos = bundle.policy->qos;
-    bundle.files = json_object();
-    bundle.warnings = json_array();
-    write_policy(&bundle, head->files);
-    write_lids(&bundle);
-    write_conf(&bundle);
-    settings_clear(&bundle.settings);
-    call_succeed(call, json_pack("{so so sb}", "files", bundle.files, "warnings", bundle.warnings,
-                                 "tables", has_plain_routes(&bundle)));
+    struct bundle bundle = {message_copy(&policy_head(manager->stores.versions)->base),
+                            policy_ref(policy), subnet_ref(subnet), folder,
+                            flag_at(arguments, "with_keys"),
+                            .lids = lid_records_read(manager->parts.replica)};
+    settings_copy(&bundle.in_force, manager->parts.in_force);
+    call_answer_on_worker(call, build_files, xmemdup(&bundle, sizeof(bundle)));
 }
 
 static void write_table(FILE *out, const struct subnet *subnet, const struct node *node)
@@ -195,29 +212,31 @@ static void write_table(FILE *out, const struct subnet *subnet, const struct nod
             fprintf(out, "0x%04x %03u\n", lid, lft_lookup(node->lft, lid));
 }
 
-static void run_tables(void *context, struct call *call, json_t *arguments)
+static json_t *build_tables(void *inputs, json_t *arguments, struct failure *failure)
 {
-    const struct policy_manager *manager = context;
-    const struct subnet *subnet = state_subnet(manager->parts.state);
-    size_t next = (size_t)number_at(arguments, "from");
+    const struct subnet *subnet = inputs;
+    size_t next = (size_t)number_at(arguments, "from"), count = subnet->topology->nodes.count;
     struct bundle bundle = {0};
 
-    if (!subnet) {
-        call_fail(call, OUTCOME_UNAVAILABLE, "the fabric has not been swept");
-        return;
-    }
     begin_file(&bundle);
-    for (; next < subnet->topology->nodes.count && ftell(bundle.out) < PIECE_BYTES; next++)
+    for (; next < count && ftell(bundle.out) < PIECE_BYTES; next++)
         if (node_is_switch(&subnet->topology->nodes.items[next]))
             write_table(bundle.out, subnet, &subnet->topology->nodes.items[next]);
     fclose(bundle.out);
-    call_succeed(call, json_pack("{ss sI}", "text", bundle.text, "next",
-                                 (json_int_t)(next < subnet->topology->nodes.count ? next : 0)));
+    json_t *result =
+        json_pack("{ss sI}", "text", bundle.text, "next", (json_int_t)(next < count ? next : 0));
     free(bundle.text);
+    subnet_unref(subnet);
+    return result;
 }
 
-const struct command export_commands[] = {
-    {"export-opensm", COMMAND_CHANGES | COMMAND_SOCKET_ONLY, run_export, "folder with_keys?"},
-    {"export-tables", COMMAND_SOCKET_ONLY, run_tables, "from#"},
-    {0},
-};
+void serve_export_tables(void *context, struct call *call, json_t *arguments)
+{
+    const struct policy_manager *manager = context;
+    const struct subnet *subnet = state_subnet(manager->parts.state);
+
+    if (subnet)
+        call_answer_on_worker(call, build_tables, (void *)subnet_ref(subnet));
+    else
+        call_fail(call, OUTCOME_UNAVAILABLE, "the fabric has not been swept");
+}

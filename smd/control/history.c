@@ -23,23 +23,31 @@ static void select_event(void *context, const struct event *event)
                       json_printable(event->kind), "text", json_printable(event->text)));
 }
 
-static void run_events(void *context, struct call *call, json_t *arguments)
+static json_t *build_events(void *history, json_t *arguments, struct failure *failure)
 {
-    const struct history_sources *sources = context;
     struct selection selection = {json_array(), (millis)number_at(arguments, "since_ms"),
                                   string_at(arguments, "kind")};
+    json_int_t last = (json_int_t)((struct event_history *)history)->last;
 
-    events_each(sources->events, (uint64_t)number_at(arguments, "after"), select_event, &selection);
-    call_succeed(call, json_pack("{so sI}", "events", selection.events, "last",
-                                 (json_int_t)events_last(sources->events)));
+    event_history_each(history, select_event, &selection);
+    event_history_free(history);
+    return json_pack("{so sI}", "events", selection.events, "last", last);
 }
 
-static void run_annotate(void *context, struct call *call, json_t *arguments)
+void serve_events(void *context, struct call *call, json_t *arguments)
+{
+    const struct history_sources *sources = context;
+
+    call_answer_on_worker(call, build_events,
+                          events_since(sources->events, (uint64_t)number_at(arguments, "after")));
+}
+
+void serve_annotate(void *context, struct call *call, json_t *arguments)
 {
     const struct history_sources *sources = context;
     const char *text = string_at(arguments, "text");
 
-    if (!text || !text[0] || strlen(text) > LONGEST_NOTE) {
+    if (!text[0] || strlen(text) > LONGEST_NOTE) {
         call_fail(call, OUTCOME_INVALID, "give a text of up to %d bytes", LONGEST_NOTE);
         return;
     }
@@ -47,7 +55,7 @@ static void run_annotate(void *context, struct call *call, json_t *arguments)
     call_succeed(call, json_pack("{sI}", "number", (json_int_t)events_last(sources->events)));
 }
 
-static void run_forget_cables(void *context, struct call *call, json_t *arguments)
+void serve_forget_cables(void *context, struct call *call, json_t *arguments)
 {
     const struct history_sources *sources = context;
     size_t count = cables_forget(sources->replica, 0);
@@ -58,18 +66,14 @@ static void run_forget_cables(void *context, struct call *call, json_t *argument
     call_succeed(call, json_pack("{sI}", "forgotten", (json_int_t)count));
 }
 
-static void run_log_level(void *context, struct call *call, json_t *arguments)
+void serve_log_level(void *context, struct call *call, json_t *arguments)
 {
     const struct history_sources *sources = context;
     const char *given = string_at(arguments, "level");
     enum log_level level = 0;
 
-    while (given && log_level_names[level] && strcasecmp(log_level_names[level], given) != 0)
+    while (given && strcmp(log_level_names[level], given) != 0)
         level++;
-    if (given && !log_level_names[level]) {
-        call_fail(call, OUTCOME_INVALID, "the level must be error, warning, info or debug");
-        return;
-    }
     if (given && level != log_get_level()) {
         log_set_level(level);
         events_add(sources->events, LEVEL_INFO, "operator", "%s: %s logs at level %s",
@@ -77,11 +81,3 @@ static void run_log_level(void *context, struct call *call, json_t *arguments)
     }
     call_succeed(call, json_pack("{ss}", "level", log_level_names[log_get_level()]));
 }
-
-const struct command history_commands[] = {
-    {"events", 0, run_events, "after# since_ms# kind"},
-    {"annotate", COMMAND_CHANGES | COMMAND_ON_MASTER, run_annotate, "text"},
-    {"forget-cables", COMMAND_CHANGES | COMMAND_ON_MASTER, run_forget_cables},
-    {"log-level", COMMAND_CHANGES, run_log_level, "level"},
-    {0},
-};

@@ -10,5 +10,3 @@ struct history_sources {
     struct replica *replica;
     const char *member_name;
 };
-
-extern const struct command history_commands[];

@@ -1,9 +1,9 @@
-#include "smd/control/leadership.h"
-
+/* The commands "handover", "maintenance" and "retire". */
 #include <sys/param.h>
 
 #include "base/text.h"
 #include "smd/cluster/cluster.h"
+#include "smd/control/control.h"
 
 enum { USUAL_WAIT_S = 50, LONGEST_WAIT_S = 3600 };
 
@@ -107,7 +107,7 @@ static const struct sm_report *best_member(const struct cluster_report *report, 
     return best;
 }
 
-static void run_handover(void *cluster, struct call *call, json_t *arguments)
+void serve_handover(void *cluster, struct call *call, json_t *arguments)
 {
     const char *name = string_at(arguments, "to");
     bool automatic = flag_at(arguments, "auto");
@@ -147,27 +147,24 @@ static void await_maintenance(void *cluster, struct call *call, json_t *argument
     free(report.sms.items);
 }
 
-static void run_maintenance(void *cluster, struct call *call, json_t *arguments)
+void serve_maintenance(void *cluster, struct call *call, json_t *arguments)
 {
-    json_t *on = json_object_get(arguments, "on");
     struct error error;
 
-    if (!json_is_boolean(on))
-        call_fail(call, OUTCOME_INVALID, "'on' must be true or false");
-    else if (cluster_set_maintenance(cluster, json_is_true(on), flag_at(arguments, "force"),
+    if (cluster_set_maintenance(cluster, flag_at(arguments, "on"), flag_at(arguments, "force"),
                                      &error))
         call_wait(call, time_allowed(arguments), await_maintenance);
     else
         call_fail(call, OUTCOME_FAILED, "%s", error.text);
 }
 
-static void run_retire(void *cluster, struct call *call, json_t *arguments)
+void serve_retire(void *cluster, struct call *call, json_t *arguments)
 {
     const char *name = string_at(arguments, "name");
     struct cluster_report report = cluster_report(cluster);
     struct error error = {"'name' must be a member's name"};
     const struct sm_report *sm =
-        name && strlen(name) < sizeof(sm->name) ? find_named(&report, name, &error) : NULL;
+        strlen(name) < sizeof(sm->name) ? find_named(&report, name, &error) : NULL;
 
     if (!sm) {
         call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
@@ -179,11 +176,3 @@ static void run_retire(void *cluster, struct call *call, json_t *arguments)
     }
     free(report.sms.items);
 }
-
-const struct command leadership_commands[] = {
-    {"handover", COMMAND_CHANGES | COMMAND_ON_MASTER | COMMAND_MOVES_MASTER, run_handover,
-     "to auto? timeout#"},
-    {"maintenance", COMMAND_CHANGES, run_maintenance, "on? force? timeout#"},
-    {"retire", COMMAND_CHANGES | COMMAND_ON_MASTER, run_retire, "name"},
-    {0},
-};

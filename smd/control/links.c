@@ -144,7 +144,7 @@ static void answer_drain(struct routing_sources *sources, struct call *call, jso
                                      json_printable(target_label(subnet->topology, target).text)));
 }
 
-static void run_drain(void *context, struct call *call, json_t *arguments)
+void serve_drain(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
     const struct subnet *subnet = state_subnet(sources->state);
@@ -227,7 +227,7 @@ static void lift(struct routing_sources *sources, struct call *call, json_t *arg
     }
 }
 
-static void run_undrain(void *sources, struct call *call, json_t *arguments)
+void serve_undrain(void *sources, struct call *call, json_t *arguments)
 {
     lift(sources, call, arguments, PORT_DRAINED);
 }
@@ -284,26 +284,16 @@ static void change_port(struct routing_sources *sources, struct call *call, json
                    loss.own_side && peer && !port_is_end(peer) ? peer : port, action);
 }
 
-static void run_port(void *sources, struct call *call, json_t *arguments)
+void serve_port(void *sources, struct call *call, json_t *arguments)
 {
     static const char *const actions[] = {
         [PORT_ENABLE] = "enable", [PORT_DISABLE] = "disable", [PORT_RESET] = "reset"};
     const char *action = string_at(arguments, "action");
 
-    for (size_t i = 0; action && i < COUNT_OF(actions); i++)
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
         if (strcmp(action, actions[i]) == 0) {
             change_port(sources, call, arguments, (enum port_action)i);
             return;
         }
-    if (action && strcmp(action, "release") == 0)
-        lift(sources, call, arguments, PORT_FLAPPING);
-    else
-        call_fail(call, OUTCOME_INVALID, "'action' must be enable, disable, reset or release");
+    lift(sources, call, arguments, PORT_FLAPPING);
 }
-
-const struct command link_commands[] = {
-    {"drain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_drain, "target force?"},
-    {"undrain", COMMAND_CHANGES | COMMAND_ON_MASTER, run_undrain, "target"},
-    {"port", COMMAND_CHANGES | COMMAND_ON_MASTER, run_port, "action target force?"},
-    {0},
-};

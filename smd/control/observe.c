@@ -100,18 +100,13 @@ static void on_observed(void *call, const struct observation *seen)
                            effects.links, "changes", effects.lines));
 }
 
-static void run_observe(void *observer, struct call *call, json_t *arguments)
+void serve_observe(void *observer, struct call *call, json_t *arguments)
 {
     if (observer)
         observer_rehearse(observer, on_observed, call);
     else
         call_fail(call, OUTCOME_INVALID, "this smd was not started with --observe");
 }
-
-const struct command observe_commands[] = {
-    {"observe", 0, run_observe},
-    {0},
-};
 
 void observe_add_status(void *observer, json_t *status)
 {

@@ -102,34 +102,22 @@ static void run_edit(struct policy_manager *manager, struct call *call, json_t *
     tenant_edit_submit(manager, &waiting->edit, policy_call_request(waiting));
 }
 
-static void run_create(void *manager, struct call *call, json_t *arguments)
+void serve_partition_create(void *manager, struct call *call, json_t *arguments)
 {
     run_edit(manager, call, arguments, TENANT_CREATE);
 }
 
-static void run_delete(void *manager, struct call *call, json_t *arguments)
+void serve_partition_delete(void *manager, struct call *call, json_t *arguments)
 {
     run_edit(manager, call, arguments, TENANT_DELETE);
 }
 
-static void run_add(void *manager, struct call *call, json_t *arguments)
+void serve_partition_add(void *manager, struct call *call, json_t *arguments)
 {
     run_edit(manager, call, arguments, TENANT_ADD);
 }
 
-static void run_remove(void *manager, struct call *call, json_t *arguments)
+void serve_partition_remove(void *manager, struct call *call, json_t *arguments)
 {
     run_edit(manager, call, arguments, TENANT_REMOVE);
 }
-
-const struct command partition_commands[] = {
-    {"partition-create", COMMAND_CHANGES | COMMAND_ON_MASTER, run_create,
-     "name pkey members[ membership index0? ipoib? mtu# rate_gbps. sl# dry_run?"},
-    {"partition-delete", COMMAND_CHANGES | COMMAND_ON_MASTER, run_delete,
-     "pkey missing_ok? dry_run?"},
-    {"partition-add", COMMAND_CHANGES | COMMAND_ON_MASTER, run_add,
-     "pkey members[ membership index0? create? replace? name ipoib? mtu# rate_gbps. sl# dry_run?"},
-    {"partition-remove", COMMAND_CHANGES | COMMAND_ON_MASTER, run_remove,
-     "pkey members[ missing_ok? dry_run?"},
-    {0},
-};

@@ -104,18 +104,12 @@ static void start_listing(const struct policy_manager *manager, struct call *cal
     call_answer_on_worker(call, build, xmemdup(&listing, sizeof(listing)));
 }
 
-static void run_list(void *manager, struct call *call, json_t *arguments)
+void serve_partition_list(void *manager, struct call *call, json_t *arguments)
 {
     start_listing(manager, call, build_list);
 }
 
-static void run_show(void *manager, struct call *call, json_t *arguments)
+void serve_partition_show(void *manager, struct call *call, json_t *arguments)
 {
     start_listing(manager, call, build_one);
 }
-
-const struct command partition_queries[] = {
-    {"partition-list", COMMAND_ON_WORKER, run_list, "members?"},
-    {"partition-show", COMMAND_ON_WORKER, run_show, "pkey"},
-    {0},
-};

@@ -68,7 +68,7 @@ static void start_plan(struct routing_sources *sources, struct call *call, json_
     loop_offload(sources->loop, make_plan, on_planned, plan);
 }
 
-static void run_plan(void *context, struct call *call, json_t *arguments)
+void serve_plan(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
 
@@ -76,8 +76,6 @@ static void run_plan(void *context, struct call *call, json_t *arguments)
         call_fail(call, OUTCOME_INVALID, "'without' takes up to %d names", MOST_WITHOUT);
     else if (!state_subnet(sources->state))
         call_fail(call, OUTCOME_UNAVAILABLE, "this member does not know the fabric yet");
-    else if (sources->plan)
-        call_fail(call, OUTCOME_UNAVAILABLE, "another plan is being made; try again");
     else
         start_plan(sources, call, arguments);
 }
@@ -89,8 +87,3 @@ void routing_sources_close(struct routing_sources *sources)
     call_fail(sources->plan->call, OUTCOME_UNAVAILABLE, "smd is stopping");
     sources->plan->sources = NULL;
 }
-
-const struct command plan_commands[] = {
-    {"plan", 0, run_plan, "engine without[ rebalance? allow_credit_loops?"},
-    {0},
-};

@@ -1,15 +1,5 @@
 #include "smd/control/policy_internal.h"
 
-void policy_commands_add(struct control *control, struct policy_manager *manager)
-{
-    const struct command *const tables[] = {reload_commands,   policy_history_commands,
-                                            partition_queries, partition_commands,
-                                            replace_commands,  export_commands};
-
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        control_add(control, tables[i], manager);
-}
-
 json_t *json_version_id(const Smd__PolicyVersion *version)
 {
     return json_string(policy_version_id(version).text);

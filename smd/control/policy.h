@@ -4,8 +4,5 @@
 #include "smd/control/status.h"
 #include "smd/policy/manager.h"
 
-/* Borrows the manager. */
-void policy_commands_add(struct control *control, struct policy_manager *manager);
-
 /* A status section. */
 void policy_manager_add_status(void *manager, json_t *status);

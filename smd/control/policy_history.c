@@ -97,7 +97,7 @@ static json_t *build_show(void *inputs, json_t *arguments, struct failure *failu
     return end_showing(shown, json_incref(shown->heading));
 }
 
-static void run_show(void *context, struct call *call, json_t *arguments)
+void serve_policy_show(void *context, struct call *call, json_t *arguments)
 {
     const struct policy_manager *manager = context;
     struct shown_versions shown = {
@@ -111,7 +111,7 @@ static void run_show(void *context, struct call *call, json_t *arguments)
     call_answer_on_worker(call, build_show, xmemdup(&shown, sizeof(shown)));
 }
 
-static void run_history(void *context, struct call *call, json_t *arguments)
+void serve_policy_history(void *context, struct call *call, json_t *arguments)
 {
     const struct policy_manager *manager = context;
     policy_history history = policy_history_read(manager->stores.versions);
@@ -140,7 +140,7 @@ static json_t *build_diff(void *inputs, json_t *arguments, struct failure *failu
     return end_showing(shown, result);
 }
 
-static void run_diff(void *manager, struct call *call, json_t *arguments)
+void serve_policy_diff(void *manager, struct call *call, json_t *arguments)
 {
     struct shown_versions shown = {find_version(manager, call, string_at(arguments, "from"), true)};
 
@@ -151,19 +151,19 @@ static void run_diff(void *manager, struct call *call, json_t *arguments)
         message_free(shown.from);
 }
 
-static void run_rollback(void *manager, struct call *call, json_t *arguments)
+void serve_policy_rollback(void *manager, struct call *call, json_t *arguments)
 {
     policy_roll_back(manager, string_at(arguments, "version"),
                      policy_call_request(policy_call_new(call, arguments)));
 }
 
-static void run_confirm(void *manager, struct call *call, json_t *arguments)
+void serve_policy_confirm(void *manager, struct call *call, json_t *arguments)
 {
     policy_confirm(manager, string_at(arguments, "version"), flag_at(arguments, "keys"),
                    policy_call_request(policy_call_new(call, arguments)));
 }
 
-static void run_engine(void *manager, struct call *call, json_t *arguments)
+void serve_routing_engine(void *manager, struct call *call, json_t *arguments)
 {
     const char *chain = string_at(arguments, "chain");
     struct error error = {"give a chain of engines"};
@@ -173,13 +173,3 @@ static void run_engine(void *manager, struct call *call, json_t *arguments)
     else
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
 }
-
-const struct command policy_history_commands[] = {
-    {"policy-show", COMMAND_ON_WORKER, run_show, "version"},
-    {"policy-history", 0, run_history},
-    {"policy-diff", COMMAND_ON_WORKER, run_diff, "from to"},
-    {"policy-rollback", COMMAND_CHANGES | COMMAND_ON_MASTER, run_rollback, "version dry_run?"},
-    {"policy-confirm", COMMAND_CHANGES | COMMAND_ON_MASTER, run_confirm, "version keys?"},
-    {"routing-engine", COMMAND_CHANGES | COMMAND_ON_MASTER, run_engine, "chain dry_run?"},
-    {0},
-};

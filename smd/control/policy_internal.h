@@ -4,10 +4,6 @@
 #include "smd/control/policy.h"
 #include "smd/policy/tenant_edit.h"
 
-/* Each takes the manager as its context. */
-extern const struct command reload_commands[], policy_history_commands[], partition_queries[],
-    partition_commands[], replace_commands[], export_commands[];
-
 /* A call that waits for the manager's answer. It owns what the request borrows. */
 struct policy_call {
     struct call *call;

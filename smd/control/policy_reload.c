@@ -41,7 +41,7 @@ static Smd__PolicyFiles *decode_files(json_t *encoded)
     return files;
 }
 
-static void run_apply(void *manager, struct call *call, json_t *arguments)
+void serve_policy_apply(void *manager, struct call *call, json_t *arguments)
 {
     Smd__PolicyFiles *files = decode_files(json_object_get(arguments, "files"));
 
@@ -96,7 +96,7 @@ static void on_read(void *context, const struct files_read *result)
                result->error.text);
 }
 
-static void run_reload(void *manager, struct call *call, json_t *arguments)
+void serve_reload(void *manager, struct call *call, json_t *arguments)
 {
     struct reloading *reloading = NEW(struct reloading);
 
@@ -104,10 +104,3 @@ static void run_reload(void *manager, struct call *call, json_t *arguments)
         (struct reloading){manager, call, flag_at(arguments, "dry_run"), .notes = json_array()};
     reload_read_files(manager, on_read, reloading);
 }
-
-const struct command reload_commands[] = {
-    {"reload", COMMAND_CHANGES | COMMAND_ONE_AT_A_TIME, run_reload, "dry_run?"},
-    {"policy-apply", COMMAND_CHANGES | COMMAND_ON_MASTER | COMMAND_SOCKET_ONLY, run_apply,
-     "files{ dry_run?"},
-    {0},
-};

@@ -95,4 +95,8 @@ static json_t *answer_health(struct question *question)
                      "counts", counts, "problems", problems);
 }
 
-const struct query health_query = {answer_health, NULL, true, {"status"}};
+
+void serve_health(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_health, NEEDS_STATUS);
+}

@@ -100,7 +100,7 @@ static json_t *answer_nodes(struct question *question)
     struct listing listing = {question->snapshot,
                               .type = question_choice(question, "type", type_names)};
 
-    if (listing.type < 0 || !read_match(question, &listing, false))
+    if (!read_match(question, &listing, false))
         return NULL;
     return list_page(question, &listing, "nodes", add_node_row);
 }
@@ -241,6 +241,18 @@ static json_t *answer_node(struct question *question)
     return node;
 }
 
-const struct query nodes_query = {answer_nodes, "match type from"};
-const struct query links_query = {answer_links, "match problems? congested? from"};
-const struct query node_query = {answer_node, "node"};
+
+void serve_nodes(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_nodes, NEEDS_SUBNET);
+}
+
+void serve_links(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_links, NEEDS_SUBNET);
+}
+
+void serve_node(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_node, NEEDS_SUBNET);
+}

@@ -104,8 +104,6 @@ static json_t *answer_topology(struct question *question)
     char *text;
     size_t size;
 
-    if (format < 0)
-        return NULL;
     FILE *out = open_memstream(&text, &size);
     if (format == IBNETDISCOVER)
         ibnetdiscover_write(out, question->snapshot->topology, 0);
@@ -114,6 +112,18 @@ static json_t *answer_topology(struct question *question)
     return json_stream_text(out, &text, &size);
 }
 
-const struct query map_query = {answer_map, "have"};
-const struct query holders_query = {answer_holders, "pkey"};
-const struct query topology_query = {answer_topology, "format"};
+
+void serve_map(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_map, NEEDS_SUBNET);
+}
+
+void serve_holders(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_holders, NEEDS_SUBNET);
+}
+
+void serve_topology(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_topology, NEEDS_SUBNET);
+}

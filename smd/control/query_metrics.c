@@ -29,6 +29,9 @@ static const struct figure {
     {"poll_queries_total", {"status", "counters", "queries"}, 1, "Counter queries sent"},
     {"poll_timeouts_total", {"status", "counters", "timeouts"}, 1, "Those that got no answer"},
     {"poll_resets_total", {"status", "counters", "resets"}, 1, "Those that cleared a counter"},
+    {"loop_longest_turn_seconds", {"status", "loop", "longest_recent_turn_us"}, 1e-6, "The longest that the loop answered nothing else, in the last minute"},
+    {"commands_under_way", {"status", "loop", "commands"}, 1, "Clients' commands, queued or begun"},
+    {"commands_refused_total", {"status", "loop", "refused"}, 1, "Those that found the queue full"},
     {"sa_queued_requests", {"sa-stats", "queued"}, 1, "SA requests waiting for an answer"},
 };
 
@@ -216,14 +219,14 @@ static void write_ports(FILE *out, struct snapshot *snapshot, const bool *wanted
     }
 }
 
-enum { ALL_PORTS, TROUBLED_PORTS, NO_PORTS };
+enum { EVERY_PORT, TROUBLED_PORTS, NO_PORTS };
 
 static void write_fabric(FILE *out, struct snapshot *snapshot, int ports)
 {
     findings found = findings_collect(snapshot);
     bool *wanted = NEW_ARRAY(bool, snapshot->topology->ports.count);
 
-    memset(wanted, ports == ALL_PORTS, snapshot->topology->ports.count);
+    memset(wanted, ports == EVERY_PORT, snapshot->topology->ports.count);
     EACH(finding, found)
         wanted[port_index(snapshot->topology, finding->port)] = true;
     write_findings(out, snapshot->topology, &found, ports != NO_PORTS);
@@ -233,7 +236,7 @@ static void write_fabric(FILE *out, struct snapshot *snapshot, int ports)
     free(found.items);
 }
 
-static json_t *answer_metrics(struct question *question)
+json_t *answer_metrics(struct question *question)
 {
     int ports =
         question_choice(question, "ports", (const char *[]){"all", "problems", "none", NULL});
@@ -241,8 +244,6 @@ static json_t *answer_metrics(struct question *question)
     char *text;
     size_t size;
 
-    if (ports < 0)
-        return NULL;
     FILE *out = open_memstream(&text, &size);
     write_cluster(out, json_object_get(question->answers, "status"));
     write_figures(out, question->answers);
@@ -255,4 +256,8 @@ static json_t *answer_metrics(struct question *question)
     return json_stream_text(out, &text, &size);
 }
 
-const struct query metrics_query = {answer_metrics, "ports", true, {"status", "sa-stats"}};
+
+void serve_metrics(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_metrics, NEEDS_STATUS | NEEDS_SA_STATS);
+}

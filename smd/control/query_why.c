@@ -225,4 +225,8 @@ static json_t *answer_why(struct question *question)
     return inquiry.answer;
 }
 
-const struct query why_query = {answer_why, "from to pkey"};
+
+void serve_why(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_why, NEEDS_SUBNET);
+}

@@ -46,7 +46,7 @@ static void pass_on(struct policy_manager *manager, struct call *call, struct li
     policy_replace_port(manager, old, successor, policy_call_request(waiting));
 }
 
-static void run_replace(void *context, struct call *call, json_t *arguments)
+void serve_replace(void *context, struct call *call, json_t *arguments)
 {
     struct policy_manager *manager = context;
     struct lid_claim old;
@@ -63,7 +63,7 @@ static void run_replace(void *context, struct call *call, json_t *arguments)
         pass_on(manager, call, old, successor);
 }
 
-static void run_forget(void *manager, struct call *call, json_t *arguments)
+void serve_forget(void *manager, struct call *call, json_t *arguments)
 {
     struct lid_claim old;
     struct error error;
@@ -73,9 +73,3 @@ static void run_forget(void *manager, struct call *call, json_t *arguments)
     else
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
 }
-
-const struct command replace_commands[] = {
-    {"replace", COMMAND_CHANGES | COMMAND_ON_MASTER, run_replace, "old new"},
-    {"forget", COMMAND_CHANGES | COMMAND_ON_MASTER, run_forget, "old"},
-    {0},
-};

@@ -127,12 +127,12 @@ static void answer_with_routing(struct routing_sources *sources, struct call *ca
     free(marks.items);
 }
 
-static void run_routing(void *sources, struct call *call, json_t *arguments)
+void serve_routing(void *sources, struct call *call, json_t *arguments)
 {
     answer_with_routing(sources, call, arguments, NULL);
 }
 
-static void run_reroute(void *context, struct call *call, json_t *arguments)
+void serve_reroute(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
 
@@ -154,18 +154,14 @@ static void answer_hold(struct routing_sources *sources, struct call *call, json
     answer_with_routing(sources, call, arguments, replica_leads(sources->replica) ? NULL : problem);
 }
 
-static void run_hold(void *context, struct call *call, json_t *arguments)
+void serve_routing_hold(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
-    json_t *on = json_object_get(arguments, "on");
+    bool on = flag_at(arguments, "on");
 
-    if (!json_is_boolean(on)) {
-        call_fail(call, OUTCOME_INVALID, "'on' must be true or false");
-        return;
-    }
-    marks_hold_routing(sources->replica, json_is_true(on) ? call_origin(call) : NULL);
+    marks_hold_routing(sources->replica, on ? call_origin(call) : NULL);
     events_add(sources->events, LEVEL_INFO, "routing", "%s %s", call_origin(call),
-               json_is_true(on) ? "puts routing on hold" : "ends the hold on routing");
+               on ? "puts routing on hold" : "ends the hold on routing");
     routing_after_records(sources, call, arguments, answer_hold);
 }
 
@@ -182,7 +178,7 @@ static void answer_sweep(struct routing_sources *sources, struct call *call, jso
                                (json_int_t)sweeper_status(sources->sweeper).last_duration));
 }
 
-static void run_sweep(void *context, struct call *call, json_t *arguments)
+void serve_sweep(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
 
@@ -205,20 +201,10 @@ static void answer_verify(struct routing_sources *sources, struct call *call, js
     call_succeed(call, result);
 }
 
-static void run_verify(void *context, struct call *call, json_t *arguments)
+void serve_verify(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
 
     sweeper_orders(sources->sweeper)->verify = true;
     routing_after_sweep(sources, call, arguments, answer_verify);
 }
-
-const struct command routing_commands[] = {
-    {"routing", COMMAND_ON_MASTER, run_routing},
-    {"reroute", COMMAND_CHANGES | COMMAND_ON_MASTER, run_reroute, "force?"},
-    {"routing-hold", COMMAND_CHANGES | COMMAND_ON_MASTER, run_hold, "on?"},
-    {"sweep", COMMAND_CHANGES | COMMAND_ON_MASTER, run_sweep},
-    {"verify", COMMAND_CHANGES | COMMAND_ON_MASTER, run_verify},
-
-    {0},
-};

@@ -4,7 +4,7 @@
 #include "smd/control/control.h"
 #include "smd/sweep/sweeper.h"
 
-/* The context of the tables below. All borrowed. */
+/* The context of those commands. All borrowed. */
 struct routing_sources {
     struct loop *loop;
     struct replica *replica;
@@ -16,17 +16,11 @@ struct routing_sources {
     struct live_plan *plan; /* the one that a worker has in hand, or NULL */
 };
 
-/* routing.c: "reroute", "routing-hold", "sweep" and "verify". */
-extern const struct command routing_commands[];
+/* A status section. */
 void routing_add_status(void *sources, json_t *status);
 
-/* plan.c */
-extern const struct command plan_commands[];
 /* Fails any plan that is under way. Call it before the sources go away. */
 void routing_sources_close(struct routing_sources *sources);
-
-/* links.c: "drain", "undrain" and "port". */
-extern const struct command link_commands[];
 
 /* For those commands: once the standbys have the records, and then a sweep has ended, `then` must
  * end the call or wait again. `problem` is as for sweeper_await. */

@@ -92,28 +92,57 @@ static bool passes(const struct group_choice *filter, const struct group *group)
 
 static int by_mlid(const void *a, const void *b)
 {
-    const struct group *left = *(const struct group *const *)a;
-    const struct group *right = *(const struct group *const *)b;
+    const struct group *left = a, *right = b;
 
     return left->mlid != right->mlid
                ? COMPARE(left->mlid, right->mlid)
                : COMPARE(left->parameters.mgid.guid, right->parameters.mgid.guid);
 }
 
-static json_t *list_groups(const struct sa_sources *sources, const struct group_choice *filter)
-{
-    VECTOR(const struct group *) chosen = {0};
-    json_t *groups = json_array();
+/* What a worker lists. The groups are copies, whose members are only counted unless a group was
+ * named. */
+struct group_listing {
+    const struct subnet *subnet;
+    VECTOR(struct group) groups;
+    json_t *result;
+};
 
-    EACH_ENTRY(group, registry_read(sources->registry)->groups)
-        if (passes(filter, group))
-            PUSH(chosen, group);
-    SORT(chosen, by_mlid);
-    EACH(group, chosen)
-        json_array_append_new(groups, describe_group(state_subnet(sources->state), *group,
-                                                     filter->mlid || filter->mgid.prefix));
-    free(chosen.items);
-    return groups;
+static void copy_groups(struct group_listing *listing, struct registry *registry,
+                        const struct group_choice *filter, bool with_members)
+{
+    EACH_ENTRY(group, registry_read(registry)->groups) {
+        if (!passes(filter, group))
+            continue;
+        struct group copy = *group;
+        copy.members.items =
+            with_members && group->members.count
+                ? xmemdup(group->members.items, group->members.count * sizeof(struct group_member))
+                : NULL;
+        PUSH(listing->groups, copy);
+    }
+}
+
+static json_t *build_groups(void *inputs, json_t *arguments, struct failure *failure)
+{
+    struct group_listing listing = *(struct group_listing *)inputs;
+    const char *name = string_at(arguments, "group");
+
+    free(inputs);
+    SORT(listing.groups, by_mlid);
+    EACH(group, listing.groups) {
+        json_array_append_new(json_object_get(listing.result, "groups"),
+                              describe_group(listing.subnet, group, name));
+        free(group->members.items);
+    }
+    json_object_set_new(
+        listing.result, "mlid_capacity",
+        json_integer(listing.subnet ? multicast_capacity(listing.subnet->topology) : 0));
+    free(listing.groups.items);
+    subnet_unref(listing.subnet);
+    if (listing.groups.count || !name || string_at(arguments, "port"))
+        return listing.result;
+    json_decref(listing.result);
+    return fail_with(failure, OUTCOME_NOT_FOUND, "there is no group %s", name);
 }
 
 static json_t *list_refusals(const struct sa_statistics *statistics)
@@ -132,7 +161,7 @@ static void clear_statistics(struct sa_statistics *statistics)
     free(statistics->refusals.items);
 }
 
-static void run_groups(void *context, struct call *call, json_t *arguments)
+void serve_groups(void *context, struct call *call, json_t *arguments)
 {
     const struct sa_sources *sources = context;
     const struct subnet *subnet = state_subnet(sources->state);
@@ -151,18 +180,15 @@ static void run_groups(void *context, struct call *call, json_t *arguments)
         call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
         return;
     }
-    json_t *groups = list_groups(sources, &filter);
-    if (name && !port && !json_array_size(groups)) {
-        json_decref(groups);
-        call_fail(call, OUTCOME_NOT_FOUND, "there is no group %s", name);
-        return;
-    }
     struct sa_statistics statistics = sa_statistics(sources->sa);
-    call_succeed(call, json_pack("{so si si so}", "groups", groups, "mlids_used",
-                                 registry_mlids_used(sources->registry), "mlid_capacity",
-                                 subnet ? multicast_capacity(subnet->topology) : 0, "refusals",
-                                 list_refusals(&statistics)));
+    struct group_listing listing = {
+        subnet_ref(subnet),
+        .result = json_pack("{s[] si so}", "groups", "mlids_used",
+                            registry_mlids_used(sources->registry), "refusals",
+                            list_refusals(&statistics))};
     clear_statistics(&statistics);
+    copy_groups(&listing, sources->registry, &filter, name);
+    call_answer_on_worker(call, build_groups, xmemdup(&listing, sizeof(listing)));
 }
 
 static json_t *describe_route(const struct subnet *subnet, const struct port *from,
@@ -212,7 +238,7 @@ static json_t *describe_path(const struct sa_sources *sources, const struct port
     return result;
 }
 
-static void run_path(void *context, struct call *call, json_t *arguments)
+void serve_path(void *context, struct call *call, json_t *arguments)
 {
     const struct sa_sources *sources = context;
     const struct subnet *subnet = state_subnet(sources->state);
@@ -261,26 +287,24 @@ static json_t *count_registrations(struct registry *registry)
                      "aliases", HASH_COUNT(all->aliases));
 }
 
-static void run_statistics(void *context, struct call *call, json_t *arguments)
+json_t *sa_describe_statistics(const struct sa_sources *sources)
 {
-    const struct sa_sources *sources = context;
     struct sa_statistics statistics = sa_statistics(sources->sa);
     json_t *counters = json_object();
 
     for (size_t i = 0; i < SA_COUNTERS; i++)
         json_object_set_new(counters, sa_counter_names[i],
                             json_integer((json_int_t)statistics.counts[i]));
-    call_succeed(call, json_pack("{so sI so so so}", "counters", counters, "queued",
+    json_t *described = json_pack("{so sI so so so}", "counters", counters, "queued",
                                  (json_int_t)statistics.queued, "registered",
                                  count_registrations(sources->registry), "requesters",
-                                 list_requesters(state_subnet(sources->state), &statistics),
-                                 "refusals", list_refusals(&statistics)));
+list_requesters(state_subnet(sources->state), &statistics),
+"refusals", list_refusals(&statistics));
     clear_statistics(&statistics);
+    return described;
 }
 
-const struct command sa_control_commands[] = {
-    {"groups", COMMAND_ON_MASTER, run_groups, "group port"},
-    {"path", COMMAND_ON_MASTER, run_path, "from to pkey"},
-    {"sa-stats", COMMAND_ON_MASTER, run_statistics},
-    {0},
-};
+void serve_sa_stats(void *sources, struct call *call, json_t *arguments)
+{
+    call_succeed(call, sa_describe_statistics(sources));
+}

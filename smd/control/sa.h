@@ -4,11 +4,12 @@
 #include "smd/control/control.h"
 #include "smd/sa/sa.h"
 
-/* The context of sa_control_commands. All borrowed. */
+/* Their context. All borrowed. */
 struct sa_sources {
     struct sa *sa;
     const struct state *state;
     struct registry *registry;
 };
 
-extern const struct command sa_control_commands[];
+/* The answer to "sa-stats", which the caller owns. */
+json_t *sa_describe_statistics(const struct sa_sources *sources);

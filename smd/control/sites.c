@@ -6,11 +6,11 @@
 enum { TELL_MS = 1000 };
 
 struct sites {
-    struct control *control;
     struct replica *replica;
     uint64_t own_guid;
     json_t *urls; /* by port GUID */
     struct timer tell;
+    char *own_url; /* NULL without HTTP */
 };
 
 static void remember(struct sites *sites, uint64_t guid, const char *url)
@@ -27,43 +27,48 @@ static void on_note(void *context, uint64_t from, const ProtobufCMessage *body)
 }
 
 /* Notes are not retried, and a peer may have restarted, so it is told again and again. */
-static void on_own_url(void *context, enum outcome outcome, json_t *result, const char *error)
+static void tell(void *context)
 {
     struct sites *sites = context;
     Smd__SiteNote note = SMD__SITE_NOTE__INIT;
 
-    if (!(note.url = (char *)string_at(result, "url")))
-        return;
-    remember(sites, sites->own_guid, note.url);
+    note.url = sites->own_url;
     for (size_t i = 0; i < replica_peer_count(sites->replica); i++)
         replica_send_note(sites->replica, replica_peer_at(sites->replica, i).id, "site",
                           &note.base);
     timer_start(&sites->tell, TELL_MS);
 }
 
-static void tell(void *context)
+void sites_set_own_url(struct sites *sites, const char *url)
 {
-    struct sites *sites = context;
-
-    control_run(sites->control, "http-url", NULL, "this member", on_own_url, sites);
+    sites->own_url = xstrdup(url);
+    remember(sites, sites->own_guid, url);
+    timer_start(&sites->tell, 0);
 }
 
-static void run_sites(void *context, struct call *call, json_t *arguments)
+void serve_http_url(void *context, struct call *call, json_t *arguments)
+{
+    const struct sites *sites = context;
+
+    if (sites->own_url)
+        call_succeed(call, json_pack("{so}", "url", json_printable(sites->own_url)));
+    else
+        call_fail(call, OUTCOME_NOT_FOUND, "this member does not serve HTTP");
+}
+
+void serve_sites(void *context, struct call *call, json_t *arguments)
 {
     call_succeed(call, json_deep_copy(((struct sites *)context)->urls));
 }
 
-struct sites *sites_new(struct loop *loop, struct control *control, struct replica *replica,
+struct sites *sites_new(struct loop *loop, struct replica *replica,
                         uint64_t own_guid)
 {
-    static const struct command commands[] = {{"sites", 0, run_sites}, {0}};
     struct sites *sites = NEW(struct sites);
 
-    *sites = (struct sites){control, replica, own_guid, json_object()};
+    *sites = (struct sites){replica, own_guid, json_object()};
     timer_init(&sites->tell, loop, tell, sites);
-    timer_start(&sites->tell, 0);
     replica_on_note(replica, "site", &smd__site_note__descriptor, on_note, sites);
-    control_add(control, commands, sites);
     return sites;
 }
 
@@ -71,6 +76,7 @@ void sites_free(struct sites *sites)
 {
     timer_stop(&sites->tell);
     json_decref(sites->urls);
+    free(sites->own_url);
     free(sites);
 }
 

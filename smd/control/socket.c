@@ -33,7 +33,6 @@ struct client {
 struct control_socket {
     uv_pipe_t listener;
     struct client_thread *thread;
-    const struct control *control;
     char *member_name;
     struct client *clients;
     size_t client_count;
@@ -107,7 +106,7 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
 
 static void run(struct client *client, const Smd__Request *request)
 {
-    const struct command *command = control_find(client->server->control, request->command);
+    const struct command *command = command_find(request->command);
     json_t *arguments =
         request->arguments[0] ? json_loads(request->arguments, 0, NULL) : json_object();
     struct ucred peer = {0};
@@ -212,13 +211,12 @@ static bool clear_the_way(const char *path, struct error *error)
 }
 
 struct control_socket *control_socket_open(struct client_thread *thread,
-                                           const struct control *control, const char *path,
+                                           const char *path,
                                            const char *member_name, struct error *error)
 {
     if (!clear_the_way(path, error))
         return NULL;
     struct control_socket *server = NEW(struct control_socket);
-    server->control = control;
     server->thread = thread;
     server->member_name = xstrdup(member_name);
     uv_pipe_init(loop_uv_raw(client_thread_loop(thread)), &server->listener, false);

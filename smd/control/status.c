@@ -53,9 +53,8 @@ void status_warn(json_t *status, const char *format, ...)
     json_array_append_new(json_object_get(status, "warnings"), json_string(text));
 }
 
-static void run_status(void *context, struct call *call, json_t *arguments)
+json_t *status_describe(const struct status_sources *sources)
 {
-    const struct status_sources *sources = context;
     struct cluster_report report = cluster_report(sources->cluster);
     json_t *members = json_array(), *choice = json_null();
 
@@ -79,10 +78,10 @@ static void run_status(void *context, struct call *call, json_t *arguments)
     EACH(section, sources->sections)
         section->add(section->context, status);
     free(report.sms.items);
-    call_succeed(call, status);
+    return status;
 }
 
-const struct command status_commands[] = {
-    {"status", 0, run_status},
-    {0},
-};
+void serve_status(void *sources, struct call *call, json_t *arguments)
+{
+    call_succeed(call, status_describe(sources));
+}

@@ -10,7 +10,7 @@ struct status_section {
     void *context;
 };
 
-/* The context of status_commands. All borrowed, but its owner frees `sections.items`. */
+/* Its context. All borrowed, but its owner frees `sections.items`. */
 struct status_sources {
     const struct cluster *cluster;
     const struct sweeper *sweeper;
@@ -19,7 +19,8 @@ struct status_sources {
     VECTOR(struct status_section) sections;
 };
 
-extern const struct command status_commands[];
+/* The caller owns the result. */
+json_t *status_describe(const struct status_sources *sources);
 
 /* For sections. */
 void status_warn(json_t *status, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -182,3 +182,16 @@ void turns_stop(struct control *control)
     for (struct call *call; (call = next_with_step(control));)
         serve(call);
 }
+
+void control_add_status(void *context, json_t *status)
+{
+    const struct control *control = context;
+    struct turn_length ever = control->loop->longest_turn;
+
+    json_object_set_new(
+        status, "loop",
+        json_pack("{sI sI sI si sI}", "longest_turn_us", (json_int_t)ever.wall,
+                  "longest_turn_cpu_us", (json_int_t)ever.cpu, "longest_recent_turn_us",
+                  (json_int_t)loop_longest_recent_turn(control->loop).wall, "commands",
+                  control->client_calls, "refused", (json_int_t)control->refused_calls));
+}

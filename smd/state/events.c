@@ -75,17 +75,46 @@ static enum log_level level_of(const Smd__EventRecord *record)
     return record->severity - 1 <= LEVEL_DEBUG ? record->severity - 1 : LEVEL_INFO;
 }
 
-void events_each(const struct events *events, uint64_t after,
-                 void (*visit)(void *context, const struct event *event), void *context)
+struct event_history *events_since(const struct events *events, uint64_t after)
 {
-    uint64_t last = events_last(events);
+    struct event_history *history = NEW(struct event_history);
+    uint64_t last = history->last = events_last(events);
 
-    for (uint64_t seen = MAX(after, last - MIN(last, EVENTS_KEPT)); seen < last; seen++) {
-        Smd__EventRecord *record = record_read(events->replica, record_key(RECORD_EVENT, seen + 1));
+    for (uint64_t seen = MAX(after, last - MIN(last, EVENTS_KEPT)); seen < last; seen++)
+        PUSH(history->records, blob_ref((struct blob *)record_packed(
+                                   events->replica, record_key(RECORD_EVENT, seen + 1))));
+    return history;
+}
 
+void event_history_each(const struct event_history *history,
+                        void (*visit)(void *context, const struct event *event), void *context)
+{
+    uint64_t number = history->last - history->records.count;
+
+    EACH(packed, history->records) {
+        Smd__EventRecord *record = record_unpack(RECORD_EVENT, *packed);
+
+        number++;
         if (record)
-            visit(context, &(struct event){seen + 1, record->time_ms, record->kind, record->text,
+            visit(context, &(struct event){number, record->time_ms, record->kind, record->text,
                                            level_of(record)});
         message_free(record);
     }
+}
+
+void event_history_free(struct event_history *history)
+{
+    EACH(packed, history->records)
+        blob_unref(*packed);
+    free(history->records.items);
+    free(history);
+}
+
+void events_each(const struct events *events, uint64_t after,
+                 void (*visit)(void *context, const struct event *event), void *context)
+{
+    struct event_history *history = events_since(events, after);
+
+    event_history_each(history, visit, context);
+    event_history_free(history);
 }

@@ -30,3 +30,15 @@ uint64_t events_last(const struct events *events);
 /* Visits those numbered above `after`, oldest first. */
 void events_each(const struct events *events, uint64_t after,
                  void (*visit)(void *context, const struct event *event), void *context);
+
+/* The same events, still packed, for a worker to read. */
+struct event_history {
+    uint64_t last;
+    VECTOR(struct blob *) records; /* the last of them is numbered `last`; NULL for a gap */
+};
+
+/* The caller frees the result, on any thread. */
+struct event_history *events_since(const struct events *events, uint64_t after);
+void event_history_each(const struct event_history *history,
+                        void (*visit)(void *context, const struct event *event), void *context);
+void event_history_free(struct event_history *history);

@@ -10,12 +10,12 @@
 #include "base/framing.h"
 #include "proto/settings.pb-c.h"
 
-static void add_users(user_list *users, const struct setting_file *file, enum right right)
+static void add_users(user_list *users, const struct setting_file *file, enum user_role role)
 {
     Smd__HttpUsers *listed = message_unpack(&smd__http_users__descriptor, file->content);
 
     for (size_t i = 0; listed && i < listed->n_users; i++) {
-        struct user user = {.right = right};
+        struct user user = {.role = role};
 
         if (listed->users[i]->digest.len != sizeof(user.digest))
             continue;
@@ -30,8 +30,8 @@ user_list access_list_users(const struct settings *settings)
 {
     user_list users = {0};
 
-    add_users(&users, &settings->http_users, RIGHT_CHANGE);
-    add_users(&users, &settings->http_readers, RIGHT_READ);
+    add_users(&users, &settings->http_users, ROLE_ADMINISTRATOR);
+    add_users(&users, &settings->http_readers, ROLE_READER);
     return users;
 }
 
@@ -39,7 +39,7 @@ void access_set_users(struct access *access, user_list users)
 {
     free(access->users.items);
     access->users = users;
-    access->has_changers = users.count && users.items[0].right == RIGHT_CHANGE;
+    access->has_changers = users.count && users.items[0].role == ROLE_ADMINISTRATOR;
 }
 
 static bool is_loopback(const struct sockaddr_storage *address)

@@ -6,12 +6,10 @@
 #include "smd/config/http_files.h"
 #include "smd/web/web.h"
 
-enum right { RIGHT_NONE, RIGHT_READ, RIGHT_CHANGE };
-
 struct user {
     char name[USER_NAME_SIZE];
     uint8_t digest[USER_DIGEST_SIZE]; /* of NAME:PASSWORD */
-    enum right right;
+    enum user_role role;
 };
 
 typedef VECTOR(struct user) user_list;

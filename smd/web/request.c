@@ -36,18 +36,17 @@ bool request_only_reads(const struct request *request)
     return strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
 }
 
-bool request_admit(struct request *request, enum right right)
+bool request_admit(struct request *request, enum user_role role)
 {
     const struct access *access = request->web->access;
     bool is_open = access_is_open(access, request_header(request, "Host"));
 
-    request->changes = right == RIGHT_CHANGE;
-    if (request->user.right ? request->user.right >= right : right == RIGHT_READ && is_open)
+    if (request->user.role ? request->user.role >= role : role == ROLE_READER && is_open)
         return true;
-    if (right == RIGHT_CHANGE && !access->has_changers && (is_open || request->user.right)) {
+    if (role > ROLE_READER && !access->has_changers && (is_open || request->user.role)) {
         reply_error(request, MHD_HTTP_FORBIDDEN,
                     "this member takes no changes over HTTP, since http_users names nobody");
-    } else if (request->user.right) {
+    } else if (request->user.role) {
         reply_error(request, MHD_HTTP_FORBIDDEN, "%s may only read", request->user.name);
     } else {
         reply_error(request, MHD_HTTP_UNAUTHORIZED, "%s",
@@ -58,6 +57,12 @@ bool request_admit(struct request *request, enum right right)
             MHD_add_response_header(request->response, "WWW-Authenticate", "Basic realm=\"smd\"");
     }
     return false;
+}
+
+bool request_admit_to(struct request *request, const struct command *command)
+{
+    request->changes = command->flags & COMMAND_CHANGES;
+    return request_admit(request, command->role);
 }
 
 json_t *request_json(struct request *request)
@@ -94,7 +99,7 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
 void request_run(struct request *request, struct submission submission, result_handler *on_result)
 {
     char *origin =
-        xasprintf("%s over HTTP from %s", request->user.right ? request->user.name : "someone",
+        xasprintf("%s over HTTP from %s", request->user.role ? request->user.name : "someone",
                   request->address);
 
     request->on_result = on_result;

@@ -18,7 +18,7 @@ struct request {
     struct MHD_Connection *connection; /* NULL once that has closed */
     const char *method, *path;
     char address[INET6_ADDRSTRLEN];
-    struct user user; /* a copy; it has no right without a good credential */
+    struct user user; /* a copy; it has no role without a good credential */
     char *body;
     size_t body_size;
     char allowed_origin[300]; /* another member's page may read the answer */
@@ -32,8 +32,6 @@ struct request {
 
 struct web {
     struct client_thread *thread;
-    const struct control *control; /* only for control_find */
-    char *url;                     /* the only thing here that the member's loop reads */
     struct access *access;
     struct server *server;
     struct request *requests;
@@ -45,8 +43,10 @@ const char *request_parameter(const struct request *request, const char *name);
 /* GET or HEAD. */
 bool request_only_reads(const struct request *request);
 
-/* Returns whether the request has that right, and otherwise answers it. */
-bool request_admit(struct request *request, enum right right);
+/* Returns whether the user has that role, and otherwise answers the request. */
+bool request_admit(struct request *request, enum user_role role);
+/* The same, for the role that a command's row names. Every route that needs a role asks here. */
+bool request_admit_to(struct request *request, const struct command *command);
 /* The body's object, which the caller owns. NULL if it is not one, and the request is answered. */
 json_t *request_json(struct request *request);
 

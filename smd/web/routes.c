@@ -36,56 +36,69 @@ static void allow_preflight(struct request *request)
     MHD_add_response_header(request->response, "Access-Control-Max-Age", "600");
 }
 
-/* A query string has no types, so a value that reads as a decimal number or a boolean is one. */
-static enum MHD_Result take_parameter(void *arguments, enum MHD_ValueKind kind, const char *name,
+struct parameters {
+    const struct command *command;
+    json_t *arguments;
+};
+
+/* A query string has no types, so the command's row says how to read a value. */
+static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *name,
                                       const char *text)
 {
+    struct parameters *parameters = context;
+    const struct argument *argument = command_argument(parameters->command, name);
+    bool is_text = argument && argument->type == ARGUMENT_TEXT;
     json_t *value = text ? json_loads(text, JSON_DECODE_ANY, NULL) : json_true();
 
-    if (!json_is_integer(value) && !json_is_boolean(value)) {
+    if (text && (is_text || (!json_is_number(value) && !json_is_boolean(value)))) {
         json_decref(value);
         value = json_printable(text);
     }
-    json_object_set_new(arguments, name, value);
+    json_object_set_new(parameters->arguments, name, value);
     return MHD_YES;
 }
 
-static json_t *parameters_of(const struct request *request)
+static json_t *parameters_of(const struct request *request, const struct command *command)
 {
-    json_t *arguments = json_object();
+    struct parameters parameters = {command, json_object()};
 
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, take_parameter,
-                              arguments);
-    return arguments;
+                              &parameters);
+    return parameters.arguments;
+}
+
+static void run_command(struct request *request, const struct command *command)
+{
+    json_t *arguments = request_json(request);
+
+    if (!arguments)
+        return;
+    json_t *parameters = parameters_of(request, command);
+    json_object_update_missing(arguments, parameters);
+    json_decref(parameters);
+    request_run(request,
+                (struct submission){command->name, .arguments = arguments,
+                                    .is_noted = command->flags & COMMAND_CHANGES &&
+                                                strcmp(command->name, "annotate") != 0},
+                reply_json);
 }
 
 static void route_api(struct request *request, const char *name)
 {
-    const struct command *command = control_find(request->web->control, name);
+    const struct command *command = command_find(name);
     bool changes = command && command->flags & COMMAND_CHANGES;
-    bool posts = strcmp(request->method, "POST") == 0;
 
-    if (!request_admit(request, changes && posts ? RIGHT_CHANGE : RIGHT_READ))
+    if (!request_admit(request, ROLE_READER))
         return;
-    if (!posts && (changes || !request_only_reads(request))) {
+    if (strcmp(request->method, "POST") != 0 && (changes || !request_only_reads(request)))
         reply_wrong_method(request, changes ? "POST" : "GET, POST");
-        return;
-    }
-    json_t *arguments = request_json(request), *parameters = parameters_of(request);
-    json_object_update_missing(arguments, parameters);
-    json_decref(parameters);
-    if (!arguments)
-        return;
-    if (command && command->flags & COMMAND_SOCKET_ONLY) {
+    else if (!command)
+        reply_error(request, MHD_HTTP_NOT_FOUND, "this smd has no command '%.64s'", name);
+    else if (command->flags & COMMAND_SOCKET_ONLY)
         reply_error(request, MHD_HTTP_BAD_REQUEST,
                     "that command works only through the control socket");
-        json_decref(arguments);
-        return;
-    }
-    request_run(request,
-                (struct submission){name, .arguments = arguments,
-                                    .is_noted = changes && strcmp(name, "annotate") != 0},
-                reply_json);
+    else if (request_admit_to(request, command))
+        run_command(request, command);
 }
 
 static json_t *only_the_text(json_t *result)
@@ -132,6 +145,7 @@ bool route_is_probe(const char *path)
 static void route_simple(struct request *request)
 {
     const struct asset *asset = asset_find(request->path);
+    const struct command *metrics = command_find("metrics");
     bool is_metrics = strcmp(request->path, "/metrics") == 0;
     bool probe = route_is_probe(request->path);
 
@@ -143,9 +157,9 @@ static void route_simple(struct request *request)
         reply_text(request, MHD_HTTP_OK, asset->type, asset->text);
     else if (probe)
         request_run(request, (struct submission){"status"}, reply_probe);
-    else if (request_admit(request, RIGHT_READ))
+    else if (request_admit_to(request, metrics))
         request_run(request,
-                    (struct submission){"metrics", .arguments = parameters_of(request),
+                    (struct submission){"metrics", .arguments = parameters_of(request, metrics),
                                         .reshape = only_the_text},
                     reply_metrics);
 }

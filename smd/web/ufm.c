@@ -75,12 +75,8 @@ static void run(struct request *request, const char *command, json_t *arguments,
 
 enum edit { ADD = 1, REPLACE, CREATE, REMOVE };
 
-static void change_by_body(struct request *request, enum edit change)
+static void change_by_body(struct request *request, const char *command, enum edit change)
 {
-    static const char *const commands[] = {[ADD] = "partition-add",
-                                           [REPLACE] = "partition-add",
-                                           [CREATE] = "partition-create",
-                                           [REMOVE] = "partition-remove"};
     json_t *body = request_json(request), *pkey = json_object_get(body, "pkey");
     json_t *arguments = change == REMOVE ? json_pack("{sb}", "missing_ok", true)
                         : change == CREATE
@@ -91,7 +87,7 @@ static void change_by_body(struct request *request, enum edit change)
         take_properties(arguments, body);
     if (body && take_pkey(request, arguments, json_string_value(pkey), json_string_length(pkey)) &&
         (change == CREATE || take_guids(request, arguments, json_object_get(body, "guids"))))
-        run(request, commands[change], json_incref(arguments), NULL);
+        run(request, command, json_incref(arguments), NULL);
     json_decref(arguments);
     json_decref(body);
 }
@@ -209,29 +205,37 @@ static void show_one(struct request *request, const char *pkey)
     json_decref(arguments);
 }
 
-/* A handler gets the path from its first star on. */
+/* A handler gets the path from its first star on. A route needs the role that its command does. */
 static const struct ufm_route {
-    const char *method, *pattern;
+    const char *method, *pattern, *command;
     void (*handle)(struct request *request, const char *rest);
     enum edit change;
 } routes[] = {
-    {"GET", "app/ufm_version", show_version},
-    {"GET", "resources/pkeys", show_all},
-    {"GET", "resources/pkeys/*", show_one},
-    {"POST", "resources/pkeys", .change = ADD},
-    {"PUT", "resources/pkeys", .change = REPLACE},
-    {"POST", "resources/pkeys/add", .change = CREATE},
-    {"POST", "actions/remove_guids_from_pkey", .change = REMOVE},
-    {"DELETE", "resources/pkeys/*", delete_by_path},
-    {"DELETE", "resources/pkeys/*/guids/*", delete_by_path},
+    {"GET", "app/ufm_version", "status", show_version},
+    {"GET", "resources/pkeys", "partition-list", show_all},
+    {"GET", "resources/pkeys/*", "partition-show", show_one},
+    {"POST", "resources/pkeys", "partition-add", .change = ADD},
+    {"PUT", "resources/pkeys", "partition-add", .change = REPLACE},
+    {"POST", "resources/pkeys/add", "partition-create", .change = CREATE},
+    {"POST", "actions/remove_guids_from_pkey", "partition-remove", .change = REMOVE},
+    {"DELETE", "resources/pkeys/*", "partition-delete", delete_by_path},
+    {"DELETE", "resources/pkeys/*/guids/*", "partition-remove", delete_by_path},
 };
+
+static void follow(struct request *request, const struct ufm_route *route, const char *path)
+{
+    if (route->change)
+        change_by_body(request, route->command, route->change);
+    else
+        route->handle(request, path + strcspn(route->pattern, "*"));
+}
 
 void route_ufm(struct request *request, const char *path)
 {
     const struct ufm_route *found = NULL;
     size_t length = strlen(path);
 
-    if (!request_admit(request, request_only_reads(request) ? RIGHT_READ : RIGHT_CHANGE))
+    if (!request_admit(request, ROLE_READER))
         return;
     char *bare = xasprintf("%.*s", (int)length - (length && path[length - 1] == '/'), path);
     for (size_t i = 0; i < COUNT_OF(routes); i++)
@@ -241,9 +245,7 @@ void route_ufm(struct request *request, const char *path)
     if (!found)
         reply_error(request, MHD_HTTP_NOT_FOUND, "smd has no UFM route %.16s /ufmRest/%.100s",
                     request->method, path);
-    else if (found->change)
-        change_by_body(request, found->change);
-    else
-        found->handle(request, bare + strcspn(found->pattern, "*"));
+    else if (request_admit_to(request, command_find(found->command)))
+        follow(request, found, bare);
     free(bare);
 }

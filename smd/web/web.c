@@ -277,26 +277,19 @@ static bool serve(struct web *web, const struct settings *settings, struct error
     return true;
 }
 
-static void run_http_url(void *context, struct call *call, json_t *arguments)
-{
-    call_succeed(call, json_pack("{ss}", "url", ((struct web *)context)->url));
-}
-
-struct web *web_open(struct client_thread *thread, struct control *control,
+struct web *web_open(struct client_thread *thread, struct sites *sites,
                      const struct settings *settings, struct error *error)
 {
-    static const struct command commands[] = {{"http-url", 0, run_http_url}, {0}};
     struct web *web = NEW(struct web);
 
-    *web = (struct web){thread, control};
+    *web = (struct web){thread};
     if (!settings->http)
         return web;
     if (!(web->access = access_new(settings, error)) || !serve(web, settings, error)) {
         web_close(web);
         return NULL;
     }
-    web->url = xstrdup(web->access->url);
-    control_add(control, commands, web);
+    sites_set_own_url(sites, web->access->url);
     return web;
 }
 
@@ -342,6 +335,5 @@ void web_close(struct web *web)
     else
         free(web->server);
     access_free(web->access);
-    free(web->url);
     free(web);
 }

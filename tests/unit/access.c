@@ -19,7 +19,7 @@ static bool is_open(const char *http, const char *host)
     blob_unref(settings.http_readers.content);
     unlink(path);
     assert_non_null(access);
-    assert_int_equal(access_find_user(access, "viewer", "look")->right, RIGHT_READ);
+    assert_int_equal(access_find_user(access, "viewer", "look")->role, ROLE_READER);
     bool open = access_is_open(access, host);
     access_free(access);
     return open;

@@ -61,7 +61,7 @@ static void metrics_keep_a_description_inside_its_label(void **state)
                                   {.flap_limit = 3},
                                   .records = NEW_ARRAY(struct blob *, nodes),
                                   .tallies = NEW_ARRAY(struct node_tallies *, nodes)};
-    json_t *result = metrics_query.answer(&(struct question){snapshot});
+    json_t *result = answer_metrics(&(struct question){snapshot});
     assert_contains(json_string_value(json_object_get(result, "text")),
                     ",node=\"a\\\"];?SwitchName=x\\\\N&lt;??\\\\\",kind=\"silent\"");
     json_decref(result);
