@@ -2,7 +2,7 @@
 # make demo   three members on a simulated fabric, and a failover; STAY=1 leaves it up
 # make test   every test; SANITIZE=address or SANITIZE=thread runs them under that sanitizer
 # make install, make deb: PREFIX and DESTDIR are honoured
-# make bench, make bench-scale, make soak, make fuzz, make endurance: the long runs
+# make bench, bench-scale, bench-clients, soak, fuzz, endurance: the long runs
 # make lint   formatting, clang-tidy, the scripts' linters and the order of the folders
 
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))

@@ -1,6 +1,6 @@
 BENCH_PYTHON = SMD_BUILD=$(BUILD) SMD_PATIENCE=1200 PYTHONPATH=tests/e2e python3 -B
 
-.PHONY: bench bench-scale bench-tools
+.PHONY: bench bench-scale bench-clients bench-tools
 
 # BENCH='2x36 smd' runs a part.
 bench: bench-tools
@@ -8,6 +8,10 @@ bench: bench-tools
 
 bench-scale: bench-tools
 	@$(BENCH_PYTHON) tests/bench/scale.py
+
+# BENCH='648 10' runs one size, for that many seconds.
+bench-clients: bench-tools
+	@$(BENCH_PYTHON) tests/bench/clients.py $(BENCH)
 
 bench-tools:
 	@deploy/install-packages build simulate test

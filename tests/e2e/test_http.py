@@ -1,8 +1,7 @@
-import re
-import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 
+from crowd import command_table
 from lab import BUILD, ROOT, run, wait_for
 from web import ADMIN, READER, Client, WebTest
 
@@ -36,6 +35,21 @@ class Http(WebTest):
         self.assertEqual(web.get("/api/annotate?text=no", user=ADMIN).status, 405)
         self.assertEqual(web.post("/api/backup").status, 400)
         self.assertEqual(web.get("/api/events?kind=operator").json()["events"], [])
+
+    def test_each_route_follows_its_row_of_the_table(self):
+        web = self.serve(self.open_lab(), "h0")[0].web
+        for name, row in command_table().items():
+            path = f"/api/{name}"
+            if row["socket_only"]:
+                self.assertIn("only through the control socket", web.post(path).text)
+            elif row["changes"]:
+                self.assertEqual([web.post(path, user=None).status,
+                                  web.post(path, user=READER).status,
+                                  web.get(path, user=ADMIN).status], [401, 403, 405], name)
+                self.assertIn("takes no 'typo'", web.post(path, {"typo": 1}).text)
+            else:
+                self.assertIn(web.get(path, user=READER).status, (200, 400, 404), name)
+        self.assertEqual(web.get("/api/events?kind=true").json()["events"], [])
 
     def test_other_sites_get_nothing_through_a_browser(self):
         master, standby = self.serve(self.open_lab(), "h0", "h7")
@@ -119,8 +133,7 @@ class Http(WebTest):
             self.assertNotIn("hunter2", done.stderr)
 
     def test_the_reference_has_every_command(self):
-        sources = "".join(path.read_text() for path in ROOT.glob("smd/**/*.c"))
-        commands = re.findall(r'\{"([a-z-]+)",\s+(?:0,\s+run_|COMMAND_|&\w+_query)', sources)
+        commands = command_table()
         self.assertGreater(len(commands), 30)
         reference = (ROOT / "docs/api.md").read_text()
         self.assertEqual([name for name in commands if f"| `{name}` |" not in reference], [])

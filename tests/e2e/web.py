@@ -59,17 +59,20 @@ def set_counter(lab, port, name, value):
     lab.console(f'PerformanceSet "{node}"[{number} {attribute}.{name}={value}')
 
 
+def serve(lab, *nodes, flags=()):
+    """Members as Lab.cluster gives them, each with an HTTP client in `web`."""
+    (lab.folder / "users").write_bytes(b"\xef\xbb\xbf# who\r\n admin : pass: word \r\n")
+    (lab.folder / "readers").write_text("viewer:look")
+    members = []
+    for rank, node in enumerate(nodes):
+        address = lab.address(f"http-{node}")
+        members.append(lab.start(node, "--http", address, "--http-users", "users", "--http-readers",
+                                 "readers", *flags, priority=10 - rank, peers=nodes))
+        members[-1].web = Client(address)
+    members[0].wait(standbys=len(nodes) - 1)
+    return members
+
+
 class WebTest(LabTest):
     def serve(self, lab, *nodes, flags=()):
-        """Members as Lab.cluster gives them, each with an HTTP client in `web`."""
-        (lab.folder / "users").write_bytes(b"\xef\xbb\xbf# who\r\n admin : pass: word \r\n")
-        (lab.folder / "readers").write_text("viewer:look")
-        members = []
-        for rank, node in enumerate(nodes):
-            address = lab.address(f"http-{node}")
-            members.append(lab.start(
-                node, "--http", address, "--http-users", "users", "--http-readers", "readers",
-                "--counter-interval-ms", 200, *flags, priority=10 - rank, peers=nodes))
-            members[-1].web = Client(address)
-        members[0].wait(standbys=len(nodes) - 1)
-        return members
+        return serve(lab, *nodes, flags=["--counter-interval-ms", 200, *flags])
