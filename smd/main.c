@@ -128,9 +128,8 @@ static bool open_control_socket(struct error *error)
     bool good = make_folder(dirname(path), "--socket", error);
 
     free(path);
-    return good && (control_socket =
-                        control_socket_open(client_thread, config.settings.socket,
-                                            config.settings.name, error));
+    return good && (control_socket = control_socket_open(client_thread, config.settings.socket,
+                                                         config.settings.name, error));
 }
 
 static bool join_network(struct error *error)

@@ -123,8 +123,8 @@ static void build_telemetry(struct member *member, const struct member_setup *se
     member->poller = cluster_run_poller(
         member->cluster, (struct poller_parts){setup->loop, setup->port, member->replica,
                                                member->state, member->events, settings});
-    member->queries =
-        (struct query_sources){setup->loop, member->replica, member->state, settings, &member->status, &member->sa};
+    member->queries = (struct query_sources){setup->loop, member->replica, member->state,
+                                             settings,    &member->status, &member->sa};
     member->sites = sites_new(setup->loop, member->replica, setup->port->guid);
     member->history =
         (struct history_sources){member->events, member->replica, setup->settings->name};

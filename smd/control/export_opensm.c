@@ -196,7 +196,9 @@ void serve_export_opensm(void *context, struct call *call, json_t *arguments)
         return;
     }
     struct bundle bundle = {message_copy(&policy_head(manager->stores.versions)->base),
-                            policy_ref(policy), subnet_ref(subnet), folder,
+                            policy_ref(policy),
+                            subnet_ref(subnet),
+                            folder,
                             flag_at(arguments, "with_keys"),
                             .lids = lid_records_read(manager->parts.replica)};
     settings_copy(&bundle.in_force, manager->parts.in_force);

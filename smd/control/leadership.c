@@ -152,7 +152,7 @@ void serve_maintenance(void *cluster, struct call *call, json_t *arguments)
     struct error error;
 
     if (cluster_set_maintenance(cluster, flag_at(arguments, "on"), flag_at(arguments, "force"),
-                                     &error))
+                                &error))
         call_wait(call, time_allowed(arguments), await_maintenance);
     else
         call_fail(call, OUTCOME_FAILED, "%s", error.text);

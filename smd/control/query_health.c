@@ -95,7 +95,6 @@ static json_t *answer_health(struct question *question)
                      "counts", counts, "problems", problems);
 }
 
-
 void serve_health(void *sources, struct call *call, json_t *arguments)
 {
     query_start(sources, call, answer_health, NEEDS_STATUS);

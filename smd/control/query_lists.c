@@ -241,7 +241,6 @@ static json_t *answer_node(struct question *question)
     return node;
 }
 
-
 void serve_nodes(void *sources, struct call *call, json_t *arguments)
 {
     query_start(sources, call, answer_nodes, NEEDS_SUBNET);

@@ -112,7 +112,6 @@ static json_t *answer_topology(struct question *question)
     return json_stream_text(out, &text, &size);
 }
 
-
 void serve_map(void *sources, struct call *call, json_t *arguments)
 {
     query_start(sources, call, answer_map, NEEDS_SUBNET);

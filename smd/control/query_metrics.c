@@ -29,7 +29,10 @@ static const struct figure {
     {"poll_queries_total", {"status", "counters", "queries"}, 1, "Counter queries sent"},
     {"poll_timeouts_total", {"status", "counters", "timeouts"}, 1, "Those that got no answer"},
     {"poll_resets_total", {"status", "counters", "resets"}, 1, "Those that cleared a counter"},
-    {"loop_longest_turn_seconds", {"status", "loop", "longest_recent_turn_us"}, 1e-6, "The longest that the loop answered nothing else, in the last minute"},
+    {"loop_longest_turn_seconds",
+     {"status", "loop", "longest_recent_turn_us"},
+     1e-6,
+     "The longest that the loop answered nothing else, in the last minute"},
     {"commands_under_way", {"status", "loop", "commands"}, 1, "Clients' commands, queued or begun"},
     {"commands_refused_total", {"status", "loop", "refused"}, 1, "Those that found the queue full"},
     {"sa_queued_requests", {"sa-stats", "queued"}, 1, "SA requests waiting for an answer"},
@@ -255,7 +258,6 @@ json_t *answer_metrics(struct question *question)
         write_fabric(out, question->snapshot, ports);
     return json_stream_text(out, &text, &size);
 }
-
 
 void serve_metrics(void *sources, struct call *call, json_t *arguments)
 {

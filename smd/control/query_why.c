@@ -225,7 +225,6 @@ static json_t *answer_why(struct question *question)
     return inquiry.answer;
 }
 
-
 void serve_why(void *sources, struct call *call, json_t *arguments)
 {
     query_start(sources, call, answer_why, NEEDS_SUBNET);

@@ -181,11 +181,10 @@ void serve_groups(void *context, struct call *call, json_t *arguments)
         return;
     }
     struct sa_statistics statistics = sa_statistics(sources->sa);
-    struct group_listing listing = {
-        subnet_ref(subnet),
-        .result = json_pack("{s[] si so}", "groups", "mlids_used",
-                            registry_mlids_used(sources->registry), "refusals",
-                            list_refusals(&statistics))};
+    struct group_listing listing = {subnet_ref(subnet),
+                                    .result = json_pack("{s[] si so}", "groups", "mlids_used",
+                                                        registry_mlids_used(sources->registry),
+                                                        "refusals", list_refusals(&statistics))};
     clear_statistics(&statistics);
     copy_groups(&listing, sources->registry, &filter, name);
     call_answer_on_worker(call, build_groups, xmemdup(&listing, sizeof(listing)));
@@ -295,11 +294,11 @@ json_t *sa_describe_statistics(const struct sa_sources *sources)
     for (size_t i = 0; i < SA_COUNTERS; i++)
         json_object_set_new(counters, sa_counter_names[i],
                             json_integer((json_int_t)statistics.counts[i]));
-    json_t *described = json_pack("{so sI so so so}", "counters", counters, "queued",
-                                 (json_int_t)statistics.queued, "registered",
-                                 count_registrations(sources->registry), "requesters",
-list_requesters(state_subnet(sources->state), &statistics),
-"refusals", list_refusals(&statistics));
+    json_t *described =
+        json_pack("{so sI so so so}", "counters", counters, "queued", (json_int_t)statistics.queued,
+                  "registered", count_registrations(sources->registry), "requesters",
+                  list_requesters(state_subnet(sources->state), &statistics), "refusals",
+                  list_refusals(&statistics));
     clear_statistics(&statistics);
     return described;
 }

@@ -61,8 +61,7 @@ void serve_sites(void *context, struct call *call, json_t *arguments)
     call_succeed(call, json_deep_copy(((struct sites *)context)->urls));
 }
 
-struct sites *sites_new(struct loop *loop, struct replica *replica,
-                        uint64_t own_guid)
+struct sites *sites_new(struct loop *loop, struct replica *replica, uint64_t own_guid)
 {
     struct sites *sites = NEW(struct sites);
 

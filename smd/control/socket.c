@@ -210,8 +210,7 @@ static bool clear_the_way(const char *path, struct error *error)
     return true;
 }
 
-struct control_socket *control_socket_open(struct client_thread *thread,
-                                           const char *path,
+struct control_socket *control_socket_open(struct client_thread *thread, const char *path,
                                            const char *member_name, struct error *error)
 {
     if (!clear_the_way(path, error))

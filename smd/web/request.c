@@ -98,9 +98,8 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
 
 void request_run(struct request *request, struct submission submission, result_handler *on_result)
 {
-    char *origin =
-        xasprintf("%s over HTTP from %s", request->user.role ? request->user.name : "someone",
-                  request->address);
+    char *origin = xasprintf("%s over HTTP from %s",
+                             request->user.role ? request->user.name : "someone", request->address);
 
     request->on_result = on_result;
     request->is_running = true;

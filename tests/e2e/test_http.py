@@ -81,6 +81,7 @@ class Http(WebTest):
         web = self.serve(self.open_lab(), "h0")[0].web
         for name in ("a", "b", "c"):
             self.assertEqual(web.post("/api/partition-create", {"name": name}).status, 200)
+        web.post("/api/routing-engine", {"chain": "updn"}).json()
         policy = web.get("/api/policy-show").text
         for command, body, cause in [
                 ("partition-delete", {"pkey": "a", "dry_run": "true"}, "must be true or false"),

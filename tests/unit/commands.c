@@ -70,8 +70,10 @@ static void a_call_without_a_required_argument_never_reaches_its_handler(void **
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_change_is_answered_only_once_the_standby_has_it, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_call_without_a_required_argument_never_reaches_its_handler, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_change_is_answered_only_once_the_standby_has_it, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_call_without_a_required_argument_never_reaches_its_handler, set_up, tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
