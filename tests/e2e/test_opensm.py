@@ -122,6 +122,16 @@ class Import(unittest.TestCase):
         self.assertEqual(self.smd("--check", "--config", "new/smd.conf").returncode, 0)
         self.assertIn("exists already", self.bring(b"").stderr)
 
+    def test_what_odd_devices_need_comes_over(self):
+        done = self.bring(b"use_mfttop FALSE\nuse_optimized_slvl TRUE\nforce_link_width 2\n"
+                          b"force_link_speed 0\nforce_link_speed_ext 30\n"
+                          b"long_transaction_timeout 900\n")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(sorted((self.folder / "new/smd.conf").read_text().splitlines()[1:]), [
+            "force_link_speed = 0;", "force_link_speed_ext = 30;", "force_link_width = 2;",
+            "keep_found_routes = true;", "smp_long_timeout_ms = 900;", "use_mfttop = false;",
+            "use_optimized_slvl = true;"])
+
     def test_each_loss_must_be_accepted_by_name(self):
         conf = b"routing_engine ar_updn\nsharp_enabled 2\nvirt_enabled 1\n"
         done = self.bring(conf, "--accept-loss", "sharp")
