@@ -22,6 +22,8 @@ bool port_has_table(const struct topology *topology, const struct port *port, en
     const struct device_table *table = &device_tables[id];
     bool is_switch = node_is_switch(port_node(topology, port));
 
+    if (table->is_offered && !table->is_offered(topology, port))
+        return false;
     if (!port_is_end(port))
         return is_switch && table->holders & AT_SWITCH_PORTS;
     return table->holders & (AT_END_PORTS | (is_switch ? AT_SWITCHES : 0)) &&
@@ -60,6 +62,23 @@ struct block_key table_key_for_input(const struct device_table *table, struct bl
 {
     key.modifier = (key.modifier & ~table->every_input) | place(table, THIRD_FIELD, input);
     return key;
+}
+
+bool table_blocks_agree(const struct device_table *table, const uint8_t *a, const uint8_t *b)
+{
+    if (!table->writable)
+        return memcmp(a, b, table->size) == 0;
+    for (size_t at = 0; at < table->size; at++)
+        if ((a[at] ^ b[at]) & table->writable[at])
+            return false;
+    return true;
+}
+
+bool table_block_is_installed(const struct node *node, struct block_key key, const uint8_t *data)
+{
+    const uint8_t *known = node_block(node, key);
+
+    return known && table_blocks_agree(device_table_of(key.attribute), known, data);
 }
 
 /* Nothing promises that a port keeps its tables while its link is down, and OpenSM writes them all

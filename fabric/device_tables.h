@@ -38,6 +38,11 @@ struct device_table {
     uint32_t every_input; /* a modifier bit: one block stands for each value of the third field */
     unsigned holders;     /* enum table_holder */
     uint32_t capability;  /* what an end port's CapabilityMask must show */
+    /* Anything else that a port must show, such as a vendor's ID or a bit in another table. */
+    bool (*is_offered)(const struct topology *topology, const struct port *port);
+    /* For a block that also holds what the device reports: BLOCK_SIZE bytes, with the bits that a
+     * Set can change. Only those are compared, and the reply to a Set must show them. */
+    const uint8_t *writable;
     enum table_stage stage;
     enum table_loss lost;
     bool clears_bits_first; /* bits are cleared in every device before any is set */
@@ -65,6 +70,11 @@ unsigned table_key_field(const struct device_table *table, struct block_key key,
 /* The block of one input that a key with `every_input` stands for. */
 struct block_key table_key_for_input(const struct device_table *table, struct block_key key,
                                      unsigned input);
+
+/* Whether two blocks agree in all that a Set can change. */
+bool table_blocks_agree(const struct device_table *table, const uint8_t *a, const uint8_t *b);
+/* Whether the block is known to need no Set of `data`. */
+bool table_block_is_installed(const struct node *node, struct block_key key, const uint8_t *data);
 
 /* Forgets the blocks that a port loses with its link. */
 void port_forget_link_tables(struct node *node, unsigned number);

@@ -27,6 +27,22 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(SUPPORT_ARCHIVE) $(SMD_ARCHI
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS) -lcmocka
 
+# The files that walk the device tables are built again, with two more rows.
+WITH_VENDOR_ROWS := -iquote tests/vendor_rows -include tests/vendor_rows/rows.h
+VENDOR_ROW_OBJECTS := $(BUILD)/objects/tests/unit/vendor_rows.o \
+	$(patsubst %,$(BUILD)/objects/vendor_rows/%.o,fabric/device_tables smd/sweep/tables \
+	smd/sweep/table_reads smd/sa/tables)
+
+$(BUILD)/objects/tests/unit/vendor_rows.%: LANGUAGE += $(WITH_VENDOR_ROWS)
+
+$(BUILD)/objects/vendor_rows/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	@$(COMPILE) $(WITH_VENDOR_ROWS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/tests/vendor_rows: $(VENDOR_ROW_OBJECTS) $(SUPPORT_ARCHIVE) $(SMD_ARCHIVES)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LDLIBS) -lcmocka
+
 # SEEDS runs of the simulation, in two halves so that both cores work.
 SEEDS ?= 100000
 .PHONY: soak soak-1 soak-2

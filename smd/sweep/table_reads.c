@@ -60,30 +60,23 @@ void tables_read(struct pass *pass)
     }
 }
 
-/* Only a critical table has to be read: any other that stays unknown is written. */
+/* Asking is the only way to learn whether a device has a vendor's attribute, so to refuse a table
+ * that is only read is no fault. A table that stays unknown is simply written, unless it is
+ * critical or holds what the device reports. */
 static void on_read_failed(struct pass *pass, const struct port *port, struct block_key key,
                            const struct smp_reply *reply)
 {
     const struct device_table *table = device_table_of(key.attribute);
+    const struct table_plan *plan = table_plans[table - device_tables];
     char what[64];
 
-    if (!table->is_critical)
-        return;
     snprintf(what, sizeof(what), "read the %s of", table->name);
-    if (reply->outcome == SMP_REFUSED)
+    if (reply->outcome == SMP_REFUSED && !plan->plan && !plan->plan_port)
+        table_take_block(port_node(pass->topology, port), key, (uint8_t[BLOCK_SIZE]){0});
+    else if (reply->outcome == SMP_REFUSED && (table->is_critical || table->writable))
         attempt_refused(pass, table_attempt(port, key, NULL), reply->status);
-    else
+    else if (table->is_critical || table->writable)
         pass_fail(pass, port, reply, what);
-}
-
-/* What lies beyond the table's size is rubbish. */
-static void take_block(struct node *node, struct block_key key, const uint8_t *data)
-{
-    uint8_t block[BLOCK_SIZE] = {0};
-
-    memcpy(block, data, device_table_of(key.attribute)->size);
-    if (!node_holds_block(node, key, block))
-        node_store_block(node, key, block);
 }
 
 void tables_on_read(struct pass *pass, struct port *port, const struct smp_reply *reply)
@@ -101,7 +94,7 @@ void tables_on_read(struct pass *pass, struct port *port, const struct smp_reply
     if (port_node(pass->topology, port)->refusals)
         attempt_ended(pass, table_attempt(port, key, NULL));
     if (!plan->is_worth_keeping || plan->is_worth_keeping(pass, key, reply->data))
-        take_block(port_node(pass->topology, port), key, reply->data);
+        table_take_block(port_node(pass->topology, port), key, reply->data);
     pass->repeat = true;
     read_next(pass, port, reply->query->detail);
 }
@@ -149,13 +142,13 @@ void tables_on_audited(struct pass *pass, struct port *port, const struct smp_re
     const struct device_table *table = device_table_of(key.attribute);
 
     key.modifier = reply->query->detail;
-    if (reply->outcome == SMP_OK && memcmp(node_block(node, key), reply->data, table->size) != 0) {
+    if (reply->outcome == SMP_OK && !table_block_is_installed(node, key, reply->data)) {
         log_debug("the %s of %s is not as it was written", table->name,
                   port_label(pass->topology, port).text);
         if (key.modifier & table->every_input)
             node_forget_block(node, key);
         else
-            take_block(node, key, reply->data);
+            table_take_block(node, key, reply->data);
     }
     if (reply->outcome != SMP_UNANSWERED)
         audit_next(pass, node);

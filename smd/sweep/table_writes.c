@@ -69,7 +69,7 @@ static void write_stage(struct pass *pass, enum table_stage stage)
         const struct node *node = port_node(pass->topology, port);
 
         if (table->stage != stage || (!pass->round && !table->clears_bits_first) ||
-            node_holds_block(node, write->key, write->data) ||
+            table_block_is_installed(node, write->key, write->data) ||
             (node->refusals && attempt_is_left(pass, table_attempt(port, write->key, write->data))))
             continue;
         if (pass->round)
@@ -128,8 +128,11 @@ void tables_on_written(struct pass *pass, struct port *port, const struct smp_re
         on_write_failed(pass, write, reply);
     } else if (query->modifier != write->key.modifier && input < node->last_port) {
         write_input(pass, write, input + 1);
+    } else if (table->writable && !table_blocks_agree(table, reply->data, query->data)) {
+        table_take_block(node, write->key, reply->data);
+        attempt_refused(pass, table_attempt(port, write->key, write->data), 0);
     } else {
-        node_store_block(node, write->key, query->data);
+        table_take_block(node, write->key, table->writable ? reply->data : query->data);
         if (node->refusals && memcmp(query->data, write->data, BLOCK_SIZE) == 0)
             attempt_ended(pass, table_attempt(port, write->key, write->data));
     }

@@ -21,12 +21,22 @@ struct attempt table_attempt(const struct port *port, struct block_key key, cons
                             .is_get = !data};
 }
 
+/* What lies beyond the table's size is rubbish. */
+void table_take_block(struct node *node, struct block_key key, const uint8_t *data)
+{
+    uint8_t block[BLOCK_SIZE] = {0};
+
+    memcpy(block, data, device_table_of(key.attribute)->size);
+    if (!node_holds_block(node, key, block))
+        node_store_block(node, key, block);
+}
+
 void table_want(struct pass *pass, const struct port *port, struct block_key key,
                 const uint8_t *data)
 {
     struct block_write write = {port_index(pass->topology, port), key};
 
-    if (node_holds_block(port_node(pass->topology, port), key, data))
+    if (table_block_is_installed(port_node(pass->topology, port), key, data))
         return;
     memcpy(write.data, data, BLOCK_SIZE);
     PUSH(pass->block_writes, write);
@@ -103,6 +113,6 @@ void tables_plan(struct pass *pass)
     }
     if (table_plans[id]->plan_port)
         plan_each_port(pass, id);
-    if (table_plans[id]->plan_port || table_plans[id]->plan(pass))
+    if (table_plans[id]->plan_port || (table_plans[id]->plan && table_plans[id]->plan(pass)))
         pass->planned_tables |= 1U << id;
 }

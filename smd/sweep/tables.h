@@ -10,10 +10,11 @@ struct block_range {
     unsigned first, end, thirds;
 };
 
-/* Every member may be NULL, but one of `plan` and `plan_port`. */
+/* Every member may be NULL. A table with neither `plan` nor `plan_port` is only read. */
 struct table_plan {
     /* What to read from a port before planning. It is asked again, with a higher pass->round, for
-     * as long as that brings anything in. What is not known is simply written. */
+     * as long as that brings anything in. What is not known is simply written. In a table
+     * that is only read, a block that the device refuses to show counts as zeros. */
     struct block_range (*unread)(const struct pass *pass, const struct port *port);
     bool (*is_worth_keeping)(const struct pass *pass, struct block_key key, const uint8_t *data);
 
@@ -48,3 +49,5 @@ bool node_is_as_published(const struct pass *pass, const struct node *node);
 
 /* For table_reads.c and table_writes.c. `data` is NULL for a Get. */
 struct attempt table_attempt(const struct port *port, struct block_key key, const uint8_t *data);
+/* Notes what a device holds. */
+void table_take_block(struct node *node, struct block_key key, const uint8_t *data);

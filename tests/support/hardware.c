@@ -1,5 +1,7 @@
 #include "tests/support/hardware.h"
 
+#include <sys/param.h>
+
 #include "fabric/directed.h"
 #include "fabric/pkeys.h"
 
@@ -403,6 +405,8 @@ static uint16_t answer(struct hardware *hardware, struct port *entry, struct uma
 
     if (hardware->refuses && hardware->refuses(entry, smp))
         return BAD_VALUE;
+    if (hardware->answers_vendor && be16toh(smp->attr_id) >= 0xff00)
+        return hardware->answers_vendor(entry, smp);
     switch (be16toh(smp->attr_id)) {
     case UMAD_SM_ATTR_NODE_DESC:
         memcpy(smp->data, node->description, DESCRIPTION_SIZE);
@@ -461,7 +465,7 @@ bool hardware_answer(struct hardware *hardware, struct port *entry, struct umad_
     if (!passes_m_key(hardware, port_end(hardware->fabric, entry), smp) ||
         (hardware->drops && hardware->drops(entry, smp)))
         return false;
-    (is_set ? hardware->sets : hardware->gets)[be16toh(smp->attr_id) & 0xff]++;
+    (is_set ? hardware->sets : hardware->gets)[MIN(be16toh(smp->attr_id), 0xff)]++;
     smp->status = htobe16(answer(hardware, entry, smp) | UMAD_SMP_DIRECTION);
     smp->method = UMAD_METHOD_GET_RESP;
     return true;

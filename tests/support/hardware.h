@@ -34,6 +34,8 @@ struct hardware {
      * that. */
     bool (*refuses)(const struct port *entry, const struct umad_smp *smp);
     bool (*drops)(const struct port *entry, const struct umad_smp *smp);
+    /* Answers the attributes from 0xff00 on, and returns the status. They count as 0xff. */
+    uint16_t (*answers_vendor)(const struct port *entry, struct umad_smp *smp);
 };
 
 /* Takes over a finished topology, and powers it on, unconfigured. Every other switch gets an
