@@ -1,103 +1,15 @@
 /* The policy through failovers and splits, on hardware that stores and checks keys. */
 #include "tests/support/unit.h"
 
-#include <unistd.h>
-
 #include "fabric/pkeys.h"
 #include "tests/support/fabrics.h"
-#include "tests/support/world.h"
-
-static struct world *world;
-static struct hardware *hardware;
-static struct site *first, *second, *third;
-
-static void settle_under(const struct site *master)
-{
-    struct error why = {""};
-
-    if (!world_settle(world, 20000, &why))
-        assert_string_equal(why.text, "");
-    assert_ptr_equal(world_master(world), master);
-    world_run(world, 1500);
-    assert_ptr_equal(world_master(world), master);
-}
-
-static struct site *add_site(const char *node, unsigned priority)
-{
-    struct site *site = world_add_site(world, node, priority);
-
-    site_start(site);
-    return site;
-}
-
-static int set_up(void **state)
-{
-    world = world_new(test_fat_tree(3, 1, 2), 1);
-    hardware = &world->hardware;
-    EACH_NODE(node, hardware->fabric) {
-        set_field(node->switch_info, IB_SW_PARTITION_ENF_INB_F, node_is_switch(node));
-        set_field(node->switch_info, IB_SW_PARTITION_ENF_OUTB_F, node_is_switch(node));
-    }
-    first = add_site("h0", 10);
-    second = add_site("h2", 5);
-    third = add_site("h4", 1);
-    settle_under(first);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    world_free(world);
-    return 0;
-}
-
-static struct port *port(const char *node, unsigned number)
-{
-    return test_port(hardware->fabric, node, number);
-}
-
-/* The command must be refused for that reason, or succeed if there is none. */
-static void expect(struct site *site, const char *command, const char *arguments, const char *why)
-{
-    struct error error = {""};
-    json_t *result = site_command(site, command, arguments, &error);
-
-    if (why)
-        assert_contains(error.text, why);
-    else
-        assert_string_equal(error.text, "");
-    json_decref(result);
-}
-
-#define run(site, command, arguments) expect(site, command, arguments, NULL)
-
-static bool says(struct site *site, const char *command, const char *words)
-{
-    json_t *result = site_command(site, command, "{}", &(struct error){0});
-    char *text = json_dumps(result, 0);
-    bool found = strstr(text, words);
-
-    free(text);
-    json_decref(result);
-    return found;
-}
-
-static enum membership holds(const char *host, uint16_t pkey)
-{
-    return port_membership(hardware->fabric, port(host, 1), pkey);
-}
+#include "tests/support/policy_world.h"
 
 static void assert_m_key(uint64_t key)
 {
     EACH_PORT(each, hardware->fabric)
         if (port_is_end(each))
             assert_int_equal(field64(each->info, IB_PORT_MKEY_F), key);
-}
-
-static void reload_with(struct site *site, const char *setting, const char *value)
-{
-    site_set(site, setting, value);
-    run(site, "reload", "{}");
 }
 
 static void switch_ports_enforce_and_a_takeover_rewrites_nothing(void **state)
@@ -145,19 +57,6 @@ static void a_master_that_missed_a_change_leaves_keys_alone_and_then_learns(void
     assert_int_equal(holds("h1", 5), NOT_A_MEMBER);
     run(third, "partition-add", "{\"pkey\": 5, \"members\": [\"h5\"]}");
     assert_int_equal(holds("h3", 5) & holds("h5", 5), FULL_MEMBER);
-}
-
-static void reload_members(struct site *site, const char *host)
-{
-    char path[] = "/tmp/smd-partitions-XXXXXX";
-    int file = mkstemp(path);
-
-    dprintf(file, "Default=0x7fff : ALL ; five=5 : %#jx=full, %#jx=full ;",
-            (uintmax_t)port("h1", 1)->guid, (uintmax_t)port(host, 1)->guid);
-    close(file);
-    reload_with(site, "partitions", path);
-    site_set(site, "partitions", "");
-    unlink(path);
 }
 
 static void after_a_split_only_shared_memberships_apply(void **state)
@@ -363,8 +262,6 @@ static void the_allowed_sms_must_include_every_member(void **state)
     assert_true(policy_accepts_sm(policy_current(second->member->policy), 0x99, 1));
     assert_false(policy_accepts_sm(policy_current(second->member->policy), 0x98, 1));
 }
-
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {

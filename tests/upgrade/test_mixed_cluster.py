@@ -83,3 +83,39 @@ class MixedCluster(Site):
         self.members["h0"].must("partition", "create", "after", "h5")
         self.replace("h3", RELEASE, "h0")
         self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+
+    def job_keys(self):
+        return {key for held in self.fabric()["keys"].values() for key in held
+                if key.startswith("0x83")}
+
+    def test_jobs_leave_the_history_alone_while_the_release_is_a_member(self):
+        self.replace("h0", CURRENT, "h0")
+        master = self.members["h0"]
+        for _ in range(33):
+            master.must("partition", "create", "brief", "h5", "--pkey", "0x311")
+            master.must("partition", "delete", "brief")
+        master.must("policy", "rollback", 1)
+        self.assertEqual(self.job_keys(), {"0x8301", "0x8302"})
+        self.assert_undisturbed_by(master.kill, "h0", "h3")
+
+    def test_a_rollback_by_the_release_is_not_undone_by_a_newer_master(self):
+        self.replace("h0", CURRENT, "h0")
+        self.members["h0"].must("partition", "create", "late", "h5", "--pkey", "0x311")
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+        self.members["h3"].must("policy", "rollback", 2)
+        self.assertEqual(self.job_keys(), {"0x8301"})
+        self.assert_undisturbed_by(lambda: self.start_member(CURRENT, "h0"), "h3", "h0")
+
+    def test_a_stale_master_of_the_release_learns_what_an_upgraded_cluster_changed(self):
+        for node in ("h7", "h3", "h0"):
+            self.replace(node, CURRENT, "h0")
+        self.members["h0"].must("partition", "delete", "job1")
+        self.members["h0"].must("partition", "create", "after", "h5", "--pkey", "0x311")
+        partitions = memberships(self.members["h0"])
+        for node in ("h7", "h3", "h0"):
+            self.members[node].kill()
+        self.start_member(RELEASE, "h0")
+        self.settle("h0")
+        self.start_member(CURRENT, "h3")
+        wait_for("the partitions", lambda: memberships(self.settle("h0")) == partitions)
+        self.assertEqual(self.job_keys(), {"0x8302", "0x8311"})

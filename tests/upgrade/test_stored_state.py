@@ -66,6 +66,19 @@ class StoredState(Site):
             cwd=self.lab.folder, check=True)
         self.assert_configures_a_cold_fabric_as_before()
 
+    def test_a_backup_after_the_migration_holds_the_partitions(self):
+        member = self.start(CURRENT, "h0").wait()
+        member.must("partition", "delete", "job1")
+        member.must("partition", "create", "after", "h6")
+        partitions = memberships(member)
+        member.must("backup", self.old_folder / "migrated")
+        member.stop()
+        self.open_site()
+        run(CURRENT / "smctl", "restore", self.old_folder / "migrated", "--state-dir", "h0",
+            cwd=self.lab.folder, check=True)
+        self.assertEqual(memberships(self.start(CURRENT, "h0").wait()), partitions)
+        self.assertIn("0x8302", self.fabric()["keys"]["h4"])
+
     def test_a_partition_of_the_release_can_be_deleted_and_outlives_a_rollback(self):
         member = self.start(CURRENT, "h0").wait()
         member.must("partition", "delete", "job1")
