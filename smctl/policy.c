@@ -21,16 +21,22 @@ static void print_warnings(json_t *result)
 
 void show_policy_change(json_t *result)
 {
+    bool is_partition = json_object_get(result, "pkey");
+
     /* A partition command would only repeat what it was told. A name that is missing has no key. */
     if (strtoul(text_at(result, "pkey"), NULL, 16) && !flag_at(result, "dry_run"))
         printf("P_Key %s. ", text_at(result, "pkey"));
     else
         print_lines(stdout, "", json_object_get(result, "changes"));
-    if (!flag_at(result, "changed"))
+    if (!flag_at(result, "changed") && is_partition)
+        printf("No change.\n");
+    else if (!flag_at(result, "changed"))
         printf("No change: policy version %lld stays in force.\n", number_at(result, "version"));
     else if (flag_at(result, "dry_run"))
         printf("Ports whose P_Keys would change: %lld. Nothing has been applied.\n",
                number_at(result, "ports"));
+    else if (is_partition)
+        printf("Ports whose P_Keys changed: %lld.\n", number_at(result, "ports"));
     else
         printf("Policy version %lld is in force. Ports whose P_Keys changed: %lld.\n",
                number_at(result, "version"), number_at(result, "ports"));

@@ -79,8 +79,7 @@ static json_t *describe_members(const struct subnet *subnet, const struct tenant
 
 static void add_pkey(const struct policy_answer *answer, json_t *result)
 {
-    if (answer->pkey)
-        json_object_set_new(result, "pkey", json_hex(answer->pkey));
+    json_object_set_new(result, "pkey", json_hex(answer->pkey));
 }
 
 static void run_edit(struct policy_manager *manager, struct call *call, json_t *arguments,

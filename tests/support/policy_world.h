@@ -1,5 +1,5 @@
-/* Three members, on a fabric of six hosts whose switches enforce partitions. It is all in the header,
- * so that its short names stay out of other tests. */
+/* Three members, on a fabric of six hosts whose switches enforce partitions. It is all in the
+ * header, so that its short names stay out of other tests. */
 #pragma once
 
 #include "tests/support/unit.h"
@@ -60,7 +60,8 @@ static inline struct port *port(const char *node, unsigned number)
 }
 
 /* The command must be refused for that reason, or succeed if there is none. */
-static inline void expect(struct site *site, const char *command, const char *arguments, const char *why)
+static inline void expect(struct site *site, const char *command, const char *arguments,
+                          const char *why)
 {
     struct error error = {""};
     json_t *result = site_command(site, command, arguments, &error);
