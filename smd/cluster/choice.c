@@ -21,7 +21,8 @@ unsigned choice_priority(const struct cluster *cluster, struct choice choice)
 {
     unsigned own = cluster->parts.settings->priority;
 
-    /* So that OpenSM, which knows nothing of reluctance, does not hand the fabric straight back. */
+    /* So that OpenSM, which ranks SMs by priority and GUID alone (osm_sminfo_rcv.c), does not hand
+     * the fabric straight back. */
     if (fitness_is_unwilling(cluster))
         return 0;
     if (!choice.leader)

@@ -1,7 +1,8 @@
 /* Feeds the election, and carries out what it decides. */
 #include "smd/cluster/internal.h"
 
-/* ibsim crashes a process that exits while MADs are still on their way to it. */
+/* ibsim crashes a process that exits while MADs are still on their way to it (__receiver, in
+ * umad2sim.c, uses the closed descriptor's queue). */
 enum { DRAIN_MS = 100, LEAVE_CHECK_MS = 10, LONGEST_LEAVE_MS = 10000 };
 
 static struct election_self describe_self(const struct cluster *cluster)

@@ -104,7 +104,8 @@ static void on_own_sm_info(void *context, const struct smp_reply *reply)
         start_watching(cluster);
 }
 
-/* IsSM alone proves nothing: under ibsim it outlives a killed predecessor. */
+/* IsSM alone proves nothing: under ibsim it outlives a killed predecessor, since the client itself
+ * has to clear it (close_fd, in umad2sim.c). */
 static void on_first_port_info(void *context, const struct smp_reply *reply)
 {
     struct cluster *cluster = context;

@@ -111,7 +111,8 @@ static struct smp_query query_for(struct cluster *cluster, const struct sm_route
                               .context = cluster};
 }
 
-/* A killed process's port loses IsSM at once, which is proof that silence alone is not. */
+/* A killed process's port loses IsSM at once, which is proof that silence alone is not (Linux,
+ * ib_umad_sm_close in core/user_mad.c). */
 static void on_port_info(void *context, const struct smp_reply *reply)
 {
     struct cluster *cluster = context;
@@ -142,6 +143,23 @@ static void prefer_path(struct sm_route *route, const struct dr_path *path)
     route->paths[0] = *path;
 }
 
+/* Polls come ten times a second, so only a first miss and a changed answer are logged. */
+static void log_poll(const struct cluster *cluster, const struct election_event *event)
+{
+    const struct remote_sm *known = election_remote_sm(&cluster->election, event->guid);
+
+    if (!known || log_get_level() < LEVEL_DEBUG)
+        return;
+    if (event->kind == EVENT_MISS && !known->misses)
+        log_debug("SMInfo: no answer from %s", members_name(cluster, event->guid).text);
+    if (event->kind == EVENT_ANSWER &&
+        (known->misses || known->contact != CONTACT_ANSWERING || known->state != event->state ||
+         known->priority != event->priority || known->wrong_key == event->good))
+        log_debug("SMInfo: %s is %s, with priority %u%s, after %u unanswered polls",
+                  members_name(cluster, event->guid).text, sm_state_name(event->state),
+                  event->priority, event->good ? "" : " and another SM_Key", known->misses);
+}
+
 static void on_sm_info(void *context, const struct smp_reply *reply)
 {
     struct cluster *cluster = context;
@@ -159,9 +177,11 @@ static void on_sm_info(void *context, const struct smp_reply *reply)
         route->activity = field(info, IB_SMINFO_ACT_F);
         prefer_path(route, &reply->query->path);
     } else {
-        /* A prompt error is no sign of life: the kernel gives one for an SM that has died. */
+        /* A prompt error is no sign of life: the kernel gives one for an SM that has died (Linux,
+         * generate_unmatched_resp in core/mad.c). */
         ask_port(cluster, route, reply->query->path);
     }
+    log_poll(cluster, &event);
     cluster_step(cluster, event);
 }
 
@@ -179,7 +199,8 @@ void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses)
     smp_send(cluster->parts.smps, &query);
 }
 
-/* The outcome of a handover is learnt by polling, since OpenSM never acknowledges one. */
+/* The outcome of a handover is learnt by polling, since OpenSM never acknowledges one
+ * (osm_sm_state_mgr_process, in osm_sm_state_mgr.c). */
 static void on_control_reply(void *context, const struct smp_reply *reply)
 {
     struct cluster *cluster = context;

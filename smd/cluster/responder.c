@@ -14,7 +14,8 @@ void responder_describe(const struct cluster *cluster, enum sm_state state, uint
 }
 
 /* The reply is the request with only these changes: Linux and ibsim each need their own hop
- * pointer back. */
+ * pointer back. Linux sends a reply only with the hop count plus one (smi_handle_dr_smp_send, in
+ * core/smi.c). */
 static void respond(struct cluster *cluster, const struct mad *request, struct umad_smp *reply,
                     uint8_t method, uint16_t status)
 {
@@ -44,7 +45,8 @@ static void on_sm_info(struct cluster *cluster, const struct mad *mad)
     const struct policy *policy = policy_current(cluster->parts.policy);
     bool is_authentic = policy_accepts_m_key(policy, be64toh(request->mkey));
 
-    /* Adapters pass SMInfo up unexamined. */
+    /* Adapters pass SMInfo up without checking its M_Key (Linux, hw/mlx4/mad.c and hw/mlx5/mad.c).
+     */
     if (!is_authentic && (request->method == UMAD_METHOD_SET || policy->m_key_protection > 1))
         return;
     /* A master that has just woken must find that out before it answers. */
@@ -53,6 +55,10 @@ static void on_sm_info(struct cluster *cluster, const struct mad *mad)
     if (!is_authentic && policy->m_key_protection)
         set_field64(reply.data, IB_SMINFO_KEY_F, 0);
     bool good = request->method == UMAD_METHOD_GET || accept_control(cluster, request);
+    if (request->method == UMAD_METHOD_SET)
+        log_debug("SMInfo: %s a Set with modifier %u from %s", good ? "accepted" : "refused",
+                  be32toh(request->attr_mod),
+                  members_name(cluster, field64(request->data, IB_SMINFO_GUID_F)).text);
     respond(cluster, mad, &reply, UMAD_METHOD_GET_RESP, good ? 0 : UMAD_STATUS_INVALID_ATTR_VALUE);
 }
 
@@ -87,6 +93,8 @@ static void react_to_trap(struct cluster *cluster, const struct mad *mad)
         subnet ? subnet_port_by_lid(subnet, lid ? lid : cluster->own.lid) : NULL;
     millis now = loop_now(cluster->parts.loop);
 
+    log_debug("trap %u from %s (LID %u)", number,
+              port ? port_label(subnet->topology, port).text : "an unknown port", lid);
     if (describe_fault(number)) {
         if (now - cluster->last_trap_logged < TRAP_LOG_INTERVAL_MS)
             return;
@@ -104,7 +112,8 @@ static void react_to_trap(struct cluster *cluster, const struct mad *mad)
     }
 }
 
-/* A port heeds a TrapRepress only with its M_Key. A LID that is nobody's is given none. */
+/* A port heeds a TrapRepress only with its M_Key, which OpenSM gives too (trap_rcv_process_request,
+ * in osm_trap_rcv.c). A LID that is nobody's is given none. */
 static uint64_t m_key_of(const struct cluster *cluster, unsigned lid)
 {
     const struct subnet *subnet = state_subnet(cluster->parts.state);
@@ -123,7 +132,7 @@ static void on_trap(struct cluster *cluster, const struct mad *mad)
     if (repress.mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED) {
         struct mad sender = *mad;
 
-        /* LID 0 means this very port. */
+        /* LID 0 means this very port (OpenSM, trap_rcv_process_request). */
         if (!sender.address.lid)
             sender.address.lid = htobe16((uint16_t)cluster->own.lid);
         repress.mkey = htobe64(m_key_of(cluster, be16toh(sender.address.lid)));

@@ -66,7 +66,8 @@ bool adapter_choose(uint64_t guid, bool simulated, struct adapter_port *chosen, 
 {
     struct search search = {guid, simulated, chosen, 0, ""};
 
-    /* With it, ibsim raises IsSM before any agent exists, and the first SMInfo Get is a crash. */
+    /* With it, ibsim raises IsSM before any agent exists, and the first SMInfo Get is a crash
+     * (sim_client_init in sim_client.c, and __receiver in umad2sim.c). */
     unsetenv("SIM_SET_ISSM");
     umad_init();
     search_adapters(&search);

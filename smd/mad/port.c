@@ -29,7 +29,8 @@ void mad_port_deliver(struct mad_port *port, const struct mad *mad)
     const struct umad_hdr *header = mad->bytes;
     enum mad_kind kind = classify(mad);
 
-    /* A table that timed out comes back as a response, with the TID of whoever asked for it. */
+    /* A table that timed out comes back as a response, with the TID of whoever asked for it (Linux,
+     * send_handler in core/user_mad.c). */
     if (kind == MAD_SA && mad_is_response(header) == !mad->error)
         outstanding_end(&port->sa_requests, (uint32_t)be64toh(header->tid));
     if (kind != MAD_KINDS && port->listeners[kind].handle)

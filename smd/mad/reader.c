@@ -49,7 +49,8 @@ static void deliver(struct reader *reader, ib_user_mad_t *umad, size_t size)
     mad_port_deliver(reader->parts.port, &(struct mad){umad->addr, (int)umad->status, size, bytes});
 }
 
-/* Any host can send a long message, and it stays at the head of the queue until it is read. */
+/* Any host can send a long message, and it stays at the head of the queue until it is read (Linux,
+ * ib_umad_read in core/user_mad.c). */
 static void discard(struct reader *reader, int size)
 {
     void *umad = xcalloc(1, umad_size() + (size_t)size);

@@ -1,5 +1,6 @@
 /* Reads one umad descriptor on the loop. libuv cannot watch the descriptor, because under ibsim it
- * is not a real one, so a thread waits on it and wakes the loop. Private to mad/. */
+ * is not a real one (fd_to_dev, in umad2sim.c), so a thread waits on it and wakes the loop. Private
+ * to mad/. */
 #pragma once
 
 #include "base/loop.h"

@@ -13,7 +13,8 @@
 
 enum { REOPEN_MS = 1000 };
 
-/* Each descriptor is one queue, so a storm of SA queries must not share SMInfo's. */
+/* Each descriptor is one queue, so a storm of SA queries must not share SMInfo's (Linux, recv_list
+ * in core/user_mad.c). */
 enum { SMP_QUEUE, GENERAL_QUEUE, QUEUES };
 
 #define SMP_METHODS (1L << UMAD_METHOD_GET | 1L << UMAD_METHOD_SET | 1L << UMAD_METHOD_TRAP)
@@ -80,7 +81,7 @@ static bool claim(struct mad_port *port, bool is_sm)
         errno = ENODEV;
         return false;
     }
-    /* Without O_NONBLOCK this would wait for another SM to exit. */
+    /* Without O_NONBLOCK this would wait for another SM to exit (Linux, ib_umad_sm_open). */
     umad->issm = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
     return umad->issm >= 0;
 }
@@ -126,7 +127,8 @@ static bool open_descriptors(struct device *umad, struct error *error)
                             ? "permission denied. Run smd as root, or let its user read and write "
                               "/dev/infiniband/umad* and /dev/infiniband/issm*"
                             : "its umad device is missing. Run `modprobe ib_umad`");
-        /* A child that inherited it would keep this SM's agents registered after its death. */
+        /* A child that inherited it would keep this SM's agents registered after its death (Linux,
+         * ib_umad_close). */
         fcntl(umad->descriptors[queue], F_SETFD, FD_CLOEXEC);
     }
     return true;

@@ -9,5 +9,5 @@
 struct mad_port *umad_port_open(struct loop *loop, const struct adapter_port *adapter,
                                 struct error *error);
 /* For the end of the process: the descriptors stay open until it exits, because ibsim crashes on
- * a MAD for a closed one. */
+ * a MAD for a closed one (__receiver, in umad2sim.c). */
 void umad_port_free(struct mad_port *port);

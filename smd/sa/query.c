@@ -55,7 +55,8 @@ void query_offer(struct sa_query *query, const struct sa_filter *filter, const v
         query_add(query, record);
 }
 
-/* The kernel segments a table. Clients count its records by its length, so it has no padding. */
+/* The kernel segments a table (Linux, ib_umad_write in core/user_mad.c). Clients count its records
+ * by its length, so it has no padding. */
 size_t query_finish(struct sa_query *query, uint16_t mad_status)
 {
     uint8_t method = query->request->mad_hdr.method;

@@ -14,7 +14,8 @@ enum {
     IN_FLIGHT_TO_ONE_PORT = 4,
     ROOM_CHECK_MS = 50,
     RETRY_MS = 1000,
-    KERNEL_WAIT_MS = 900, /* less, or the kernel would refuse the retry as a duplicate */
+    /* Less, or the kernel would refuse the retry (Linux, is_duplicate in core/user_mad.c). */
+    KERNEL_WAIT_MS = 900,
     TRIES = 10,
 };
 

@@ -57,6 +57,7 @@ unsigned sa_refuse(const struct sa_query *query, unsigned status, const char *fo
     vsnprintf(refusal.text + length, sizeof(refusal.text) - (size_t)length, format, arguments);
     va_end(arguments);
     sa->counts[SA_REFUSED]++;
+    log_debug("SA: %s", refusal.text);
     if (!is_news(refusals, query->requester->guid, refusal.text, loop_now(sa->parts.loop)))
         return status;
     events_add(sa->parts.events, LEVEL_WARNING, "sa", "%s", refusal.text);
