@@ -233,6 +233,7 @@ static millis take_turn(struct world *world)
 {
     if (world->now >= world->next_chores) {
         world->next_chores = world->now + CHORES_MS;
+        world_note_splits(world);
         world_repeat_traps(world);
         world_connect_all(world);
     }
@@ -279,15 +280,25 @@ static void on_answer(void *context, enum outcome outcome, json_t *result, const
     fail(answer->error, "%s", error ? error : "");
 }
 
+static void ignore_answer(void *context, enum outcome outcome, json_t *result, const char *error)
+{
+}
+
+void site_ask(struct site *site, const char *command, json_t *arguments, call_finished *done,
+              void *context)
+{
+    enter(site);
+    control_run(site->member->control, command, arguments, "a test", done ? done : ignore_answer,
+                context);
+    json_decref(arguments);
+}
+
 json_t *site_command(struct site *site, const char *command, const char *arguments,
                      struct error *error)
 {
-    json_t *parsed = json_loads(arguments, 0, NULL);
     struct answer answer = {.error = error};
 
-    enter(site);
-    control_run(site->member->control, command, parsed, "a test", on_answer, &answer);
-    json_decref(parsed);
+    site_ask(site, command, json_loads(arguments, 0, NULL), on_answer, &answer);
     for (millis waited = 0; !answer.has_come; waited++) {
         assert(waited < LONGEST_COMMAND_MS);
         world_run(site->world, 1);

@@ -40,7 +40,6 @@ struct world {
     unsigned vl15_drops;
     unsigned backlogged; /* requests that a kernel had no room for, and queued */
     unsigned terms;      /* how often some member has become master */
-    millis disturbed_at; /* when a test last changed the cabling, which may make two masters */
     struct error broken; /* the first promise that was seen broken */
 
     /* Gets the SA packets that are addressed to a host without a member. */
@@ -50,6 +49,7 @@ struct world {
     struct packet *packets;
     VECTOR(struct wire *) wires;
     millis next_chores;
+    millis apart_at[MAX_SITES][MAX_SITES]; /* when the fabric last had no route between two sites */
 };
 
 /* Takes over a finished topology. */
@@ -65,12 +65,18 @@ void site_stop(struct site *site);
 void site_freeze(struct site *site, millis duration);
 void site_lose_store(struct site *site);
 bool site_is_awake(const struct site *site);
+/* Starts a command, and takes over `arguments`. Those and `done` may be NULL. */
+void site_ask(struct site *site, const char *command, json_t *arguments, call_finished *done,
+              void *context);
 /* Runs the world until the command ends. The caller owns the result, which is NULL on failure. */
 json_t *site_command(struct site *site, const char *command, const char *arguments,
                      struct error *error);
 
 /* Sends a MAD from a host to where that host believes SA to be. */
 void world_ask_sa(struct world *world, const struct port *host, const void *mad, size_t size);
+
+/* The world looks for splits every 100 ms. Call this after making one that may be shorter. */
+void world_note_splits(struct world *world);
 
 void world_run(struct world *world, millis duration);
 /* The one member that is awake and serves; NULL if there is none, or more than one. */

@@ -41,6 +41,9 @@ void world_transmit(struct site *site, const ib_mad_addr_t *to, const void *byte
                     millis term, millis when);
 void world_repeat_traps(struct world *world);
 
+/* world_masters.c. `term` is as in a packet. */
+void world_check_right_to_write(struct world *world, const struct site *writer, millis term);
+
 /* world_tcp.c */
 void world_connect_all(struct world *world);
 void world_disconnect(struct world *world, struct site *site);

@@ -7,7 +7,7 @@
 #include "tests/support/fabrics.h"
 #include "tests/support/world_internal.h"
 
-enum { VL15_BUFFERS = 12, SPLIT_GRACE_MS = 5000 };
+enum { VL15_BUFFERS = 12 };
 
 static struct site *site_at(struct world *world, const struct port *end)
 {
@@ -49,15 +49,6 @@ static void send_back(struct world *world, const struct umad_smp *reply, millis 
                                       .bytes = blob_copy(reply, sizeof(*reply))});
 }
 
-/* Two masters are lawful only while the fabric is split, and until they have found each other. */
-static void check_right_to_write(struct world *world, const struct site *writer, millis term)
-{
-    for (const struct site *other = world->sites; other < world->sites + world->site_count; other++)
-        if (term && other != writer && other->serving_since > term &&
-            other->serving_since > world->disturbed_at + SPLIT_GRACE_MS && site_is_awake(other))
-            world_break(world, "wrote to the fabric after it had been replaced", writer);
-}
-
 static void reach_device(struct world *world, struct packet *packet)
 {
     struct umad_smp *smp = (struct umad_smp *)packet->bytes->bytes;
@@ -65,7 +56,7 @@ static void reach_device(struct world *world, struct packet *packet)
     bool is_for_sm =
         be16toh(smp->attr_id) == UMAD_SM_ATTR_SM_INFO || smp->method == UMAD_METHOD_TRAP;
 
-    check_right_to_write(world, &world->sites[be64toh(smp->tid) >> 32], packet->term);
+    world_check_right_to_write(world, &world->sites[be64toh(smp->tid) >> 32], packet->term);
     if (!entry || is_lost(world, smp->hop_cnt))
         return;
     packet->port = port_end(world->hardware.fabric, entry);

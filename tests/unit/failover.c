@@ -1,6 +1,8 @@
 /* One fault at a time, on whole clusters in virtual time, where SMP counts and times are exact. */
 #include "tests/support/unit.h"
 
+#include <stdio.h>
+
 #include "tests/support/fabrics.h"
 #include "tests/support/virtual_loop.h"
 #include "tests/support/world.h"
@@ -146,15 +148,36 @@ static void a_standby_that_stalls_asks_again_before_it_gives_the_master_up(void 
     assert_int_equal(world->terms + hardware->sets[UMAD_SM_ATTR_PORT_INFO], 0);
 }
 
+/* A takeover has a write waiting for every port, so only the fence can stop the second. */
 static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
 {
-    hardware_reboot(hardware, test_node(hardware->fabric, "spine1"));
-    while (!hardware->sets[UMAD_SM_ATTR_LINEAR_FT])
-        world_run(world, 1);
-    first->stall_in_next_write = 3000;
-    assert_in_range(time_until_master_is(second), 1000, 1200);
-    time_until_master_is(first);
+    second->stall_in_next_write = 3000;
+    site_kill(first);
+    assert_in_range(time_until_master_is(third), 1000, 1400);
+    settle_under(third);
+    assert_int_equal(smps_counts(second->member->smps).sets, 1);
+    time_until_master_is(second);
+    settle_under(second);
+}
+
+/* The host leaves again before the successor looks, so nothing but the master's word, or the end of
+ * its lease, can tell the successor that a table has changed. */
+static void no_table_changes_while_a_standby_that_was_not_told_trusts_its_mirror(void **state)
+{
+    hardware_unplug(hardware, port("h5", 1));
+    world_run(world, 500);
     settle_under(first);
+    start_counting();
+    millis cut_at = world->now;
+    first->off_network = true;
+    hardware_plug(hardware, port("h5", 1));
+    while (!hardware->sets[UMAD_SM_ATTR_LINEAR_FT] && world->now < cut_at + 5000)
+        world_run(world, 1);
+    millis waited = world->now - cut_at;
+    site_kill(first);
+    hardware_unplug(hardware, port("h5", 1));
+    settle_under(second);
+    assert_in_range(waited, 700, 1200);
 }
 
 static void a_stale_mirror_is_not_believed(void **state)
@@ -226,7 +249,6 @@ static void a_dead_cable_and_lost_packets_cause_no_election(void **state)
 
 static void a_merge_moves_one_lid_and_reregisters_the_other_side(void **state)
 {
-    world->disturbed_at = NEVER / 2;
     hardware_unplug(hardware, port("leaf2", 3));
     hardware_unplug(hardware, port("leaf2", 4));
     world_run(world, 3000);
@@ -421,7 +443,16 @@ static void maintenance_outlasts_a_restart_and_the_last_member_refuses(void **st
 
 static void sticky_keeps_the_favourite_a_standby(void **state)
 {
-    first->settings.sticky = second->settings.sticky = true;
+    for (struct site *site = first; site <= third; site++) {
+        site_kill(site);
+        site_lose_store(site);
+        site_set(site, "sticky", "true");
+    }
+    for (struct site *site = first; site <= third; site++)
+        site_start(site);
+    settle_under(first);
+    world_run(world, 500);
+    start_counting();
     site_kill(first);
     settle_under(second);
     site_lose_store(first);
@@ -444,6 +475,33 @@ static void an_sm_with_another_key_is_named_and_never_handed_the_fabric(void **s
     assert_ptr_equal(world_master(world), first);
 }
 
+static char debug_log[1 << 16];
+
+static void keep_debug_line(enum log_level level, const char *line)
+{
+    size_t length = strlen(debug_log);
+
+    if (level == LEVEL_DEBUG)
+        snprintf(debug_log + length, sizeof(debug_log) - length, "%s\n", line);
+}
+
+static void the_debug_log_tells_how_a_failover_went(void **state)
+{
+    log_set_sink(keep_debug_line);
+    run(second, "log-level", "{\"level\": \"debug\"}");
+    hardware_unplug(hardware, port("spine0", 3));
+    world_run(world, 500);
+    site_freeze(first, 5000);
+    time_until_master_is(second);
+    settle_under(second);
+    log_set_level(LEVEL_INFO);
+    assert_contains(debug_log, "trap 128 from leaf2");
+    assert_contains(debug_log, "SMP: no answer to Get of attribute 0x0020");
+    assert_contains(debug_log, "SMInfo: no answer from h0");
+    assert_contains(debug_log, "election: STANDBY -> MASTER on TAKEOVER, concerning h0");
+    assert_contains(debug_log, "SMInfo: h2 is master, with priority 5");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -454,6 +512,7 @@ int main(void)
         TEST(a_short_stall_disturbs_nothing),
         TEST(a_standby_that_stalls_asks_again_before_it_gives_the_master_up),
         TEST(the_fence_holds_a_master_that_wakes_in_mid_write),
+        TEST(no_table_changes_while_a_standby_that_was_not_told_trusts_its_mirror),
         TEST(a_stale_mirror_is_not_believed),
         TEST(a_lost_poll_does_not_make_a_stale_mirror_look_current),
         TEST(death_at_any_moment_of_a_repair_is_survived),
@@ -472,6 +531,7 @@ int main(void)
         TEST(a_choice_outlasts_restarts_but_not_a_failure),
         TEST(a_handover_waits_for_sync_and_says_why_it_cannot),
         TEST(maintenance_outlasts_a_restart_and_the_last_member_refuses),
+        TEST(the_debug_log_tells_how_a_failover_went),
         TEST(sticky_keeps_the_favourite_a_standby),
         TEST(an_sm_with_another_key_is_named_and_never_handed_the_fabric),
     };

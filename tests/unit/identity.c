@@ -252,10 +252,8 @@ static void a_cluster_that_is_born_split_merges(void **state)
 {
     hardware_unplug(devices.hardware, test_port(devices.fabric, "spine0", 1));
     hardware_unplug(devices.hardware, test_port(devices.fabric, "spine1", 1));
-    devices.world->disturbed_at = devices.world->now;
     devices_start();
     assert_true(devices.master->serving_since && devices.standby->serving_since);
-    devices.world->disturbed_at = devices.world->now;
     hardware_plug(devices.hardware, test_port(devices.fabric, "spine0", 1));
     hardware_plug(devices.hardware, test_port(devices.fabric, "spine1", 1));
     stores_settle_under(devices.master);

@@ -5,6 +5,7 @@
 
 #include "tests/support/fabrics.h"
 #include "tests/support/ipoib_hosts.h"
+#include "tests/support/policy_churn.h"
 
 /* A lost trap costs one light sweep. Waiting longer would let the audit hide a false belief. */
 enum { SETTLE_MS = 14000 };
@@ -14,6 +15,7 @@ static uint64_t first_seed = 1, seed_count = 400;
 struct run {
     struct world *world;
     ipoib_hosts hosts;
+    struct policy_churn churn;
     bool may_clash;
 };
 
@@ -67,8 +69,11 @@ static void start_members(struct run *run)
 
         if (site->member || roll(run, 2))
             continue;
-        if (!roll(run, 4))
+        if (!roll(run, 4)) {
+            note(run, "wipe", site->settings.name);
             site_lose_store(site);
+            run->churn.store_was_lost = true;
+        }
         note(run, "start", site->settings.name);
         site_start(site);
     }
@@ -81,10 +86,11 @@ static void toggle(struct run *run, struct port *port)
     (port->peer == NONE ? hardware_plug : hardware_unplug)(&run->world->hardware, port);
 }
 
-/* The fabric stays connected, since only spine0's cables are touched. */
+/* By itself this splits nothing, since only spine0's cables are touched. */
 static void toggle_uplink(struct run *run)
 {
     toggle(run, test_port(run->world->hardware.fabric, "spine0", 1 + roll(run, 3)));
+    world_note_splits(run->world);
 }
 
 static void stall_in_a_write(struct run *run)
@@ -121,9 +127,9 @@ static void toggle_loss(struct run *run)
     run->world->loss_percent = run->world->loss_percent ? 0 : 10;
 }
 
-static void disturb(struct run *run)
+static void note_recabling(struct run *run)
 {
-    run->world->disturbed_at = NEVER / 2;
+    world_note_splits(run->world);
     run->may_clash = true;
 }
 
@@ -131,8 +137,8 @@ static void toggle_any_cable(struct run *run)
 {
     struct topology *fabric = run->world->hardware.fabric;
 
-    disturb(run);
     toggle(run, &fabric->ports.items[roll(run, (unsigned)fabric->ports.count)]);
+    note_recabling(run);
 }
 
 static void split(struct run *run)
@@ -145,9 +151,9 @@ static void split(struct run *run)
                         .ports[port_index(fabric, pick_site(run, "split off")->hardware_port)]
                         .cable]);
 
-    disturb(run);
     hardware_unplug(&run->world->hardware, node_port(fabric, leaf, 3));
     hardware_unplug(&run->world->hardware, node_port(fabric, leaf, 4));
+    note_recabling(run);
 }
 
 static void reboot_node(struct run *run)
@@ -156,25 +162,39 @@ static void reboot_node(struct run *run)
     struct node *node = &fabric->nodes.items[roll(run, (unsigned)fabric->nodes.count)];
 
     note(run, "reboot", node->description);
-    disturb(run);
+    note_recabling(run);
     for (size_t i = 0; i < run->world->site_count; i++)
         if (port_node(fabric, run->world->sites[i].hardware_port) == node)
             site_kill(&run->world->sites[i]);
     hardware_reboot(&run->world->hardware, node);
 }
 
-static void ignore_answer(void *context, enum outcome outcome, json_t *result, const char *error)
-{
-}
-
 static void ask_for_handover(struct run *run)
 {
     struct site *site = pick_site(run, "handover at");
 
+    if (site_is_awake(site))
+        site_ask(site, "handover", NULL, NULL, NULL);
+}
+
+/* Often just before a fault, so that the fault finds the change under way. */
+static void change_policy(struct run *run)
+{
+    static const char *const engines[] = {"auto", "updn", "dfsssp"};
+    static const char *const changes[] = {"change a partition at", "change a partition at",
+                                          "reload", "change the engine at"};
+    unsigned change = roll(run, COUNT_OF(changes));
+    struct site *site = pick_site(run, changes[change]);
+
     if (!site_is_awake(site))
         return;
-    site->clock = run->world->now;
-    control_run(site->member->control, "handover", NULL, "a test", ignore_answer, NULL);
+    if (change < 2)
+        churn_partition(&run->churn, site, roll(run, CHURNED_PARTITIONS));
+    else if (change == 2)
+        churn_partition_file(&run->churn, site, roll(run, 2));
+    else
+        churn_routing_engine(site, engines[roll(run, COUNT_OF(engines))]);
+    pass_time(run, roll(run, roll(run, 2) ? 15 : 300));
 }
 
 /* Each kind of run draws from the faults up to its own. */
@@ -234,6 +254,50 @@ static bool broadcast_works(struct run *run, struct error *why)
     return false;
 }
 
+/* What a successor may not change in a port. */
+static const enum MAD_FIELDS lasting_fields[] = {IB_PORT_LID_F,        IB_PORT_LMC_F,
+                                                 IB_PORT_GID_PREFIX_F, IB_PORT_SUBN_TIMEOUT_F,
+                                                 IB_PORT_HOQ_LIFE_F,   IB_PORT_VL_STALL_COUNT_F,
+                                                 IB_PORT_OPER_VLS_F,   IB_PORT_PART_EN_INB_F};
+
+static bool ports_are_as_before(const struct topology *before, const struct topology *now,
+                                struct error *why)
+{
+    EACH_PORT(port, now)
+        for (size_t i = 0; i < COUNT_OF(lasting_fields); i++) {
+            uint64_t old = 0, new = 0;
+
+            mad_decode_field(before->ports.items[port_index(now, port)].info, lasting_fields[i],
+                             &old);
+            mad_decode_field(port->info, lasting_fields[i], &new);
+            if (old != new)
+                return fail(why, "a successor changed %s of %s", mad_field_name(lasting_fields[i]),
+                            port_label(now, port).text);
+        }
+    return true;
+}
+
+/* Whatever has happened, and whatever its own files say, a successor writes only the SM LID. */
+static bool it_does_not_matter_who_leads(struct run *run, struct error *why)
+{
+    struct hardware *hardware = &run->world->hardware;
+
+    pass_time(run, 300);
+    if (!settle_all(run, why))
+        return false;
+    struct topology *before = topology_copy(hardware->fabric);
+    memset(hardware->sets, 0, sizeof(hardware->sets));
+    note(run, "finally kill", world_master(run->world)->settings.name);
+    site_kill(world_master(run->world));
+    bool good = world_settle(run->world, SETTLE_MS, why) &&
+                ports_are_as_before(before, hardware->fabric, why);
+    topology_free(before);
+    for (unsigned attribute = 0; good && attribute < COUNT_OF(hardware->sets); attribute++)
+        if (hardware->sets[attribute] && attribute != UMAD_SM_ATTR_PORT_INFO)
+            return fail(why, "a successor wrote attribute %#x", attribute);
+    return good;
+}
+
 static bool play(struct run *run, struct error *why)
 {
     static const char *const hosts[] = {"h0", "h2", "h4"};
@@ -258,6 +322,8 @@ static bool play(struct run *run, struct error *why)
     unsigned terms = world->terms;
     world->hardware.lid_moves = 0;
     for (unsigned count = 1 + roll(run, 5); count; count--) {
+        while (!roll(run, 2))
+            change_policy(run);
         faults[roll(run, kind)](run);
         pass_time(run, roll(run, pauses[roll(run, COUNT_OF(pauses))]));
     }
@@ -266,7 +332,9 @@ static bool play(struct run *run, struct error *why)
         return false;
     if (kind == kinds[0] && world->terms != terms)
         return fail(why, "there was a false failover");
-    return run->may_clash || !world->hardware.lid_moves || fail(why, "a LID moved");
+    if (!run->may_clash && world->hardware.lid_moves)
+        return fail(why, "a LID moved");
+    return churn_check(&run->churn, world, why) && it_does_not_matter_who_leads(run, why);
 }
 
 static void promises_hold_under_random_faults(void **state)
@@ -283,6 +351,7 @@ static void promises_hold_under_random_faults(void **state)
             failures++;
         }
         world_free(run.world);
+        churn_clear(&run.churn);
         free(run.hosts.items);
     }
     assert_int_equal(failures, 0);
