@@ -160,22 +160,19 @@ static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
     settle_under(second);
 }
 
-/* The host leaves again before the successor looks, so nothing but the master's word, or the end of
+/* The cable comes back before the successor looks, so nothing but the master's word, or the end of
  * its lease, can tell the successor that a table has changed. */
 static void no_table_changes_while_a_standby_that_was_not_told_trusts_its_mirror(void **state)
 {
-    hardware_unplug(hardware, port("h5", 1));
-    world_run(world, 500);
-    settle_under(first);
-    start_counting();
     millis cut_at = world->now;
+
     first->off_network = true;
-    hardware_plug(hardware, port("h5", 1));
+    hardware_unplug(hardware, port("spine1", 3)); /* which no directed route crosses */
     while (!hardware->sets[UMAD_SM_ATTR_LINEAR_FT] && world->now < cut_at + 5000)
         world_run(world, 1);
     millis waited = world->now - cut_at;
     site_kill(first);
-    hardware_unplug(hardware, port("h5", 1));
+    hardware_plug(hardware, port("spine1", 3));
     settle_under(second);
     assert_in_range(waited, 700, 1200);
 }
