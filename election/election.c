@@ -28,6 +28,18 @@ void election_init(struct election *election, uint64_t guid, struct election_tim
                                   .cause = CAUSE_STARTED};
 }
 
+/* The others may already go by a shorter time, so a lease is cut to it. A gap between ticks that
+ * was normal by the old time is no stall by the new. */
+void election_retime(struct election *election, struct election_timing timing, millis now)
+{
+    if (now <= election->now + election->timing.poll)
+        election->now = now;
+    election->timing = timing;
+    election->lease_until = MIN(election->lease_until, now + timing.lease);
+    EACH(sm, election->remote_sms)
+        sm->next_poll = MIN(sm->next_poll, now);
+}
+
 void election_clear(struct election *election)
 {
     free(election->remote_sms.items);

@@ -179,6 +179,7 @@ struct election {
 
 void election_init(struct election *election, uint64_t guid, struct election_timing timing,
                    millis now);
+void election_retime(struct election *election, struct election_timing timing, millis now);
 void election_clear(struct election *election);
 
 /* Advances by one event, and appends what must be done. Tick at least twice in each poll interval,

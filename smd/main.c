@@ -59,6 +59,16 @@ static void on_ended(void *context, const char *failure)
     uv_stop(loop_uv_raw(loop));
 }
 
+/* A level from `smctl log-level` holds until the file's own changes. */
+static void on_settings_changed(void *context)
+{
+    if (!web)
+        return;
+    web_set_users(web, &member->settings);
+    if (config.settings.log_level != member->settings.log_level)
+        log_set_level(config.settings.log_level = member->settings.log_level);
+}
+
 static bool open_log(struct error *error)
 {
     const char *path = config.settings.log_file;
@@ -147,8 +157,9 @@ static bool join_network(struct error *error)
 
 static bool start_member(struct error *error)
 {
-    member =
-        member_new(&(struct member_setup){loop, port, store, &config.settings, on_ended}, error);
+    member = member_new(&(struct member_setup){loop, port, store, &config.settings, on_ended,
+                                               .settings_changed = on_settings_changed},
+                        error);
     if (!member)
         return false;
     client_thread = client_thread_new(loop, member->control);

@@ -67,13 +67,31 @@ static void build_control(struct member *member, const struct member_setup *setu
     add_section(member, damage_add_status, member->damage);
 }
 
+/* For the parts that do not read a setting at each use. The policy is built before some of them. */
+static void on_settings_changed(void *context)
+{
+    struct member *member = context;
+    const struct settings *settings = &member->settings;
+
+    replica_retime(member->replica, settings->poll_ms, settings->takeover_ms);
+    cluster_retime(member->cluster);
+    sweeper_follow_settings(member->sweeper);
+    if (member->poller)
+        poller_retime(member->poller);
+    if (!member->notifier)
+        member->notifier = notifier_new(member->setup.loop, member->cluster, settings);
+    if (member->setup.settings_changed)
+        member->setup.settings_changed(member->setup.context);
+}
+
 static bool build_policy(struct member *member, const struct member_setup *setup,
                          struct error *error)
 {
     member->policy_manager = policy_manager_new(
         &(struct policy_parts){setup->loop, member->replica, member->smps, member->state,
                                member->events, member->policy, member->sweeper, member->cluster,
-                               setup->settings, &member->settings, setup->port->guid},
+                               setup->settings, &member->settings, setup->port->guid,
+                               on_settings_changed, member},
         error);
     control_provide(member->control, PART_POLICY, member->policy_manager);
     add_section(member, policy_manager_add_status, member->policy_manager);
@@ -155,6 +173,7 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
 {
     struct member *member = NEW(struct member);
 
+    member->setup = *setup;
     settings_copy(&member->settings, setup->settings);
     if (build(member, setup, error))
         return member;

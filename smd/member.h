@@ -17,10 +17,12 @@ struct member_setup {
     const struct settings *settings; /* as its own flags and file have them */
     void (*ended)(void *context, const char *failure);
     void *context;
+    callback *settings_changed; /* optional: the settings in force have changed */
 };
 
 /* In the order in which they are built. */
 struct member {
+    struct member_setup setup;
     struct settings settings; /* those in force, which the parts borrow */
     struct replica *replica;
     struct state *state;

@@ -230,6 +230,13 @@ struct replica *replica_new(struct loop *loop, struct store *store,
     return replica;
 }
 
+void replica_retime(struct replica *replica, millis heartbeat, millis lease)
+{
+    replica->options.heartbeat = heartbeat;
+    replica->options.lease = lease;
+    timer_start_within(&replica->heartbeat, heartbeat);
+}
+
 void replica_free(struct replica *replica)
 {
     if (!replica)

@@ -21,6 +21,8 @@ struct replica_options {
 struct replica *replica_new(struct loop *loop, struct store *store,
                             const struct replica_options *options, struct error *error);
 /* Every channel must have been detached. */
+/* Changes those two options. */
+void replica_retime(struct replica *replica, millis heartbeat, millis lease);
 void replica_free(struct replica *replica);
 
 /* Roles. Following 0 follows nobody, and keeps the records as they are. */

@@ -225,6 +225,24 @@ struct cluster *cluster_new(const struct cluster_parts *parts)
     return cluster;
 }
 
+void cluster_retime(struct cluster *cluster)
+{
+    const struct settings *settings = cluster->parts.settings;
+    struct election *election = &cluster->election;
+
+    if (election->timing.poll == settings->poll_ms &&
+        election->timing.takeover == settings->takeover_ms)
+        return;
+    election_retime(election,
+                    (struct election_timing){settings->poll_ms, cluster_lease_ms(settings),
+                                             settings->takeover_ms},
+                    loop_now(cluster->parts.loop));
+    if (timer_running(&cluster->tick))
+        timer_start(&cluster->tick, 0);
+    if (timer_running(&cluster->own.heartbeat))
+        timer_start(&cluster->own.heartbeat, 0);
+}
+
 void cluster_free(struct cluster *cluster)
 {
     if (!cluster)

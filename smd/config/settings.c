@@ -26,6 +26,12 @@ const struct setting setting_table[] = {
     {0},
 };
 
+#undef SETTING
+#define SETTING(name, type, initial, owner, applies, ...)                                          \
+    static_assert((owner) == OF_MEMBER || (applies) == LIVE,                                       \
+                  #name " would depend on when the master was started");
+#include "smd/config/settings.def"
+
 /* So a file's field can be read and written as a path's. */
 static_assert(offsetof(struct setting_file, path) == 0, "the path comes first");
 

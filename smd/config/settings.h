@@ -55,7 +55,8 @@ struct setting {
     /* For a file. A member for which `is_used` is false has no say in it, unless it names one. */
     struct blob *(*read)(const char *path, struct error *error);
     bool (*is_used)(const struct settings *settings);
-    bool may_fail; /* smd runs without it */
+    bool may_fail;  /* smd runs without it */
+    bool is_secret; /* no rollback brings an old one back */
 };
 
 extern const struct setting setting_table[];
@@ -126,6 +127,7 @@ bool setting_is_default(const struct settings *settings, const struct setting *s
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
 bool settings_read_text(struct settings *settings, const char *path, const char *text,
                         struct error *error);
+void setting_print_value(FILE *out, enum setting_type type, text_list texts);
 /* Writes `name = value;` and a line break. */
 void setting_print_line(FILE *out, const struct settings *settings, const struct setting *setting);
 /* Writes a valid smd.conf that explains every setting, and shows the values that are not default.

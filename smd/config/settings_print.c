@@ -15,20 +15,26 @@ static void print_quoted(FILE *out, const char *text)
     fputc('"', out);
 }
 
-void setting_print_line(FILE *out, const struct settings *settings, const struct setting *setting)
+void setting_print_value(FILE *out, enum setting_type type, text_list texts)
 {
-    text_list texts = setting_texts(settings, setting);
-    bool is_list = setting->type == SETTING_LIST;
-
-    fprintf(out, "%s = %s", setting->name, is_list ? "[" : "");
+    fputs(type == SETTING_LIST ? "[" : "", out);
     EACH(text, texts) {
         fputs(text == texts.items ? "" : ", ", out);
-        if (setting->type == SETTING_NUMBER || setting->type == SETTING_SWITCH)
+        if (type == SETTING_NUMBER || type == SETTING_SWITCH)
             fputs(*text, out);
         else
             print_quoted(out, *text);
     }
-    fputs(is_list ? "];\n" : ";\n", out);
+    fputs(type == SETTING_LIST ? "]" : "", out);
+}
+
+void setting_print_line(FILE *out, const struct settings *settings, const struct setting *setting)
+{
+    text_list texts = setting_texts(settings, setting);
+
+    fprintf(out, "%s = ", setting->name);
+    setting_print_value(out, setting->type, texts);
+    fputs(";\n", out);
     text_list_clear(&texts);
 }
 

@@ -44,6 +44,7 @@ static void on_answer(void *context, const struct policy_answer *answer)
     }
     json_decref(waiting->result);
     message_free(waiting->files);
+    message_free(waiting->settings);
     free(waiting->edit.members.items);
     free(waiting);
 }

@@ -39,6 +39,22 @@ static json_t *describe_keys(const Smd__PolicyVersion *version)
                      "sa_key", files->sa_key != 1 ? "set" : "default");
 }
 
+static json_t *describe_settings(const Smd__PolicyVersion *version)
+{
+    json_t *lines = json_lines(version->files->settings);
+
+    EACH_VALUE(value, version->settings) {
+        char *text = setting_value_text(*value);
+        char *line = xasprintf("%s = %s;", (*value)->name, text);
+
+        if (!(*value)->is_default)
+            json_array_append_new(lines, json_printable(line));
+        free(line);
+        free(text);
+    }
+    return lines;
+}
+
 static json_t *describe_content(const Smd__PolicyVersion *version, const struct policy *policy)
 {
     const Smd__PolicyFiles *files = version->files;
@@ -57,7 +73,7 @@ static json_t *describe_content(const Smd__PolicyVersion *version, const struct 
         json_array_append_new(warnings, json_printable(*warning));
     json_t *content = json_pack(
         "{so so so so so so so so so}", "routing_engine", json_printable(policy->routing_engine),
-        "keys", describe_keys(version), "settings", json_lines(files->settings), "partitions_file",
+        "keys", describe_keys(version), "settings", describe_settings(version), "partitions_file",
         json_printable(files->partitions_path), "partitions", json_lines(partitions), "qos_file",
         json_printable(files->qos_path), "qos", json_lines(files->qos), "root_file",
         json_printable(files->roots_path), "warnings", warnings);

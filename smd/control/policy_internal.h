@@ -12,6 +12,7 @@ struct policy_call {
     void (*describe)(const struct policy_answer *answer, json_t *result);
     bool dry_run;
     Smd__PolicyFiles *files;
+    Smd__SettingValues *settings;
     struct tenant_edit edit;
 };
 
@@ -19,6 +20,9 @@ struct policy_call *policy_call_new(struct call *call, json_t *arguments);
 /* The answer to this request ends the call, and frees it. */
 struct policy_request policy_call_request(struct policy_call *waiting);
 enum outcome outcome_of(const struct policy_answer *answer);
+
+/* Returns the names of the members whose files differ from what is in force. */
+json_t *settings_add_status(struct policy_manager *manager, json_t *status);
 
 json_t *json_version_id(const Smd__PolicyVersion *version);
 

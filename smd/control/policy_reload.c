@@ -9,13 +9,14 @@ struct reloading {
     struct call *call;
     bool dry_run;
     uint64_t digest;
+    struct settings own;
     json_t *notes;
 };
 
 /* JSON holds only UTF-8, and a comment in a file may be anything. */
-static json_t *encode_files(const Smd__PolicyFiles *files)
+static json_t *encode(const ProtobufCMessage *message)
 {
-    struct blob *packed = message_pack(&files->base);
+    struct blob *packed = message_pack(message);
     unsigned char *text = xcalloc(packed->size / 3 * 4 + 5, 1);
 
     EVP_EncodeBlock(text, packed->bytes, (int)packed->size);
@@ -25,7 +26,7 @@ static json_t *encode_files(const Smd__PolicyFiles *files)
     return encoded;
 }
 
-static Smd__PolicyFiles *decode_files(json_t *encoded)
+static void *decode(const ProtobufCMessageDescriptor *type, json_t *encoded)
 {
     const char *text = string_at(encoded, "base64");
     json_int_t size = number_at(encoded, "size");
@@ -33,17 +34,17 @@ static Smd__PolicyFiles *decode_files(json_t *encoded)
     if (!text || size < 0)
         return NULL;
     uint8_t *bytes = xcalloc(strlen(text) + 1, 1);
-    Smd__PolicyFiles *files =
-        EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)strlen(text)) >= size
-            ? smd__policy_files__unpack(NULL, (size_t)size, bytes)
-            : NULL;
+    void *message = EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)strlen(text)) >= size
+                        ? protobuf_c_message_unpack(type, NULL, (size_t)size, bytes)
+                        : NULL;
     free(bytes);
-    return files;
+    return message;
 }
 
 void serve_policy_apply(void *manager, struct call *call, json_t *arguments)
 {
-    Smd__PolicyFiles *files = decode_files(json_object_get(arguments, "files"));
+    json_t *encoded = json_object_get(arguments, "files");
+    Smd__PolicyFiles *files = decode(&smd__policy_files__descriptor, encoded);
 
     if (!files) {
         call_fail(call, OUTCOME_INVALID, "the files are malformed; use \"reload\"");
@@ -51,7 +52,9 @@ void serve_policy_apply(void *manager, struct call *call, json_t *arguments)
     }
     struct policy_call *waiting = policy_call_new(call, arguments);
     waiting->files = files;
-    policy_apply_files(manager, files, policy_call_request(waiting));
+    waiting->settings =
+        decode(&smd__setting_values__descriptor, json_object_get(encoded, "settings"));
+    policy_apply_files(manager, files, waiting->settings, policy_call_request(waiting));
 }
 
 static void answer(void *context, enum outcome outcome, json_t *result, const char *error)
@@ -62,20 +65,26 @@ static void answer(void *context, enum outcome outcome, json_t *result, const ch
         result = json_deep_copy(result);
         json_array_extend(json_object_get(result, "warnings"), reloading->notes);
         if (!reloading->dry_run)
-            reload_files_seen(reloading->manager, reloading->digest);
+            reload_accepted(reloading->manager, reloading->digest, &reloading->own);
         call_succeed(reloading->call, result);
     } else {
         call_fail(reloading->call, outcome, "%s%s", error,
                   outcome == OUTCOME_INVALID ? ". Nothing has changed" : "");
     }
     json_decref(reloading->notes);
+    settings_clear(&reloading->own);
     free(reloading);
 }
 
-static void ask_master(struct reloading *reloading, const Smd__PolicyFiles *files)
+/* The settings go inside "files", since a master of release 0.1 refuses an argument that it lacks.
+ */
+static void ask_master(struct reloading *reloading, const struct files_read *read)
 {
-    json_t *arguments =
-        json_pack("{so sb}", "files", encode_files(files), "dry_run", reloading->dry_run);
+    json_t *files = encode(&read->files->base);
+
+    json_object_set_new(files, "settings", encode(&read->settings->base));
+    settings_copy(&reloading->own, read->own);
+    json_t *arguments = json_pack("{so sb}", "files", files, "dry_run", reloading->dry_run);
 
     control_run(call_control(reloading->call), "policy-apply", arguments,
                 call_origin(reloading->call), answer, reloading);
@@ -90,7 +99,7 @@ static void on_read(void *context, const struct files_read *result)
     EACH(note, result->notes)
         json_array_append_new(reloading->notes, json_printable(*note));
     if (result->files)
-        ask_master(reloading, result->files);
+        ask_master(reloading, result);
     else
         answer(reloading, result->stopping ? OUTCOME_UNAVAILABLE : OUTCOME_INVALID, NULL,
                result->error.text);

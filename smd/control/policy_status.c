@@ -2,32 +2,6 @@
 #include "smd/control/policy_internal.h"
 #include "smd/policy/keys.h"
 
-static json_t *list_differing(const struct policy_manager *manager, json_t *status)
-{
-    struct cluster_report report = cluster_report(manager->parts.cluster);
-    const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
-    uint64_t in_force = policy_versions_compiled(manager->stores.versions).files_digest, digest;
-    json_t *names = json_array();
-
-    if (!head->number && report.master &&
-        policy_peer_files(manager->peers, report.master->guid, &digest))
-        in_force = digest;
-    EACH(sm, report.sms) {
-        bool is_known = policy_peer_files(manager->peers, sm->guid, &digest) || sm->is_self;
-
-        if (!is_known ||
-            in_force == (sm->is_self ? policy_peers_own_files(manager->peers) : digest))
-            continue;
-        json_array_append_new(names, json_printable(sm->name));
-        status_warn(status,
-                    "%s's files differ from the policy in force; `smctl reload "
-                    "--dry-run` there shows how",
-                    sm->name);
-    }
-    free(report.sms.items);
-    return names;
-}
-
 static void warn_of_master(const struct policy_manager *manager, json_t *status)
 {
     const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
@@ -77,7 +51,7 @@ void policy_manager_add_status(void *context, json_t *status)
                                   json_version_id(head), "confirmed",
                                   policy_is_confirmed(manager->stores.versions), "forked", forked,
                                   "changing_keys", keys_are_waiting(head) || !head->keys_settled,
-                                  "differing", list_differing(manager, status)));
+                                  "differing", settings_add_status(context, status)));
     json_object_set_new(json_object_get(status, "policy"), "contested",
                         list_contested(manager, status));
     if (forked)

@@ -115,6 +115,14 @@ static void find_ungranted_keys(struct vetting *vetting)
     free(granted.items);
 }
 
+static bool adds_settings(const Smd__PolicyVersion *head, const Smd__PolicyVersion *draft)
+{
+    EACH_VALUE(value, draft->settings)
+        if (!(*value)->is_default && !setting_value_named(head->settings, (*value)->name))
+            return true;
+    return false;
+}
+
 static void vet(void *context)
 {
     struct vetting *vetting = context;
@@ -126,7 +134,8 @@ static void vet(void *context)
         return;
     vetting->compiled.files_digest = policy_files_digest(draft->files);
     vetting->after = policy_with_tenants(vetting->compiled.policy, vetting->tenants_after);
-    vetting->differs = !policy_versions_agree(draft, vetting->head);
+    vetting->differs =
+        !policy_versions_agree(draft, vetting->head) || adds_settings(vetting->head, draft);
     answer->changes = policy_diff((struct compiled_version){vetting->head, vetting->before},
                                   (struct compiled_version){draft, vetting->after});
     answer->ports = policy_count_ports(vetting->subnet, NULL, vetting->before, vetting->after);

@@ -34,8 +34,9 @@ struct policy_request {
 
 /* These make a version. They take turns, and are compiled and compared on a worker. */
 
+/* Settings that are not named stay as they are. `settings` may be NULL. */
 void policy_apply_files(struct policy_manager *manager, const Smd__PolicyFiles *files,
-                        struct policy_request request);
+                        const Smd__SettingValues *settings, struct policy_request request);
 /* `name` is a number or an ID; NULL for the version before the one in force. */
 void policy_roll_back(struct policy_manager *manager, const char *name,
                       struct policy_request request);

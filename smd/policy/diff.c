@@ -31,6 +31,23 @@ static void list_lacking(struct diff *diff, char sign, const char *settings, con
     }
 }
 
+static void compare_setting(struct diff *diff, const Smd__SettingValue *old,
+                            const Smd__SettingValue *new)
+{
+    if (old ? old->digest == new->digest : new->is_default)
+        return;
+    char *before = old ? setting_value_text(old) : NULL, *after = setting_value_text(new);
+
+    if (!old)
+        SAY(diff, "+ %s = %s;", new->name, after);
+    else if (strcmp(before, after) == 0)
+        SAY(diff, "~ %s: the contents of %s", new->name, after);
+    else
+        SAY(diff, "~ %s = %s, not %s", new->name, after, before);
+    free(before);
+    free(after);
+}
+
 /* Each identity's last line, which is the one that counts. */
 static struct guid_map index_members(const struct partition *partition)
 {
@@ -129,6 +146,9 @@ text_list policy_diff(struct compiled_version before, struct compiled_version af
 
     list_lacking(&diff, '-', old->settings, new->settings);
     list_lacking(&diff, '+', new->settings, old->settings);
+    EACH_VALUE(value, after.version->settings)
+        compare_setting(&diff, setting_value_named(before.version->settings, (*value)->name),
+                        *value);
     if (strcmp(before.policy->routing_engine, after.policy->routing_engine) != 0)
         SAY(&diff, "~ routing by %s, not %s", after.policy->routing_engine,
             before.policy->routing_engine);

@@ -91,7 +91,11 @@ static bool prepare_rollback(struct policy_change *change)
 
     if (!version)
         return false;
-    keys_keep(version, policy_head(change->manager->stores.versions));
+    const Smd__PolicyVersion *head = policy_head(change->manager->stores.versions);
+    Smd__SettingValues *settings = setting_values_roll_back(head->settings, version->settings);
+    message_free(version->settings);
+    version->settings = settings;
+    keys_keep(version, head);
     change_propose(change, version, "roll back to version %" PRIu64, version->number);
     message_free(version);
     return true;

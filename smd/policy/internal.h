@@ -74,6 +74,7 @@ struct policy_change {
     /* For the kind. */
     const char *text;
     const Smd__PolicyFiles *files;
+    const Smd__SettingValues *settings;
     bool keys;
     struct lid_claim old;
     uint64_t successor;

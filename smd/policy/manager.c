@@ -1,5 +1,7 @@
 #include "smd/policy/manager.h"
 
+#include "smd/policy/drift.h"
+#include "smd/policy/in_force.h"
 #include "smd/policy/internal.h"
 #include "smd/policy/keys.h"
 #include "smd/state/lid_records.h"
@@ -31,6 +33,7 @@ void policy_manager_refresh(void *context)
     const struct tenants *tenants = inlined_over_records(manager->stores);
     bool may_be_stale = policy_versions_may_be_stale(manager->stores.versions);
 
+    in_force_follow(manager);
     if (now->base != compiled || now->tenants != tenants || now->may_be_stale != may_be_stale) {
         struct policy *policy = policy_with_tenants(compiled ? compiled : now, tenants);
 
@@ -85,19 +88,30 @@ static bool inlines_tenants(const struct policy_manager *manager)
            (master.linked && master.version < TENANT_RECORDS_STREAM && is_first);
 }
 
+/* A cluster whose members all have the defaults needs no version. */
+static bool needs_first_version(const struct policy_manager *manager)
+{
+    const Smd__PolicyVersion *own = policy_head(manager->stores.versions);
+
+    return !policy_files_are_default(own->files) || !setting_values_are_default(own->settings) ||
+           manager->parts.in_force->lmc || policy_peers_differ(manager->peers);
+}
+
 static void review_as_master(struct policy_manager *manager)
 {
     const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
     Smd__PolicyHeads heads = policy_heads(manager->stores.versions);
 
-    if (!heads.n_versions && !policy_files_are_default(head->files))
-        policy_manager_commit(manager, head, "the first master's files");
+    if (!heads.n_versions && needs_first_version(manager))
+        in_force_commit_first(manager);
     else if (heads.n_versions > 1 && heads_agree(heads))
         policy_manager_commit(manager, head, "join equal policies after a split");
     else if (heads.n_versions == 1 && manager->edited)
         reload_apply_edited(manager);
     else if (heads.n_versions == 1)
         keys_advance(manager);
+    if (policy_heads(manager->stores.versions).n_versions == 1)
+        in_force_complete(manager);
 }
 
 static void review(void *context)
@@ -143,6 +157,7 @@ static void serve(void *context, bool serving)
     if (manager->parts.settings->has_peers && !state_has_mirror(manager->parts.state))
         policy_set_confirmed(manager->stores.versions, policy_peers_agree(manager->peers));
     policy_manager_refresh(manager);
+    in_force_take_over(manager);
     book_first_lids(manager);
     review(manager);
 }
@@ -152,8 +167,11 @@ static bool open_stores(struct policy_manager *manager, struct error *error)
     const struct policy_parts *parts = &manager->parts;
     Smd__PolicyFiles *own = policy_files_read(parts->settings, error);
     bool is_good = own && policy_files_check(own, parts->own_guid, NULL, error);
+    Smd__PolicyVersion first = is_good ? policy_version_of(own) : (Smd__PolicyVersion){0};
+
+    first.settings = setting_values_unasked(parts->settings);
     struct policy_versions *versions =
-        policy_versions_new(parts->loop, parts->replica, parts->events, is_good ? own : NULL,
+        policy_versions_new(parts->loop, parts->replica, parts->events, is_good ? &first : NULL,
                             !parts->settings->has_peers, on_stores_changed, manager);
 
     if (versions) {
@@ -162,9 +180,11 @@ static bool open_stores(struct policy_manager *manager, struct error *error)
                                    tenant_store_new(parts->loop, parts->replica, parts->own_guid,
                                                     on_stores_changed, manager)};
         manager->peers = policy_peers_new(parts->loop, manager->stores);
+        in_force_start(manager);
         policy_manager_refresh(manager);
         reload_start(manager, own, is_good ? NULL : error);
     }
+    message_free(first.settings);
     message_free(own);
     return versions;
 }
@@ -194,6 +214,8 @@ void policy_manager_free(struct policy_manager *manager)
     if (!manager)
         return;
     reload_stop(manager);
+    in_force_stop(manager);
+    message_free(manager->settings.digests);
     changes_stop(manager);
     tenant_queue_free(manager->tenant_queue);
     timer_stop(&manager->review);
@@ -201,4 +223,17 @@ void policy_manager_free(struct policy_manager *manager)
     tenant_store_free(manager->stores.tenants);
     policy_versions_free(manager->stores.versions);
     free(manager);
+}
+
+const Smd__SettingsNote *policy_manager_digests(struct policy_manager *manager)
+{
+    const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
+    struct settings_state *state = &manager->settings;
+
+    if (!state->digests || state->digested != head->id) {
+        message_free(state->digests);
+        state->digests = drift_digests(head);
+        state->digested = head->id;
+    }
+    return state->digests;
 }

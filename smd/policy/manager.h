@@ -18,14 +18,26 @@ struct policy_parts {
     const struct settings *settings; /* as this member's flags and file had them at its start */
     struct settings *in_force;
     uint64_t own_guid;
+    callback *settings_changed; /* called when `in_force` has */
+    void *context;
 };
 
-/* Commands may read the first four. */
+struct settings_state {
+    struct settings own; /* as this member's flags and files last had them */
+    text_list unusable;  /* names in force that this member cannot follow */
+    bool are_edited;     /* a lone member's, to apply when it leads */
+    /* The IDs of the last versions that were applied, checked for gaps, and digested. */
+    uint64_t followed, completed, digested;
+    Smd__SettingsNote *digests;
+};
+
+/* Commands may read the first five. */
 struct policy_manager {
     struct policy_parts parts;
     struct policy_stores stores;
     struct policy_peers *peers;
     struct error bad_files; /* what is wrong with this member's own; may be empty */
+    struct settings_state settings;
 
     bool serving;
     struct timer review, watch_files;
@@ -41,3 +53,6 @@ struct policy_manager {
  * point at it: free it when the loop has ended, and after every sweep and barrier. */
 struct policy_manager *policy_manager_new(const struct policy_parts *parts, struct error *error);
 void policy_manager_free(struct policy_manager *manager);
+
+/* Of the settings in force. Borrowed until the next call. */
+const Smd__SettingsNote *policy_manager_digests(struct policy_manager *manager);

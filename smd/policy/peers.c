@@ -1,5 +1,6 @@
 #include "smd/policy/peers.h"
 
+#include "smd/policy/drift.h"
 #include "sync/peers.h"
 
 enum { CHECK_MS = 50, REPEAT_MS = 1000 };
@@ -17,6 +18,8 @@ struct policy_peers {
     struct policy_versions *versions;
     struct tenant_store *tenants;
     uint64_t files;
+    Smd__SettingsNote *settings;
+    uint64_t settings_digest;
     VECTOR(struct policy_peer) list;
     struct timer check;
 };
@@ -113,7 +116,10 @@ static void tell_all(struct policy_peers *peers, Smd__PolicyNote *note)
         note->n_heads = heads + (peer.version < TENANT_RECORDS_STREAM &&
                                  !inlined_are_current((struct policy_stores){
                                      peers->replica, peers->versions, peers->tenants}));
-        tell(peers, peer.id, note, message_digest(&note->base));
+        note->settings = NULL;
+        uint64_t digest = message_digest(&note->base) ^ peers->settings_digest;
+        note->settings = peers->settings;
+        tell(peers, peer.id, note, digest);
     }
 }
 
@@ -216,6 +222,7 @@ void policy_peers_free(struct policy_peers *peers)
     EACH(peer, peers->list)
         forget(peer);
     free(peers->list.items);
+    message_free(peers->settings);
     free(peers);
 }
 
@@ -227,6 +234,38 @@ void policy_peers_set_files(struct policy_peers *peers, uint64_t digest)
 uint64_t policy_peers_own_files(const struct policy_peers *peers)
 {
     return peers->files;
+}
+
+void policy_peers_set_settings(struct policy_peers *peers, Smd__SettingsNote *settings)
+{
+    message_free(peers->settings);
+    peers->settings = settings;
+    peers->settings_digest = settings ? message_digest(&settings->base) : 0;
+}
+
+const Smd__SettingsNote *policy_peers_own_settings(const struct policy_peers *peers)
+{
+    return peers->settings;
+}
+
+const Smd__SettingsNote *policy_peer_settings(const struct policy_peers *peers, uint64_t id)
+{
+    const Smd__PolicyNote *said = said_by(peers, id);
+
+    return said ? said->settings : NULL;
+}
+
+bool policy_peers_differ(const struct policy_peers *peers)
+{
+    EACH(peer, peers->list) {
+        const Smd__PolicyNote *said = said_by(peers, peer->id);
+
+        if (said && (said->files != peers->files ||
+                     (said->settings && peers->settings &&
+                      !setting_values_agree(said->settings->digests, peers->settings->digests))))
+            return true;
+    }
+    return false;
 }
 
 bool policy_peer_files(const struct policy_peers *peers, uint64_t id, uint64_t *digest)

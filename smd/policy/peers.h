@@ -14,6 +14,13 @@ void policy_peers_free(struct policy_peers *peers);
 /* The digest of this member's files; 0 if they cannot be read. */
 void policy_peers_set_files(struct policy_peers *peers, uint64_t digest);
 uint64_t policy_peers_own_files(const struct policy_peers *peers);
+/* Takes over what this member says of its settings. */
+void policy_peers_set_settings(struct policy_peers *peers, Smd__SettingsNote *settings);
+const Smd__SettingsNote *policy_peers_own_settings(const struct policy_peers *peers);
+/* NULL if that member is not heard from, or does not say. */
+const Smd__SettingsNote *policy_peer_settings(const struct policy_peers *peers, uint64_t id);
+/* Whether a member is heard from whose files or settings differ from this one's. */
+bool policy_peers_differ(const struct policy_peers *peers);
 /* False if that member is not heard from. */
 bool policy_peer_files(const struct policy_peers *peers, uint64_t id, uint64_t *digest);
 

@@ -2,16 +2,21 @@
 
 #include <utlist.h>
 
-#include "smd/config/policy_settings.h"
+#include "smd/policy/drift.h"
+#include "smd/policy/in_force.h"
 #include "smd/policy/internal.h"
 #include "smd/policy/keys.h"
 #include "smd/state/records.h"
+#include "smd/state/stream_version.h"
+
+enum { SETTINGS_STREAM = 2 };
 
 struct reading {
     struct policy_manager *manager; /* NULL once that is gone */
     files_listener *done;           /* NULL when the files are only being watched */
     void *context;
-    const struct settings *settings;
+    struct settings earlier, own;
+    Smd__SettingsNote *note;
     struct files_read result;
     struct reading *prev, *next;
 };
@@ -46,23 +51,38 @@ static bool prepare_reload(struct policy_change *change)
 {
     Smd__PolicyVersion draft = version_with_files(change->manager, change->files);
 
-    return change_propose(change, &draft, "reload");
+    draft.settings = setting_values_merge(draft.settings, change->settings);
+    change_propose(change, &draft, "reload");
+    message_free(draft.settings);
+    return true;
 }
 
 void policy_apply_files(struct policy_manager *manager, const Smd__PolicyFiles *files,
-                        struct policy_request request)
+                        const Smd__SettingValues *settings, struct policy_request request)
 {
     static const struct change_kind kind = {prepare_reload, .by_operator = true};
 
-    change_submit(manager, (struct policy_change){&kind, request, .files = files});
+    change_submit(manager,
+                  (struct policy_change){&kind, request, .files = files, .settings = settings});
 }
 
-void reload_files_seen(struct policy_manager *manager, uint64_t digest)
+/* Remembers that the operator has had these files applied, or seen them set aside. */
+static void reload_files_seen(struct policy_manager *manager, uint64_t digest)
 {
     Smd__PolicyFilesSeen seen = SMD__POLICY_FILES_SEEN__INIT;
 
     seen.digest = digest;
     record_put(manager->parts.replica, record_only(RECORD_POLICY_FILES_SEEN), &seen.base);
+}
+
+void reload_accepted(struct policy_manager *manager, uint64_t digest, const struct settings *own)
+{
+    Smd__SettingsNote *note = message_copy(&policy_peers_own_settings(manager->peers)->base);
+
+    reload_files_seen(manager, digest);
+    in_force_reloaded(manager, own);
+    drift_set_member(note, &manager->settings.own, manager->parts.in_force);
+    policy_peers_set_settings(manager->peers, note);
 }
 
 static void note_files(struct policy_manager *manager, const Smd__PolicyFiles *files,
@@ -76,32 +96,75 @@ static void note_files(struct policy_manager *manager, const Smd__PolicyFiles *f
     keys_try_all(manager);
 }
 
-static Smd__PolicyFiles *read_again(const struct settings *settings, struct files_read *result)
+static Smd__SettingsNote *digests_of(const Smd__PolicyFiles *files,
+                                     const Smd__SettingValues *settings)
 {
-    Smd__PolicyFiles *files = NULL;
-    struct settings fresh;
+    Smd__PolicyVersion version = policy_version_of(files);
 
-    if (settings->read_again(settings->reader_context, &fresh, &result->error))
-        files = policy_files_read(&fresh, &result->error);
-    settings_read_files(&fresh, settings);
-    EACH_SETTING(setting)
-        if (files && !result->notes.count && !setting_is_in_policy_files(setting) &&
-            !setting_is_same(settings, &fresh, setting))
-            PUSH(result->notes, xstrdup("settings outside the policy have changed too, and those "
-                                        "take effect only when this member restarts"));
-    settings_clear(&fresh);
-    return files;
+    version.settings = (Smd__SettingValues *)settings;
+    return drift_digests(&version);
+}
+
+/* Only the watch trusts a file's timestamp. */
+static bool read_settings(struct reading *reading)
+{
+    const struct settings *earlier = &reading->earlier;
+    struct error *error = &reading->result.error;
+
+    if (!earlier->read_again)
+        settings_copy(&reading->own, earlier);
+    else if (!earlier->read_again(earlier->reader_context, &reading->own, error))
+        return false;
+    settings_read_files(&reading->own, reading->done ? NULL : earlier);
+    return settings_check_files(&reading->own, error);
 }
 
 static void read_files(void *context)
 {
     struct reading *reading = context;
-    const struct settings *settings = reading->settings;
     struct files_read *result = &reading->result;
 
-    result->files = settings->read_again ? read_again(settings, result)
-                                         : policy_files_read(settings, &result->error);
-    result->digest = result->files ? policy_files_digest(result->files) : 0;
+    if (!read_settings(reading) ||
+        !(result->files = policy_files_read(&reading->own, &result->error)))
+        return;
+    result->digest = policy_files_digest(result->files);
+    result->own = &reading->own;
+    result->settings = setting_values_of(&reading->own);
+    reading->note = digests_of(result->files, result->settings);
+}
+
+static void warn_of_setting(const struct policy_manager *manager, const struct setting *setting,
+                            struct files_read *result)
+{
+    const struct setting_file *file = setting_field(result->own, setting);
+    const struct replica *replica = manager->parts.replica;
+
+    if (setting->type == SETTING_FILE && file->problem)
+        PUSH(result->notes, xasprintf("%s; %s stays as it is", file->problem, setting->name));
+    else if (setting_is_same(manager->parts.in_force, result->own, setting))
+        return;
+    else if (setting->applies == AT_RESTART)
+        PUSH(result->notes,
+             xasprintf("%s takes effect only when this member restarts", setting->name));
+    else if (setting_value_named(result->settings, setting->name) &&
+             !members_all_speak(replica, SETTINGS_STREAM))
+        PUSH(result->notes,
+             xasprintf("a member of an earlier release takes %s from its own file, and as master "
+                       "does not pass it on",
+                       setting->name));
+}
+
+static void note_settings(struct reading *reading)
+{
+    struct policy_manager *manager = reading->manager;
+
+    in_force_note_own(manager, &reading->own);
+    drift_set_member(reading->note, &reading->own, manager->parts.in_force);
+    policy_peers_set_settings(manager->peers, reading->note);
+    reading->note = NULL;
+    EACH_SETTING(setting)
+        if (reading->done)
+            warn_of_setting(manager, setting, &reading->result);
 }
 
 static void report_reading(struct reading *reading)
@@ -114,6 +177,8 @@ static void report_reading(struct reading *reading)
         manager->bad_files = result->error;
     if (!result->files || result->digest != policy_peers_own_files(manager->peers))
         note_files(manager, result->files, result->digest);
+    if (result->files)
+        note_settings(reading);
     if (reading->done)
         reading->done(reading->context, result);
     else
@@ -128,6 +193,10 @@ static void on_read(void *context)
         report_reading(reading);
     text_list_clear(&reading->result.notes);
     message_free((void *)reading->result.files);
+    message_free((void *)reading->result.settings);
+    message_free(reading->note);
+    settings_clear(&reading->earlier);
+    settings_clear(&reading->own);
     free(reading);
 }
 
@@ -135,7 +204,9 @@ void reload_read_files(struct policy_manager *manager, files_listener *done, voi
 {
     struct reading *reading = NEW(struct reading);
 
-    *reading = (struct reading){manager, done, context, manager->parts.settings};
+    *reading = (struct reading){manager, done, context};
+    settings_copy(&reading->earlier, manager->parts.settings->read_again ? &manager->settings.own
+                                                                         : manager->parts.settings);
     DL_APPEND(manager->readings, reading);
     loop_offload(manager->parts.loop, read_files, on_read, reading);
 }
@@ -207,6 +278,10 @@ void reload_apply_edited(struct policy_manager *manager)
 void reload_start(struct policy_manager *manager, const Smd__PolicyFiles *own,
                   const struct error *fault)
 {
+    Smd__SettingValues *settings = setting_values_of(manager->parts.settings);
+
+    policy_peers_set_settings(manager->peers, own ? digests_of(own, settings) : NULL);
+    message_free(settings);
     note_files(manager, own, own ? policy_files_digest(own) : 0);
     if (fault)
         log_error("%s; the stored policy stays", (manager->bad_files = *fault).text);

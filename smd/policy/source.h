@@ -5,7 +5,7 @@
 #include "base/framing.h"
 #include "fabric/policy.h"
 #include "proto/policy.pb-c.h"
-#include "smd/config/settings.h"
+#include "smd/config/cluster_settings.h"
 
 /* Reads the files that the settings name, but does not check them. NULL on failure; release the
  * result with message_free. */

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "smd/policy/keys.h"
 #include "smd/state/records.h"
 
 /* A version that is HORIZON changes ahead is taken for a descendant, whatever it names. */
@@ -159,17 +160,20 @@ static struct blob *pack_contents(const struct policy_versions *versions)
 }
 
 /* A version from a later release may say what this one cannot read. This member's own policy then
- * stands in, and counts as stale. */
+ * stands in, and counts as stale. It takes the cluster's keys, or it would elect a second master.
+ */
 static void compile(void *context)
 {
     struct compilation *compilation = context;
     Smd__PolicyHeads *heads = message_unpack(&smd__policy_heads__descriptor, compilation->source);
     struct policy *policy = compile_all(heads->versions, heads->n_versions, &compilation->fault);
 
-    if (policy)
+    if (policy) {
         compilation->fault.text[0] = '\0';
-    else
+    } else {
+        keys_keep(compilation->provisional, heads->versions[0]);
         policy = policy_compile(compilation->provisional, &(struct error){0});
+    }
     compilation->result =
         (struct compiled_policy){policy, policy_files_digest(heads->versions[0]->files)};
     message_free(heads);
@@ -293,7 +297,7 @@ static void on_record(void *versions, const char *key, const struct blob *value)
 }
 
 struct policy_versions *policy_versions_new(struct loop *loop, struct replica *replica,
-                                            struct events *events, const Smd__PolicyFiles *own,
+                                            struct events *events, const Smd__PolicyVersion *own,
                                             bool confirmed, callback *changed, void *context)
 {
     struct policy_versions *versions = NEW(struct policy_versions);
@@ -310,7 +314,7 @@ struct policy_versions *policy_versions_new(struct loop *loop, struct replica *r
         policy_versions_free(versions);
         return NULL;
     }
-    Smd__PolicyVersion provisional = policy_version_of(own ? own : policy_head(versions)->files);
+    Smd__PolicyVersion provisional = own ? *own : policy_version_of(policy_head(versions)->files);
     versions->provisional = message_copy(&provisional.base);
     record_watch(replica, RECORD_POLICY, on_record, versions);
     store_heads(versions, false);
@@ -518,13 +522,14 @@ static struct blob *pack_placeless(const Smd__PolicyVersion *version)
     Smd__PolicyFiles files = policy_files_placeless(version->files);
 
     content.files = &files;
+    content.settings = NULL;
     return message_pack(&content.base);
 }
 
 bool policy_versions_agree(const Smd__PolicyVersion *a, const Smd__PolicyVersion *b)
 {
     struct blob *first = pack_placeless(a), *second = pack_placeless(b);
-    bool agree = blob_equal(first, second);
+    bool agree = blob_equal(first, second) && setting_values_agree(a->settings, b->settings);
 
     blob_unref(first);
     blob_unref(second);

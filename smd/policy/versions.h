@@ -13,7 +13,7 @@ struct policy_versions;
  * stored. `changed` is called whenever what the functions below return may have changed. The
  * replica's watchers point at the result: let no frame arrive after it is freed. */
 struct policy_versions *policy_versions_new(struct loop *loop, struct replica *replica,
-                                            struct events *events, const Smd__PolicyFiles *own,
+                                            struct events *events, const Smd__PolicyVersion *own,
                                             bool confirmed, callback *changed, void *context);
 void policy_versions_free(struct policy_versions *versions);
 

@@ -483,6 +483,13 @@ void sweeper_replan(struct sweeper *sweeper)
     want_sweep(sweeper, 0);
 }
 
+void sweeper_follow_settings(struct sweeper *sweeper)
+{
+    if (timer_running(&sweeper->light))
+        timer_start_within(&sweeper->light, sweeper->parts.settings->sweep_interval_ms);
+    sweeper_replan(sweeper);
+}
+
 void sweeper_look_at(struct sweeper *sweeper, uint64_t node_guid, enum attention attention)
 {
     if (sweeper->mode == LEADING)

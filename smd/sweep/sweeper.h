@@ -100,6 +100,8 @@ void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid);
 void sweeper_reregister(struct sweeper *sweeper, uint64_t port_guid);
 /* What is wanted has changed, though the fabric has not. */
 void sweeper_replan(struct sweeper *sweeper);
+/* Called when the settings have changed. */
+void sweeper_follow_settings(struct sweeper *sweeper);
 
 /* The orders for the next sweep, to add to. Follow it with sweeper_await. */
 struct sweep_orders *sweeper_orders(struct sweeper *sweeper);

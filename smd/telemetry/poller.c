@@ -270,6 +270,16 @@ void poller_serve(struct poller *poller, bool serving)
         timer_stop(&poller->tick);
 }
 
+void poller_retime(struct poller *poller)
+{
+    millis interval = poller->parts.settings->counter_interval_ms;
+
+    if (!interval)
+        poller_serve(poller, poller->serving);
+    else if (poller->serving && !poller->round_began)
+        timer_start_within(&poller->tick, interval);
+}
+
 struct poller_counts poller_counts(const struct poller *poller)
 {
     return poller->counts;

@@ -26,6 +26,8 @@ struct poller;
 struct poller *poller_new(const struct poller_parts *parts);
 void poller_free(struct poller *poller);
 void poller_serve(struct poller *poller, bool serving);
+/* Takes counter_interval_ms from the settings again. */
+void poller_retime(struct poller *poller);
 
 struct poller_counts {
     uint64_t rounds, queries, timeouts, resets;

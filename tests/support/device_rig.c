@@ -49,10 +49,7 @@ void devices_set(const char *setting, const char *value)
 void devices_change(const char *setting, const char *value)
 {
     devices_set(setting, value);
-    for (struct site *site = devices.world->sites; site < devices.world->sites + 2; site++)
-        if (site->member)
-            setting_copy(&site->member->settings, &site->settings, setting_named(setting));
-    sweeper_replan(devices.master->member->sweeper);
+    json_decref(site_command(devices.master, "reload", "{}", &(struct error){0}));
     devices_converge();
 }
 
