@@ -160,21 +160,22 @@ static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
     settle_under(second);
 }
 
-/* The cable comes back before the successor looks, so nothing but the master's word, or the end of
- * its lease, can tell the successor that a table has changed. */
+/* The end of a hold-down changes tables and leaves no sign in any switch. Only the master's word,
+ * or the end of the lease that it gave, can tell a successor. */
 static void no_table_changes_while_a_standby_that_was_not_told_trusts_its_mirror(void **state)
 {
-    millis cut_at = world->now;
-
-    first->off_network = true;
-    hardware_unplug(hardware, port("spine1", 3)); /* which no directed route crosses */
-    while (!hardware->sets[UMAD_SM_ATTR_LINEAR_FT] && world->now < cut_at + 5000)
-        world_run(world, 1);
-    millis waited = world->now - cut_at;
-    site_kill(first);
+    hardware_unplug(hardware, port("spine1", 3));
+    world_run(world, 2000);
     hardware_plug(hardware, port("spine1", 3));
+    world_run(world, first->settings.hold_down_ms - 200);
+    start_counting();
+    first->off_network = true;
+    for (millis end = world->now + 5000; !hardware->sets[UMAD_SM_ATTR_LINEAR_FT];
+         world_run(world, 1))
+        assert_true(world->now < end);
+    site_kill(first);
     settle_under(second);
-    assert_in_range(waited, 700, 1200);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
 }
 
 static void a_stale_mirror_is_not_believed(void **state)
