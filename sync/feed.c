@@ -26,9 +26,26 @@ static void start_next(struct replica *replica, struct feed *feed)
 
     feed->is_snapshot = !next;
     feed->next_change = 0;
-    feed->sending = next ? batch_ref(next) : records_snapshot(&replica->records);
-    if (feed->is_snapshot)
+    feed->has_begun = false;
+    feed->sending = next ? batch_ref(next) : batch_new();
+    if (feed->is_snapshot) {
         feed->sending->stamp = replica->stamp;
+        feed->unsent = records_view_open(&replica->records);
+    }
+}
+
+static void read_on_in_snapshot(struct feed *feed)
+{
+    struct batch *piece = batch_new();
+
+    piece->stamp = feed->sending->stamp;
+    batch_unref(feed->sending);
+    feed->sending = piece;
+    feed->next_change = 0;
+    if (!records_view_read(feed->unsent, piece, PART_BYTES)) {
+        records_view_close(feed->unsent);
+        feed->unsent = NULL;
+    }
 }
 
 static void send_part(struct feed *feed)
@@ -42,7 +59,8 @@ static void send_part(struct feed *feed)
     /* A drill's snapshot is small, and would otherwise have no middle to crash in. */
     size_t limit = crash_point_is_armed(CRASH_IN_SNAPSHOT) ? 4096 : PART_BYTES;
 
-    part.first = feed->next_change == 0;
+    part.first = !feed->has_begun;
+    feed->has_begun = true;
     for (size_t size = 0; size < limit && feed->next_change < batch->changes.count;) {
         const struct change *change = &batch->changes.items[feed->next_change++];
         Smd__Change wire = SMD__CHANGE__INIT;
@@ -57,7 +75,7 @@ static void send_part(struct feed *feed)
     }
     EACH(change, changes)
         PUSH(pointers, change);
-    part.last = feed->next_change == batch->changes.count;
+    part.last = !feed->unsent && feed->next_change == batch->changes.count;
     if (feed->is_snapshot && part.last)
         crash_point(CRASH_IN_SNAPSHOT);
     part.subscription = feed->subscription;
@@ -88,6 +106,8 @@ void feed_pump(struct replica *replica, struct feed *feed)
            channel->ops->backlog(channel->connection) < BACKLOG_BYTES) {
         if (!feed->sending)
             start_next(replica, feed);
+        if (feed->unsent && feed->next_change == feed->sending->changes.count)
+            read_on_in_snapshot(feed);
         send_part(feed);
     }
 }
@@ -96,6 +116,8 @@ void feed_stop(struct feed *feed)
 {
     batch_unref(feed->sending);
     feed->sending = NULL;
+    records_view_close(feed->unsent);
+    feed->unsent = NULL;
     feed->channel = NULL;
 }
 

@@ -1,18 +1,24 @@
 /* The follower's side of the stream. */
 #include "sync/internal.h"
 
-static void unsubscribe(struct follow *follow)
+static void drop_arriving(struct replica *replica)
 {
+    batch_unref(replica->follow.arriving);
+    intake_free(replica, replica->follow.intake);
+    replica->follow.arriving = NULL;
+    replica->follow.intake = NULL;
+}
 
-    batch_unref(follow->arriving);
-    follow->arriving = NULL;
-    follow->channel = NULL;
-    follow->subscription++;
+static void unsubscribe(struct replica *replica)
+{
+    drop_arriving(replica);
+    replica->follow.channel = NULL;
+    replica->follow.subscription++;
 }
 
 void follow_restart(struct replica *replica)
 {
-    unsubscribe(&replica->follow);
+    unsubscribe(replica);
     follow_send_ack(replica);
 }
 
@@ -47,10 +53,27 @@ static bool fits(const struct replica *replica, const Smd__Part *part)
 {
     const struct batch *arriving = replica->follow.arriving;
 
-    if (!arriving || !stamp_equal(arriving->stamp, stamp_from_wire(part->stamp)))
+    if (!arriving || !stamp_equal(arriving->stamp, stamp_from_wire(part->stamp)) ||
+        !part->after != !!replica->follow.intake)
         return false;
     return !part->after ||
            (replica->whole && stamp_equal(stamp_from_wire(part->after), replica->stamp));
+}
+
+/* What has arrived is taken out first, since a watcher may change whom this member follows. */
+static void apply_arrived(struct replica *replica)
+{
+    struct batch *batch = replica->follow.arriving;
+    struct intake *intake = replica->follow.intake;
+
+    replica->follow.arriving = NULL;
+    replica->follow.intake = NULL;
+    if (intake)
+        replica_apply_snapshot(replica, intake, batch->stamp);
+    else
+        replica_apply(replica, batch);
+    intake_free(replica, intake);
+    batch_unref(batch);
 }
 
 void follow_on_part(struct channel *channel, const Smd__Part *part)
@@ -61,7 +84,8 @@ void follow_on_part(struct channel *channel, const Smd__Part *part)
     if (!is_subscribed(channel, part->subscription))
         return;
     if (part->first) {
-        batch_unref(follow->arriving);
+        drop_arriving(replica);
+        follow->intake = part->after ? NULL : intake_new(replica);
         follow->arriving = batch_new();
         follow->arriving->after = stamp_from_wire(part->after);
         follow->arriving->stamp = stamp_from_wire(part->stamp);
@@ -75,20 +99,22 @@ void follow_on_part(struct channel *channel, const Smd__Part *part)
         struct blob *value =
             change->deleted ? NULL : blob_copy(change->value.data, change->value.len);
 
-        batch_add(follow->arriving, change->key, value, change->stored);
+        if (follow->intake)
+            intake_add(replica, follow->intake,
+                       &(struct change){change->key, value, change->stored});
+        else
+            batch_add(follow->arriving, change->key, value, change->stored);
         blob_unref(value);
     }
     if (!part->last)
         return;
     if (!part->after && replica->gate &&
-        !replica->gate->may_replace(replica->gate_context, channel->peer->id, follow->arriving)) {
-        unsubscribe(follow);
+        !replica->gate->may_replace(replica->gate_context, channel->peer->id,
+                                    &follow->intake->records)) {
+        unsubscribe(replica);
         return;
     }
-    struct batch *batch = follow->arriving;
-    follow->arriving = NULL;
-    replica_apply(replica, batch, !part->after);
-    batch_unref(batch);
+    apply_arrived(replica);
     follow_send_ack(replica);
 }
 

@@ -1,5 +1,6 @@
 /* What the parts of a replica share: replica.c (records and log), peers.c (channels), feed.c (the
- * leader's side of the stream) and follow.c (the follower's). Private to sync/. */
+ * leader's side of the stream), follow.c (the follower's), intake.c (a snapshot as it arrives) and
+ * export.c (for backups). Private to sync/. */
 #pragma once
 
 #include "proto/sync.pb-c.h"
@@ -21,7 +22,8 @@ struct feed {
     struct channel *channel; /* NULL if it has not subscribed */
     uint64_t subscription;
     struct batch *sending;
-    bool is_snapshot;
+    struct records_view *unsent; /* of a snapshot, `sending` is only the next piece */
+    bool is_snapshot, has_begun;
     size_t next_change;
     struct stamp sent;
     bool has_acked;
@@ -37,10 +39,22 @@ struct peer {
     struct feed feed;
 };
 
+typedef VECTOR(struct batch *) batch_list;
+
+/* The records that will replace this member's, and how they differ from those. */
+struct intake {
+    struct records records;
+    struct unsaved unsaved;
+    struct batch *watched;
+    batch_list old_log;
+    uint64_t began_at; /* by the clock of the member's records */
+};
+
 struct follow {
     struct channel *channel;
     uint64_t subscription;
     struct batch *arriving;
+    struct intake *intake; /* if there is one, `arriving` holds only its stamp */
     uint64_t promised_by;
     millis vouched_at, current_until;
 };
@@ -78,11 +92,12 @@ struct replica {
     struct stamp stamp;
     bool whole; /* false while it holds only what was stored, which no stamp describes */
     struct batch *open;
-    VECTOR(struct batch *) log; /* recent batches, oldest first */
+    batch_list log; /* recent batches, oldest first */
     size_t log_size;
     struct store_writer *writer;
     VECTOR(struct watcher) watchers;
     struct barrier *barriers;
+    struct export *exports;
     struct timer commit, heartbeat;
 
     struct channel *channels;
@@ -98,7 +113,10 @@ struct replica {
 
 /* replica.c */
 void replica_commit(struct replica *replica);
-void replica_apply(struct replica *replica, struct batch *batch, bool is_snapshot);
+bool key_is_local(const char *key);
+void replica_apply(struct replica *replica, struct batch *batch);
+/* Leaves the member's old records and log in `intake`. */
+void replica_apply_snapshot(struct replica *replica, struct intake *intake, struct stamp stamp);
 void replica_review_barriers(struct replica *replica);
 
 /* peers.c */
@@ -120,3 +138,17 @@ void follow_restart(struct replica *replica);
 void follow_send_ack(struct replica *replica);
 void follow_on_part(struct channel *channel, const Smd__Part *part);
 void follow_on_echo(struct channel *channel, const Smd__Echo *echo);
+
+/* intake.c. The member's records must not change while one arrives. */
+struct intake *intake_new(const struct replica *replica);
+void intake_add(struct replica *replica, struct intake *intake, const struct change *record);
+/* After the last record. */
+void intake_note_deletions(struct replica *replica, struct intake *intake);
+/* On a worker. Accepts NULL. */
+void intake_free(struct replica *replica, struct intake *intake);
+
+/* export.c */
+
+/* Before the records are replaced. Each export begins again, in its next turn. */
+void exports_rewind(struct replica *replica);
+void exports_finish(struct replica *replica);

@@ -48,7 +48,7 @@ struct replica_gate {
                      bool is_incoming);
     bool (*may_follow)(void *context, uint64_t leader);
     /* A snapshot that is refused is asked for again, at the next heartbeat. */
-    bool (*may_replace)(void *context, uint64_t leader, const struct batch *snapshot);
+    bool (*may_replace)(void *context, uint64_t leader, const struct records *snapshot);
 };
 
 void replica_set_gate(struct replica *replica, const struct replica_gate *gate, void *context);

@@ -87,10 +87,33 @@ static struct family *family_for(struct records *records, const char *key)
     return &records->families.items[records->families.count - 1];
 }
 
+struct records_view {
+    struct records *records;
+    uint64_t opened_at;
+    const struct record *unread; /* the first, in the order in which they were added */
+    struct batch *replaced;      /* what unread records held, before they changed */
+    size_t replaced_read;
+    struct records_view *prev, *next;
+};
+
+static void save_for_views(struct records *records, const struct record *record)
+{
+    struct records_view *view;
+
+    DL_FOREACH(records->views, view) {
+        if (view->unread && record->added_at >= view->unread->added_at &&
+            record->written_at <= view->opened_at)
+            batch_add(view->replaced, record->key, record->value, record->stored);
+        if (view->unread == record)
+            view->unread = record->hh.next;
+    }
+}
+
 static void remove_record(struct records *records, struct record *record)
 {
     struct family *family = family_for(records, record->key);
 
+    save_for_views(records, record);
     DL_DELETE(family->first, record);
     HASH_DEL(records->head, record);
     blob_unref(record->value);
@@ -108,17 +131,21 @@ bool records_apply(struct records *records, const struct change *change)
     }
     if (record && record->stored == change->stored && blob_equal(record->value, change->value))
         return false;
-    if (!record) {
+    if (record) {
+        save_for_views(records, record);
+    } else {
         size_t length = strlen(change->key);
 
         record = xcalloc(1, sizeof(*record) + length + 1);
         memcpy(record->key, change->key, length + 1);
+        record->added_at = ++records->clock;
         HASH_ADD_KEYPTR(hh, records->head, record->key, length, record);
         struct family *family = family_for(records, record->key);
         DL_APPEND(family->first, record);
     }
     blob_replace(&record->value, blob_ref(change->value));
     record->stored = change->stored;
+    record->written_at = ++records->clock;
     return true;
 }
 
@@ -147,18 +174,65 @@ struct batch *records_snapshot(const struct records *records)
     return snapshot;
 }
 
-struct batch *records_difference(const struct records *records, const struct batch *snapshot)
+struct records_view *records_view_open(struct records *records)
 {
-    struct batch *difference = batch_new();
-    struct records wanted = {0};
+    struct records_view *view = NEW(struct records_view);
 
-    EACH(change, snapshot->changes) {
-        records_apply(&wanted, change);
-        batch_add(difference, change->key, change->value, change->stored);
+    *view = (struct records_view){records, records->clock, records->head, batch_new()};
+    DL_APPEND(records->views, view);
+    return view;
+}
+
+bool records_view_read(struct records_view *view, struct batch *into, size_t bytes)
+{
+    size_t full = into->size + bytes;
+
+    while (view->unread && view->unread->added_at <= view->opened_at) {
+        const struct record *record = view->unread;
+
+        if (into->size >= full)
+            return true;
+        if (record->written_at <= view->opened_at)
+            batch_add(into, record->key, record->value, record->stored);
+        view->unread = record->hh.next;
     }
-    for (const struct record *record = records->head; record; record = record->hh.next)
-        if (!records_find(&wanted, record->key))
-            batch_add(difference, record->key, NULL, record->stored);
-    records_clear(&wanted);
-    return difference;
+    while (view->replaced_read < view->replaced->changes.count) {
+        if (into->size >= full)
+            return true;
+        const struct change *old = &view->replaced->changes.items[view->replaced_read++];
+        batch_add(into, old->key, old->value, old->stored);
+    }
+    return false;
+}
+
+void records_view_close(struct records_view *view)
+{
+    if (!view)
+        return;
+    DL_DELETE(view->records->views, view);
+    batch_unref(view->replaced);
+    free(view);
+}
+
+/* It moves to the end of its family, which leaves the others at the front. */
+const struct record *records_keep(struct records *records, const char *key)
+{
+    struct record *record = (struct record *)records_find(records, key);
+
+    if (!record)
+        return NULL;
+    struct family *family = family_for(records, key);
+    DL_DELETE(family->first, record);
+    DL_APPEND(family->first, record);
+    record->kept_at = ++records->clock;
+    return record;
+}
+
+void records_each_not_kept(const struct records *records, uint64_t since,
+                           void (*visit)(void *context, const struct record *record), void *context)
+{
+    EACH(family, records->families)
+        for (const struct record *each = family->first; each && each->kept_at <= since;
+             each = each->next)
+            visit(context, each);
 }

@@ -46,7 +46,8 @@ void batch_add_message(struct batch *batch, const char *key, const ProtobufCMess
 struct record {
     struct blob *value;
     bool stored;
-    struct record *prev, *next; /* in its family */
+    uint64_t added_at, written_at, kept_at; /* by the clock of its `records` */
+    struct record *prev, *next;             /* in its family */
     UT_hash_handle hh;
     char key[];
 };
@@ -61,6 +62,8 @@ struct family {
 struct records {
     struct record *head;
     VECTOR(struct family) families;
+    uint64_t clock; /* counts what is done to them */
+    struct records_view *views;
 };
 
 const struct record *records_find(const struct records *records, const char *key);
@@ -68,9 +71,23 @@ const struct record *records_find(const struct records *records, const char *key
 const struct record *records_family(const struct records *records, const char *key);
 /* Takes a reference of its own to the value. Returns whether anything changed. */
 bool records_apply(struct records *records, const struct change *change);
+/* No view may be open. */
 void records_clear(struct records *records);
 
 /* Every record, as one batch that the caller owns. */
 struct batch *records_snapshot(const struct records *records);
-/* The changes that turn `records` into `snapshot`. The caller owns the result. */
-struct batch *records_difference(const struct records *records, const struct batch *snapshot);
+
+/* The records as they were at one moment, read a piece at a time while they go on changing. Opening
+ * one copies nothing. */
+struct records_view *records_view_open(struct records *records);
+/* Adds records to `into` until it has grown by about `bytes`. False once none is left. */
+bool records_view_read(struct records_view *view, struct batch *into, size_t bytes);
+/* Accepts NULL. */
+void records_view_close(struct records_view *view);
+
+/* These find the records that a list lacks, without a look at those that it has. Keep each key of
+ * the list; the rest are those that were not kept after the clock read `since`. */
+const struct record *records_keep(struct records *records, const char *key);
+void records_each_not_kept(const struct records *records, uint64_t since,
+                           void (*visit)(void *context, const struct record *record),
+                           void *context);

@@ -7,14 +7,14 @@
 /* A follower that falls further behind than the log reaches gets a snapshot. */
 enum { LOG_BYTES = 16 << 20, LOG_BATCHES = 1024 };
 
-static bool is_local(const char *key)
+bool key_is_local(const char *key)
 {
     return key_matches(key, "local/");
 }
 
 static bool apply_change(struct replica *replica, const struct change *change)
 {
-    struct records *records = is_local(change->key) ? &replica->local : &replica->records;
+    struct records *records = key_is_local(change->key) ? &replica->local : &replica->records;
     const struct record *old = records_find(records, change->key);
     bool was_stored = old && old->stored;
 
@@ -86,25 +86,35 @@ static void tell_watchers(const struct replica *replica, const struct change *ch
             watcher->visit(watcher->context, change->key, change->value);
 }
 
-void replica_apply(struct replica *replica, struct batch *batch, bool is_snapshot)
+void replica_apply(struct replica *replica, struct batch *batch)
 {
-    struct batch *changes =
-        is_snapshot ? records_difference(&replica->records, batch) : batch_ref(batch);
     VECTOR(const struct change *) effective = {0};
 
-    EACH(change, changes->changes)
-        if (!is_local(change->key) && apply_change(replica, change))
+    EACH(change, batch->changes)
+        if (!key_is_local(change->key) && apply_change(replica, change))
             PUSH(effective, change);
-    if (is_snapshot)
-        trim_log(replica, 0);
-    else
-        append_to_log(replica, batch);
-    replica->whole = true;
+    append_to_log(replica, batch);
     set_stamp(replica, batch->stamp);
     EACH(change, effective)
         tell_watchers(replica, *change);
     free(effective.items);
-    batch_unref(changes);
+}
+
+void replica_apply_snapshot(struct replica *replica, struct intake *intake, struct stamp stamp)
+{
+    intake_note_deletions(replica, intake);
+    exports_rewind(replica);
+    struct records old = replica->records;
+    replica->records = intake->records;
+    intake->records = old;
+    store_writer_queue_all(replica->writer, &intake->unsaved);
+    intake->old_log = replica->log;
+    replica->log = (batch_list){0};
+    replica->log_size = 0;
+    replica->whole = true;
+    set_stamp(replica, stamp);
+    EACH(change, intake->watched->changes)
+        tell_watchers(replica, change);
 }
 
 /* When a barrier may pass if nothing more is heard: now or earlier if it may pass already. */
@@ -217,7 +227,7 @@ struct replica *replica_new(struct loop *loop, struct store *store,
     replica->instance = loop_wall_clock(loop);
     replica->writer = store_writer_new(loop, store, on_stored, replica);
     EACH(change, stored->changes)
-        records_apply(is_local(change->key) ? &replica->local : &replica->records, change);
+        records_apply(key_is_local(change->key) ? &replica->local : &replica->records, change);
     batch_unref(stored);
 
     Smd__Stamp *epoch = message_unpack(&smd__stamp__descriptor, replica_get(replica, EPOCH_KEY));
@@ -241,6 +251,7 @@ void replica_free(struct replica *replica)
 {
     if (!replica)
         return;
+    exports_finish(replica);
     replica_end_barriers(replica);
     timer_stop(&replica->commit);
     timer_stop(&replica->heartbeat);
@@ -315,7 +326,7 @@ const char *replica_store_fault(const struct replica *replica)
 const struct blob *replica_get(const struct replica *replica, const char *key)
 {
     const struct record *record =
-        records_find(is_local(key) ? &replica->local : &replica->records, key);
+        records_find(key_is_local(key) ? &replica->local : &replica->records, key);
 
     return record ? record->value : NULL;
 }
@@ -348,7 +359,7 @@ void replica_watch(struct replica *replica, const char *pattern, record_visitor 
 
 static bool write_change(struct replica *replica, const struct change *change)
 {
-    if (is_local(change->key))
+    if (key_is_local(change->key))
         return apply_change(replica, change);
     if (!replica_leads(replica) || !apply_change(replica, change))
         return false;
@@ -383,18 +394,4 @@ void replica_restore(struct replica *replica, const char *key, struct blob *valu
 void replica_delete(struct replica *replica, const char *key)
 {
     replica_put(replica, key, NULL, MIRRORED);
-}
-
-struct batch *replica_export(const struct replica *replica)
-{
-    struct batch *batch = batch_new();
-    struct blob *epoch = (struct blob *)replica_get(replica, EPOCH_KEY);
-
-    /* So that a restored member is known to have newer state than an empty one. */
-    if (epoch)
-        batch_add(batch, EPOCH_KEY, epoch, true);
-    for (const struct record *record = replica->records.head; record; record = record->hh.next)
-        if (record->stored)
-            batch_add(batch, record->key, record->value, true);
-    return batch;
 }

@@ -65,8 +65,11 @@ bool replica_put(struct replica *replica, const char *key, const ProtobufCMessag
 void replica_delete(struct replica *replica, const char *key);
 /* Writes or deletes a stored record behind the backs of its readers, and so tells its watchers. */
 void replica_restore(struct replica *replica, const char *key, struct blob *value);
-/* The stored records that are not local, and their epoch, as a batch that the caller owns. */
-struct batch *replica_export(const struct replica *replica);
+/* Gathers the stored records that are not local, and their epoch, as they were at one moment. It
+ * takes many turns of the loop, or ends in replica_free. `done` owns the batch, and may hand it to
+ * a worker. */
+typedef void export_callback(void *context, struct batch *records);
+void replica_export(struct replica *replica, export_callback *done, void *context);
 
 /* Calls back, never at once, when every follower has the changes made so far or has been waited for
  * as long as it was promised. With STORED it also waits, as briefly, for this member's disk.

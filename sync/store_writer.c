@@ -4,57 +4,90 @@
 
 enum { RETRY_MS = 2000 };
 
+typedef VECTOR(struct unsaved) unsaved_list;
+
 struct store_writer {
     struct loop *loop;
     struct store *store;
     callback *written; /* NULL once its owner has let go */
     void *context;
     struct timer flush;
-    struct records puts, erasures; /* by key, so that a full disk cannot make the queue grow */
-    struct batch *writing;
+    unsaved_list queue; /* oldest first */
     uint64_t queued, attempted, done;
-    bool failing;
+    bool writing, failing;
     struct error fault;
     struct {
+        unsaved_list taken;
+        struct unsaved left; /* by attempts that failed */
         bool good;
         struct error error;
-    } outcome; /* the worker's, while `writing` */
+    } job; /* the worker's, while `writing` */
 };
 
-static void enqueue(struct store_writer *writer, const char *key, struct blob *value)
+void unsaved_add(struct unsaved *unsaved, const char *key, struct blob *value)
 {
-    struct blob *nothing = blob_filled(0, 0);
+    struct blob *nothing = value ? NULL : blob_filled(0, 0);
 
-    records_apply(&writer->puts, &(struct change){(char *)key, value, true});
-    records_apply(&writer->erasures, &(struct change){(char *)key, value ? NULL : nothing, true});
+    records_apply(&unsaved->puts, &(struct change){(char *)key, value, true});
+    records_apply(&unsaved->erasures, &(struct change){(char *)key, nothing, true});
     blob_unref(nothing);
+}
+
+void unsaved_clear(struct unsaved *unsaved)
+{
+    records_clear(&unsaved->puts);
+    records_clear(&unsaved->erasures);
+}
+
+static struct batch *batch_of(const struct unsaved *unsaved)
+{
+    struct batch *batch = records_snapshot(&unsaved->puts);
+
+    for (const struct record *gone = unsaved->erasures.head; gone; gone = gone->hh.next)
+        batch_add(batch, gone->key, NULL, true);
+    return batch;
+}
+
+/* Empties the list. */
+static void merge(struct unsaved *into, unsaved_list *list)
+{
+    EACH(each, *list) {
+        struct batch *batch = batch_of(each);
+
+        unsaved_clear(each);
+        EACH(change, batch->changes)
+            unsaved_add(into, change->key, change->value);
+        batch_unref(batch);
+    }
+    free(list->items);
+    *list = (unsaved_list){0};
 }
 
 static void write_batch(void *context)
 {
     struct store_writer *writer = context;
 
-    writer->outcome.good = store_write(writer->store, writer->writing, &writer->outcome.error);
+    merge(&writer->job.left, &writer->job.taken);
+    struct batch *batch = batch_of(&writer->job.left);
+    writer->job.good = store_write(writer->store, batch, &writer->job.error);
+    batch_unref(batch);
+    if (writer->job.good)
+        unsaved_clear(&writer->job.left);
 }
 
 static void take_outcome(struct store_writer *writer)
 {
-    if (writer->outcome.good) {
+    if (writer->job.good) {
         if (writer->failing)
             log_info("the store can be written again");
         writer->done = writer->attempted;
     } else {
         if (!writer->failing)
-            log_error("%s; carrying on from memory", writer->outcome.error.text);
-        writer->fault = writer->outcome.error;
-        EACH(change, writer->writing->changes)
-            if (!records_find(&writer->puts, change->key) &&
-                !records_find(&writer->erasures, change->key))
-                enqueue(writer, change->key, change->value);
+            log_error("%s; carrying on from memory", writer->job.error.text);
+        writer->fault = writer->job.error;
     }
-    writer->failing = !writer->outcome.good;
-    batch_unref(writer->writing);
-    writer->writing = NULL;
+    writer->failing = !writer->job.good;
+    writer->writing = false;
 }
 
 static void flush(void *context);
@@ -65,8 +98,10 @@ static void wind_up(struct store_writer *writer)
         flush(writer);
     if (writer->writing)
         return;
-    records_clear(&writer->puts);
-    records_clear(&writer->erasures);
+    EACH(each, writer->queue)
+        unsaved_clear(each);
+    free(writer->queue.items);
+    unsaved_clear(&writer->job.left);
     free(writer);
 }
 
@@ -89,11 +124,9 @@ static void flush(void *context)
 
     if (writer->writing || writer->done == writer->queued)
         return;
-    writer->writing = records_snapshot(&writer->puts);
-    for (const struct record *gone = writer->erasures.head; gone; gone = gone->hh.next)
-        batch_add(writer->writing, gone->key, NULL, true);
-    records_clear(&writer->puts);
-    records_clear(&writer->erasures);
+    writer->writing = true;
+    writer->job.taken = writer->queue;
+    writer->queue = (unsaved_list){0};
     writer->attempted = writer->queued;
     loop_offload(writer->loop, write_batch, on_written, writer);
 }
@@ -116,12 +149,28 @@ void store_writer_free(struct store_writer *writer)
     wind_up(writer);
 }
 
-void store_writer_queue(struct store_writer *writer, const char *key, struct blob *value)
+static void count_change(struct store_writer *writer)
 {
-    enqueue(writer, key, value);
     writer->queued++;
     if (!timer_running(&writer->flush))
         timer_start(&writer->flush, 0);
+}
+
+void store_writer_queue(struct store_writer *writer, const char *key, struct blob *value)
+{
+    if (!writer->queue.count)
+        PUSH(writer->queue, (struct unsaved){0});
+    unsaved_add(&writer->queue.items[writer->queue.count - 1], key, value);
+    count_change(writer);
+}
+
+void store_writer_queue_all(struct store_writer *writer, struct unsaved *changes)
+{
+    if (!changes->puts.head && !changes->erasures.head)
+        return;
+    PUSH(writer->queue, *changes);
+    *changes = (struct unsaved){0};
+    count_change(writer);
 }
 
 uint64_t store_writer_queued(const struct store_writer *writer)

@@ -7,6 +7,14 @@
 
 struct store_writer;
 
+/* By key, so that a full or slow disk cannot make them grow without end. Empty when zeroed. */
+struct unsaved {
+    struct records puts, erasures;
+};
+
+void unsaved_add(struct unsaved *unsaved, const char *key, struct blob *value);
+void unsaved_clear(struct unsaved *unsaved);
+
 /* Borrows the store, which must outlive the loop's last job. `written` runs after each attempt. */
 struct store_writer *store_writer_new(struct loop *loop, struct store *store, callback *written,
                                       void *context);
@@ -14,6 +22,8 @@ struct store_writer *store_writer_new(struct loop *loop, struct store *store, ca
 void store_writer_free(struct store_writer *writer);
 
 void store_writer_queue(struct store_writer *writer, const char *key, struct blob *value);
+/* Takes them over, at no cost for their number. They are written in one transaction. */
+void store_writer_queue_all(struct store_writer *writer, struct unsaved *changes);
 /* Counts of changes. One is on disk once `store_writer_written` reaches what `store_writer_queued`
  * was. */
 uint64_t store_writer_queued(const struct store_writer *writer);

@@ -261,7 +261,7 @@ static bool may_pass(void *context, uint64_t guid, const char *topic, const Prot
 
 /* If that master has merely lost its store, it is offered the policy once this member follows. */
 static bool is_foreign_to(const struct identity *identity, uint64_t leader,
-                          const struct batch *snapshot)
+                          const struct records *snapshot)
 {
     Smd__Origin *own = origin_of_replica(identity->replica),
                 *theirs = origin_of_snapshot(snapshot, leader);
@@ -273,7 +273,7 @@ static bool is_foreign_to(const struct identity *identity, uint64_t leader,
     return is_foreign;
 }
 
-static bool may_replace(void *context, uint64_t leader, const struct batch *snapshot)
+static bool may_replace(void *context, uint64_t leader, const struct records *snapshot)
 {
     struct identity *identity = context;
 

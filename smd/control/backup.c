@@ -10,7 +10,12 @@ static json_t *build_backup(void *records, json_t *arguments, struct failure *fa
     return backup;
 }
 
+static void on_exported(void *call, struct batch *records)
+{
+    call_answer_on_worker(call, build_backup, records);
+}
+
 void serve_backup(void *replica, struct call *call, json_t *arguments)
 {
-    call_answer_on_worker(call, build_backup, replica_export(replica));
+    replica_export(replica, on_exported, call);
 }

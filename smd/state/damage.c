@@ -83,14 +83,6 @@ void damage_accept(struct replica *replica)
         write_damage(replica, NULL);
 }
 
-static const struct blob *find_in(const struct batch *snapshot, const char *key)
-{
-    EACH(record, snapshot->changes)
-        if (strcmp(record->key, key) == 0)
-            return record->value;
-    return NULL;
-}
-
 static bool send_copy(struct replica *replica, uint64_t leader, const Smd__Loss *loss)
 {
     const struct blob *value = replica_get(replica, loss->key);
@@ -104,9 +96,10 @@ static bool send_copy(struct replica *replica, uint64_t leader, const Smd__Loss 
     return true;
 }
 
-bool damage_mend_leader(struct replica *replica, uint64_t leader, const struct batch *snapshot)
+bool damage_mend_leader(struct replica *replica, uint64_t leader, const struct records *snapshot)
 {
-    Smd__Damage *record = record_unpack(RECORD_DAMAGE, find_in(snapshot, DAMAGE_KEY));
+    const struct record *packed = records_find(snapshot, DAMAGE_KEY);
+    Smd__Damage *record = packed ? record_unpack(RECORD_DAMAGE, packed->value) : NULL;
     bool any = false;
 
     for (size_t i = 0; record && i < record->n_losses; i++)

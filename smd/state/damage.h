@@ -20,7 +20,7 @@ bool damage_hides_policy(const struct replica *replica);
 void damage_accept(struct replica *replica);
 
 /* Sends a leader the records that its snapshot has lost, and returns whether there were any. */
-bool damage_mend_leader(struct replica *replica, uint64_t leader, const struct batch *snapshot);
+bool damage_mend_leader(struct replica *replica, uint64_t leader, const struct records *snapshot);
 
 /* The keys that are still lost. NULL if there are none. Release it with message_free. */
 Smd__Damage *damage_losses(const struct damage *damage, bool *policy_is_hidden);

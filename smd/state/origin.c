@@ -75,13 +75,18 @@ Smd__Origin *origin_of_replica(const struct replica *replica)
     return finish(&gathering, replica_id(replica));
 }
 
-Smd__Origin *origin_of_snapshot(const struct batch *snapshot, uint64_t leader)
+Smd__Origin *origin_of_snapshot(const struct records *snapshot, uint64_t leader)
 {
     struct gathering gathering = {SMD__ORIGIN__INIT};
 
-    EACH(record, snapshot->changes)
-        if (record->stored)
-            gather(&gathering, record->key, record->value);
+    for (enum record_type type = 0; type < RECORD_TYPES; type++) {
+        if (type != RECORD_CLUSTER && type != RECORD_MEMBER &&
+            record_rows[type].keeping != RECORD_VITAL)
+            continue;
+        for (const struct record *each = records_family(snapshot, record_rows[type].key); each;
+             each = each->next)
+            gather(&gathering, each->key, each->value);
+    }
     return finish(&gathering, leader);
 }
 

@@ -6,7 +6,7 @@
 
 /* Each fills in what the records say, up to `has_policy`. Release the result with message_free. */
 Smd__Origin *origin_of_replica(const struct replica *replica);
-Smd__Origin *origin_of_snapshot(const struct batch *snapshot, uint64_t leader);
+Smd__Origin *origin_of_snapshot(const struct records *snapshot, uint64_t leader);
 
 bool origin_is_empty(const Smd__Origin *origin);
 bool origin_names(const Smd__Origin *origin, uint64_t member);

@@ -1,5 +1,6 @@
 /* Another cluster's state changes nothing, and this cluster's is never taken for it. */
 #include "smd/state/records.h"
+#include "sync/backup.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/store_rig.h"
 
@@ -211,7 +212,9 @@ static void a_backup_on_a_new_host_continues_the_cluster(void **state)
 {
     start_with_partitions();
     uint64_t id = cluster_id(devices.master->member->cluster);
-    struct batch *backup = replica_export(devices.master->member->replica);
+    json_t *saved = site_command(devices.master, "backup", "{}", &(struct error){""});
+    struct batch *backup = backup_to_records(saved, &(struct error){""});
+    json_decref(saved);
     site_kill(devices.master);
     site_kill(devices.standby);
     stores_replace(devices.master, NULL);
