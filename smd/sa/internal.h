@@ -18,7 +18,7 @@ struct sa_reports {
     size_t notice_count;
     struct sa_report *unsent, *sent; /* `sent` by deadline */
     size_t unsent_count, in_flight;
-    uint32_t last_tid;
+    uint64_t last_number; /* of a notice or a Report */
     struct timer timer;
 };
 
@@ -84,6 +84,7 @@ enum { NOTICE_SIZE = 80 };
 /* Something that happened, and the port or group that it happened to. */
 struct sa_notice {
     struct sa_notice *prev, *next;
+    uint64_t number;
     uint8_t bytes[NOTICE_SIZE];
     struct gid subject;
     uint16_t subject_lid;
@@ -94,6 +95,8 @@ bool sa_subscription_wants(const struct subscription *subscription, const struct
 
 /* reports.c */
 void sa_reports_init(struct sa *sa);
+/* Takes up what the last master left in the records. Dropping leaves it there, for the next. */
+void sa_reports_resume(struct sa *sa);
 void sa_reports_drop(struct sa *sa);
 void sa_reports_on_response(struct sa *sa, const struct mad *mad);
 void sa_announce_group(struct sa *sa, const struct group *group, bool created);

@@ -1,9 +1,14 @@
 /* Telling subscribers what has happened. Notices wait in order, and each is turned into Reports
- * only when most earlier ones have left, so that a fabric-wide event costs bounded memory. */
+ * only when most earlier ones have left, so that a fabric-wide event costs bounded memory. Both are
+ * mirrored until they are done with, so that the next master sends what this one could not. */
+#include <sys/param.h>
+
 #include <infiniband/umad_sm.h>
 #include <utlist.h>
 
+#include "proto/reports.pb-c.h"
 #include "smd/sa/internal.h"
+#include "smd/state/records.h"
 
 enum {
     MOST_NOTICES = 65536,
@@ -17,6 +22,7 @@ enum {
     /* Less, or the kernel would refuse the retry (Linux, is_duplicate in core/user_mad.c). */
     KERNEL_WAIT_MS = 900,
     TRIES = 10,
+    STALE_AFTER_S = 60,
 };
 
 enum {
@@ -30,6 +36,7 @@ struct sa_report {
     struct sa_report *prev, *next;
     struct subscription to;
     uint8_t notice[NOTICE_SIZE];
+    uint64_t number;
     uint32_t tid;
     uint16_t lid;
     unsigned tries;
@@ -39,6 +46,70 @@ struct sa_report {
 static bool anyone_listens(struct sa *sa)
 {
     return sa->serving && registry_read(sa->parts.registry)->subscriptions;
+}
+
+static void mirror_progress(struct sa *sa)
+{
+    Smd__ReportingRecord record = SMD__REPORTING_RECORD__INIT;
+
+    record.epoch = replica_stamp(sa->parts.replica).epoch;
+    record.time_s = loop_wall_clock(sa->parts.loop) / 1000;
+    record_put(sa->parts.replica, record_only(RECORD_REPORTING), &record.base);
+}
+
+static void mirror_notice(struct sa *sa, const struct sa_notice *notice)
+{
+    Smd__NoticeRecord record = SMD__NOTICE_RECORD__INIT;
+
+    record.notice = bytes_field(notice->bytes, NOTICE_SIZE);
+    record.subject_prefix = notice->subject.prefix;
+    record.subject_guid = notice->subject.guid;
+    record.subject_lid = notice->subject_lid;
+    record.pkeys = NEW_ARRAY(uint32_t, notice->pkeys.count);
+    EACH(pkey, notice->pkeys)
+        record.pkeys[record.n_pkeys++] = *pkey;
+    record_put(sa->parts.replica, record_key(RECORD_NOTICE, notice->number), &record.base);
+    free(record.pkeys);
+    mirror_progress(sa);
+}
+
+static void mirror_report(struct sa *sa, const struct sa_report *report)
+{
+    Smd__ReportRecord record = SMD__REPORT_RECORD__INIT;
+
+    record.notice = bytes_field(report->notice, NOTICE_SIZE);
+    record.port = report->to.port;
+    record.subscription = report->to.number;
+    record.qpn = report->to.qpn;
+    record_put(sa->parts.replica, record_key(RECORD_REPORT, report->number), &record.base);
+}
+
+static void end_report(struct sa *sa, struct sa_report *report)
+{
+    record_delete(sa->parts.replica, record_key(RECORD_REPORT, report->number));
+    free(report);
+}
+
+static void queue_notice(struct sa_reports *reports, const struct sa_notice *notice)
+{
+    struct sa_notice *kept = xmemdup(notice, sizeof(*notice));
+
+    DL_APPEND(reports->notices, kept);
+    reports->notice_count++;
+}
+
+static struct sa_report *queue_report(struct sa_reports *reports, uint64_t number,
+                                      const struct subscription *to, const uint8_t *notice)
+{
+    struct sa_report *report = NEW(struct sa_report);
+
+    report->to = *to;
+    report->number = number;
+    report->tid = (uint32_t)number;
+    memcpy(report->notice, notice, NOTICE_SIZE);
+    DL_APPEND(reports->unsent, report);
+    reports->unsent_count++;
+    return report;
 }
 
 /* Takes over `notice->pkeys`. */
@@ -54,9 +125,9 @@ static void post(struct sa *sa, const struct subnet *subnet, const struct port *
     }
     set_field(notice->bytes, IB_NOTICE_ISSUER_LID_F, issuer->lid);
     gid_write(notice->bytes + SMP_NOTICE_SIZE, (struct gid){subnet->prefix, issuer->guid});
-    struct sa_notice *kept = xmemdup(notice, sizeof(*notice));
-    DL_APPEND(reports->notices, kept);
-    reports->notice_count++;
+    notice->number = ++reports->last_number;
+    mirror_notice(sa, notice);
+    queue_notice(reports, notice);
     timer_start_within(&reports->timer, 0);
 }
 
@@ -165,22 +236,20 @@ static void address_first_notice(struct sa *sa, const struct sa_view *view)
             if (!port || !sa_subscription_wants(subscription, notice) ||
                 (port->guid != notice->subject.guid && !view_reaches(view, port, pkeys)))
                 continue;
-            struct sa_report *report = NEW(struct sa_report);
-            report->to = *subscription;
-            report->tid = ++sa->reports.last_tid;
-            memcpy(report->notice, notice->bytes, NOTICE_SIZE);
-            DL_APPEND(sa->reports.unsent, report);
-            sa->reports.unsent_count++;
+            mirror_report(sa, queue_report(&sa->reports, ++sa->reports.last_number, subscription,
+                                           notice->bytes));
         }
+    record_delete(sa->parts.replica, record_key(RECORD_NOTICE, notice->number));
     drop_first_notice(&sa->reports);
 }
 
-static bool still_subscribes(struct sa *sa, const struct subscription *to)
+static const struct subscription *find_subscription(struct sa *sa, uint64_t port, unsigned number,
+                                                    uint32_t qpn)
 {
-    EACH(subscription, registry_holder(sa->parts.registry, to->port)->subscriptions)
-        if (subscription->number == to->number && subscription->qpn == to->qpn)
-            return true;
-    return false;
+    EACH(subscription, registry_holder(sa->parts.registry, port)->subscriptions)
+        if (subscription->number == number && subscription->qpn == qpn)
+            return subscription;
+    return NULL;
 }
 
 /* A daemon that has died, or a host that has rebooted, never unsubscribes. */
@@ -199,13 +268,13 @@ static void send_report(struct sa *sa, const struct sa_view *view, struct sa_rep
     const struct subscription *to = &report->to;
     const struct port *port = topology_find_port(view->topology, to->port);
     const struct port *own = topology_find_port(view->topology, sa->parts.port->guid);
-    bool is_wanted = is_in_service(port) && still_subscribes(sa, to);
+    bool is_wanted = is_in_service(port) && find_subscription(sa, to->port, to->number, to->qpn);
 
     if (!is_wanted || report->tries++ == TRIES) {
         if (is_wanted)
             give_up(sa, view, port, to);
         sa->counts[SA_REPORTS_LOST]++;
-        free(report);
+        end_report(sa, report);
         return;
     }
     struct umad_sa_packet packet = {{UMAD_BASE_VERSION, UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION,
@@ -269,8 +338,9 @@ static void pump(void *context)
     const struct sa_view *view = sa_view(sa);
     millis now = loop_now(sa->parts.loop);
 
+    mirror_progress(sa);
     if (!view) {
-        sa_reports_drop(sa);
+        timer_start(&reports->timer, RETRY_MS);
         return;
     }
     for (unsigned n = 0;
@@ -299,7 +369,7 @@ void sa_reports_on_response(struct sa *sa, const struct mad *mad)
         DL_SEARCH_SCALAR(sa->reports.sent, report, tid, (uint32_t)be64toh(header->tid));
     if (!report || report->lid != be16toh(mad->address.lid))
         return;
-    free(take(&sa->reports.sent, report));
+    end_report(sa, take(&sa->reports.sent, report));
     sa->reports.in_flight--;
     sa->counts[SA_REPORTS]++;
     timer_start_within(&sa->reports.timer, 0);
@@ -308,6 +378,76 @@ void sa_reports_on_response(struct sa *sa, const struct mad *mad)
 void sa_reports_init(struct sa *sa)
 {
     timer_init(&sa->reports.timer, sa->parts.loop, pump, sa);
+}
+
+static uint64_t resume_number(struct sa *sa, const char *key)
+{
+    uint64_t number = record_key_guid(key);
+
+    sa->reports.last_number = MAX(sa->reports.last_number, number);
+    return number;
+}
+
+static void resume_notice(void *context, const char *key, const void *message)
+{
+    const Smd__NoticeRecord *record = message;
+    struct sa *sa = context;
+    struct sa_notice notice = {.number = resume_number(sa, key),
+                               .subject = {record->subject_prefix, record->subject_guid},
+                               .subject_lid = (uint16_t)record->subject_lid};
+
+    if (record->notice.len != NOTICE_SIZE) {
+        replica_delete(sa->parts.replica, key);
+        return;
+    }
+    memcpy(notice.bytes, record->notice.data, NOTICE_SIZE);
+    for (size_t i = 0; i < record->n_pkeys; i++)
+        PUSH(notice.pkeys, (uint16_t)record->pkeys[i]);
+    queue_notice(&sa->reports, &notice);
+}
+
+static void resume_report(void *context, const char *key, const void *message)
+{
+    const Smd__ReportRecord *record = message;
+    struct sa *sa = context;
+    const struct subscription *to =
+        find_subscription(sa, record->port, record->subscription, record->qpn);
+
+    if (to && record->notice.len == NOTICE_SIZE)
+        queue_report(&sa->reports, resume_number(sa, key), to, record->notice.data);
+    else
+        replica_delete(sa->parts.replica, key);
+}
+
+/* After a master that does not keep these records, or a long time without one, later news may have
+ * overtaken them. */
+static bool records_are_fresh(struct sa *sa)
+{
+    Smd__ReportingRecord *last = record_read(sa->parts.replica, record_only(RECORD_REPORTING));
+    bool are_fresh = last && last->epoch + 1 >= replica_stamp(sa->parts.replica).epoch &&
+                     last->time_s + STALE_AFTER_S > loop_wall_clock(sa->parts.loop) / 1000;
+
+    message_free(last);
+    return are_fresh;
+}
+
+#define BY_NUMBER(a, b) COMPARE((a)->number, (b)->number)
+
+void sa_reports_resume(struct sa *sa)
+{
+    struct sa_reports *reports = &sa->reports;
+
+    sa_reports_drop(sa);
+    if (!records_are_fresh(sa)) {
+        records_delete_all(sa->parts.replica, RECORD_NOTICE);
+        records_delete_all(sa->parts.replica, RECORD_REPORT);
+        return;
+    }
+    record_each(sa->parts.replica, RECORD_NOTICE, resume_notice, sa);
+    record_each(sa->parts.replica, RECORD_REPORT, resume_report, sa);
+    DL_SORT(reports->notices, BY_NUMBER);
+    DL_SORT(reports->unsent, BY_NUMBER);
+    timer_start(&reports->timer, 0);
 }
 
 void sa_reports_drop(struct sa *sa)

@@ -307,10 +307,12 @@ void sa_free(struct sa *sa)
 void sa_serve(struct sa *sa, bool serving)
 {
     sa->serving = serving;
-    if (serving)
+    if (serving) {
+        sa_reports_resume(sa);
         sa_upkeep_start(sa);
-    else
+    } else {
         drop_work(sa);
+    }
 }
 
 millis sa_waiting(const struct sa *sa)

@@ -1,25 +1,9 @@
 /* Links that routes keep off: those that flap, those that are drained, and those that the operator
  * is about to disable. Also the operator's orders for ports. */
 #include "routing/avoid.h"
+#include "smd/state/flaps.h"
 #include "smd/state/marks.h"
 #include "smd/sweep/pass.h"
-
-/* When the table is full, the link that has been quiet longest is forgotten. */
-static unsigned count_fall(struct pass *pass, uint64_t node, unsigned port)
-{
-    struct flap *flaps = pass->parts->memory->flaps, *flap = flaps;
-    millis now = loop_now(pass->parts->loop);
-
-    for (size_t i = 0; i < FLAPS_WATCHED && (flap->node != node || flap->port != port); i++)
-        if ((flaps[i].node == node && flaps[i].port == port) || flaps[i].last < flap->last)
-            flap = &flaps[i];
-    if (flap->node != node || flap->port != port || now - flap->last > pass->settings.flap_quiet_ms)
-        *flap = (struct flap){.node = node, .port = (uint8_t)port};
-    flap->last = now;
-    unsigned falls = ++flap->falls;
-    flap->falls %= pass->settings.flap_limit;
-    return falls;
-}
 
 /* A link that went down because a switch did is not to blame. */
 static bool has_fallen(const struct pass *pass, const struct port *old)
@@ -36,11 +20,13 @@ static void watch_for_flaps(struct pass *pass)
 {
     const struct topology *before = pass->before->topology;
     unsigned limit = pass->settings.flap_limit;
+    millis now = loop_wall_clock(pass->parts->loop);
 
+    flaps_forget_before(pass->parts->replica, now - pass->settings.flap_quiet_ms);
     EACH_PORT(old, before) {
         if (old->peer < port_index(before, old) || old->flags & (PORT_FLAPPING | PORT_DRAINED) ||
             !port_joins_switches(before, old) || !has_fallen(pass, old) ||
-            count_fall(pass, port_node(before, old)->guid, old->number) < limit)
+            !flaps_count_fall(pass->parts->replica, before, old, now, limit))
             continue;
         marks_add(pass->parts->replica, before, old, PORT_FLAPPING);
         events_add(pass->parts->events, LEVEL_WARNING, "link",

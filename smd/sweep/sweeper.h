@@ -12,21 +12,12 @@
 #include "smd/state/state.h"
 #include "smd/sweep/survey.h"
 
-enum { FLAPS_WATCHED = 256 };
-
-struct flap {
-    uint64_t node;
-    millis last;
-    uint8_t port, falls;
-};
-
 /* What steps carry from one sweep to the next. It is zeroed when a master starts. */
 struct sweep_memory {
     bool routes_unsettled;       /* the published tables were not made for the published cabling */
     uint64_t multicast_revision; /* of the registry, as the published MFTs hold it; 0 if unsure */
     uint64_t planned_policy; /* 1 + the serial of the one that the last pass met in full; or 0 */
     struct settings planned_settings; /* the last pass's; only for comparing */
-    struct flap flaps[FLAPS_WATCHED];
 };
 
 /* All borrowed, but for `memory`, which the sweeper provides. */

@@ -176,6 +176,19 @@ static void a_flapping_link_is_kept_out_until_released(void **state)
     assert_int_equal(hosts_by("leaf2", UPLINK), 3);
 }
 
+static void falls_are_counted_across_a_failover_until_the_link_is_quiet(void **state)
+{
+    bounce(port("leaf2", UPLINK));
+    world_run(world, 301000);
+    for (unsigned fall = 0; fall < 5; fall++) {
+        if (fall == 3)
+            fail_over();
+        assert_contains(ask("routing", "{}"), "\"quarantined\": []");
+        bounce(port("leaf2", UPLINK));
+    }
+    assert_contains(ask("status", "{}"), "is in quarantine");
+}
+
 static void a_drained_switch_can_be_unplugged_without_a_write(void **state)
 {
     assert_contains(ask("drain", "{\"target\": \"leaf3\"}"), "would not reach h9 and 2 more");
@@ -323,6 +336,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(balance_returns_after_the_hold_down_even_across_a_failover,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_hold_allows_only_repairs, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(falls_are_counted_across_a_failover_until_the_link_is_quiet,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_flapping_link_is_kept_out_until_released, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_drained_switch_can_be_unplugged_without_a_write, set_up,
