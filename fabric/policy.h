@@ -37,7 +37,8 @@ struct policy {
     uint8_t ipoib_mtu, ipoib_rate; /* for broadcast groups that name none */
     bool has_partition_file;       /* without one, other keys that are found in ports stay there */
     bool allow_both_pkeys;
-    bool may_be_stale; /* nobody has confirmed it, so ports in use keep their keys as they are */
+    bool may_be_stale;  /* nobody has confirmed it, so ports in use keep their keys as they are */
+    bool is_incomplete; /* damage has taken part of it, so other ports get no keys either */
 
     bool qos; /* whether SL2VL and VL arbitration are written */
     unsigned max_vls;

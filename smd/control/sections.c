@@ -47,7 +47,8 @@ void damage_add_status(void *damage, json_t *status)
         status_warn(
             status,
             "damage to a store has taken part of the policy, so ports in use keep their keys and "
-            "other ports get none; start a peer, restore a backup, or check `smctl partitions` and "
+            "other ports get none; start a peer, restore a backup, or check `smctl partition list` "
+            "and "
             "run `smctl policy confirm`");
     damage_each_set_aside(damage, add_set_aside, status);
     message_free(record);

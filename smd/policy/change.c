@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "smd/policy/diff.h"
 #include "smd/policy/internal.h"
+#include "smd/state/damage.h"
 
 /* A worker's. It holds a reference to, or a copy of, all that it reads. */
 struct vetting {
@@ -77,6 +78,10 @@ bool policy_may_change(const struct policy_manager *manager, const struct change
         return policy_refuse(answer, POLICY_UNAVAILABLE,
                              "a split has left conflicting policies; choose one first, with `smctl "
                              "policy history` and `smctl policy confirm ID`");
+    if (policy_current(manager->parts.policy)->is_incomplete && !kind->settles && !dry_run)
+        return policy_refuse(answer, POLICY_UNAVAILABLE,
+                             "damage to a store has taken part of the policy; start a peer, or run "
+                             "`smctl policy confirm`");
     return policy_is_confirmed(versions) || kind->by_operator ||
            policy_refuse(answer, POLICY_UNAVAILABLE,
                          "the master may have missed a change, and no peer is there to say; start "
@@ -242,6 +247,8 @@ static void commit(struct policy_change *change, const struct vetting *vetting)
     if (change->answer.changed && !vetting->differs)
         events_add(change->manager->parts.events, LEVEL_INFO, "partition", "%s, by %s",
                    change->summary.text, change->request.author);
+    if (change->kind->settles)
+        damage_accept(stores.replica);
     if (change->kind->by_operator)
         policy_set_confirmed(stores.versions, true);
     policy_manager_refresh(change->manager);
@@ -301,7 +308,8 @@ static void start_vetting(struct policy_change *change)
                                         policy_ref(before),
                                         edited_tenants(change, before->tenants),
                                         subnet_ref(state_subnet(parts->state)),
-                                        !policy_is_confirmed(versions)};
+                                        !policy_is_confirmed(versions) ||
+                                            damage_hides_policy(change->manager->parts.replica)};
     loop_offload(parts->loop, vet, on_vetted, change->vetting);
 }
 

@@ -4,7 +4,9 @@
 #include "smd/policy/in_force.h"
 #include "smd/policy/internal.h"
 #include "smd/policy/keys.h"
+#include "smd/state/damage.h"
 #include "smd/state/lid_records.h"
+#include "smd/state/records.h"
 #include "smd/state/stream_version.h"
 
 enum { REVIEW_MS = 100 };
@@ -31,19 +33,27 @@ void policy_manager_refresh(void *context)
     const struct policy *now = policy_current(manager->parts.policy);
     const struct policy *compiled = policy_versions_compiled(manager->stores.versions).policy;
     const struct tenants *tenants = inlined_over_records(manager->stores);
-    bool may_be_stale = policy_versions_may_be_stale(manager->stores.versions);
+    bool is_incomplete = damage_hides_policy(manager->parts.replica);
+    bool may_be_stale = is_incomplete || policy_versions_may_be_stale(manager->stores.versions);
 
     in_force_follow(manager);
-    if (now->base != compiled || now->tenants != tenants || now->may_be_stale != may_be_stale) {
+    if (now->base != compiled || now->tenants != tenants || now->may_be_stale != may_be_stale ||
+        now->is_incomplete != is_incomplete) {
         struct policy *policy = policy_with_tenants(compiled ? compiled : now, tenants);
 
         policy->may_be_stale = may_be_stale;
+        policy->is_incomplete = is_incomplete;
         report_contested(manager, now->tenants, tenants);
         policy_install(manager->parts.policy, policy);
         keys_try_all(manager);
         sweeper_replan(manager->parts.sweeper);
     }
     tenants_unref(tenants);
+}
+
+static void on_damage(void *manager, const char *key, const struct blob *value)
+{
+    policy_manager_refresh(manager);
 }
 
 static void on_stores_changed(void *context)
@@ -122,6 +132,7 @@ static void review(void *context)
     timer_start(&manager->review, REVIEW_MS);
     policy_versions_record(stores.versions);
     if (policy_versions_may_be_stale(stores.versions) ||
+        policy_current(manager->parts.policy)->is_incomplete ||
         !policy_versions_are_compiled(stores.versions))
         return;
     if (manager->serving)
@@ -154,6 +165,7 @@ static void serve(void *context, bool serving)
     if (!serving)
         return;
     tenant_store_record(manager->stores.tenants);
+    damage_forget_mended(manager->parts.replica);
     if (manager->parts.settings->has_peers && !state_has_mirror(manager->parts.state))
         policy_set_confirmed(manager->stores.versions, policy_peers_agree(manager->peers));
     policy_manager_refresh(manager);
@@ -201,6 +213,7 @@ struct policy_manager *policy_manager_new(const struct policy_parts *parts, stru
     }
     EACH(warning, policy_current(parts->policy)->warnings)
         log_warning("%s", *warning);
+    record_watch(parts->replica, RECORD_DAMAGE, on_damage, manager);
     manager->tenant_queue = tenant_queue_new(manager);
     timer_init(&manager->next_change, parts->loop, changes_proceed, manager);
     timer_init(&manager->review, parts->loop, review, manager);

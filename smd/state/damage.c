@@ -117,6 +117,20 @@ static void strike_out(Smd__Damage *record, size_t index)
     record->losses[record->n_losses] = struck;
 }
 
+void damage_forget_mended(struct replica *replica)
+{
+    Smd__Damage *record = read_damage(replica);
+
+    if (!record)
+        return;
+    Smd__Damage rest = *record;
+    for (size_t i = rest.n_losses; i--;)
+        if (matches(rest.losses[i], replica_get(replica, rest.losses[i]->key)))
+            strike_out(&rest, i);
+    write_damage(replica, &rest);
+    message_free(record);
+}
+
 /* What the master has written under that key since is newer than the copy. */
 static void on_copy(void *context, uint64_t from, const ProtobufCMessage *body)
 {

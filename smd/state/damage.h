@@ -16,6 +16,8 @@ void damage_free(struct damage *damage);
 /* Whether a record that grants memberships may be among the lost. Watch RECORD_DAMAGE for changes,
  * on the master too. */
 bool damage_hides_policy(const struct replica *replica);
+/* On the master, once it has written what it holds second copies of. */
+void damage_forget_mended(struct replica *replica);
 /* On the master: the operator takes the records as they are. */
 void damage_accept(struct replica *replica);
 

@@ -69,7 +69,8 @@ static bool holds_its_keys(const struct pass *pass, const struct port *port)
 /* A member that may have missed a change must not undo it. */
 static bool is_frozen(const struct pass *pass, const struct port *end)
 {
-    return pass->policy->may_be_stale && port_carries_traffic(pass->topology, end);
+    return pass->policy->is_incomplete ||
+           (pass->policy->may_be_stale && port_carries_traffic(pass->topology, end));
 }
 
 /* Where the policy has no say, a port keeps the default key as it has it. Full membership would let
@@ -80,6 +81,8 @@ static enum membership default_as_found(const struct pass *pass, const struct po
 
     if (port == pass->own)
         return FULL_MEMBER;
+    if (pass->policy->is_incomplete && !port_carries_traffic(pass->topology, port))
+        return LIMITED_MEMBER;
     if (held)
         return held;
     bool holds_another = held_pkey_next(&(struct held_pkey){pass->topology, port});

@@ -78,8 +78,9 @@ static void forget_writes(void)
     memset(devices.hardware->sets, 0, sizeof(devices.hardware->sets));
 }
 
-static const unsigned kinds[] = {0, NO_IDENTITY, OTHER_PORTS, OTHER_PORTS | NO_IDENTITY | SAME_HOST,
-                                 FAR_AHEAD};
+static const unsigned kinds[] = {0,           NO_IDENTITY,
+                                 OTHER_PORTS, OTHER_PORTS | NO_IDENTITY | SAME_HOST,
+                                 FAR_AHEAD,   FAR_AHEAD | NO_IDENTITY};
 
 static void start_over(void)
 {
@@ -118,7 +119,7 @@ static void prepare_cold_start(unsigned how)
 
 static void a_foreign_store_that_starts_with_the_others(void **state)
 {
-    for (size_t i = 0; i < COUNT_OF(kinds) - 1; i++, start_over()) {
+    for (size_t i = 0; i < COUNT_OF(kinds) - 2; i++, start_over()) {
         prepare_cold_start(kinds[i]);
         site_start(third);
         site_start(devices.master);
@@ -130,7 +131,7 @@ static void a_foreign_store_that_starts_with_the_others(void **state)
 
 static void a_foreign_store_that_starts_first(void **state)
 {
-    for (size_t i = 0; i < COUNT_OF(kinds) - 1; i++, start_over()) {
+    for (size_t i = 0; i < COUNT_OF(kinds) - 2; i++, start_over()) {
         prepare_cold_start(kinds[i]);
         site_start(third);
         stores_settle_under(third);
