@@ -28,9 +28,12 @@ struct subnet *subnet_new(struct topology *topology, const struct routing_memo *
     subnet->top_lid = lids_top(topology);
     subnet->port_by_lid = NEW_ARRAY(uint32_t, subnet->top_lid + 1);
     memset(subnet->port_by_lid, 0xff, (subnet->top_lid + 1) * sizeof(uint32_t));
-    EACH_PORT(port, topology)
+    subnet->census = topology_census(topology);
+    EACH_PORT(port, topology) {
+        subnet->port_flags |= port->flags;
         for (unsigned offset = 0; port->lid && offset < 1U << port->lmc; offset++)
             subnet->port_by_lid[port->lid + offset] = port_index(topology, port);
+    }
     return subnet;
 }
 

@@ -29,6 +29,9 @@ struct subnet {
     uint8_t timeout; /* SubnetTimeOut */
     unsigned top_lid;
     uint32_t *port_by_lid;
+    /* So that a status, which probes ask for often, need not visit every port. */
+    struct census census;
+    unsigned port_flags; /* those that any port has */
 };
 
 /* Takes over the finished topology, and copies the memo. The caller owns one reference, and sets

@@ -29,6 +29,7 @@ void device_status_add(const struct subnet *subnet, bool is_master, json_t *stat
     json_object_set_new(status, "refusals",
                         subnet ? list_refusals(subnet->topology) : json_array());
     /* The master has it among the policy's warnings. */
-    if (subnet && !is_master && pkey_index0_note(subnet->topology, &note))
+    if (subnet && !is_master && subnet->port_flags & PORT_INDEX0_WAITS &&
+        pkey_index0_note(subnet->topology, &note))
         status_warn(status, "%s", note.text);
 }

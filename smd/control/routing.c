@@ -92,6 +92,8 @@ static void warn_of_subnet(const struct routing_sources *sources, const struct s
                                                  : "");
     if (subnet->routing.loop[0])
         status_warn(status, "the routes hold a %s", subnet->routing.loop);
+    if (!(subnet->port_flags & (PORT_SILENT | PORT_DUPLICATE)))
+        return;
     EACH_PORT(port, subnet->topology)
         if (port->flags & (PORT_SILENT | PORT_DUPLICATE) && troubles++ < TROUBLES_NAMED)
             status_warn(status, "%s", port_trouble(subnet->topology, port).text);

@@ -21,7 +21,7 @@ static json_t *describe_subnet(const struct subnet *subnet)
 {
     if (!subnet)
         return json_null();
-    struct census census = topology_census(subnet->topology);
+    struct census census = subnet->census;
 
     return json_pack("{si si si si so so}", "switches", census.switches, "adapter_ports",
                      census.adapter_ports, "links", census.links, "top_lid", subnet->top_lid,
