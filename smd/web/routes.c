@@ -69,8 +69,12 @@ static json_t *parameters_of(const struct request *request, const struct command
 
 static void run_command(struct request *request, const struct command *command)
 {
+    if (command->flags & COMMAND_SOCKET_ONLY) {
+        reply_error(request, MHD_HTTP_BAD_REQUEST,
+                    "that command works only through the control socket");
+        return;
+    }
     json_t *arguments = request_json(request);
-
     if (!arguments)
         return;
     json_t *parameters = parameters_of(request, command);
@@ -86,17 +90,14 @@ static void run_command(struct request *request, const struct command *command)
 static void route_api(struct request *request, const char *name)
 {
     const struct command *command = command_find(name);
-    bool changes = command && command->flags & COMMAND_CHANGES;
+    bool needs_post = command && (command->flags & COMMAND_CHANGES || command->role > ROLE_READER);
 
     if (!request_admit(request, ROLE_READER))
         return;
-    if (strcmp(request->method, "POST") != 0 && (changes || !request_only_reads(request)))
-        reply_wrong_method(request, changes ? "POST" : "GET, POST");
+    if (strcmp(request->method, "POST") != 0 && (needs_post || !request_only_reads(request)))
+        reply_wrong_method(request, needs_post ? "POST" : "GET, POST");
     else if (!command)
         reply_error(request, MHD_HTTP_NOT_FOUND, "this smd has no command '%.64s'", name);
-    else if (command->flags & COMMAND_SOCKET_ONLY)
-        reply_error(request, MHD_HTTP_BAD_REQUEST,
-                    "that command works only through the control socket");
     else if (request_admit_to(request, command))
         run_command(request, command);
 }
