@@ -16,7 +16,7 @@ struct run {
     struct world *world;
     ipoib_hosts hosts;
     struct policy_churn churn;
-    bool may_clash;
+    bool is_mixed, may_clash;
 };
 
 static unsigned roll(struct run *run, unsigned limit)
@@ -190,7 +190,7 @@ static void change_policy(struct run *run)
         return;
     if (change < 2)
         churn_partition(&run->churn, site, roll(run, CHURNED_PARTITIONS));
-    else if (change == 2)
+    else if (change == 2 && !run->is_mixed) /* or it would be an order to move LIDs */
         churn_partition_file(&run->churn, site, roll(run, 2));
     else
         churn_routing_engine(site, engines[roll(run, COUNT_OF(engines))]);
@@ -298,6 +298,28 @@ static bool it_does_not_matter_who_leads(struct run *run, struct error *why)
     return good;
 }
 
+/* Files that nobody has kept alike. Only the first master's count, until someone reloads. */
+static void mix_settings(struct run *run, struct site *site)
+{
+    static const char *const choices[][3] = {
+        {"lmc", "0", "1"},
+        {"subnet_timeout", "17", "19"},
+        {"hoq_life", "17", "19"},
+        {"leaf_hoq_life", "15", "17"},
+        {"vl_stall_count", "5", "6"},
+        {"max_vls", "1", "4"},
+        {"qos", "false", "true"},
+        {"partition_enforcement", "both", "off"},
+        {"routing_engine", "auto", "updn"},
+        {"takeover_ms", "1000", "1500"},
+        {"poll_ms", "80", "100"},
+        {"sticky", "false", "true"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        site_set(site, choices[i][0], choices[i][1 + roll(run, 2)]);
+}
+
 static bool play(struct run *run, struct error *why)
 {
     static const char *const hosts[] = {"h0", "h2", "h4"};
@@ -306,10 +328,13 @@ static bool play(struct run *run, struct error *why)
     unsigned kind = kinds[roll(run, COUNT_OF(kinds))];
     bool sticky = !roll(run, 4);
 
+    run->is_mixed = roll(run, 2);
     for (unsigned i = 0, count = 2 + roll(run, 2); i < count && i < COUNT_OF(hosts); i++) {
         struct site *site = world_add_site(world, hosts[i], 5 * roll(run, 3));
 
         site->settings.sticky = sticky;
+        if (run->is_mixed)
+            mix_settings(run, site);
         site_start(site);
         world_run(world, roll(run, 30));
     }
