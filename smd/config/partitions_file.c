@@ -80,7 +80,7 @@ static bool read_group_flag(struct parser *parser, struct field field, struct gr
         uint64_t least, most;
     } known[FLAGS] = {
         {"mtu", "an MTU code (4 is 2048 bytes)", 1, 5},
-        {"rate", "a rate code (7 is 40 Gb/s)", 2, 24},
+        {"rate", "a rate code (7 is 40 Gb/s)", 2, 26},
         {"sl", "an SL", 0, 15},
         {"scope", "a scope", 1, 15},
         {"Q_Key", "a Q_Key", 0, UINT32_MAX},

@@ -194,7 +194,7 @@ static bool read_level_line(struct parser *parser, struct span value)
     if (span_is(key, "mtu-limit"))
         return read_limit(parser, value, "an MTU code (4 is 2048 bytes)", 1, 5, &level->mtu);
     if (span_is(key, "rate-limit"))
-        return read_limit(parser, value, "a rate code (7 is 40 Gb/s)", 2, 24, &level->rate);
+        return read_limit(parser, value, "a rate code (7 is 40 Gb/s)", 2, 26, &level->rate);
     if (span_is(key, "packet-life"))
         return read_limit(parser, value, "a packet lifetime", 0, 63, &level->life);
     if (span_is(key, "pkey"))

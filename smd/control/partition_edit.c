@@ -38,8 +38,8 @@ static bool read_group(json_t *arguments, struct preset_group *group, struct err
             group->mtu = (uint8_t)code;
     if (mtu && !group->mtu)
         return fail(error, "an MTU is 256, 512, 1024, 2048 or 4096");
-    if (rate && (json_number_value(rate) < 2.5 || json_number_value(rate) > 1200))
-        return fail(error, "a rate is from 2.5 to 1200 Gb/s");
+    if (rate && (json_number_value(rate) < 2.5 || json_number_value(rate) > 2400))
+        return fail(error, "a rate is from 2.5 to 2400 Gb/s");
     if (json_integer_value(sl) >= SL_COUNT)
         return fail(error, "an SL is from 0 to 15");
     if (rate)

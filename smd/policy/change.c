@@ -2,12 +2,14 @@
  * a worker, commit it, and see it through. */
 #include <inttypes.h>
 #include <stdarg.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #include "base/text.h"
 #include "smd/policy/diff.h"
 #include "smd/policy/internal.h"
 #include "smd/state/damage.h"
+#include "smd/state/stream_version.h"
 
 /* A worker's. It holds a reference to, or a copy of, all that it reads. */
 struct vetting {
@@ -57,10 +59,32 @@ bool policy_suits_routing(const struct policy_manager *manager, const struct pol
            fail_within(error, "QoS does not fit %s", subnet->routing.engine);
 }
 
+/* A member that speaks version 1 would reject the whole policy over a code that it does not know.
+ */
+bool policy_rate_suits_members(const struct policy_manager *manager, int code, struct error *error)
+{
+    enum { LAST_RATE_CODE_OF_VERSION_1 = 24 };
+
+    return code <= LAST_RATE_CODE_OF_VERSION_1 || members_all_speak(manager->parts.replica, 2) ||
+           fail(error, "a rate above 1200 Gb/s must wait until every member is upgraded");
+}
+
+static int last_rate_code(const struct policy *policy)
+{
+    int last = policy->ipoib_rate;
+
+    EACH(group, policy->groups)
+        last = MAX(last, group->rate);
+    EACH(level, policy->qos_rules.levels)
+        last = MAX(last, level->rate);
+    return last;
+}
+
 bool policy_suits_cluster(const struct policy_manager *manager, const struct policy *policy,
                           struct error *error)
 {
-    return policy_suits_routing(manager, policy, error) && admits_members(manager, policy, error);
+    return policy_suits_routing(manager, policy, error) && admits_members(manager, policy, error) &&
+           policy_rate_suits_members(manager, last_rate_code(policy), error);
 }
 
 bool policy_may_change(const struct policy_manager *manager, const struct change_kind *kind,

@@ -101,6 +101,7 @@ void changes_stop(struct policy_manager *manager);
 bool policy_may_change(const struct policy_manager *manager, const struct change_kind *kind,
                        bool dry_run, struct policy_answer *answer);
 /* Whether a compiled policy suits this cluster and the routes that it has. */
+bool policy_rate_suits_members(const struct policy_manager *manager, int code, struct error *error);
 bool policy_suits_cluster(const struct policy_manager *manager, const struct policy *policy,
                           struct error *error);
 bool policy_suits_routing(const struct policy_manager *manager, const struct policy *policy,

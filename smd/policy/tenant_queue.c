@@ -146,7 +146,8 @@ static bool vet(const struct tenant_queue *queue, struct queued_edit *queued,
     struct policy_answer *answer = &queued->answer;
     struct error error;
 
-    if (queued->edit->group.sl && !policy_suits_routing(queue->manager, after, &error))
+    if ((queued->edit->group.sl && !policy_suits_routing(queue->manager, after, &error)) ||
+        !policy_rate_suits_members(queue->manager, queued->edit->group.rate, &error))
         return policy_refuse(answer, POLICY_INVALID, "%s", error.text);
     if (!is_within_limits(before->tenants, after->tenants, &error) ||
         (subnet && !policy_key_fits(after, subnet, ports_of(queued), answer->pkey, &error) &&

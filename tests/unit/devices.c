@@ -4,6 +4,8 @@
 #include "fabric/pkeys.h"
 #include "fabric/speeds.h"
 #include "fabric/vl_map.h"
+#include "proto/cluster.pb-c.h"
+#include "smd/state/records.h"
 #include "tests/support/fabrics.h"
 
 enum { LONG_WHILE_MS = 120000, FDR_EDR_HDR = 7 };
@@ -368,6 +370,34 @@ static void a_port_trains_again_after_a_reset_and_after_enable(void **state)
     }
 }
 
+static void assert_waits_for_the_upgrade(const char *command, const char *arguments)
+{
+    struct error error;
+
+    assert_null(site_command(devices.master, command, arguments, &error));
+    assert_non_null(strstr(error.text, "until every member is upgraded"));
+}
+
+static void the_rates_of_xdr_can_be_asked_for_once_every_member_knows_them(void **state)
+{
+    const char *create = "{\"members\": [\"h1\"], \"ipoib\": true, \"rate_gbps\": 2400}";
+    Smd__MemberRecord older = SMD__MEMBER_RECORD__INIT;
+
+    devices_start();
+    older.name = "older";
+    record_put(devices.master->member->replica, record_key(RECORD_MEMBER, 0x77), &older.base);
+    devices_set("ipoib_rate", "25");
+    assert_waits_for_the_upgrade("reload", "{}");
+    assert_waits_for_the_upgrade("partition-create", create);
+
+    older.stream_version = 2;
+    record_put(devices.master->member->replica, record_key(RECORD_MEMBER, 0x77), &older.base);
+    devices_partition("Default=0x7fff: ALL=full;\nfast=0x12, ipoib, rate=25: ALL=full;\n");
+    devices_run("partition-create", create);
+    assert_true(devices_says(devices.master, "partition-list", "\"rate_gbps\":1600"));
+    assert_true(devices_says(devices.master, "partition-list", "\"rate_gbps\":2400"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -383,6 +413,7 @@ int main(void)
         DEVICE_TEST(no_m_key_lease_ends_under_a_master),
         DEVICE_TEST(protection_is_restored_after_an_m_key_lease_has_ended),
         DEVICE_TEST(a_port_trains_again_after_a_reset_and_after_enable),
+        DEVICE_TEST(the_rates_of_xdr_can_be_asked_for_once_every_member_knows_them),
         DEVICE_TEST(link_speeds_can_be_forced_or_left_alone),
         DEVICE_TEST(the_all_ports_form_is_waited_for_longer),
         DEVICE_TEST(a_switch_that_refuses_the_all_ports_form_gets_each_input),
