@@ -42,7 +42,8 @@ static bool is_taken(const struct sa_query *query, uint64_t guid)
            registry_alias(query->sa->parts.registry, guid);
 }
 
-/* From the OpenFabrics block. The same place gets the same GUID again, where that is free. */
+/* From the OpenFabrics block, as in the note "OpenSM SRIOV (Alias GUID) Support". The same place
+ * gets the same GUID again, where that is free. */
 static uint64_t assign_guid(const struct sa_query *query, const struct port *end, unsigned index)
 {
     for (uint32_t serial = (uint32_t)end->lid << 8 | index;; serial += 1U << 24 | 1) {
