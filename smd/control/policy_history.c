@@ -3,25 +3,68 @@
 #include "smd/control/policy_internal.h"
 #include "smd/policy/diff.h"
 
-/* Fails the call if there is none; release any other with message_free. */
-static Smd__PolicyVersion *find_version(const struct policy_manager *manager, struct call *call,
-                                        const char *name, bool previous)
+/* What a worker reads. Each version holds whole files, so it is the worker that unpacks them. */
+struct archive {
+    packed_history packed;
+    policy_history history;
+    Smd__PolicyVersion *head;
+    VECTOR(uint64_t) in_force; /* the versions' IDs */
+    const struct tenants *tenants;
+    json_t *(*answer)(const struct archive *archive, json_t *arguments, struct failure *failure);
+};
+
+static json_t *build_answer(void *inputs, json_t *arguments, struct failure *failure)
+{
+    struct archive *archive = inputs;
+
+    archive->history = policy_history_unpack(archive->packed);
+    json_t *result = archive->answer(archive, arguments, failure);
+    policy_history_clear(&archive->history);
+    message_free(archive->head);
+    free(archive->in_force.items);
+    tenants_unref(archive->tenants);
+    free(archive);
+    return result;
+}
+
+static void consult(const struct policy_manager *manager, struct call *call, struct archive archive)
+{
+    Smd__PolicyHeads heads = policy_heads(manager->stores.versions);
+
+    archive.packed = policy_history_packed(manager->stores.versions);
+    archive.head = message_copy(&policy_head(manager->stores.versions)->base);
+    archive.tenants = tenants_ref(policy_current(manager->parts.policy)->tenants);
+    for (size_t i = 0; i < heads.n_versions; i++)
+        PUSH(archive.in_force, heads.versions[i]->id);
+    call_answer_on_worker(call, build_answer, xmemdup(&archive, sizeof(archive)));
+}
+
+static bool is_in_force(const struct archive *archive, const Smd__PolicyVersion *version)
+{
+    EACH(id, archive->in_force)
+        if (*id == version->id)
+            return true;
+    return !archive->in_force.count;
+}
+
+static const Smd__PolicyVersion *find_version(const struct archive *archive, const char *name,
+                                              bool previous, struct failure *failure)
 {
     struct policy_answer answer = {0};
-    Smd__PolicyVersion *version = policy_find_version(manager, name, previous, &answer);
+    const Smd__PolicyVersion *version =
+        policy_history_find(archive->history, archive->head, name, previous, &answer);
 
     if (!version)
-        call_fail(call, outcome_of(&answer), "%s", answer.error.text);
+        fail_with(failure, outcome_of(&answer), "%s", answer.error.text);
     return version;
 }
 
-static json_t *describe_version(const struct policy_manager *manager,
-                                const Smd__PolicyVersion *version)
+static json_t *describe_version(const struct archive *archive, const Smd__PolicyVersion *version)
 {
     return json_pack("{sI so sI so so sb}", "version", (json_int_t)version->number, "id",
                      json_version_id(version), "time_ms", (json_int_t)version->time_ms, "author",
                      json_printable(version->author), "summary", json_printable(version->summary),
-                     "in_force", policy_is_in_force(manager, version));
+                     "in_force", is_in_force(archive, version));
 }
 
 static json_t *describe_keys(const Smd__PolicyVersion *version)
@@ -81,90 +124,73 @@ static json_t *describe_content(const Smd__PolicyVersion *version, const struct 
     return content;
 }
 
-/* What a worker compiles. */
-struct shown_versions {
-    Smd__PolicyVersion *from, *to;
-    const struct tenants *tenants; /* if `to` is in force */
-    json_t *heading;
-};
-
-static json_t *end_showing(struct shown_versions *shown, json_t *result)
+static json_t *answer_show(const struct archive *archive, json_t *arguments,
+                           struct failure *failure)
 {
-    message_free(shown->from);
-    message_free(shown->to);
-    tenants_unref(shown->tenants);
-    json_decref(shown->heading);
-    free(shown);
+    const Smd__PolicyVersion *version =
+        find_version(archive, string_at(arguments, "version"), false, failure);
+    struct error error;
+
+    if (!version)
+        return NULL;
+    struct policy *compiled = policy_compile(version, &error);
+    if (!compiled)
+        return fail_with(failure, OUTCOME_FAILED, "%s", error.text);
+    const struct policy *policy =
+        policy_with_tenants(compiled, is_in_force(archive, version) ? archive->tenants : NULL);
+    json_t *result = describe_version(archive, version);
+    json_object_update_new(result, describe_content(version, policy));
+    policy_unref(policy);
+    policy_unref(compiled);
     return result;
 }
 
-static json_t *build_show(void *inputs, json_t *arguments, struct failure *failure)
+void serve_policy_show(void *manager, struct call *call, json_t *arguments)
 {
-    struct shown_versions *shown = inputs;
-    struct error error;
-    struct policy *compiled = policy_compile(shown->to, &error);
-
-    if (!compiled)
-        return end_showing(shown, fail_with(failure, OUTCOME_FAILED, "%s", error.text));
-    const struct policy *policy = policy_with_tenants(compiled, shown->tenants);
-    json_object_update_new(shown->heading, describe_content(shown->to, policy));
-    policy_unref(policy);
-    policy_unref(compiled);
-    return end_showing(shown, json_incref(shown->heading));
+    consult(manager, call, (struct archive){.answer = answer_show});
 }
 
-void serve_policy_show(void *context, struct call *call, json_t *arguments)
+static json_t *answer_history(const struct archive *archive, json_t *arguments,
+                              struct failure *failure)
 {
-    const struct policy_manager *manager = context;
-    struct shown_versions shown = {
-        .to = find_version(manager, call, string_at(arguments, "version"), false)};
-
-    if (!shown.to)
-        return;
-    shown.heading = describe_version(manager, shown.to);
-    if (policy_is_in_force(manager, shown.to))
-        shown.tenants = tenants_ref(policy_current(manager->parts.policy)->tenants);
-    call_answer_on_worker(call, build_show, xmemdup(&shown, sizeof(shown)));
-}
-
-void serve_policy_history(void *context, struct call *call, json_t *arguments)
-{
-    const struct policy_manager *manager = context;
-    policy_history history = policy_history_read(manager->stores.versions);
     json_t *versions = json_array();
 
-    EACH(version, history)
-        json_array_append_new(versions, describe_version(manager, *version));
-    policy_history_clear(&history);
-    call_succeed(call, json_pack("{so}", "versions", versions));
+    EACH(version, archive->history)
+        json_array_append_new(versions, describe_version(archive, *version));
+    return json_pack("{so}", "versions", versions);
 }
 
-static json_t *build_diff(void *inputs, json_t *arguments, struct failure *failure)
+void serve_policy_history(void *manager, struct call *call, json_t *arguments)
 {
-    struct shown_versions *shown = inputs;
-    struct error error;
-    struct compiled_version before = {shown->from, policy_compile(shown->from, &error)};
-    struct compiled_version after = {shown->to, policy_compile(shown->to, &error)};
-    json_t *result = before.policy && after.policy
-                         ? json_pack("{sI sI so}", "from", (json_int_t)shown->from->number, "to",
-                                     (json_int_t)shown->to->number, "changes",
-                                     json_texts(policy_diff(before, after)))
-                         : fail_with(failure, OUTCOME_FAILED, "%s", error.text);
+    consult(manager, call, (struct archive){.answer = answer_history});
+}
 
+static json_t *answer_diff(const struct archive *archive, json_t *arguments,
+                           struct failure *failure)
+{
+    const Smd__PolicyVersion *from =
+        find_version(archive, string_at(arguments, "from"), true, failure);
+    const Smd__PolicyVersion *to =
+        from ? find_version(archive, string_at(arguments, "to"), false, failure) : NULL;
+    struct error error;
+
+    if (!to)
+        return NULL;
+    struct compiled_version before = {from, policy_compile(from, &error)};
+    struct compiled_version after = {to, policy_compile(to, &error)};
+    json_t *result =
+        before.policy && after.policy
+            ? json_pack("{sI sI so}", "from", (json_int_t)from->number, "to",
+                        (json_int_t)to->number, "changes", json_texts(policy_diff(before, after)))
+            : fail_with(failure, OUTCOME_FAILED, "%s", error.text);
     policy_unref(before.policy);
     policy_unref(after.policy);
-    return end_showing(shown, result);
+    return result;
 }
 
 void serve_policy_diff(void *manager, struct call *call, json_t *arguments)
 {
-    struct shown_versions shown = {find_version(manager, call, string_at(arguments, "from"), true)};
-
-    shown.to = shown.from ? find_version(manager, call, string_at(arguments, "to"), false) : NULL;
-    if (shown.to)
-        call_answer_on_worker(call, build_diff, xmemdup(&shown, sizeof(shown)));
-    else
-        message_free(shown.from);
+    consult(manager, call, (struct archive){.answer = answer_diff});
 }
 
 void serve_policy_rollback(void *manager, struct call *call, json_t *arguments)

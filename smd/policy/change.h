@@ -54,6 +54,10 @@ void policy_replace_port(struct policy_manager *manager, struct lid_claim old, u
  * differs from that. Release it with message_free. If it is NULL, `answer` says why. */
 Smd__PolicyVersion *policy_find_version(const struct policy_manager *manager, const char *name,
                                         bool previous, struct policy_answer *answer);
+/* The same, on any thread. The result is borrowed from `history`, or is `head`. */
+const Smd__PolicyVersion *policy_history_find(policy_history history,
+                                              const Smd__PolicyVersion *head, const char *name,
+                                              bool previous, struct policy_answer *answer);
 bool policy_is_in_force(const struct policy_manager *manager, const Smd__PolicyVersion *version);
 /* The ID, as people see it. */
 struct label policy_version_id(const Smd__PolicyVersion *version);

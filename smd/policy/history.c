@@ -69,6 +69,15 @@ find_previous(policy_history history, const Smd__PolicyVersion *head, struct pol
     return nearest;
 }
 
+const Smd__PolicyVersion *policy_history_find(policy_history history,
+                                              const Smd__PolicyVersion *head, const char *name,
+                                              bool previous, struct policy_answer *answer)
+{
+    if (name)
+        return find_named(history, name, answer);
+    return previous ? find_previous(history, head, answer) : head;
+}
+
 Smd__PolicyVersion *policy_find_version(const struct policy_manager *manager, const char *name,
                                         bool previous, struct policy_answer *answer)
 {
@@ -77,8 +86,7 @@ Smd__PolicyVersion *policy_find_version(const struct policy_manager *manager, co
     if (!name && !previous)
         return message_copy(&head->base);
     policy_history history = policy_history_read(manager->stores.versions);
-    const Smd__PolicyVersion *found =
-        name ? find_named(history, name, answer) : find_previous(history, head, answer);
+    const Smd__PolicyVersion *found = policy_history_find(history, head, name, previous, answer);
     Smd__PolicyVersion *copy = found ? message_copy(&found->base) : NULL;
     policy_history_clear(&history);
     return copy;

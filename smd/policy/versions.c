@@ -360,14 +360,9 @@ const char *policy_versions_fault(const struct policy_versions *versions)
     return versions->fault.text[0] ? versions->fault.text : NULL;
 }
 
-static void collect(void *history, const char *key, const struct blob *value)
+static void collect(void *packed, const char *key, const struct blob *value)
 {
-    Smd__PolicyVersion *version = record_unpack(RECORD_POLICY, value);
-
-    if (version && version->files)
-        PUSH(*(policy_history *)history, version);
-    else
-        message_free(version);
+    PUSH(*(packed_history *)packed, blob_ref((struct blob *)value));
 }
 
 static bool is_recorded(const struct policy_versions *versions, const Smd__PolicyVersion *version)
@@ -375,16 +370,38 @@ static bool is_recorded(const struct policy_versions *versions, const Smd__Polic
     return record_packed(versions->replica, record_key(RECORD_POLICY, version->id));
 }
 
-policy_history policy_history_read(const struct policy_versions *versions)
+packed_history policy_history_packed(const struct policy_versions *versions)
+{
+    packed_history packed = {0};
+
+    record_each_packed(versions->replica, RECORD_POLICY, collect, &packed);
+    EACH(head, versions->heads)
+        if (!is_recorded(versions, *head))
+            PUSH(packed, message_pack(&(*head)->base));
+    return packed;
+}
+
+policy_history policy_history_unpack(packed_history packed)
 {
     policy_history history = {0};
 
-    record_each_packed(versions->replica, RECORD_POLICY, collect, &history);
-    EACH(head, versions->heads)
-        if (!is_recorded(versions, *head))
-            PUSH(history, message_copy(&(*head)->base));
+    EACH(each, packed) {
+        Smd__PolicyVersion *version = record_unpack(RECORD_POLICY, *each);
+
+        if (version && version->files)
+            PUSH(history, version);
+        else
+            message_free(version);
+        blob_unref(*each);
+    }
+    free(packed.items);
     SORT(history, newest_first);
     return history;
+}
+
+policy_history policy_history_read(const struct policy_versions *versions)
+{
+    return policy_history_unpack(policy_history_packed(versions));
 }
 
 void policy_history_clear(policy_history *history)

@@ -54,6 +54,10 @@ const char *policy_versions_fault(const struct policy_versions *versions);
 typedef VECTOR(Smd__PolicyVersion *) policy_history;
 policy_history policy_history_read(const struct policy_versions *versions);
 void policy_history_clear(policy_history *history);
+/* The same in two steps, of which a worker can take the second. That releases `packed`. */
+typedef VECTOR(struct blob *) packed_history;
+packed_history policy_history_packed(const struct policy_versions *versions);
+policy_history policy_history_unpack(packed_history packed);
 
 /* The rest is for the master. */
 
