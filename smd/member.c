@@ -118,7 +118,7 @@ static void build_routing(struct member *member, const struct member_setup *setu
 {
     member->routing =
         (struct routing_sources){setup->loop,     member->replica, member->state,    member->events,
-                                 member->sweeper, member->policy,  &member->settings};
+                                 member->sweeper, member->policy, &member->settings, member->policy_manager};
     control_provide(member->control, PART_ROUTING, &member->routing);
     add_section(member, routing_add_status, &member->routing);
 }

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "fabric/vl_map.h"
+#include "smd/control/policy_internal.h"
 #include "smd/control/status.h"
+#include "smd/policy/tables_file.h"
 #include "smd/state/marks.h"
 
 enum { TROUBLES_NAMED = 8 };
@@ -134,6 +136,32 @@ void serve_routing(void *sources, struct call *call, json_t *arguments)
     answer_with_routing(sources, call, arguments, NULL);
 }
 
+static void rebalance(struct routing_sources *sources, struct call *call, json_t *arguments)
+{
+    events_add(sources->events, LEVEL_INFO, "routing", "%s asks for a rebalance",
+               call_origin(call));
+    sweeper_orders(sources->sweeper)->reroute = true;
+    routing_after_sweep(sources, call, arguments, answer_with_routing);
+}
+
+struct rereading {
+    struct routing_sources *sources;
+    struct call *call;
+    json_t *arguments;
+};
+
+static void on_tables_read(void *context, const struct policy_answer *answer)
+{
+    struct rereading *rereading = context;
+
+    if (answer->outcome == POLICY_DONE)
+        rebalance(rereading->sources, rereading->call, rereading->arguments);
+    else
+        call_fail(rereading->call, outcome_of(answer), "%s", answer->error.text);
+    json_decref(rereading->arguments);
+    free(rereading);
+}
+
 void serve_reroute(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
@@ -143,10 +171,14 @@ void serve_reroute(void *context, struct call *call, json_t *arguments)
                   "routing is on hold; run `smctl routing resume`, or reroute with --force");
         return;
     }
-    events_add(sources->events, LEVEL_INFO, "routing", "%s asks for a rebalance",
-               call_origin(call));
-    sweeper_orders(sources->sweeper)->reroute = true;
-    routing_after_sweep(sources, call, arguments, answer_with_routing);
+    if (!routing_chain_has(policy_current(sources->policy)->routing_engine, "file")) {
+        rebalance(sources, call, arguments);
+        return;
+    }
+    struct rereading rereading = {sources, call, json_incref(arguments)};
+    tables_file_read_again(sources->policy_manager,
+                           (struct policy_request){call_origin(call), false, on_tables_read,
+                                                   xmemdup(&rereading, sizeof(rereading))});
 }
 
 /* The hold is in force once it is recorded, whatever else the sweep has trouble with. */

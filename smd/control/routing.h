@@ -2,6 +2,7 @@
 #pragma once
 
 #include "smd/control/control.h"
+#include "smd/policy/manager.h"
 #include "smd/sweep/sweeper.h"
 
 /* The context of those commands. All borrowed. */
@@ -13,6 +14,7 @@ struct routing_sources {
     struct sweeper *sweeper;
     struct policy_state *policy;
     const struct settings *settings;
+    struct policy_manager *policy_manager;
     struct live_plan *plan; /* the one that a worker has in hand, or NULL */
 };
 

@@ -63,6 +63,7 @@ void in_force_reloaded(struct policy_manager *manager, const struct settings *ow
             changed = true;
         }
     remember(manager, own);
+    manager->settings.tables_offered = own->lfts_file.digest;
     if (changed)
         tell_parts(manager);
 }
@@ -75,6 +76,7 @@ void in_force_start(struct policy_manager *manager)
         record_read(manager->parts.replica, record_only(RECORD_SETTINGS_SEEN));
 
     settings_copy(&manager->settings.own, own);
+    manager->settings.tables_offered = own->lfts_file.digest;
     manager->settings.are_edited = !own->has_peers && (!seen || seen->digest != digest_of(own));
     message_free(seen);
 }

@@ -29,6 +29,7 @@ struct settings_state {
     /* The IDs of the last versions that were applied, checked for gaps, and digested. */
     uint64_t followed, completed, digested;
     Smd__SettingsNote *digests;
+    uint64_t tables_offered; /* the digest of its lfts_file at its last start, reload or reroute */
 };
 
 /* Commands may read the first five. */

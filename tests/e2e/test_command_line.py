@@ -39,6 +39,11 @@ class Settings(unittest.TestCase):
         self.assertIn("\npriority = 5;\n", done.stdout)
         self.assertIn('\nguid = "0x0002c903000e0b72";\n', done.stdout)
 
+    def test_a_number_in_a_comment_or_a_text_is_no_value(self):
+        for content in (b"/* lmc = 1 before May */ lmc = 2;", b"lmc = /* 1 */ 2;",
+                        b'log_file = "lmc = 1"; lmc = 2;', b"lmc =\n2; # lmc = 1"):
+            self.assertIn("\nlmc = 2;\n", self.check(content, "--print-config").stdout)
+
     def test_a_comment_ends_at_a_bare_carriage_return(self):
         self.assertIn("\npriority = 5;\n",
                       self.check(b"# sm1\rpriority = 5;\r", "--print-config").stdout)

@@ -106,11 +106,15 @@ class Steering(LabTest):
         (lab.folder / "tables").write_text(lab.run("h0", "dump_fts").stdout)
         first.must("undrain", "leaf2[3]")
         first.must("reroute")
-        self.assertNotEqual(lab.view().tables, drained)
+        balanced, balanced_dump = lab.view().tables, lab.run("h0", "dump_fts").stdout
+        self.assertNotEqual(balanced, drained)
         first.stop()
         second = lab.start("h1", "--routing-engine", "file", "--lfts-file", "tables").wait()
         self.assertEqual(second.status()["routing"]["engine"], "file")
         self.assertEqual(lab.view().tables, drained)
+        (lab.folder / "tables").write_text(balanced_dump)
+        second.must("reroute")
+        self.assertEqual(lab.view().tables, balanced)
 
     def test_opensm_tables_are_kept_on_request(self):
         lab = self.open_lab(nets.fat_tree(6, 3, 3))

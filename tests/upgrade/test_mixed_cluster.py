@@ -77,6 +77,28 @@ class MixedCluster(Site):
         self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
         self.assert_undisturbed_by(lambda: self.start_member(CURRENT, "h0"), "h3", "h0")
 
+    def test_a_standby_with_another_lmc_follows_a_master_of_the_release(self):
+        self.assertEqual(self.members["h3"].stop(), 0)
+        self.members["h3"] = self.start(CURRENT, "h3", "--lmc", 2, priority=9, peers=PRIORITIES)
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+        self.assertIn("h3's files differ from the policy in force, in lmc",
+                      self.members["h3"].must("status"))
+
+    def test_a_master_of_the_release_keeps_settings_that_it_cannot_read(self):
+        self.replace("h0", CURRENT, "h0")
+        self.write_settings(more="flap_limit = 9;\n")
+        self.members["h0"].must("reload")
+        self.write_settings(more="ipoib_rate = 7;\n")
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+        self.members["h3"].must("reload")
+        self.replace("h7", CURRENT, "h3")
+        self.write_settings(more="ipoib_rate = 7;\nmax_vls = 14;\nflap_limit = 8;\n")
+        warnings = self.members["h7"].json("reload")["warnings"]
+        self.assertIn("earlier release takes flap_limit from its own file", " ".join(warnings))
+        self.assert_undisturbed_by(self.members["h3"].kill, "h3", "h7")
+        self.assertLessEqual({"flap_limit = 9;", "ipoib_rate = 7;", "max_vls = 14;"},
+                             set(self.members["h7"].json("policy", "show")["settings"]))
+
     def test_a_member_of_the_release_joins_an_upgraded_cluster(self):
         for node in ("h7", "h3", "h0"):
             self.replace(node, CURRENT, "h0")
