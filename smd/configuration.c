@@ -23,6 +23,8 @@ static bool read_again(void *context, struct settings *into, struct error *error
                 settings_finish(&fresh.settings, fresh.invocation.simulated, error);
 
     *into = fresh.settings;
+    into->read_again = read_again;
+    into->reader_context = context;
     return good;
 }
 

@@ -51,6 +51,7 @@ static bool prepare_reload(struct policy_change *change)
 {
     Smd__PolicyVersion draft = version_with_files(change->manager, change->files);
 
+    change->manager->settings.are_edited &= change->request.dry_run;
     draft.settings = setting_values_merge(draft.settings, change->settings);
     change_propose(change, &draft, "reload");
     message_free(draft.settings);

@@ -47,6 +47,8 @@ class Cluster(LabTest):
         self.assertEqual(master.json("reload")["changes"], ["~ hoq_life = 9, not 18"])
         self.assertEqual(master.status()["warnings"], ["h0 must restart to apply cluster"])
         self.assertIn("debug", master.must("log-level"))
+        config.write_text(config.read_text().replace("hoq_life = 9", "hoq_life = 8"))
+        self.assertEqual(master.json("reload")["changes"], ["~ hoq_life = 8, not 9"])
         master.stop()
         states = lab.folder / "states"
         wait_for("the script", lambda: states.exists() and "stopped" in states.read_text())
