@@ -116,9 +116,9 @@ static void build_observer_or_predecessor(struct member *member, const struct me
 
 static void build_routing(struct member *member, const struct member_setup *setup)
 {
-    member->routing =
-        (struct routing_sources){setup->loop,     member->replica, member->state,    member->events,
-                                 member->sweeper, member->policy, &member->settings, member->policy_manager};
+    member->routing = (struct routing_sources){
+        setup->loop,     member->replica, member->state,     member->events,
+        member->sweeper, member->policy,  &member->settings, member->policy_manager};
     control_provide(member->control, PART_ROUTING, &member->routing);
     add_section(member, routing_add_status, &member->routing);
 }

@@ -77,7 +77,9 @@ void in_force_start(struct policy_manager *manager)
 
     settings_copy(&manager->settings.own, own);
     manager->settings.tables_offered = own->lfts_file.digest;
-    manager->settings.are_edited = !own->has_peers && policy_head(manager->stores.versions)->number && (!seen || seen->digest != digest_of(own));
+    manager->settings.are_edited = !own->has_peers &&
+                                   policy_head(manager->stores.versions)->number &&
+                                   (!seen || seen->digest != digest_of(own));
     message_free(seen);
 }
 
