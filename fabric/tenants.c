@@ -243,10 +243,13 @@ unsigned tenants_next_named(const struct tenants *tenants, const char *name, uns
         tenants ? bucket_grants(&tenants->by_name, hash_name(name)) : (grant_list){0};
     unsigned next = 0;
 
-    EACH(entry, bucket)
-        if (entry->pkey > after && (!next || entry->pkey < next) &&
-            strcmp(tenants_at(tenants, entry->pkey)->partition.name, name) == 0)
+    EACH(entry, bucket) {
+        const struct partition *partition = tenants_find(tenants, entry->pkey);
+
+        if (partition && entry->pkey > after && (!next || entry->pkey < next) &&
+            strcmp(partition->name, name) == 0)
             next = entry->pkey;
+    }
     return next;
 }
 

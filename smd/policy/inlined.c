@@ -56,11 +56,12 @@ static void take_tenant(struct intake *intake, struct tenant tenant, const Smd__
     if (old && tenant_same(old, &tenant))
         return;
     tenant.made = old && !old->deleted ? old->made : intake->number;
+    bool is_taken = at < intake->records.count;
     Smd__TenantRecord *ours =
-        at == NONE ? tenant_store_read(intake->store, pkey) : intake->records.items[at];
+        is_taken ? intake->records.items[at] : tenant_store_read(intake->store, pkey);
     Smd__TenantRecord *change =
         tenant_record_new(&tenant, tenant_store_writer(intake->store), intake->number++);
-    if (at == NONE) {
+    if (!is_taken) {
         guid_map_put(&intake->by_key, pkey, at = (uint32_t)intake->records.count);
         PUSH(intake->records, NULL);
     }

@@ -20,6 +20,11 @@ def partition_file(partitions):
         f"p{pkey}={pkey:#x} : {members(pkey)} ;\n" for pkey in range(0x1000, 0x1000 + partitions))
 
 
+def loop_seconds(member):
+    """Workers are left out, since they read the file every 2 s whatever the commands do."""
+    return int(Path(f"/proc/{member.process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def measure(lab, partitions, build):
     path = lab.folder / "partitions.conf"
     path.write_text(partition_file(partitions))
@@ -32,14 +37,14 @@ def measure(lab, partitions, build):
         done = master.smctl("partition", "create", f"job{number}", f"h{number % 64}")
         return time.monotonic() - began, done.returncode == 0
 
-    terms, cpu = standby.log().count("h7 is master"), master.cpu_seconds()
+    terms, cpu = standby.log().count("h7 is master"), loop_seconds(master)
     alone = statistics.median(create(number)[0] for number in range(ONE_BY_ONE))
-    cpu = (master.cpu_seconds() - cpu) / ONE_BY_ONE
+    cpu = (loop_seconds(master) - cpu) / ONE_BY_ONE
     began = time.monotonic()
     with ThreadPoolExecutor(TOGETHER) as clients:
         answers = list(clients.map(create, range(ONE_BY_ONE, ONE_BY_ONE + TOGETHER)))
     print(f"{partitions:,} partitions in {path.stat().st_size / 1e6:.2f} MB: "
-          f"one create {alone * 1000:.0f} ms, {cpu * 1000:.0f} ms of the master's CPU; "
+          f"one create {alone * 1000:.0f} ms, {cpu * 1000:.1f} ms of the master's loop; "
           f"{sum(good for _, good in answers)} of {TOGETHER} at once in "
           f"{time.monotonic() - began:.2f} s; "
           f"failovers {standby.log().count('h7 is master') - terms}", flush=True)
