@@ -10,12 +10,20 @@ struct subnet_watch {
     void *context;
 };
 
+struct rebuilding {
+    struct state *state; /* NULL once the result is not wanted */
+    struct batch *records;
+    const struct subnet *subnet;
+    bool is_outdated;
+};
+
 struct state {
     struct replica *replica;
     const struct subnet *subnet;
     struct blob *coming_pkeys;
     bool matches_records;
     struct timer rebuild;
+    struct rebuilding *rebuilding; /* NULL unless a worker has one */
     VECTOR(struct subnet_watch) watches;
 };
 
@@ -30,13 +38,45 @@ static void replace(struct state *state, const struct subnet *subnet)
     subnet_unref(before);
 }
 
+static void read_subnet(void *context)
+{
+    struct rebuilding *rebuilding = context;
+
+    rebuilding->subnet = subnet_records_read(rebuilding->records);
+}
+
+static void on_rebuilt(void *context)
+{
+    struct rebuilding *rebuilding = context;
+    struct state *state = rebuilding->state;
+
+    if (state) {
+        state->rebuilding = NULL;
+        state->matches_records = !rebuilding->is_outdated;
+        if (rebuilding->is_outdated)
+            timer_start(&state->rebuild, REBUILD_DELAY_MS);
+        replace(state, rebuilding->subnet);
+    } else {
+        subnet_unref(rebuilding->subnet);
+    }
+    free(rebuilding);
+}
+
 static void rebuild(void *context)
 {
     struct state *state = context;
 
+    state->rebuilding = NEW(struct rebuilding);
+    *state->rebuilding = (struct rebuilding){state, subnet_records_gather(state->replica)};
+    loop_offload(state->rebuild.loop, read_subnet, on_rebuilt, state->rebuilding);
+}
+
+static void stop_rebuilding(struct state *state)
+{
     timer_stop(&state->rebuild);
-    state->matches_records = true;
-    replace(state, subnet_records_read(state->replica));
+    if (state->rebuilding)
+        state->rebuilding->state = NULL;
+    state->rebuilding = NULL;
 }
 
 static void on_record(void *context, const char *key, const struct blob *value)
@@ -44,7 +84,9 @@ static void on_record(void *context, const char *key, const struct blob *value)
     struct state *state = context;
 
     state->matches_records = false;
-    if (!timer_running(&state->rebuild))
+    if (state->rebuilding)
+        state->rebuilding->is_outdated = true;
+    else if (!timer_running(&state->rebuild))
         timer_start(&state->rebuild, REBUILD_DELAY_MS);
 }
 
@@ -62,7 +104,7 @@ void state_free(struct state *state)
 {
     if (!state)
         return;
-    timer_stop(&state->rebuild);
+    stop_rebuilding(state);
     subnet_unref(state->subnet);
     blob_unref(state->coming_pkeys);
     free(state->watches.items);
@@ -86,13 +128,16 @@ void state_watch(struct state *state, subnet_watcher *changed, void *context)
 
 void state_catch_up(struct state *state)
 {
-    if (!state->matches_records)
-        rebuild(state);
+    if (state->matches_records)
+        return;
+    stop_rebuilding(state);
+    state->matches_records = true;
+    replace(state, subnet_records_read(subnet_records_gather(state->replica)));
 }
 
 void state_distrust(struct state *state, bool keep_serving)
 {
-    timer_stop(&state->rebuild);
+    stop_rebuilding(state);
     subnet_records_void(state->replica);
     state->matches_records = false;
     if (!keep_serving && state->subnet)

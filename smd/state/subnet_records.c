@@ -183,7 +183,7 @@ struct cable {
 };
 
 struct reading {
-    const struct replica *replica;
+    const struct records *records;
     struct topology *topology;
     VECTOR(struct cable) cables;
 };
@@ -194,9 +194,16 @@ static void copy_bytes(void *to, size_t room, ProtobufCBinaryData from)
         memcpy(to, from.data, MIN(room, from.len));
 }
 
-static struct blob *read_table(const struct replica *replica, enum record_type type, uint64_t guid)
+static void *read_record(const struct records *records, struct record_key key)
 {
-    Smd__TableRecord *record = record_read(replica, record_key(type, guid));
+    const struct record *record = records_find(records, key.text);
+
+    return record ? record_unpack(key.type, record->value) : NULL;
+}
+
+static struct blob *read_table(const struct records *records, enum record_type type, uint64_t guid)
+{
+    Smd__TableRecord *record = read_record(records, record_key(type, guid));
     struct blob *table = record ? blob_copy(record->table.data, record->table.len) : NULL;
 
     message_free(record);
@@ -240,10 +247,8 @@ static void read_refusal(struct node *node, const Smd__RefusalRecord *record)
         node_put_refusal(node, &refusal);
 }
 
-static void read_node(void *context, const char *key, const void *message)
+static void read_node(struct reading *reading, const char *key, const Smd__NodeRecord *record)
 {
-    struct reading *reading = context;
-    const Smd__NodeRecord *record = message;
     uint64_t guid = record_key_guid(key);
 
     if (guid && record->last_port < NO_ROUTE) {
@@ -256,8 +261,8 @@ static void read_node(void *context, const char *key, const void *message)
         copy_bytes(node->name, DESCRIPTION_SIZE, record->name);
         copy_bytes(node->description, DESCRIPTION_SIZE, record->description);
         node->doubts = (uint8_t)record->doubts;
-        node->lft = node_is_switch(node) ? read_table(reading->replica, RECORD_LFT, guid) : NULL;
-        node->blocks = read_table(reading->replica, RECORD_BLOCKS, guid);
+        node->lft = node_is_switch(node) ? read_table(reading->records, RECORD_LFT, guid) : NULL;
+        node->blocks = read_table(reading->records, RECORD_BLOCKS, guid);
         for (size_t i = 0; i < record->n_refusals; i++)
             read_refusal(node, record->refusals[i]);
         for (size_t i = 0; i < record->n_ports; i++)
@@ -265,12 +270,19 @@ static void read_node(void *context, const char *key, const void *message)
     }
 }
 
-static struct topology *read_topology(const struct replica *replica)
+static struct topology *read_topology(const struct records *records)
 {
-    struct reading reading = {replica, topology_new()};
+    struct reading reading = {records, topology_new()};
     struct topology *topology = reading.topology;
 
-    record_each(replica, RECORD_NODE, read_node, &reading);
+    for (const struct record *each = records_family(records, record_rows[RECORD_NODE].key); each;
+         each = each->next) {
+        Smd__NodeRecord *record = record_unpack(RECORD_NODE, each->value);
+
+        if (record)
+            read_node(&reading, each->key, record);
+        message_free(record);
+    }
     EACH(cable, reading.cables) {
         const struct node *peer = topology_find_node(topology, cable->peer_node);
 
@@ -283,10 +295,9 @@ static struct topology *read_topology(const struct replica *replica)
     return topology;
 }
 
-void subnet_records_read_routing(const struct replica *replica, struct routing_memo *memo)
+/* Takes over the record, which may be NULL. */
+static void read_routing(Smd__RoutingRecord *record, struct routing_memo *memo)
 {
-    Smd__RoutingRecord *record = record_read(replica, record_only(RECORD_ROUTING));
-
     routing_memo_clear(memo);
     if (!record)
         return;
@@ -303,20 +314,54 @@ void subnet_records_read_routing(const struct replica *replica, struct routing_m
     message_free(record);
 }
 
-struct subnet *subnet_records_read(const struct replica *replica)
+void subnet_records_read_routing(const struct replica *replica, struct routing_memo *memo)
 {
-    Smd__SubnetRecord *summary = record_read(replica, record_only(RECORD_SUBNET));
+    read_routing(record_read(replica, record_only(RECORD_ROUTING)), memo);
+}
+
+static void gather(void *batch, const char *key, const struct blob *value)
+{
+    batch_add(batch, key, (struct blob *)value, false);
+}
+
+struct batch *subnet_records_gather(const struct replica *replica)
+{
+    const struct record_key single[] = {record_only(RECORD_SUBNET), record_only(RECORD_ROUTING)};
+    struct batch *batch = batch_new();
+
+    for (size_t i = 0; i < COUNT_OF(single); i++)
+        gather(batch, single[i].text, record_packed(replica, single[i]));
+    for (size_t i = 0; i < COUNT_OF(of_a_node); i++)
+        record_each_packed(replica, of_a_node[i], gather, batch);
+    return batch;
+}
+
+static struct subnet *read_subnet(const struct records *records)
+{
+    Smd__SubnetRecord *summary = read_record(records, record_only(RECORD_SUBNET));
     struct routing_memo memo = {0};
 
     if (!summary)
         return NULL;
-    subnet_records_read_routing(replica, &memo);
-    struct subnet *subnet = subnet_new(read_topology(replica), &memo);
+    read_routing(read_record(records, record_only(RECORD_ROUTING)), &memo);
+    struct subnet *subnet = subnet_new(read_topology(records), &memo);
     subnet->sm_guid = summary->sm_guid;
     subnet->prefix = summary->prefix;
     subnet->timeout = (uint8_t)summary->timeout;
     routing_memo_clear(&memo);
     message_free(summary);
+    return subnet;
+}
+
+struct subnet *subnet_records_read(struct batch *gathered)
+{
+    struct records records = {0};
+
+    EACH(record, gathered->changes)
+        records_apply(&records, record);
+    batch_unref(gathered);
+    struct subnet *subnet = read_subnet(&records);
+    records_clear(&records);
     return subnet;
 }
 

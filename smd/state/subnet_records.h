@@ -9,7 +9,9 @@
 bool subnet_records_write(struct replica *replica, const struct subnet *before,
                           const struct subnet *after);
 /* The caller owns the result, which is NULL unless the records hold a subnet. */
-struct subnet *subnet_records_read(const struct replica *replica);
+struct subnet *subnet_records_read(struct batch *gathered);
+/* The records for subnet_records_read, which takes them over, and may run on a worker. */
+struct batch *subnet_records_gather(const struct replica *replica);
 /* Marks the records as no longer describing the fabric. */
 void subnet_records_void(struct replica *replica);
 bool subnet_records_exist(const struct replica *replica);

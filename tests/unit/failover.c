@@ -352,8 +352,10 @@ static void a_master_with_a_stuck_sweep_resigns(void **state)
     hardware_unplug(hardware, port("spine0", 2));
     assert_in_range(time_until_master_is(second), 30000, 32000);
     world_run(world, 5000);
-    settle_under(second);
+    assert_ptr_equal(world_master(world), second);
     assert_contains(seen_by(second, first).note, "stuck");
+    virtual_loop_hang_workers(first->loop, false);
+    assert_true(world_settle(world, 4000, &(struct error){""}));
 }
 
 static millis always_behind(void *context)
