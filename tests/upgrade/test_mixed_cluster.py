@@ -1,4 +1,6 @@
 """A cluster is upgraded member by member, so the two releases must work together."""
+import shutil
+
 from lab import wait_for
 from release import CURRENT, RELEASE, Site, memberships
 
@@ -105,6 +107,31 @@ class MixedCluster(Site):
         self.members["h0"].must("partition", "create", "after", "h5")
         self.replace("h3", RELEASE, "h0")
         self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+
+    def released_store_of_another_cluster(self):
+        ours = self.lab
+        self.open_site()
+        stranger = self.start(RELEASE, "h7").wait()
+        stranger.must("partition", "create", "theirs", "h5", "--pkey", "0x377")
+        self.assertEqual(stranger.stop(), 0)
+        theirs, self.lab = self.lab, ours
+        return theirs.folder / "h7/smd.db"
+
+    def test_another_clusters_store_is_set_aside_under_a_master_of_either_release(self):
+        store = self.released_store_of_another_cluster()
+
+        def restart_on_that_store():
+            self.assertEqual(self.members["h7"].stop(), 0)
+            shutil.copy(store, self.lab.folder / "h7")
+            self.start_member(CURRENT, "h7")
+            wait_for("the store to be set aside", aside.exists)
+
+        aside = self.lab.folder / "h7/smd.db.foreign"
+        self.assert_undisturbed_by(restart_on_that_store, "h0", "h0")
+        aside.unlink()
+        self.replace("h0", CURRENT, "h0")
+        self.assert_undisturbed_by(restart_on_that_store, "h0", "h0")
+        self.assertEqual(self.members["h0"].status()["policy"]["forked"], False)
 
     def job_keys(self):
         return {key for held in self.fabric()["keys"].values() for key in held
