@@ -43,6 +43,11 @@ static bool quote_numbers(FILE *out, const char *path, const char *text, struct 
         }
         if (strncmp(at, "@include", strlen("@include")) == 0)
             return fail(error, "%s:%u: @include is not supported", path, line);
+        if (!isascii(*at))
+            return fail(error,
+                        "%s:%u: a character that is not ASCII stands outside quotes; retype any "
+                        "no-break space or curly quote",
+                        path, line);
         if (!(end = skip_token(at)))
             return fail(error, "%s:%u: the %s that starts here is never closed", path, line,
                         *at == '"' ? "text in quotes" : "comment");

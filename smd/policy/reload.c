@@ -286,7 +286,7 @@ void reload_start(struct policy_manager *manager, const Smd__PolicyFiles *own,
     note_files(manager, own, own ? policy_files_digest(own) : 0);
     if (fault)
         log_error("%s; the stored policy stays", (manager->bad_files = *fault).text);
-    else
+    else if (own)
         judge_own_files(manager, own);
     timer_init(&manager->watch_files, manager->parts.loop, watch_files, manager);
     if (manager->parts.settings->read_again)

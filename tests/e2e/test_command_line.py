@@ -25,6 +25,7 @@ class Settings(unittest.TestCase):
                 (b'listen = "sm1";', "not HOST:PORT"),
                 (b'listen = "localhost:7470";', "without a key"),
                 (b"lmc = 1;\nLMC = 2;", "smd.conf:2: lmc is set twice"),
+                ("\nlmc\u00a0= 1;".encode(), "smd.conf:2: a character that is not ASCII"),
                 (b"\n\npriority 5", "smd.conf:3: syntax error"),
                 ("priority = 5;".encode("utf-16"), "UTF-16"),
                 (b"#" * 2_000_000, "larger than the limit")]:
