@@ -1,2 +1,2 @@
 # This test counts calls of the allocator.
-$(BUILD)/tests/many_records: private LDFLAGS += -Wl,--wrap=free,--wrap=xstrdup
+$(BUILD)/tests/many_records: private override LDFLAGS += -Wl,--wrap=free,--wrap=xstrdup

@@ -11,4 +11,4 @@ $(BUILD)/bench/paths: $(call objects,tests/bench/paths.c) $(BUILD)/libsupport.a 
 
 # This test takes the model in place of libibumad, and of the issm device.
 $(BUILD)/tests/umad: $(call objects,tests/umad/model.c)
-$(BUILD)/tests/umad: private LDFLAGS += -Wl,--wrap=open
+$(BUILD)/tests/umad: private override LDFLAGS += -Wl,--wrap=open
