@@ -188,8 +188,9 @@ bool lookup(const struct subnet *subnet, const char *text, struct found *found, 
         return false;
     }
     /* A description may itself end in brackets. */
-    bool has_port =
-        !find_name(subnet->topology, request.name, fitting) && split_port(request.name, &number);
+    bool has_port = strchr(request.name, '[') &&
+                    !find_name(subnet->topology, request.name, fitting) &&
+                    split_port(request.name, &number);
     return find_whole(subnet, request.name, found, error) && found->node &&
            (!has_port || find_port(subnet->topology, number, found, error));
 }

@@ -1,97 +1,26 @@
 #include "smd/control/host_list.h"
 
-#include <ctype.h>
-
 #include "base/scan.h"
-#include "base/text.h"
+#include "fabric/hosts.h"
 #include "fabric/lookup.h"
 
 /* lookup() goes through every node, so it gets only so many names. */
-enum { LONGEST_NAME = 128, MOST_SLOW_LOOKUPS = 256, GUID_DIGITS = 16 };
-
-struct named_node {
-    char word[DESCRIPTION_SIZE + 1];
-    const struct node *node;
-};
+enum { LONGEST_NAME = 128, MOST_SLOW_LOOKUPS = 256 };
 
 struct resolver {
     const struct subnet *subnet;
-    VECTOR(struct named_node) hosts; /* by word, then by description */
-    member_list *members;
+    text_list names;
     size_t slow_lookups;
     struct error *error;
 };
 
-static int compare_hosts(const void *left, const void *right)
-{
-    const struct named_node *a = left, *b = right;
-    int order = strcasecmp(a->word, b->word);
-
-    return order ? order : strcmp(a->node->description, b->node->description);
-}
-
-static void index_hosts(struct resolver *resolver)
-{
-    EACH_NODE(node, resolver->subnet->topology) {
-        struct named_node host = {.node = node};
-        const char *name = node->name[0] ? node->name : node->description;
-
-        memcpy(host.word, name, strcspn(name, " "));
-        if (!node_is_switch(node))
-            PUSH(resolver->hosts, host);
-    }
-    SORT(resolver->hosts, compare_hosts);
-}
-
-static size_t first_host(const struct resolver *resolver, const char *word)
-{
-    return FIRST_NOT(host, resolver->hosts, strcasecmp(host->word, word) < 0);
-}
-
-static bool is_host(const struct resolver *resolver, size_t at, const char *word)
-{
-    return at < resolver->hosts.count && strcasecmp(resolver->hosts.items[at].word, word) == 0;
-}
-
-/* A host's adapters differ in the rest of their descriptions. Two that do not are two hosts. */
-static bool add_host(struct resolver *resolver, const char *word)
-{
-    for (size_t at = first_host(resolver, word); is_host(resolver, at, word); at++) {
-        const struct node *node = resolver->hosts.items[at].node;
-
-        if (is_host(resolver, at + 1, word) &&
-            strcmp(node->description, resolver->hosts.items[at + 1].node->description) == 0)
-            return fail(resolver->error, "two nodes call themselves '%s'; give a GUID",
-                        node_label(node).text);
-        EACH_PORT_OF(port, resolver->subnet->topology, node)
-            if (port_is_end(port))
-                PUSH(*resolver->members, (struct partition_member){port->guid});
-    }
-    return true;
-}
-
 static bool add_name(struct resolver *resolver, const char *name)
 {
-    uint64_t guid;
-
-    if (resolver->members->count >= MOST_HOSTS_NAMED)
-        return fail(resolver->error, "a command may name %d ports", MOST_HOSTS_NAMED);
-    for (unsigned set = ALL_PORTS; set <= MASTER_PORT; set++)
-        if (strcmp(name, port_set_names[set]) == 0) {
-            PUSH(*resolver->members, (struct partition_member){.set = (uint8_t)set});
-            return true;
-        }
-    /* No host can pose as a GUID or a LID by taking it for its name. */
-    bool is_number = text_to_number(name, &guid) || strchr(name, ':') ||
-                     (strlen(name) >= GUID_DIGITS && text_to_guid(name, &guid));
-    if (!is_number && is_host(resolver, first_host(resolver, name), name))
-        return add_host(resolver, name);
-    if (!is_number && ++resolver->slow_lookups > MOST_SLOW_LOOKUPS)
-        return fail(resolver->error, "name more than %d ports by host or by GUID",
-                    MOST_SLOW_LOOKUPS);
-    if (!lookup_port_guid(resolver->subnet, name, &guid, resolver->error))
-        return false;
-    PUSH(*resolver->members, (struct partition_member){guid});
+    if (resolver->names.count >= MOST_HOSTS_NAMED)
+        return fail(resolver->error, "a command may name %d hosts", MOST_HOSTS_NAMED);
+    if (strlen(name) > LONGEST_NAME)
+        return fail(resolver->error, "'%.32s...' is too long to name a host", name);
+    PUSH(resolver->names, xstrdup(name));
     return true;
 }
 
@@ -170,16 +99,60 @@ static bool expand_list(struct resolver *resolver, const char *text)
     }
 }
 
+bool host_list_expand(const struct subnet *subnet, const char *const *texts, size_t count,
+                      text_list *names, struct error *error)
+{
+    struct resolver resolver = {subnet, .error = error};
+    bool good = true;
+
+    for (size_t i = 0; good && i < count; i++)
+        good = expand_list(&resolver, texts[i]);
+    *names = resolver.names;
+    return good;
+}
+
+bool host_list_look_up(const struct subnet *subnet, const char *name, size_t *slow_lookups,
+                       uint64_t *guid, struct error *error)
+{
+    if ((text_is_host_name(name) || strpbrk(name, " [")) && ++*slow_lookups > MOST_SLOW_LOOKUPS)
+        return fail(error, "name more than %d ports by host or by GUID", MOST_SLOW_LOOKUPS);
+    return lookup_port_guid(subnet, name, guid, error);
+}
+
+static bool add_members(struct resolver *resolver, const host_index *hosts, const char *name,
+                        member_list *members)
+{
+    struct host_ports ports;
+    uint64_t guid;
+
+    if (members->count >= MOST_HOSTS_NAMED)
+        return fail(resolver->error, "a command may name %d ports", MOST_HOSTS_NAMED);
+    for (unsigned set = ALL_PORTS; set <= MASTER_PORT; set++)
+        if (strcmp(name, port_set_names[set]) == 0) {
+            PUSH(*members, (struct partition_member){.set = (uint8_t)set});
+            return true;
+        }
+    if (hosts_find(hosts, name, &ports, resolver->error) != HOST_UNKNOWN) {
+        EACH(port, ports)
+            PUSH(*members, (struct partition_member){port->guid});
+        return ports.count;
+    }
+    if (!host_list_look_up(resolver->subnet, name, &resolver->slow_lookups, &guid, resolver->error))
+        return false;
+    PUSH(*members, (struct partition_member){guid});
+    return true;
+}
+
 bool host_list_resolve(const struct subnet *subnet, const char *const *texts, size_t count,
                        member_list *members, struct error *error)
 {
-    struct resolver resolver = {subnet, .members = members, .error = error};
-    bool good = true;
+    struct resolver resolver = {subnet, .error = error};
+    host_index hosts = subnet && count ? hosts_index(subnet->topology) : (host_index){0};
+    bool good = host_list_expand(subnet, texts, count, &resolver.names, error);
 
-    if (subnet && count)
-        index_hosts(&resolver);
-    for (size_t i = 0; good && i < count; i++)
-        good = expand_list(&resolver, texts[i]);
-    free(resolver.hosts.items);
+    EACH(name, resolver.names)
+        good = good && add_members(&resolver, &hosts, *name, members);
+    text_list_clear(&resolver.names);
+    free(hosts.items);
     return good;
 }

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/text.h"
 #include "fabric/partitions.h"
 #include "fabric/subnet.h"
 
@@ -16,3 +16,12 @@ enum { MOST_HOSTS_NAMED = 65536 };
  * `items`, whatever the result. */
 bool host_list_resolve(const struct subnet *subnet, const char *const *texts, size_t count,
                        member_list *members, struct error *error);
+
+/* Its two steps, for callers that need to know which host a port is of. */
+
+/* The names in the lists, in order. The caller clears `names`, whatever the result. */
+bool host_list_expand(const struct subnet *subnet, const char *const *texts, size_t count,
+                      text_list *names, struct error *error);
+/* As lookup_port_guid. `slow_lookups` starts at 0, and limits what one command may cost. */
+bool host_list_look_up(const struct subnet *subnet, const char *name, size_t *slow_lookups,
+                       uint64_t *guid, struct error *error);

@@ -62,6 +62,11 @@ void job_history_free(struct job_history *history)
     free(history);
 }
 
+static bool ran_within(const Smd__JobRecord *job, millis since, millis until)
+{
+    return job->started_ms <= until && (!job->ended_ms || job->ended_ms >= since);
+}
+
 void job_history_each(const struct job_history *history, millis since, millis until,
                       job_visitor *visit, void *context)
 {
@@ -70,7 +75,7 @@ void job_history_each(const struct job_history *history, millis since, millis un
     for (size_t i = 0; goes_on && i < history->running.count; i++) {
         Smd__JobRecord *job = record_unpack(RECORD_JOB, history->running.items[i].blob);
 
-        goes_on = !job || job->started_ms > until || visit(context, job);
+        goes_on = !job || !ran_within(job, since, until) || visit(context, job);
         message_free(job);
     }
     EACH(packed, history->ended) {
@@ -80,7 +85,7 @@ void job_history_each(const struct job_history *history, millis since, millis un
         for (size_t left = page ? page->n_jobs : 0; goes_on && left; left--) {
             const Smd__JobRecord *job = page->jobs[left - 1];
 
-            goes_on = job->ended_ms < since || job->started_ms > until || visit(context, job);
+            goes_on = !ran_within(job, since, until) || visit(context, job);
         }
         message_free(page);
     }
