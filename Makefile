@@ -1,8 +1,9 @@
 # make        build/smd and build/smctl
 # make demo   three members on a simulated fabric, and a failover; STAY=1 leaves it up
-# make test   every test; SANITIZE=address or SANITIZE=thread runs them under that sanitizer
+# make test   the tests; SANITIZE=address or SANITIZE=thread runs them under that sanitizer
+# make test-kernel   smd against Linux's own InfiniBand stack, under QEMU
 # make install, make deb: PREFIX and DESTDIR are honoured
-# make bench, bench-scale, bench-clients, soak, fuzz, endurance: the long runs
+# make bench, bench-scale, bench-clients, bench-kernel, soak, fuzz, endurance: the long runs
 # make lint   formatting, clang-tidy, the scripts' linters and the order of the folders
 
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))

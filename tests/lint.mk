@@ -1,6 +1,8 @@
 C_FILES := $(shell find base commands fabric routing election sync smd smctl tests -name '*.[ch]')
 SCRIPTS = $(shell grep -rlE '^\#!/bin/(ba)?sh|^\# shellcheck shell' .ci deploy tests)
-TIDY_MARKS := $(patsubst %.c,$(BUILD)/objects/%.tidy,$(filter %.c,$(C_FILES)))
+# The module needs the kernel's headers. `make test-kernel` compiles it with -Werror.
+TIDY_FILES := $(filter-out tests/kernel/module/%,$(filter %.c,$(C_FILES)))
+TIDY_MARKS := $(TIDY_FILES:%.c=$(BUILD)/objects/%.tidy)
 
 .PHONY: lint lint-tidy format
 

@@ -4,6 +4,17 @@
 
 #include "fabric/topology.h"
 
-/* Adds to `copies`, which is by port, what each end port receives. False if the packet loops. */
+struct flood {
+    const struct topology *topology;
+    unsigned mlid;
+    unsigned *copies; /* by port */
+    /* Whether the packet, come in by `entry`, crosses the link at `exit`. NULL for always. */
+    bool (*passes)(const struct flood *flood, const struct port *entry, const struct port *exit);
+    const void *context;
+};
+
+/* Adds to `copies` what each end port receives. False if the packet loops. */
+bool flood_run(const struct flood *flood, const struct port *sender);
+/* The same by the forwarding tables alone. */
 bool flood_from(const struct topology *topology, const struct port *sender, unsigned mlid,
                 unsigned *copies);

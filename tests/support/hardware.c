@@ -211,8 +211,6 @@ static const char *flaw_in_set(const struct hardware *hardware, const struct por
     const uint8_t *asked = smp->data;
     unsigned lid = field(asked, IB_PORT_LID_F), physical = field(asked, IB_PORT_PHYS_STATE_F);
 
-    if (!(be32toh(smp->attr_mod) >> 31))
-        return "a PortInfo Set that does not declare extended speeds";
     if (physical > 3 || field(asked, IB_PORT_STATE_F) == PORT_INIT)
         return "a PortInfo Set that echoes a state";
     if (port_is_end(port) && (!lid || lid > MAX_UNICAST_LID || !field(asked, IB_PORT_SMLID_F) ||
@@ -284,6 +282,9 @@ static uint16_t set_port(struct hardware *hardware, struct port *port, const str
     struct port *peer = port->number ? port_peer(hardware->fabric, port) : port;
     unsigned state = field(smp->data, IB_PORT_STATE_F);
 
+    /* A device accepts this, and OpenSM gives out LIDs so (osm_lid_mgr.c). */
+    if (!(be32toh(smp->attr_mod) >> 31))
+        hardware_note_misuse(hardware, "a PortInfo Set that does not declare extended speeds");
     if (flaw)
         hardware_note_misuse(hardware, flaw);
     if (flaw ||

@@ -1,0 +1,35 @@
+/* The fabric process: the strict model of tests/support/hardware.h, with the kernel's adapters for
+ * its hosts. Adapter N of the soft_hca module is the model's host hN. */
+#pragma once
+
+#include "tests/kernel/module/messages.h"
+#include "tests/support/hardware_traffic.h"
+
+enum { TRAP_REPEAT_MS = 1000 };
+
+struct fabric {
+    struct hardware hardware;
+    int channel; /* /dev/soft_hca */
+    unsigned host_count;
+    struct port *hosts[HCA_ADAPTERS];
+    struct hca_port told[HCA_ADAPTERS]; /* what the module knows of each */
+    uint64_t *trap_due;                 /* by port: when it may send its trap again */
+};
+
+/* adapters.c */
+
+/* Tells the module of each port that has changed. */
+void adapters_update(struct fabric *fabric);
+/* Hands the message to the host that has this port. A switch has none. */
+void adapters_deliver(struct fabric *fabric, const struct port *to, struct hca_message *message);
+/* Takes all that the hosts have sent. */
+void adapters_serve(struct fabric *fabric);
+
+/* smps.c */
+
+/* A packet from QP0. */
+void smps_carry(struct fabric *fabric, struct port *from, struct hca_message *message);
+/* What a host asks of its own adapter. */
+void smps_answer_locally(struct fabric *fabric, struct port *host, struct hca_message *message);
+/* Sends each new trap, and repeats those that have not been repressed. */
+void smps_send_traps(struct fabric *fabric, uint64_t now_ms);
