@@ -46,12 +46,12 @@ void adapters_update(struct fabric *fabric)
     static struct hca_message message = {{.kind = HCA_PORT}};
 
     for (unsigned number = 0; number < fabric->host_count; number++) {
-        const void *now = &message.header.port;
+        struct hca_port *now = &message.header.port;
 
-        describe(fabric, number, &message.header.port);
-        if (memcmp(now, &fabric->told[number], sizeof(struct hca_port)) == 0)
+        describe(fabric, number, now);
+        if (memcmp(now, &fabric->told[number], sizeof(*now)) == 0)
             continue;
-        memcpy(&fabric->told[number], now, sizeof(struct hca_port));
+        fabric->told[number] = *now;
         message.header.adapter = number;
         write_message(fabric, &message);
     }

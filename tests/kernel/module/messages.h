@@ -23,14 +23,14 @@ struct hca_packet {
     __u8 grh[40];
 };
 
-/* The adapter's one port, with PortInfo's codes. */
+/* The adapter's one port, with PortInfo's codes. It has no padding, so memcmp compares it. */
 struct hca_port {
     __u64 node_guid, guid, prefix;
     __u32 capabilities;
-    __u32 reregisters; /* how often ClientReregister has been set */
+    __u32 reregisters;       /* how often ClientReregister has been set */
+    __u32 reports_sm_change; /* as qib and hfi1 do, where mlx4 and mlx5 raise no event */
     __u16 lid, sm_lid;
     __u8 lmc, sm_sl, state, physical_state, mtu_cap, mtu, vl_cap, subnet_timeout;
-    __u8 reports_sm_change; /* as qib and hfi1 do, where mlx4 and mlx5 raise no event */
     __u16 pkeys[HCA_PKEYS];
 };
 
