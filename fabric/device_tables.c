@@ -3,6 +3,8 @@
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_sm.h>
 
+#include "fabric/nvidia.h"
+
 const struct device_table device_tables[DEVICE_TABLES] = {
 #define DEVICE_TABLE(name, plan, ...) {__VA_ARGS__},
 #include "fabric/device_tables.def"

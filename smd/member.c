@@ -154,6 +154,13 @@ static void build_telemetry(struct member *member, const struct member_setup *se
     add_section(member, sites_add_to_status, member->sites);
 }
 
+static void build_probe(struct member *member, const struct member_setup *setup)
+{
+    member->probe = (struct probe_sources){prober_new(setup->loop, member->smps, setup->port->guid),
+                                           member->state};
+    control_provide(member->control, PART_PROBE, &member->probe);
+}
+
 static bool build(struct member *member, const struct member_setup *setup, struct error *error)
 {
     if (!build_state(member, setup, error))
@@ -166,6 +173,7 @@ static bool build(struct member *member, const struct member_setup *setup, struc
     build_routing(member, setup);
     build_sa(member, setup);
     build_telemetry(member, setup);
+    build_probe(member, setup);
     return true;
 }
 
@@ -197,6 +205,7 @@ void member_free(struct member *member)
         end_work(member);
     if (member->sites)
         sites_free(member->sites);
+    prober_free(member->probe.prober);
     poller_free(member->poller);
     sa_free(member->sa.sa);
     routing_sources_close(&member->routing);

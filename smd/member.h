@@ -4,6 +4,7 @@
 
 #include "smd/cluster/cluster.h"
 #include "smd/control/history.h"
+#include "smd/control/probe.h"
 #include "smd/control/query_sources.h"
 #include "smd/control/routing.h"
 #include "smd/control/sa.h"
@@ -43,6 +44,7 @@ struct member {
     struct routing_sources routing;
     struct sa_sources sa;
     struct poller *poller;
+    struct probe_sources probe;
     struct query_sources queries;
     struct sites *sites;
     struct history_sources history;

@@ -13,6 +13,7 @@ enum command_part {
     PART_SA,       /* struct sa_sources */
     PART_QUERIES,  /* struct query_sources */
     PART_HISTORY,  /* struct history_sources */
+    PART_PROBE,    /* struct probe_sources */
     PART_SITES,    /* struct sites */
     COMMAND_PARTS
 };

@@ -173,14 +173,38 @@ const char *pass_stage(const struct pass *pass)
     return (pass->step ? pass->step : steps)->name;
 }
 
+static void on_inquired(void *context, const struct smp_reply *reply)
+{
+    struct pass *pass = context;
+
+    pass->step->on_reply(pass, &pass->topology->ports.items[reply->query->item], reply);
+    finish_one(pass);
+}
+
 static void on_reply(void *context, const struct smp_reply *reply)
 {
     struct pass *pass = context;
-    struct port *port = &pass->topology->ports.items[reply->query->item];
 
-    pass->silent[port->node] = reply->outcome == SMP_UNANSWERED;
-    pass->step->on_reply(pass, port, reply);
-    finish_one(pass);
+    pass->silent[pass->topology->ports.items[reply->query->item].node] =
+        reply->outcome == SMP_UNANSWERED;
+    on_inquired(pass, reply);
+}
+
+static void dispatch(struct pass *pass, const struct port *port, struct smp_query *query,
+                     smp_callback *done)
+{
+    query->node = port_node(pass->topology, port)->guid;
+    query->item = port_index(pass->topology, port);
+    query->done = done;
+    query->context = pass;
+    pass->outstanding++;
+    smp_send(pass->parts->smps, query);
+}
+
+void pass_inquire(struct pass *pass, const struct port *port, struct smp_query query)
+{
+    if (dr_tree_path(pass->routes, port, &query.path))
+        dispatch(pass, port, &query, on_inquired);
 }
 
 void pass_send(struct pass *pass, const struct port *port, struct smp_query query)
@@ -191,13 +215,8 @@ void pass_send(struct pass *pass, const struct port *port, struct smp_query quer
 
 void pass_send_by_path(struct pass *pass, const struct port *port, struct smp_query query)
 {
-    query.node = port_node(pass->topology, port)->guid;
-    query.item = port_index(pass->topology, port);
     query.flags |= pass->silent[port->node] ? SMP_ONCE : SMP_PATIENT;
-    query.done = on_reply;
-    query.context = pass;
-    pass->outstanding++;
-    smp_send(pass->parts->smps, &query);
+    dispatch(pass, port, &query, on_reply);
 }
 
 static void on_worked(void *context)

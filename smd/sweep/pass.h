@@ -33,6 +33,7 @@ struct pass {
     struct settings settings;    /* as they were at the start; follow none of its pointers */
     bool wishes_stand;           /* the last pass met this policy and these settings in full */
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
+    bool audits;                 /* it reads some node's tables back */
     const struct port *own;
     struct dr_tree *routes;
     struct sweep_orders orders; /* the starter may fill it in, and the pass frees it */
@@ -80,7 +81,9 @@ const char *pass_stage(const struct pass *pass);
 
 /* The step's reply handler gets the port back. `detail` is the step's own. */
 void pass_send(struct pass *pass, const struct port *port, struct smp_query query);
-/* The same, by the route that the query already holds. */
+/* The same, for an attribute that the node may ignore, so that silence says nothing about it. */
+void pass_inquire(struct pass *pass, const struct port *port, struct smp_query query);
+/* The same as pass_send, by the route that the query already holds. */
 void pass_send_by_path(struct pass *pass, const struct port *port, struct smp_query query);
 /* `work` runs on a worker and may read the pass; the loop leaves it alone meanwhile. */
 void pass_offload(struct pass *pass, callback *work);

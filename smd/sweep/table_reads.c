@@ -17,6 +17,21 @@ static struct block_key key_of(const struct pass *pass, const struct port *port,
                               query->modifier};
 }
 
+static bool is_only_read(const struct device_table *table)
+{
+    const struct table_plan *plan = table_plans[table - device_tables];
+
+    return !plan->plan && !plan->plan_port;
+}
+
+static void send_get(struct pass *pass, const struct port *port, struct smp_query get)
+{
+    if (is_only_read(device_table_of(get.attribute)))
+        pass_inquire(pass, port, get);
+    else
+        pass_send(pass, port, get);
+}
+
 static void read_next(struct pass *pass, const struct port *port, uint32_t index)
 {
     struct table_read *read = &pass->table_reads.items[index];
@@ -29,7 +44,7 @@ static void read_next(struct pass *pass, const struct port *port, uint32_t index
     if (attempt_is_left(pass, table_attempt(port, key, NULL)))
         read->end = 0;
     else
-        pass_send(pass, port, get_of(key, index));
+        send_get(pass, port, get_of(key, index));
 }
 
 static void read_table(struct pass *pass, const struct port *port, enum table_id id)
@@ -60,18 +75,17 @@ void tables_read(struct pass *pass)
     }
 }
 
-/* Asking is the only way to learn whether a device has a vendor's attribute, so to refuse a table
- * that is only read is no fault. A table that stays unknown is simply written, unless it is
- * critical or holds what the device reports. */
+/* Asking is the only way to learn whether a device has a vendor's attribute, so to refuse or
+ * ignore a table that is only read is no fault; the audit asks again. A table that stays unknown is
+ * simply written, unless it is critical or holds what the device reports. */
 static void on_read_failed(struct pass *pass, const struct port *port, struct block_key key,
                            const struct smp_reply *reply)
 {
     const struct device_table *table = device_table_of(key.attribute);
-    const struct table_plan *plan = table_plans[table - device_tables];
     char what[64];
 
     snprintf(what, sizeof(what), "read the %s of", table->name);
-    if (reply->outcome == SMP_REFUSED && !plan->plan && !plan->plan_port)
+    if (is_only_read(table))
         table_take_block(port_node(pass->topology, port), key, (uint8_t[BLOCK_SIZE]){0});
     else if (reply->outcome == SMP_REFUSED && (table->is_critical || table->writable))
         attempt_refused(pass, table_attempt(port, key, NULL), reply->status);
@@ -117,8 +131,10 @@ static void audit_next(struct pass *pass, const struct node *node)
         if (number && port->peer == NONE)
             continue;
         uint32_t every_input = key.modifier & table->every_input;
-        pass_send(pass, port,
-                  get_of(every_input ? table_key_for_input(table, key, 1) : key, key.modifier));
+        struct smp_query get =
+            get_of(every_input ? table_key_for_input(table, key, 1) : key, key.modifier);
+        get.flags = is_only_read(table) ? SMP_ONCE : 0;
+        send_get(pass, port, get);
         return;
     }
 }
@@ -129,6 +145,7 @@ void tables_audit(struct pass *pass)
         if (!(node->doubts & DOUBT_AUDIT))
             continue;
         node->doubts &= ~DOUBT_AUDIT;
+        pass->audits = true;
         pass->progress[node_index(pass->topology, node)] = node_block_count(node);
         for (unsigned at_once = pass->settings.smp_node_window; at_once; at_once--)
             audit_next(pass, node);
@@ -150,6 +167,6 @@ void tables_on_audited(struct pass *pass, struct port *port, const struct smp_re
         else
             table_take_block(node, key, reply->data);
     }
-    if (reply->outcome != SMP_UNANSWERED)
+    if (reply->outcome != SMP_UNANSWERED || is_only_read(table))
         audit_next(pass, node);
 }

@@ -14,7 +14,7 @@ struct block_range {
 struct table_plan {
     /* What to read from a port before planning. It is asked again, with a higher pass->round, for
      * as long as that brings anything in. What is not known is simply written. In a table
-     * that is only read, a block that the device refuses to show counts as zeros. */
+     * that is only read, a block that the device refuses or ignores counts as zeros. */
     struct block_range (*unread)(const struct pass *pass, const struct port *port);
     bool (*is_worth_keeping)(const struct pass *pass, struct block_key key, const uint8_t *data);
 
