@@ -2,74 +2,111 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
+#include "fabric/hosts.h"
 #include "fabric/levels.h"
 
 static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
 
 struct host {
-    struct label name, adapter;
+    struct label name;
     uint32_t leaf;
 };
 
 struct entry {
     struct label name;
     char *members;   /* NULL unless the switch is listed */
+    size_t count;    /* of those */
     uint32_t listed; /* the switch that is listed for it; NONE if it has no hosts beneath */
-    bool has_parent;
-};
-
-struct writer {
-    const struct topology *topology;
-    uint8_t *levels;
-    VECTOR(struct host) hosts;
-    size_t unnamed;
-    struct entry *entries; /* by node */
+    bool has_parent, is_leaf;
 };
 
 typedef VECTOR(const char *) name_list;
 
-/* An adapter whose host has not named it describes itself by its model and maker. */
-static bool find_host_name(const struct node *node, struct label *name)
+struct writer {
+    FILE *out;
+    const struct topology *topology;
+    const struct slurm_request *request;
+    name_list wanted; /* sorted without regard to case */
+    uint8_t *levels;
+    VECTOR(struct host) hosts;
+    struct entry *entries;         /* by node, and one more for a root */
+    VECTOR(struct entry *) listed; /* lowest first */
+};
+
+static int by_name_in_any_case(const void *a, const void *b)
 {
-    *name = node_label(node);
-    if ((!node->name[0] && !node->description[0]) || strstr(name->text, "Mellanox Technologies"))
-        return false;
-    name->text[strcspn(name->text, " ")] = '\0';
-    if (!isalnum((unsigned char)name->text[0]) || name->text[strspn(name->text, safe)])
-        return false;
-    name->text[strcspn(name->text, ".")] = '\0';
+    return strcasecmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Gives the name as Slurm spells it, since Slurm minds the case. */
+static bool is_wanted(const struct writer *writer, struct label *name)
+{
+    size_t at = FIRST_NOT(wanted, writer->wanted, strcasecmp(*wanted, name->text) < 0);
+
+    if (at == writer->wanted.count || strcasecmp(writer->wanted.items[at], name->text) != 0)
+        return !writer->request->nodes;
+    snprintf(name->text, sizeof(name->text), "%s", writer->wanted.items[at]);
     return true;
 }
 
-static int by_name_then_adapter(const void *a, const void *b)
+/* The switch that a host's port is cabled to, or NONE. */
+static uint32_t leaf_of(const struct topology *topology, const struct host_port *at)
 {
-    const struct host *left = a, *right = b;
-    int order = strverscmp(left->name.text, right->name.text);
+    const struct node *node = &topology->nodes.items[at->node];
+    const struct port *peer = port_peer(topology, node_port(topology, node, at->number));
 
-    order = order ? order : strverscmp(left->adapter.text, right->adapter.text);
-    return order ? order : COMPARE(left->leaf, right->leaf);
+    return node->type == NODE_ADAPTER && !node_is_aggregator(node) && peer &&
+                   node_is_switch(port_node(topology, peer))
+               ? peer->node
+               : NONE;
+}
+
+static void add_host(struct writer *writer, const host_index *index, struct host host)
+{
+    const struct topology *live = writer->request->live;
+    struct host_ports ports;
+    bool is_up = !live;
+
+    if (hosts_find(index, host.name.text, &ports, &(struct error){0}) == HOST_SHARED) {
+        fprintf(writer->out, "# Left out, since several machines have this name: %s\n",
+                host.name.text);
+        return;
+    }
+    PUSH(writer->hosts, host);
+    EACH(port, ports)
+        is_up = is_up || topology_find_port(live, port->guid);
+    if (is_up)
+        return;
+    fprintf(writer->out, "# Down, and listed where it was last seen: %s", host.name.text);
+    EACH(port, ports)
+        fprintf(writer->out, " 0x%016" PRIx64, port->guid);
+    fputc('\n', writer->out);
 }
 
 static void find_hosts(struct writer *writer)
 {
-    const struct topology *topology = writer->topology;
+    host_index index = hosts_index(writer->topology);
+    struct label last = {""};
+    size_t unnamed = 0;
 
-    EACH_PORT(port, topology) {
-        const struct node *node = port_node(topology, port);
-        const struct port *peer = port_peer(topology, port);
-        struct host host = {.adapter = port_label(topology, port)};
+    EACH(port, index) {
+        struct host host = {.leaf = leaf_of(writer->topology, port)};
 
-        if (node->type != NODE_ADAPTER || node_is_aggregator(node) || !peer ||
-            !node_is_switch(port_node(topology, peer)))
+        if (host.leaf == NONE)
             continue;
-        host.leaf = peer->node;
-        if (find_host_name(node, &host.name))
-            PUSH(writer->hosts, host);
-        else
-            writer->unnamed++;
+        if (!node_host_name(&writer->topology->nodes.items[port->node], &host.name)) {
+            unnamed++;
+        } else if (strcasecmp(host.name.text, last.text) != 0 && is_wanted(writer, &host.name)) {
+            last = host.name;
+            add_host(writer, &index, host);
+        }
     }
-    SORT(writer->hosts, by_name_then_adapter);
+    if (unnamed)
+        fprintf(writer->out,
+                "# Adapter ports left out, since their descriptions name no host: %zu\n", unnamed);
+    free(index.items);
 }
 
 /* A managed switch calls itself "MF0;NAME:MODEL/U1". */
@@ -143,8 +180,7 @@ static name_list list_hosts(const struct writer *writer, uint32_t leaf)
     name_list names = {0};
 
     EACH(host, writer->hosts)
-        if (host->leaf == leaf &&
-            (host == writer->hosts.items || strcmp(host->name.text, host[-1].name.text) != 0))
+        if (host->leaf == leaf)
             PUSH(names, host->name.text);
     return names;
 }
@@ -166,12 +202,13 @@ static name_list adopt_children(struct writer *writer, const struct node *node)
     return names;
 }
 
-static void write_switch(FILE *out, struct writer *writer, uint32_t index)
+static void list_switch(struct writer *writer, uint32_t index)
 {
     struct entry *entry = &writer->entries[index];
     bool is_leaf = writer->levels[index] == 1;
-    char *members = join(is_leaf ? list_hosts(writer, index)
-                                 : adopt_children(writer, &writer->topology->nodes.items[index]));
+    name_list names = is_leaf ? list_hosts(writer, index)
+                              : adopt_children(writer, &writer->topology->nodes.items[index]);
+    char *members = join(names);
 
     for (uint32_t other = 0; members && other < index; other++)
         if (writer->entries[other].members && writer->levels[other] == writer->levels[index] &&
@@ -182,45 +219,99 @@ static void write_switch(FILE *out, struct writer *writer, uint32_t index)
         }
     if (!members)
         return;
-    entry->listed = index;
-    entry->members = members;
-    fprintf(out, "SwitchName=%s %s=%s\n", entry->name.text, is_leaf ? "Nodes" : "Switches",
-            members);
+    *entry = (struct entry){entry->name, members, names.count, index, .is_leaf = is_leaf};
+    PUSH(writer->listed, entry);
 }
 
 /* Slurm keeps a job beneath one switch, so a fabric that is not a tree needs a root. */
-static void write_root(FILE *out, const struct writer *writer)
+static void list_root(struct writer *writer)
 {
+    struct entry *root = &writer->entries[writer->topology->nodes.count];
     name_list tops = {0};
 
-    for (size_t i = 0; i < writer->topology->nodes.count; i++)
-        if (writer->entries[i].members && !writer->entries[i].has_parent)
-            PUSH(tops, writer->entries[i].name.text);
-    char *members = join(tops);
+    EACH(entry, writer->listed)
+        if (!(*entry)->has_parent)
+            PUSH(tops, (*entry)->name.text);
+    *root = (struct entry){{"fabric"}, join(tops)};
     if (tops.count > 1)
-        fprintf(out, "SwitchName=fabric Switches=%s\n", members);
-    free(members);
+        PUSH(writer->listed, root);
 }
 
-void slurm_write(FILE *out, const struct topology *topology)
+/* Slurm 24.05 does not start if a block has fewer nodes than the base size. */
+static size_t base_block_size(const struct writer *writer)
 {
-    struct writer writer = {topology, levels_find(topology),
-                            .entries = NEW_ARRAY(struct entry, topology->nodes.count)};
+    size_t size = MAX(writer->hosts.count, 1);
 
+    EACH(entry, writer->listed)
+        if ((*entry)->is_leaf)
+            size = MIN(size, (*entry)->count);
+    return size;
+}
+
+static void write_tree(const struct writer *writer)
+{
+    EACH(entry, writer->listed)
+        fprintf(writer->out, "SwitchName=%s %s=%s\n", (*entry)->name.text,
+                (*entry)->is_leaf ? "Nodes" : "Switches", (*entry)->members);
+}
+
+static void write_blocks(const struct writer *writer)
+{
+    EACH(entry, writer->listed)
+        if ((*entry)->is_leaf)
+            fprintf(writer->out, "BlockName=%s Nodes=%s\n", (*entry)->name.text, (*entry)->members);
+    fprintf(writer->out, "BlockSizes=%zu\n", base_block_size(writer));
+}
+
+/* Names are quoted, or YAML would take a host called "no" or "1e3" for something else. */
+static void write_yaml(const struct writer *writer)
+{
+    FILE *out = writer->out;
+
+    fputs("---\n- topology: tree\n  cluster_default: true\n  tree:\n    switches:\n", out);
+    EACH(entry, writer->listed)
+        fprintf(out, "      - switch: \"%s\"\n        %s: \"%s\"\n", (*entry)->name.text,
+                (*entry)->is_leaf ? "nodes" : "children", (*entry)->members);
+    fputs("- topology: block\n  cluster_default: false\n  block:\n", out);
+    fprintf(out, "    block_sizes:\n      - %zu\n    blocks:\n", base_block_size(writer));
+    EACH(entry, writer->listed)
+        if ((*entry)->is_leaf)
+            fprintf(out, "      - block: \"%s\"\n        nodes: \"%s\"\n", (*entry)->name.text,
+                    (*entry)->members);
+}
+
+static const struct {
+    const char *purpose, *option;
+    void (*write)(const struct writer *writer);
+} formats[] = {
+    [SLURM_TREE] = {"TopologyPlugin=topology/tree", "slurm", write_tree},
+    [SLURM_BLOCK] = {"TopologyPlugin=topology/block", "slurm-block", write_blocks},
+    [SLURM_YAML] = {"Slurm's topology.yaml", "slurm-yaml", write_yaml},
+};
+
+void slurm_write(FILE *out, const struct topology *topology, const struct slurm_request *request)
+{
+    struct writer writer = {out, topology, request, .levels = levels_find(topology),
+                            .entries = NEW_ARRAY(struct entry, topology->nodes.count + 1)};
+
+    fprintf(out, "# For %s, from `smctl topology --format %s`.\n", formats[request->format].purpose,
+            formats[request->format].option);
+    for (size_t i = 0; request->nodes && i < request->nodes->count; i++)
+        PUSH(writer.wanted, request->nodes->items[i]);
+    SORT(writer.wanted, by_name_in_any_case);
     find_hosts(&writer);
     name_switches(&writer);
-    fputs("# For TopologyPlugin=topology/tree, from `smctl topology --format slurm`.\n", out);
-    if (writer.unnamed)
-        fprintf(out, "# Adapter ports left out, since their descriptions name no host: %zu\n",
-                writer.unnamed);
     for (unsigned level = 1; level <= UINT8_MAX; level++)
         for (uint32_t index = 0; index < topology->nodes.count; index++)
             if (writer.levels[index] == level)
-                write_switch(out, &writer, index);
-    write_root(out, &writer);
-    for (size_t i = 0; i < topology->nodes.count; i++)
+                list_switch(&writer, index);
+    list_root(&writer);
+    formats[request->format].write(&writer);
+    for (size_t i = 0; i <= topology->nodes.count; i++)
         free(writer.entries[i].members);
+    free(writer.listed.items);
     free(writer.entries);
     free(writer.hosts.items);
     free(writer.levels);
+    free(writer.wanted.items);
 }

@@ -9,6 +9,7 @@
 #include "smd/control/sections.h"
 #include "smd/control/sites.h"
 #include "smd/state/damage.h"
+#include "smd/state/last_seen.h"
 #include "smd/sweep/observer.h"
 
 static struct sweep_parts sweep_parts(struct member *member, const struct member_setup *setup)
@@ -36,6 +37,7 @@ static bool build_state(struct member *member, const struct member_setup *setup,
     if (!member->replica)
         return false;
     member->state = state_new(setup->loop, member->replica);
+    member->last_seen = last_seen_new(setup->loop, member->replica, member->state);
     member->events = events_new(setup->loop, member->replica);
     member->damage = damage_new(setup->loop, member->replica, member->events, settings->name);
     member->policy = policy_state_new();
@@ -222,6 +224,7 @@ void member_free(struct member *member)
     damage_free(member->damage);
     events_free(member->events);
     state_free(member->state);
+    last_seen_free(member->last_seen);
     smps_free(member->smps);
     free(member->status.sections.items);
     settings_clear(&member->settings);

@@ -27,6 +27,7 @@ struct member {
     struct settings settings; /* those in force, which the parts borrow */
     struct replica *replica;
     struct state *state;
+    struct last_seen *last_seen;
     struct events *events;
     struct damage *damage;
     struct policy_state *policy;

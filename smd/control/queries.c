@@ -18,6 +18,7 @@ static json_t *build_answer(void *inputs, json_t *arguments, struct failure *fai
     *failure = (struct failure){job->question.outcome, job->question.error};
     snapshot_free(job->question.snapshot);
     json_decref(job->question.answers);
+    seen_leaves_clear(&job->question.last_seen);
     free(job);
     return result;
 }
@@ -41,6 +42,8 @@ void query_start(const struct query_sources *sources, struct call *call, query_a
         json_object_set_new(job.question.answers, "status", status_describe(sources->status));
     if (needs & NEEDS_SA_STATS && leads)
         json_object_set_new(job.question.answers, "sa-stats", sa_describe_statistics(sources->sa));
+    if (needs & NEEDS_LAST_SEEN)
+        job.question.last_seen = last_seen_take(sources->replica);
     if (subnet)
         job.question.snapshot = snapshot_new(subnet, sources->replica, sources->settings,
                                              loop_wall_clock(sources->loop));

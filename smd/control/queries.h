@@ -2,6 +2,7 @@
 #pragma once
 
 #include "smd/control/query_sources.h"
+#include "smd/state/last_seen.h"
 #include "smd/telemetry/findings.h"
 
 /* One query under way. All of it is borrowed, and is the worker's alone. */
@@ -11,12 +12,14 @@ struct question {
     json_t *answers; /* of the commands that the query needs, by name */
     enum outcome outcome;
     struct error error;
+    seen_leaves last_seen; /* with NEEDS_LAST_SEEN */
 };
 
 enum query_need {
     NEEDS_SUBNET = 1, /* without one the call is refused */
     NEEDS_STATUS = 2,
     NEEDS_SA_STATS = 4, /* which only the master has */
+    NEEDS_LAST_SEEN = 8,
 };
 
 /* Returns the result, or what `refuse` returns. */

@@ -7,6 +7,7 @@
 #include "fabric/levels.h"
 #include "fabric/pkeys.h"
 #include "fabric/slurm.h"
+#include "smd/control/host_list.h"
 #include "smd/control/queries.h"
 
 /* FNV-1a. */
@@ -96,19 +97,45 @@ static json_t *answer_holders(struct question *question)
     return json_pack("{so}", "lids", lids);
 }
 
-static json_t *answer_topology(struct question *question)
+static json_t *answer_for_slurm(struct question *question, enum slurm_format format)
 {
-    enum { IBNETDISCOVER, DOT, SLURM };
-    int format = question_choice(question, "format",
-                                 (const char *[]){"ibnetdiscover", "dot", "slurm", NULL});
+    const struct topology *live = question->snapshot->topology;
+    const char *only = string_at(question->arguments, "nodes");
+    text_list nodes = {0};
     char *text;
     size_t size;
 
+    if (only && !host_list_expand(NULL, &only, 1, &nodes, &question->error)) {
+        text_list_clear(&nodes);
+        question->outcome = OUTCOME_INVALID;
+        return NULL;
+    }
+    struct topology *known = last_seen_restore(&question->last_seen, live);
+    FILE *out = open_memstream(&text, &size);
+    slurm_write(out, known, &(struct slurm_request){format, only ? &nodes : NULL, live});
+    topology_free(known);
+    text_list_clear(&nodes);
+    return json_stream_text(out, &text, &size);
+}
+
+static json_t *answer_topology(struct question *question)
+{
+    enum { IBNETDISCOVER, DOT, FIRST_OF_SLURM };
+    int format = question_choice(
+        question, "format",
+        (const char *[]){"ibnetdiscover", "dot", "slurm", "slurm-block", "slurm-yaml", NULL});
+    char *text;
+    size_t size;
+
+    if (format >= FIRST_OF_SLURM)
+        return answer_for_slurm(question, format - FIRST_OF_SLURM);
+    if (string_at(question->arguments, "nodes"))
+        return refuse(question, OUTCOME_INVALID, "'nodes' is only for Slurm's formats");
     FILE *out = open_memstream(&text, &size);
     if (format == IBNETDISCOVER)
         ibnetdiscover_write(out, question->snapshot->topology, 0);
     else
-        (format == DOT ? dot_write : slurm_write)(out, question->snapshot->topology);
+        dot_write(out, question->snapshot->topology);
     return json_stream_text(out, &text, &size);
 }
 
@@ -124,5 +151,5 @@ void serve_holders(void *sources, struct call *call, json_t *arguments)
 
 void serve_topology(void *sources, struct call *call, json_t *arguments)
 {
-    query_start(sources, call, answer_topology, NEEDS_SUBNET);
+    query_start(sources, call, answer_topology, NEEDS_SUBNET | NEEDS_LAST_SEEN);
 }

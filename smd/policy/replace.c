@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "smd/policy/internal.h"
+#include "smd/state/last_seen.h"
 #include "smd/state/lid_records.h"
 
 static size_t count_in_file(const struct policy *policy, uint64_t guid)
@@ -91,6 +92,7 @@ static void pass_on_lid(const struct policy_change *change)
     struct replica *replica = change->manager->parts.replica;
 
     lid_records_put(replica, (struct lid_claim){change->old.port_guid});
+    last_seen_forget(replica, change->old.port_guid);
     if (change->successor && change->old.lid)
         lid_records_put(
             replica, (struct lid_claim){change->successor, change->old.lid, change->old.lmc, true});

@@ -21,7 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     EACH_NODE(node, fabric)
         snprintf(node->description, sizeof(node->description), "%s", text);
     dot_write(out, fabric);
-    slurm_write(out, fabric);
+    for (enum slurm_format format = SLURM_TREE; format <= SLURM_YAML; format++)
+        slurm_write(out, fabric, &(struct slurm_request){format});
     fclose(out);
     if (strchr(written, '\033'))
         abort();

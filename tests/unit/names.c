@@ -68,6 +68,11 @@ static void metrics_keep_a_description_inside_its_label(void **state)
     snapshot_free(snapshot);
 }
 
+static void write_slurm_tree(FILE *out, const struct topology *topology)
+{
+    slurm_write(out, topology, &(struct slurm_request){SLURM_TREE});
+}
+
 static void slurm_folds_hosts_and_takes_only_plain_names(void **state)
 {
     describe("h0", "gpu1.example.org mlx5_10");
@@ -75,7 +80,7 @@ static void slurm_folds_hosts_and_takes_only_plain_names(void **state)
     describe("h3", hostile);
     describe("h4", "MT4123 ConnectX6   Mellanox Technologies");
     describe("leaf1", hostile);
-    assert_string_equal(strchr(written_by(slurm_write), '\n') + 1,
+    assert_string_equal(strchr(written_by(write_slurm_tree), '\n') + 1,
                         "# Adapter ports left out, since their descriptions name no host: 2\n"
                         "SwitchName=leaf0 Nodes=h1\n"
                         "SwitchName=a____SwitchName_x_N_lt____ Nodes=gpu1\n"
@@ -88,7 +93,7 @@ static void slurm_gets_a_root_and_distinct_names_on_a_ring(void **state)
     EACH_NODE(node, fabric)
         if (node_is_switch(node))
             snprintf(node->description, sizeof(node->description), "Quantum");
-    assert_contains(written_by(slurm_write), "SwitchName=fabric Switches=switch-0x");
+    assert_contains(written_by(write_slurm_tree), "SwitchName=fabric Switches=switch-0x");
     assert_null(strstr(text, "Quantum"));
 }
 
