@@ -42,7 +42,8 @@ struct pass {
     struct routing_request request;
     uint64_t routing_settings; /* for its memo */
     struct waves waves;
-    bool *keeps_lft; /* by node: it refuses its new table, and the waves go on without it */
+    struct job_plan *jobs; /* NULL if no job needs anything */
+    bool *keeps_lft;       /* by node: it refuses its new table, and the waves go on without it */
     size_t tables_read;
     json_t *check; /* of the tables as they were found, if `orders` asked for it */
     struct multicast_job *multicast; /* one allocation, for the worker */

@@ -406,6 +406,12 @@ void sweeper_on_survey(struct sweeper *sweeper, survey_listener *listener, void 
     sweeper->listener_context = context;
 }
 
+void sweeper_ask_for_jobs(struct sweeper *sweeper, job_source *source, void *context)
+{
+    sweeper->parts.jobs = source;
+    sweeper->parts.jobs_context = context;
+}
+
 void sweeper_stop(struct sweeper *sweeper)
 {
     if (sweeper->survey)

@@ -10,6 +10,7 @@
 #include "smd/state/policy_state.h"
 #include "smd/state/registry.h"
 #include "smd/state/state.h"
+#include "smd/sweep/job_routes.h"
 #include "smd/sweep/survey.h"
 
 /* What steps carry from one sweep to the next. It is zeroed when a master starts. */
@@ -32,6 +33,8 @@ struct sweep_parts {
     struct registry *registry;
     uint64_t own_guid;
     struct sweep_memory *memory;
+    job_source *jobs; /* NULL until sweeper_ask_for_jobs */
+    void *jobs_context;
 };
 
 enum port_action { PORT_ENABLE, PORT_DISABLE, PORT_RESET };
