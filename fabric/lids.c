@@ -8,7 +8,7 @@ struct assignment {
     struct guid_map booked_lid;
     const struct port **owner; /* by LID */
     bool *booked;              /* by LID */
-    unsigned limit;
+    unsigned limit, taken;
 };
 
 static unsigned forwarding_limit(const struct topology *topology)
@@ -40,6 +40,17 @@ static void list_ports(struct assignment *work)
             PUSH(work->ports, port);
 }
 
+/* The LID that an idle function shows is its last user's, and gives it no right. */
+static void list_vports(struct assignment *work, struct vports *vports)
+{
+    EACH(vport, vports->list) {
+        set_field(vport->info, IB_PORT_LID_F, vport->state == PORT_ACTIVE ? vport->lid : 0);
+        vport->lid = 0;
+        if (vport_needs_own_lid(work->topology, vport))
+            PUSH(work->ports, vport);
+    }
+}
+
 static bool take(struct assignment *work, struct port *port, unsigned lid, bool even_if_booked)
 {
     unsigned span = 1U << port->lmc;
@@ -52,6 +63,7 @@ static bool take(struct assignment *work, struct port *port, unsigned lid, bool 
     for (unsigned at = lid; at < lid + span; at++)
         work->owner[at] = port;
     port->lid = (uint16_t)lid;
+    work->taken += span;
     return true;
 }
 
@@ -81,13 +93,17 @@ static void keep_known_lids(struct assignment *work)
         take(work, *port, found_lid(*port), false);
 }
 
-static void give_free_lids(struct assignment *work, bool even_if_booked)
+static void give_free_lids(struct assignment *work, bool to_vports, bool even_if_booked)
 {
     unsigned next_by_lmc[8] = {0};
 
     EACH(port, work->ports) {
         unsigned *next = &next_by_lmc[(*port)->lmc];
 
+        if (to_vports != ((*port)->vport != 0))
+            continue;
+        if (to_vports && work->taken >= work->limit - work->limit / LID_RESERVE_SHARE)
+            return;
         while (!(*port)->lid && *next <= work->limit && !take(work, *port, *next, even_if_booked))
             *next += 1U << (*port)->lmc;
     }
@@ -100,7 +116,9 @@ static struct lid_outcome describe(const struct assignment *work)
     EACH(port, work->ports) {
         unsigned found = found_lid(*port);
 
-        if (!(*port)->lid)
+        if (!(*port)->lid && (*port)->vport)
+            outcome.unaddressed_vports++;
+        else if (!(*port)->lid)
             outcome.unaddressed++;
         else if (found && found <= MAX_UNICAST_LID && found != (*port)->lid)
             PUSH(outcome.moves,
@@ -111,6 +129,12 @@ static struct lid_outcome describe(const struct assignment *work)
 }
 
 struct lid_outcome lids_assign(struct topology *topology, const lid_book *book, unsigned lmc)
+{
+    return lids_assign_with_vports(topology, &(struct vports){0}, book, lmc);
+}
+
+struct lid_outcome lids_assign_with_vports(struct topology *topology, struct vports *vports,
+                                           const lid_book *book, unsigned lmc)
 {
     struct assignment work = {
         .topology = topology,
@@ -131,12 +155,16 @@ struct lid_outcome lids_assign(struct topology *topology, const lid_book *book, 
         (*port)->lid = 0;
         (*port)->lmc = (*port)->number ? (uint8_t)lmc : 0;
     }
+    list_vports(&work, vports);
     EACH(claim, *book)
         if (claim->insists && topology_find_port(topology, claim->port_guid))
             take(&work, topology_find_port(topology, claim->port_guid), claim->lid, true);
     keep_known_lids(&work);
-    give_free_lids(&work, false);
-    give_free_lids(&work, true);
+    for (unsigned to_vports = 0; to_vports < 2; to_vports++) {
+        give_free_lids(&work, to_vports, false);
+        give_free_lids(&work, to_vports, true);
+    }
+    vports_share_lids(vports, topology);
 
     struct lid_outcome outcome = describe(&work);
     guid_map_clear(&work.booked_lid);

@@ -1,7 +1,7 @@
 /* Giving each end port its LIDs, and moving as few as possible. */
 #pragma once
 
-#include "fabric/topology.h"
+#include "fabric/vports.h"
 
 struct lid_claim {
     uint64_t port_guid;
@@ -23,13 +23,20 @@ struct lid_move {
 struct lid_outcome {
     VECTOR(struct lid_move) moves; /* ports that had a LID, and now get another */
     size_t unaddressed;            /* ports left with LID 0, because none was free */
-    unsigned limit;                /* the highest LID that every switch can forward */
+    size_t unaddressed_vports;
+    unsigned limit; /* the highest LID that every switch can forward */
 };
 
 /* Sets `lid` and `lmc` on every end port. In order of right: a claim that insists; a port that
  * holds the LID in the book; an Active port's own; the book's; an idle port's own; a free one; an
  * absent port's. Switches get LMC 0. */
 struct lid_outcome lids_assign(struct topology *topology, const lid_book *book, unsigned lmc);
+/* The same, with the virtual ports after all others in each of those rights. Each gets one LID, its
+ * own or a shared one. They leave one LID in LID_RESERVE_SHARE free, for hosts that are yet to
+ * come. */
+struct lid_outcome lids_assign_with_vports(struct topology *topology, struct vports *vports,
+                                           const lid_book *book, unsigned lmc);
+enum { LID_RESERVE_SHARE = 64 };
 
 /* The highest LID assigned, or 0. */
 unsigned lids_top(const struct topology *topology);

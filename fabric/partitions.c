@@ -5,7 +5,8 @@
 
 #include "base/text.h"
 
-const char *const port_set_names[] = {"", "ALL", "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS", "SELF"};
+const char *const port_set_names[] = {"",     "ALL",     "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS",
+                                      "SELF", "ALL_VCAS"};
 const char *const membership_names[] = {"none", "limited", "full", "both"};
 
 struct partition partition_copy(const struct partition *partition)
@@ -156,6 +157,8 @@ bool port_set_holds(enum port_set set, const struct topology *topology, const st
 {
     unsigned type = port_node(topology, end)->type;
 
+    if (end->vport)
+        return set == ALL_PORTS || set == ALL_VPORTS;
     return set == ALL_PORTS || (set == ALL_ADAPTERS && type == NODE_ADAPTER) ||
            (set == ALL_SWITCHES && type == NODE_SWITCH) ||
            (set == ALL_ROUTERS && type == NODE_ROUTER) ||

@@ -21,10 +21,19 @@ typedef VECTOR(struct preset_group) preset_groups;
 /* All but the lifetime, which is no part of a policy. */
 struct group_parameters preset_parameters(const struct preset_group *preset);
 
-enum port_set { ONE_PORT, ALL_PORTS, ALL_ADAPTERS, ALL_SWITCHES, ALL_ROUTERS, MASTER_PORT };
+/* ALL_VPORTS is only for the partition file, since older members reject it in a record. */
+enum port_set {
+    ONE_PORT,
+    ALL_PORTS,
+    ALL_ADAPTERS,
+    ALL_SWITCHES,
+    ALL_ROUTERS,
+    MASTER_PORT,
+    ALL_VPORTS
+};
 
 /* As partitions.conf spells them, indexed by the enums. */
-extern const char *const port_set_names[MASTER_PORT + 1];
+extern const char *const port_set_names[ALL_VPORTS + 1];
 extern const char *const membership_names[BOTH_MEMBER + 1];
 
 struct partition_member {

@@ -1,11 +1,17 @@
 #include "fabric/pkeys.h"
 
 #include "fabric/device_tables.h"
+#include "fabric/vports.h"
 
 unsigned pkey_capacity(const struct topology *topology, const struct port *port)
 {
     const struct node *node = port_node(topology, port);
 
+    if (port->vport) {
+        const uint8_t *vnode = vport_block(topology, port, ATTR_VNODE_INFO, port->vport);
+
+        return vnode ? vport_field16(vnode, VNODE_PARTITION_CAP_AT) : 0;
+    }
     return node_is_switch(node) && port->number
                ? field(node->switch_info, IB_SW_PARTITION_ENFORCE_CAP_F)
                : field(node->info, IB_NODE_PARTITION_CAP_F);
@@ -14,7 +20,8 @@ unsigned pkey_capacity(const struct topology *topology, const struct port *port)
 struct block_key pkey_block_key(const struct topology *topology, const struct port *port,
                                 unsigned block)
 {
-    return table_key(topology, port, TABLE_PKEY, block, 0);
+    return port->vport ? vport_key(port, ATTR_VPORT_PKEY_TABLE, port->vport, block)
+                       : table_key(topology, port, TABLE_PKEY, block, 0);
 }
 
 uint16_t pkey_in_block(const uint8_t *block, unsigned slot)

@@ -230,7 +230,7 @@ bool policy_file_grants(const struct policy *policy, uint16_t pkey,
                         const struct partition_member *member, const struct topology *topology,
                         const struct port *end, uint64_t master_guid)
 {
-    for (unsigned set = ALL_PORTS; end && set <= MASTER_PORT; set++)
+    for (unsigned set = ALL_PORTS; end && set <= ALL_VPORTS; set++)
         if (port_set_holds(set, topology, end, master_guid) && file_has_line(policy, 0, pkey, set))
             return true;
     return file_has_line(policy, member->guid, pkey, member->set);

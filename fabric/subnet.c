@@ -1,5 +1,7 @@
 #include "fabric/subnet.h"
 
+#include <sys/param.h>
+
 #include "fabric/lids.h"
 
 void routing_memo_copy(struct routing_memo *to, const struct routing_memo *from)
@@ -18,6 +20,20 @@ void routing_memo_clear(struct routing_memo *memo)
     routing_memo_copy(memo, &(struct routing_memo){0});
 }
 
+/* A function that is not Active yet may still show the LID of its last user. */
+static void index_virtual_lids(struct subnet *subnet, bool of_active)
+{
+    EACH(vport, subnet->vports.list) {
+        if (!vport->lid || (vport->state == PORT_ACTIVE) != of_active)
+            continue;
+        if (subnet->port_by_lid[vport->lid] == NONE)
+            subnet->port_by_lid[vport->lid] =
+                (uint32_t)(subnet->topology->ports.count + (vport - subnet->vports.list.items));
+        else
+            vport->lid = 0;
+    }
+}
+
 struct subnet *subnet_new(struct topology *topology, const struct routing_memo *routing)
 {
     struct subnet *subnet = NEW(struct subnet);
@@ -26,6 +42,9 @@ struct subnet *subnet_new(struct topology *topology, const struct routing_memo *
     subnet->topology = topology;
     routing_memo_copy(&subnet->routing, routing);
     subnet->top_lid = lids_top(topology);
+    subnet->vports = vports_list(topology);
+    EACH(vport, subnet->vports.list)
+        subnet->top_lid = MAX(subnet->top_lid, vport->lid);
     subnet->port_by_lid = NEW_ARRAY(uint32_t, subnet->top_lid + 1);
     memset(subnet->port_by_lid, 0xff, (subnet->top_lid + 1) * sizeof(uint32_t));
     subnet->census = topology_census(topology);
@@ -34,6 +53,9 @@ struct subnet *subnet_new(struct topology *topology, const struct routing_memo *
         for (unsigned offset = 0; port->lid && offset < 1U << port->lmc; offset++)
             subnet->port_by_lid[port->lid + offset] = port_index(topology, port);
     }
+    index_virtual_lids(subnet, true);
+    index_virtual_lids(subnet, false);
+    vports_share_lids(&subnet->vports, topology);
     return subnet;
 }
 
@@ -53,6 +75,7 @@ void subnet_unref(const struct subnet *subnet)
     topology_free(owned->topology);
     routing_memo_clear(&owned->routing);
     free(owned->port_by_lid);
+    vports_clear(&owned->vports);
     free(owned);
 }
 
@@ -60,5 +83,19 @@ const struct port *subnet_port_by_lid(const struct subnet *subnet, unsigned lid)
 {
     uint32_t index = lid <= subnet->top_lid ? subnet->port_by_lid[lid] : NONE;
 
-    return index == NONE ? NULL : &subnet->topology->ports.items[index];
+    return index < subnet->topology->ports.count ? &subnet->topology->ports.items[index] : NULL;
+}
+
+const struct port *subnet_end_by_lid(const struct subnet *subnet, unsigned lid)
+{
+    uint32_t index = lid <= subnet->top_lid ? subnet->port_by_lid[lid] : NONE;
+    size_t physical = subnet->topology->ports.count;
+
+    return index != NONE && index >= physical ? &subnet->vports.list.items[index - physical]
+                                              : subnet_port_by_lid(subnet, lid);
+}
+
+const struct port *subnet_find_end(const struct subnet *subnet, uint64_t guid)
+{
+    return topology_find_port(subnet->topology, guid) ?: vports_find(&subnet->vports, guid);
 }

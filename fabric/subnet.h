@@ -2,7 +2,7 @@
  * reference to keep reading it across callbacks, or from a worker. */
 #pragma once
 
-#include "fabric/topology.h"
+#include "fabric/vports.h"
 
 #define LINK_LOCAL_PREFIX 0xfe80000000000000U
 
@@ -28,7 +28,8 @@ struct subnet {
     uint64_t prefix;
     uint8_t timeout; /* SubnetTimeOut */
     unsigned top_lid;
-    uint32_t *port_by_lid;
+    uint32_t *port_by_lid; /* indexes of ports, and after those of `vports` */
+    struct vports vports;  /* one whose LID is another port's shows LID 0 */
     /* So that a status, which probes ask for often, need not visit every port. */
     struct census census;
     unsigned port_flags; /* those that any port has */
@@ -41,8 +42,11 @@ struct subnet *subnet_new(struct topology *topology, const struct routing_memo *
 const struct subnet *subnet_ref(const struct subnet *subnet);
 void subnet_unref(const struct subnet *subnet);
 
-/* NULL if no port has that LID. */
+/* NULL if no physical port has that LID. */
 const struct port *subnet_port_by_lid(const struct subnet *subnet, unsigned lid);
+/* The end port, physical or virtual, whose own LID or GUID that is; or NULL. */
+const struct port *subnet_end_by_lid(const struct subnet *subnet, unsigned lid);
+const struct port *subnet_find_end(const struct subnet *subnet, uint64_t guid);
 
 /* `to` must be zeroed or hold an earlier memo. */
 void routing_memo_copy(struct routing_memo *to, const struct routing_memo *from);

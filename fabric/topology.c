@@ -286,7 +286,11 @@ struct label port_label(const struct topology *topology, const struct port *port
     struct label label = node_label(port_node(topology, port));
     size_t length = strlen(label.text);
 
-    snprintf(label.text + length, sizeof(label.text) - length, "[%u]", port->number);
+    if (port->vport)
+        snprintf(label.text + length, sizeof(label.text) - length, "[%u] vport %u", port->number,
+                 port->vport);
+    else
+        snprintf(label.text + length, sizeof(label.text) - length, "[%u]", port->number);
     return label;
 }
 

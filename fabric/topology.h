@@ -59,6 +59,7 @@ struct port {
     uint32_t mbps; /* set by topology_finish */
     uint16_t lid;  /* the one assigned, which `info` may not show yet; end ports only */
     uint16_t flags;
+    uint16_t vport; /* 0, but in a virtual port; see vports.h */
     uint8_t lmc;
     uint8_t number;
     uint8_t state, mtu; /* copied from `info` by port_set_info */
@@ -138,8 +139,11 @@ static inline uint32_t node_index(const struct topology *topology, const struct 
     return (uint32_t)(node - topology->nodes.items);
 }
 
+/* Of a virtual port, it is the physical port's. */
 static inline uint32_t port_index(const struct topology *topology, const struct port *port)
 {
+    if (port->vport)
+        return port_node(topology, port)->first_port + port->number;
     return (uint32_t)(port - topology->ports.items);
 }
 

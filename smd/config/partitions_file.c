@@ -266,11 +266,7 @@ static bool read_member(struct parser *parser, struct field field)
     struct partition_member member = {.membership = parser->usual_membership,
                                       .index0 = parser->index0};
 
-    if (span_is(field.name, "ALL_VCAS")) {
-        scan_warn(parser->scan, field.name.at, "ALL_VCAS is ignored: smd manages no virtual ports");
-        return true;
-    }
-    for (unsigned set = ALL_PORTS; set <= MASTER_PORT; set++)
+    for (unsigned set = ALL_PORTS; set <= ALL_VPORTS; set++)
         if (span_is(field.name, port_set_names[set]))
             member.set = (uint8_t)set;
     if (member.set && ++parser->sets > PARTITIONS_MOST_SETS)

@@ -33,28 +33,36 @@ void lid_records_put(struct replica *replica, struct lid_claim claim)
     record_put(replica, record_key(RECORD_LID, claim.port_guid), claim.lid ? &record.base : NULL);
 }
 
+typedef VECTOR(const struct port *) port_list;
+
 void lid_records_update(struct replica *replica, const lid_book *book,
-                        const struct topology *topology)
+                        const struct topology *topology, const struct vports *vports)
 {
     bool *in_use = NEW_ARRAY(bool, MAX_UNICAST_LID + 1 + 128);
-    bool *booked = NEW_ARRAY(bool, topology->ports.count);
+    bool *booked = NEW_ARRAY(bool, MAX_UNICAST_LID + 1); /* by a port's first LID */
+    port_list owners = {0};
 
     EACH_PORT(port, topology)
         if (port->lid)
-            memset(&in_use[port->lid], true, 1U << port->lmc);
+            PUSH(owners, port);
+    EACH(vport, vports->list)
+        if (vport->lid && vport_needs_own_lid(topology, vport))
+            PUSH(owners, vport);
+    EACH(port, owners)
+        memset(&in_use[(*port)->lid], true, 1U << (*port)->lmc);
     EACH(claim, *book) {
-        const struct port *port = topology_find_port(topology, claim->port_guid);
+        const struct port *port =
+            topology_find_port(topology, claim->port_guid) ?: vports_find(vports, claim->port_guid);
 
-        if (port && port->lid)
-            booked[port_index(topology, port)] =
-                port->lid == claim->lid && port->lmc == claim->lmc &&
-                !(claim->insists && field(port->info, IB_PORT_LID_F) == claim->lid);
+        if (port && port->lid == claim->lid && port->lmc == claim->lmc)
+            booked[port->lid] = !(claim->insists && field(port->info, IB_PORT_LID_F) == claim->lid);
         else if (memchr(&in_use[claim->lid], true, 1U << claim->lmc))
             lid_records_put(replica, (struct lid_claim){.port_guid = claim->port_guid});
     }
-    EACH_PORT(port, topology)
-        if (port->lid && !booked[port_index(topology, port)])
-            lid_records_put(replica, (struct lid_claim){port->guid, port->lid, port->lmc});
+    EACH(port, owners)
+        if (!booked[(*port)->lid])
+            lid_records_put(replica, (struct lid_claim){(*port)->guid, (*port)->lid, (*port)->lmc});
+    free(owners.items);
     free(booked);
     free(in_use);
 }

@@ -23,6 +23,11 @@ void policy_install(struct policy_state *state, struct policy *policy);
 
 /* What the master could not do as the policy asks, for the status. An empty text clears it. Returns
  * whether this is news. */
-enum policy_warning { WARNING_PKEY_TABLE_FULL, WARNING_TOO_FEW_VLS, POLICY_WARNINGS };
+enum policy_warning {
+    WARNING_PKEY_TABLE_FULL,
+    WARNING_TOO_FEW_VLS,
+    WARNING_VIRTUAL_PORTS,
+    POLICY_WARNINGS
+};
 bool policy_set_warning(struct policy_state *state, enum policy_warning kind, const char *text);
 const char *policy_warning(const struct policy_state *state, enum policy_warning kind);

@@ -36,7 +36,7 @@ void addresses_assign(struct pass *pass)
     lid_book book = lid_records_read(pass->parts->replica);
     struct lid_outcome outcome = lids_assign(pass->topology, &book, pass->settings.lmc);
 
-    lid_records_update(pass->parts->replica, &book, pass->topology);
+    lid_records_update(pass->parts->replica, &book, pass->topology, &(struct vports){0});
     report_moves(pass, &outcome);
     if (outcome.unaddressed && !pass->failures++)
         fail(&pass->first_failure,
