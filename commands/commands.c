@@ -9,6 +9,7 @@ enum {
     ON_WORKER = COMMAND_ON_WORKER,
     ONE_AT_A_TIME = COMMAND_ONE_AT_A_TIME,
     MOVES_MASTER = COMMAND_MOVES_MASTER,
+    ROUTINE = COMMAND_ROUTINE,
 };
 
 /* The arguments of a row. Each is a member of the JSON object that smd takes, unless it is LOCAL.

@@ -17,6 +17,7 @@ enum command_flag {
     COMMAND_ON_WORKER = 8,      /* it starts only when a worker is free to build its answer */
     COMMAND_ONE_AT_A_TIME = 16, /* it starts only when no other call of it is under way */
     COMMAND_MOVES_MASTER = 32,  /* so a new master is no reason to doubt that it worked */
+    COMMAND_ROUTINE = 64,       /* it comes too often to be noted in the events */
 };
 
 enum argument_type {

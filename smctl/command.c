@@ -228,3 +228,18 @@ int ask_another_and_show(const struct invocation *invocation, const char *comman
 {
     return exit_status_for(show_answer(invocation, command, arguments, show));
 }
+
+void print_lines(FILE *out, const char *prefix, json_t *lines)
+{
+    size_t index;
+    json_t *line;
+
+    json_array_foreach(lines, index, line)
+        fprintf(out, "%s%s\n", prefix, json_string_value(line));
+}
+
+void print_warnings(json_t *result)
+{
+    fflush(stdout);
+    print_lines(stderr, "Warning: ", json_object_get(result, "warnings"));
+}

@@ -66,3 +66,7 @@ json_t *ask_for_verdict(const struct invocation *invocation, answer_printer *sho
 int ask_another_and_show(const struct invocation *invocation, const char *command,
                          json_t *arguments, answer_printer *show);
 void print_json(json_t *value);
+/* Prints each text of an array on a line of its own. */
+void print_lines(FILE *out, const char *prefix, json_t *lines);
+/* An answer's "warnings", on standard error. */
+void print_warnings(json_t *result);

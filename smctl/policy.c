@@ -4,21 +4,6 @@
 #include "smctl/command.h"
 #include "smctl/table.h"
 
-static void print_lines(FILE *out, const char *prefix, json_t *lines)
-{
-    size_t index;
-    json_t *line;
-
-    json_array_foreach(lines, index, line)
-        fprintf(out, "%s%s\n", prefix, json_string_value(line));
-}
-
-static void print_warnings(json_t *result)
-{
-    fflush(stdout);
-    print_lines(stderr, "Warning: ", json_object_get(result, "warnings"));
-}
-
 void show_policy_change(json_t *result)
 {
     bool is_partition = json_object_get(result, "pkey");

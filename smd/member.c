@@ -8,6 +8,7 @@
 #include "smd/control/policy.h"
 #include "smd/control/sections.h"
 #include "smd/control/sites.h"
+#include "smd/jobs/jobs.h"
 #include "smd/state/damage.h"
 #include "smd/state/last_seen.h"
 #include "smd/sweep/observer.h"
@@ -100,6 +101,14 @@ static bool build_policy(struct member *member, const struct member_setup *setup
     return member->policy_manager;
 }
 
+static void build_jobs(struct member *member, const struct member_setup *setup)
+{
+    member->jobs = jobs_new(&(struct jobs_parts){setup->loop, member->replica, member->state,
+                                                 member->events, &member->settings, member->sweeper,
+                                                 member->cluster, member->policy_manager});
+    control_provide(member->control, PART_JOBS, member->jobs);
+}
+
 static void build_observer_or_predecessor(struct member *member, const struct member_setup *setup)
 {
     struct sweep_parts sweep = sweep_parts(member, setup);
@@ -171,6 +180,7 @@ static bool build(struct member *member, const struct member_setup *setup, struc
     build_control(member, setup);
     if (!build_policy(member, setup, error))
         return false;
+    build_jobs(member, setup);
     build_observer_or_predecessor(member, setup);
     build_routing(member, setup);
     build_sa(member, setup);
@@ -214,6 +224,7 @@ void member_free(struct member *member)
     predecessor_free(member->predecessor);
     observer_free(member->observer);
     policy_manager_free(member->policy_manager);
+    jobs_free(member->jobs);
     supervisor_free(member->supervisor);
     notifier_free(member->notifier);
     cluster_free(member->cluster);

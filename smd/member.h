@@ -40,6 +40,7 @@ struct member {
     struct control *control;
     struct status_sources status;
     struct policy_manager *policy_manager;
+    struct jobs *jobs;
     struct observer *observer;       /* only with --observe */
     struct predecessor *predecessor; /* only without */
     struct routing_sources routing;

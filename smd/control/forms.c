@@ -24,15 +24,20 @@ json_t *json_printable(const char *text)
     return string;
 }
 
-json_t *json_texts(text_list texts)
+json_t *json_text_copies(text_list texts)
 {
     json_t *array = json_array();
 
-    EACH(text, texts) {
+    EACH(text, texts)
         json_array_append_new(array, json_printable(*text));
-        free(*text);
-    }
-    free(texts.items);
+    return array;
+}
+
+json_t *json_texts(text_list texts)
+{
+    json_t *array = json_text_copies(texts);
+
+    text_list_clear(&texts);
     return array;
 }
 

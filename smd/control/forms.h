@@ -12,7 +12,9 @@ json_t *json_guid(uint64_t guid);
 json_t *json_hex(unsigned value);
 /* Any bytes, made printable. */
 json_t *json_printable(const char *text);
-/* Takes the texts over. */
+/* An array of the texts, made printable. */
+json_t *json_text_copies(text_list texts);
+/* The same, and it takes the texts over. */
 json_t *json_texts(text_list texts);
 /* An array of the printable lines of a text. */
 json_t *json_lines(const char *text);

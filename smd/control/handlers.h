@@ -15,6 +15,7 @@ enum command_part {
     PART_HISTORY,  /* struct history_sources */
     PART_PROBE,    /* struct probe_sources */
     PART_SITES,    /* struct sites */
+    PART_JOBS,     /* struct jobs */
     COMMAND_PARTS
 };
 

@@ -89,7 +89,7 @@ static json_t *build_one(void *inputs, json_t *arguments, struct failure *failur
                                   &answer.error) ||
         !tenant_find(listing->policy, called, &answer.pkey, &answer))
         return end_listing(listing,
-                           fail_with(failure, outcome_of(&answer), "%s", answer.error.text));
+                           fail_with(failure, outcome_of(answer.outcome), "%s", answer.error.text));
     policy_merge_partition(listing->policy, answer.pkey, &listing->merged);
     return end_listing(listing,
                        describe_partition(listing->subnet, listing->merged.list.items, true));

@@ -5,7 +5,7 @@ json_t *json_version_id(const Smd__PolicyVersion *version)
     return json_string(policy_version_id(version).text);
 }
 
-enum outcome outcome_of(const struct policy_answer *answer)
+enum outcome outcome_of(enum policy_outcome outcome)
 {
     static const enum outcome outcomes[] = {[POLICY_DONE] = OUTCOME_OK,
                                             [POLICY_FAILED] = OUTCOME_FAILED,
@@ -13,16 +13,7 @@ enum outcome outcome_of(const struct policy_answer *answer)
                                             [POLICY_NOT_FOUND] = OUTCOME_NOT_FOUND,
                                             [POLICY_UNAVAILABLE] = OUTCOME_UNAVAILABLE};
 
-    return outcomes[answer->outcome];
-}
-
-static json_t *json_copies(text_list texts)
-{
-    json_t *array = json_array();
-
-    EACH(text, texts)
-        json_array_append_new(array, json_printable(*text));
-    return array;
+    return outcomes[outcome];
 }
 
 static void on_answer(void *context, const struct policy_answer *answer)
@@ -34,13 +25,13 @@ static void on_answer(void *context, const struct policy_answer *answer)
             waiting->describe(answer, waiting->result);
         json_object_update_new(
             waiting->result,
-            json_pack("{so so sI sb sb sI}", "warnings", json_copies(answer->warnings), "changes",
-                      json_copies(answer->changes), "ports", (json_int_t)answer->ports, "dry_run",
-                      waiting->dry_run, "changed", answer->changed, "version",
-                      (json_int_t)answer->version));
+            json_pack("{so so sI sb sb sI}", "warnings", json_text_copies(answer->warnings),
+                      "changes", json_text_copies(answer->changes), "ports",
+                      (json_int_t)answer->ports, "dry_run", waiting->dry_run, "changed",
+                      answer->changed, "version", (json_int_t)answer->version));
         call_succeed(waiting->call, json_incref(waiting->result));
     } else {
-        call_fail(waiting->call, outcome_of(answer), "%s", answer->error.text);
+        call_fail(waiting->call, outcome_of(answer->outcome), "%s", answer->error.text);
     }
     json_decref(waiting->result);
     message_free(waiting->files);

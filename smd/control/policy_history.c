@@ -55,7 +55,7 @@ static const Smd__PolicyVersion *find_version(const struct archive *archive, con
         policy_history_find(archive->history, archive->head, name, previous, &answer);
 
     if (!version)
-        fail_with(failure, outcome_of(&answer), "%s", answer.error.text);
+        fail_with(failure, outcome_of(answer.outcome), "%s", answer.error.text);
     return version;
 }
 

@@ -19,7 +19,7 @@ struct policy_call {
 struct policy_call *policy_call_new(struct call *call, json_t *arguments);
 /* The answer to this request ends the call, and frees it. */
 struct policy_request policy_call_request(struct policy_call *waiting);
-enum outcome outcome_of(const struct policy_answer *answer);
+enum outcome outcome_of(enum policy_outcome outcome);
 
 /* Returns the names of the members whose files differ from what is in force. */
 json_t *settings_add_status(struct policy_manager *manager, json_t *status);

@@ -157,7 +157,7 @@ static void on_tables_read(void *context, const struct policy_answer *answer)
     if (answer->outcome == POLICY_DONE)
         rebalance(rereading->sources, rereading->call, rereading->arguments);
     else
-        call_fail(rereading->call, outcome_of(answer), "%s", answer->error.text);
+        call_fail(rereading->call, outcome_of(answer->outcome), "%s", answer->error.text);
     json_decref(rereading->arguments);
     free(rereading);
 }

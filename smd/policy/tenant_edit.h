@@ -16,6 +16,7 @@ struct tenant_edit {
     bool may_create; /* for TENANT_ADD */
     bool replaces;   /* for TENANT_ADD: the other members go */
     bool missing_ok;
+    bool is_routine; /* it makes no event */
     bool ipoib;
     struct preset_group group; /* an MTU or rate of 0 stands for the policy's */
 };

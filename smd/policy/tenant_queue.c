@@ -176,12 +176,14 @@ static void describe(struct tenant_queue *queue, struct queued_edit *queued,
         PUSH(answer->warnings, warning);
     if (queued->request.dry_run)
         return;
+    if (!queued->edit->pkey && !policy_partition(before, answer->pkey))
+        queue->last_key = answer->pkey;
+    if (queued->edit->is_routine)
+        return;
     events_add(parts->events, LEVEL_INFO, "partition", "partition %s 0x%04x, by %s",
                verbs[queued->edit->verb], answer->pkey, queued->request.author);
     if (warning)
         events_add(parts->events, LEVEL_WARNING, "policy", "%s", warning);
-    if (!queued->edit->pkey && !policy_partition(before, answer->pkey))
-        queue->last_key = answer->pkey;
 }
 
 /* Moves `*policy` on to what the edit makes of it, unless that is refused or only tried. */

@@ -83,6 +83,7 @@ static void run_command(struct request *request, const struct command *command)
     request_run(request,
                 (struct submission){command->name, .arguments = arguments,
                                     .is_noted = command->flags & COMMAND_CHANGES &&
+                                                !(command->flags & COMMAND_ROUTINE) &&
                                                 strcmp(command->name, "annotate") != 0},
                 reply_json);
 }

@@ -14,7 +14,8 @@ NOBODY = "0x00ee000000000001"
 # These name something that is not there, or that an ordinary member lacks.
 REFUSALS = {"retire": {404}, "replace": {404}, "forget": {404}, "observe": {400},
             # These depend on what other clients have just done.
-            "undrain": {404, 409}, "drain": {409}, "policy-diff": {404}, "policy-rollback": {404}}
+            "undrain": {404, 409}, "drain": {409}, "policy-diff": {404}, "policy-rollback": {404},
+            "job-show": {404}}
 
 
 def command_table():
@@ -77,6 +78,10 @@ class Crowd:
             "forget": {"old": NOBODY},
             "handover": {"to": self.master.name},
             "holders": {"pkey": "0x7fff"},
+            "job-end": {"name": f"j{serial % 8}"},
+            "job-reconcile": {"none": True, "prefix": "j", "grace": 5},
+            "job-show": {"name": "j1"},
+            "job-start": {"name": f"j{serial % 8}", "hosts": ["h1", "h5"], "partition": True},
             "maintenance": {"on": False},
             "node": {"node": "leaf1"},
             "partition-add": {"pkey": SHARED_PKEY, "members": [guid]},
