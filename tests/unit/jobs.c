@@ -244,7 +244,9 @@ static void a_master_that_dies_in_a_change_leaks_nothing(void **state)
         assert_answer(second, "job-list", "{}", "'jobs':[]");
         assert_int_equal(partitions(), 0);
         site_start(first);
-        world_run(world, 20000);
+        /* A member that keeps dying would otherwise stop leading. */
+        run(first, "maintenance", "{\"on\": false}");
+        world_run(world, 1000);
         settle_under(first);
     }
 }
