@@ -78,7 +78,7 @@ static bool are_twins(const struct node *a, const struct node *b)
     return a != b && strcmp(a->name, b->name) == 0 && strcmp(a->description, b->description) == 0;
 }
 
-host_index hosts_index(const struct topology *topology)
+host_index hosts_index_of(const struct topology *topology, const char *name)
 {
     struct node *nodes = topology->nodes.items;
     host_index index = {0};
@@ -86,7 +86,7 @@ host_index hosts_index(const struct topology *topology)
     EACH_NODE(node, topology) {
         const char *label = own_label(node);
 
-        if (node_is_switch(node))
+        if (node_is_switch(node) || strncasecmp(label, name, strcspn(name, ".")) != 0)
             continue;
         struct host_port entry = {.node = node_index(topology, node),
                                   .name_length = (uint8_t)strcspn(label, ". "),
@@ -106,6 +106,11 @@ host_index hosts_index(const struct topology *topology)
         index.items[i].has_twin =
             are_twins(&nodes[index.items[i - 1].node], &nodes[index.items[i].node]);
     return index;
+}
+
+host_index hosts_index(const struct topology *topology)
+{
+    return hosts_index_of(topology, "");
 }
 
 static bool is_same_adapter(const struct topology *a, const struct node *in_a,

@@ -26,6 +26,8 @@ struct host_port {
  * topology for which hosts_are_same does. The caller frees `items`. */
 typedef VECTOR(struct host_port) host_index;
 host_index hosts_index(const struct topology *topology);
+/* Enough of it to find that one name. */
+host_index hosts_index_of(const struct topology *topology, const char *name);
 bool hosts_are_same(const struct topology *a, const struct topology *b);
 
 /* One host's ports, in the order of their adapters' names. They point into the index. */

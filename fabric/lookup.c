@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "fabric/hosts.h"
 
 enum { LONGEST_TEXT = 128, HARDWARE_ADDRESS_BYTES = 20, GUID_DIGITS = 16 };
 
@@ -120,33 +121,60 @@ static size_t find_name(const struct topology *topology, const char *name,
     return count;
 }
 
-static bool find_whole(const struct subnet *subnet, const char *name, struct found *found,
+static enum host_search find_adapters(const struct topology *topology, const char *name,
+                                      found_list *found, struct error *error)
+{
+    host_index index = hosts_index_of(topology, name);
+    struct host_ports ports;
+    enum host_search result = hosts_find(&index, name, &ports, error);
+
+    EACH(port, ports)
+        if (port == ports.items || port->node != port[-1].node)
+            PUSH(*found, (struct found){&topology->nodes.items[port->node]});
+    free(index.items);
+    return result;
+}
+
+static void find_whole(const struct subnet *subnet, const char *name, found_list *found,
                        struct error *error)
 {
     const struct topology *topology = subnet->topology;
     const struct node *fitting[2];
+    struct found one;
     uint64_t number = 0;
 
-    if (read_guid(name, &number))
-        return find_guid(topology, number, found) ||
-               fail(error, "no port or node on the fabric has the GUID 0x%016llx",
-                    (unsigned long long)number);
+    if (read_guid(name, &number)) {
+        if (find_guid(topology, number, &one))
+            PUSH(*found, one);
+        else
+            fail(error, "no port or node on the fabric has the GUID 0x%016llx",
+                 (unsigned long long)number);
+        return;
+    }
     bool is_lid = text_to_number(name, &number) && number <= MAX_UNICAST_LID;
-    if (is_lid && (found->port = subnet_port_by_lid(subnet, (unsigned)number))) {
-        found->node = port_node(topology, found->port);
-        return true;
+    if (is_lid && (one.port = subnet_port_by_lid(subnet, (unsigned)number))) {
+        PUSH(*found, (struct found){port_node(topology, one.port), one.port});
+        return;
     }
     size_t count = find_name(topology, name, fitting);
-    if (count > 1)
-        return fail(error,
-                    "'%s' fits %zu nodes, such as '%s' (0x%016llx) and '%s' (0x%016llx); give the "
-                    "whole name, a LID or a GUID",
-                    name, count, node_label(fitting[0]).text, (unsigned long long)fitting[0]->guid,
-                    node_label(fitting[1]).text, (unsigned long long)fitting[1]->guid);
-    if (count == 0)
-        return is_lid ? fail(error, "no port has LID %s", name) : suggest(topology, name, error);
-    *found = (struct found){fitting[0]};
-    return true;
+    if (count == 1) {
+        PUSH(*found, (struct found){fitting[0]});
+        return;
+    }
+    bool fits_a_switch = count && (node_is_switch(fitting[0]) || node_is_switch(fitting[1]));
+    enum host_search host = fits_a_switch ? HOST_UNKNOWN : find_adapters(topology, name, found, error);
+    if (host == HOST_FOUND || (host != HOST_UNKNOWN && !count))
+        return;
+    if (count)
+        fail(error,
+             "'%s' fits %zu nodes, such as '%s' (0x%016llx) and '%s' (0x%016llx); give the "
+             "whole name, a LID or a GUID",
+             name, count, node_label(fitting[0]).text, (unsigned long long)fitting[0]->guid,
+             node_label(fitting[1]).text, (unsigned long long)fitting[1]->guid);
+    else if (is_lid)
+        fail(error, "no port has LID %s", name);
+    else
+        suggest(topology, name, error);
 }
 
 /* Takes "[12]" off the end. */
@@ -174,25 +202,56 @@ static bool find_port(const struct topology *topology, uint64_t number, struct f
     return true;
 }
 
-bool lookup(const struct subnet *subnet, const char *text, struct found *found, struct error *error)
+found_list lookup_all(const struct subnet *subnet, const char *text, struct error *error)
 {
     const struct node *fitting[2];
     struct request request;
+    found_list found = {0};
     uint64_t number = 0;
 
-    *found = (struct found){0};
     if (!trim(text, &request, error))
-        return false;
+        return found;
     if (!subnet) {
         fail(error, "this member does not know the fabric yet");
-        return false;
+        return found;
     }
     /* A description may itself end in brackets. */
     bool has_port = strchr(request.name, '[') &&
                     !find_name(subnet->topology, request.name, fitting) &&
                     split_port(request.name, &number);
-    return find_whole(subnet, request.name, found, error) && found->node &&
-           (!has_port || find_port(subnet->topology, number, found, error));
+    find_whole(subnet, request.name, &found, error);
+    EACH(each, found)
+        if (has_port && !find_port(subnet->topology, number, each, error))
+            found.count = 0;
+    return found;
+}
+
+bool lookup(const struct subnet *subnet, const char *text, struct found *found, struct error *error)
+{
+    found_list all = lookup_all(subnet, text, error);
+
+    *found = all.count == 1 ? all.items[0] : (struct found){0};
+    if (all.count > 1)
+        fail(error, "'%s' fits %zu nodes, which are one host's adapters; name one, such as '%s'",
+             text, all.count, node_label(all.items[0].node).text);
+    free(all.items);
+    return found->node;
+}
+
+static const struct port *end_port_of(const struct topology *topology, struct found found,
+                                      struct error *error)
+{
+    if (found.port && port_is_end(port_end(topology, found.port)))
+        return port_end(topology, found.port);
+    if (found.port) {
+        fail(error, "%s has no link to this fabric", port_label(topology, found.port).text);
+        return NULL;
+    }
+    EACH_PORT_OF(port, topology, found.node)
+        if (port_is_end(port))
+            return port;
+    fail(error, "%s has no link to this fabric", node_label(found.node).text);
+    return NULL;
 }
 
 const struct port *lookup_end_port(const struct subnet *subnet, const char *text,
@@ -200,19 +259,33 @@ const struct port *lookup_end_port(const struct subnet *subnet, const char *text
 {
     struct found found;
 
-    if (!lookup(subnet, text, &found, error))
-        return NULL;
-    if (found.port && port_is_end(port_end(subnet->topology, found.port)))
-        return port_end(subnet->topology, found.port);
-    if (found.port) {
-        fail(error, "%s has no link to this fabric", port_label(subnet->topology, found.port).text);
-        return NULL;
+    return lookup(subnet, text, &found, error) ? end_port_of(subnet->topology, found, error) : NULL;
+}
+
+found_list lookup_end_ports(const struct subnet *subnet, const char *text, struct error *error)
+{
+    found_list ends = lookup_all(subnet, text, error);
+    size_t kept = 0;
+
+    EACH(end, ends)
+        if ((end->port = end_port_of(subnet->topology, *end, error)))
+            ends.items[kept++] = *end;
+    ends.count = kept;
+    return ends;
+}
+
+const struct port *lookup_like_port(const found_list *among, const struct found *port, size_t place)
+{
+    struct label own = node_label(port->node);
+    const char *adapter = strchr(own.text, ' ');
+
+    EACH(other, *among) {
+        struct label label = node_label(other->node);
+
+        if (adapter && strcmp(label.text + strcspn(label.text, " "), adapter) == 0)
+            return other->port;
     }
-    EACH_PORT_OF(port, subnet->topology, found.node)
-        if (port_is_end(port))
-            return port;
-    fail(error, "%s has no link to this fabric", node_label(found.node).text);
-    return NULL;
+    return among->items[place % among->count].port;
 }
 
 bool lookup_port_guid(const struct subnet *subnet, const char *text, uint64_t *guid,

@@ -149,7 +149,7 @@ static void show_counters(json_t *counters)
     table_print(table);
 }
 
-void show_node(json_t *node)
+static void show_one_node(json_t *node)
 {
     struct libscols_table *table = table_new(
         (const char *[]){">PORT", "STATE", "RATE", "PEER", ">SENDS", "PROBLEMS", "COUNTED", NULL});
@@ -174,4 +174,18 @@ void show_node(json_t *node)
     json_t *counters = json_object_get(json_array_get(ports, 0), "counters");
     if (json_array_size(ports) == 1 && json_is_object(counters))
         show_counters(counters);
+}
+
+void show_node(json_t *node)
+{
+    json_t *adapters = json_object_get(node, "adapters"), *adapter;
+    size_t index;
+
+    if (!adapters)
+        show_one_node(node);
+    json_array_foreach(adapters, index, adapter) {
+        if (index)
+            putchar('\n');
+        show_one_node(adapter);
+    }
 }

@@ -22,12 +22,22 @@ static void show_hops(json_t *hops)
     table_print(table);
 }
 
+static void print_verdict(const char *prefix, json_t *answer)
+{
+    printf("%s%s: %s.\n", prefix, flag_at(answer, "reachable") ? "Yes" : "No",
+           text_at(answer, "reason"));
+}
+
 static void show_why(json_t *answer)
 {
     json_t *pkeys = json_object_get(answer, "pkeys"), *pkey;
+    json_t *rails = json_object_get(answer, "rails"), *rail;
     size_t index;
 
-    printf("%s: %s.\n", flag_at(answer, "reachable") ? "Yes" : "No", text_at(answer, "reason"));
+    print_verdict("", answer);
+    json_array_foreach(rails, index, rail)
+        if (strcmp(text_at(rail, "reason"), text_at(answer, "reason")) != 0)
+            print_verdict("On another rail: ", rail);
     json_array_foreach(pkeys, index, pkey)
         printf("%s%s%s", index ? ", " : "Shared partitions: ", json_string_value(pkey),
                index + 1 == json_array_size(pkeys) ? "\n" : "");

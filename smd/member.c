@@ -141,7 +141,7 @@ static void build_sa(struct member *member, const struct member_setup *setup)
                                                      member->state, member->events, member->policy,
                                                      member->registry, &member->settings});
 
-    member->sa = (struct sa_sources){sa, member->state, member->registry};
+    member->sa = (struct sa_sources){sa, member->state, member->registry, member->policy};
     control_provide(member->control, PART_SA, &member->sa);
 }
 

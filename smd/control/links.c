@@ -17,23 +17,43 @@ static bool is_forced(json_t *arguments)
 
 /* A switch's port; its port 0 for the whole switch. An adapter stands for the port that faces it.
  */
+static const struct port *target_at(const struct topology *topology, const struct port *port,
+                                    struct error *error)
+{
+    const struct port *facing = port_peer(topology, port);
+
+    if (node_is_switch(port_node(topology, port)))
+        return port;
+    if (facing && node_is_switch(port_node(topology, facing)))
+        return facing;
+    fail(error, "%s is not cabled to a switch", port_label(topology, port).text);
+    return NULL;
+}
+
+/* One, or one for each adapter of a host. None on failure. The caller frees `items`. */
+static found_list find_targets(const struct subnet *subnet, json_t *arguments, struct error *error)
+{
+    found_list targets = lookup_all(subnet, target_of(arguments), error);
+
+    if (targets.count && !(node_is_switch(targets.items[0].node) && targets.items[0].port)) {
+        free(targets.items);
+        targets = lookup_end_ports(subnet, target_of(arguments), error);
+    }
+    EACH(target, targets)
+        if (!(target->port = target_at(subnet->topology, target->port, error)))
+            targets.count = 0;
+    return targets;
+}
+
+/* For drains and quarantines, which are never of a host's links. So any one of those will do. */
 static const struct port *find_target(const struct subnet *subnet, json_t *arguments,
                                       struct error *error)
 {
-    struct found found;
+    found_list targets = find_targets(subnet, arguments, error);
+    const struct port *target = targets.count ? targets.items[0].port : NULL;
 
-    if (!lookup(subnet, target_of(arguments), &found, error))
-        return NULL;
-    const struct topology *topology = subnet->topology;
-    if (node_is_switch(found.node))
-        return found.port ? found.port : node_port(topology, found.node, 0);
-    const struct port *end = lookup_end_port(subnet, target_of(arguments), error);
-    const struct port *facing = end ? port_peer(topology, end) : NULL;
-    if (facing && node_is_switch(port_node(topology, facing)))
-        return facing;
-    if (end)
-        fail(error, "%s is not cabled to a switch", port_label(topology, end).text);
-    return NULL;
+    free(targets.items);
+    return target;
 }
 
 static struct label target_label(const struct topology *topology, const struct port *port)
@@ -242,35 +262,34 @@ static void on_obeyed(struct routing_sources *sources, struct call *call, json_t
         routing_after_sweep(sources, call, arguments, answer_done);
 }
 
-static void order_port(struct routing_sources *sources, struct call *call, json_t *arguments,
+/* False if the port is as it should be already. */
+static bool order_port(struct routing_sources *sources, struct call *call, json_t *arguments,
                        const struct port *port, enum port_action action)
 {
     const struct topology *topology = state_subnet(sources->state)->topology;
     uint64_t guid = port_node(topology, port)->guid;
+    const char *others = text_at(arguments, "name");
 
-    json_object_set_new(arguments, "name", json_printable(port_label(topology, port).text));
-    if (action == PORT_ENABLE && port->state > PORT_DOWN && !port_is_disabled(port)) {
-        answer_done(sources, call, arguments, NULL);
-        return;
-    }
+    json_object_set_new(arguments, "name",
+                        json_sprintf("%s%s%s", others, *others ? ", " : "",
+                                     port_label(topology, port).text));
+    if (action == PORT_ENABLE && port->state > PORT_DOWN && !port_is_disabled(port))
+        return false;
     events_add(sources->events, LEVEL_INFO, "link", "%s asks to %s %s", call_origin(call),
                string_at(arguments, "action"), port_label(topology, port).text);
     sweeper_look_at(sources->sweeper, guid, READ);
     PUSH(sweeper_orders(sources->sweeper)->ports, (struct port_order){guid, port->number, action});
-    routing_after_sweep(sources, call, arguments, on_obeyed);
+    return true;
 }
 
-static void change_port(struct routing_sources *sources, struct call *call, json_t *arguments,
-                        enum port_action action)
+/* The end of the link to give the order to. NULL if the call has been refused. */
+static const struct port *vet_port(const struct subnet *subnet, struct call *call,
+                                   json_t *arguments, const struct port *port,
+                                   enum port_action action)
 {
-    const struct subnet *subnet = state_subnet(sources->state);
-    struct error error;
-    const struct port *port = find_target(subnet, arguments, &error);
-
-    if (!port || !port->number) {
-        call_fail(call, port ? OUTCOME_INVALID : OUTCOME_NOT_FOUND, "%s",
-                  port ? "name one port of the switch, such as leaf3[12]" : error.text);
-        return;
+    if (!port->number) {
+        call_fail(call, OUTCOME_INVALID, "name one port of the switch, such as leaf3[12]");
+        return NULL;
     }
     const struct port *peer = port_peer(subnet->topology, port);
     struct loss loss = find_loss(subnet, port);
@@ -280,8 +299,29 @@ static void change_port(struct routing_sources *sources, struct call *call, json
     else if (action == PORT_DISABLE && loss.switches && !is_forced(arguments))
         refuse_loss(call, port_label(subnet->topology, port).text, &loss, true);
     else /* A port that is disabled on the far side of its own link could not be enabled again. */
-        order_port(sources, call, arguments,
-                   loss.own_side && peer && !port_is_end(peer) ? peer : port, action);
+        return loss.own_side && peer && !port_is_end(peer) ? peer : port;
+    return NULL;
+}
+
+static void change_port(struct routing_sources *sources, struct call *call, json_t *arguments,
+                        enum port_action action)
+{
+    const struct subnet *subnet = state_subnet(sources->state);
+    struct error error;
+    found_list targets = find_targets(subnet, arguments, &error);
+    bool good = targets.count, has_ordered = false;
+
+    if (!good)
+        call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
+    EACH(target, targets)
+        good = good && (target->port = vet_port(subnet, call, arguments, target->port, action));
+    EACH(target, targets)
+        has_ordered |= good && order_port(sources, call, arguments, target->port, action);
+    free(targets.items);
+    if (has_ordered)
+        routing_after_sweep(sources, call, arguments, on_obeyed);
+    else if (good)
+        answer_done(sources, call, arguments, NULL);
 }
 
 void serve_port(void *sources, struct call *call, json_t *arguments)

@@ -16,7 +16,7 @@ struct listing {
     struct snapshot *snapshot;
     json_t *rows;
     const char *match;
-    const struct node *only;
+    found_list only;
     int type;
     findings found;
     bool troubled, congested;
@@ -24,15 +24,16 @@ struct listing {
 
 static bool matches(const struct listing *listing, const struct node *node)
 {
-    return !listing->match || node == listing->only ||
-           (!listing->only && (strcasestr(node_label(node).text, listing->match) ||
+    EACH(found, listing->only)
+        if (found->node == node)
+            return true;
+    return !listing->match || (!listing->only.count && (strcasestr(node_label(node).text, listing->match) ||
                                strcasestr(node->description, listing->match)));
 }
 
-/* "match" is a part of a name, or else anything that names one node. */
+/* "match" is a part of a name, or else anything that names a node or a host. */
 static bool read_match(struct question *question, struct listing *listing, bool prefer_one)
 {
-    struct found found;
     bool any = false;
 
     if (!(listing->match = string_at(question->arguments, "match")))
@@ -40,14 +41,16 @@ static bool read_match(struct question *question, struct listing *listing, bool 
     EACH_NODE(node, listing->snapshot->topology)
         any |= matches(listing, node);
     bool is_number = text_to_number(listing->match, &(uint64_t){0});
-    if ((!any || prefer_one || is_number) &&
-        lookup(listing->snapshot->subnet, listing->match, &found, &question->error))
-        listing->only = found.node;
-    else if (!any)
+    if (!any || prefer_one || is_number)
+        listing->only = lookup_all(listing->snapshot->subnet, listing->match, &question->error);
+    if (!any && !listing->only.count) {
         question->outcome = OUTCOME_NOT_FOUND;
+        free(listing->only.items);
+    }
     return question->outcome == OUTCOME_OK;
 }
 
+/* It uses up the listing. */
 static json_t *list_page(struct question *question, struct listing *listing, const char *name,
                          void (*add_rows)(struct listing *, const struct node *))
 {
@@ -55,8 +58,10 @@ static json_t *list_page(struct question *question, struct listing *listing, con
     json_t *next = json_null();
     uint64_t first = 0;
 
-    if (from && !text_to_guid(from, &first))
+    if (from && !text_to_guid(from, &first)) {
+        free(listing->only.items);
         return refuse(question, OUTCOME_INVALID, "'from' must be the 'next' of an earlier page");
+    }
     listing->rows = json_array();
     EACH_NODE(node, listing->snapshot->topology) {
         if (json_array_size(listing->rows) >= PAGE_ROWS) {
@@ -66,6 +71,7 @@ static json_t *list_page(struct question *question, struct listing *listing, con
         if (node->guid >= first)
             add_rows(listing, node);
     }
+    free(listing->only.items);
     return json_pack("{so so}", name, listing->rows, "next", next);
 }
 
@@ -221,23 +227,41 @@ static json_t *describe_port(struct snapshot *snapshot, const findings *found,
                      json_link_findings(topology, found, port));
 }
 
+static json_t *describe_with_ports(struct snapshot *snapshot, const findings *all,
+                                   const struct found *found)
+{
+    json_t *node = describe_node(snapshot->topology, found->node), *ports = json_array();
+
+    EACH_PORT_OF(port, snapshot->topology, found->node)
+        if (port->number && (!found->port || !found->port->number || port == found->port))
+            json_array_append_new(ports, describe_port(snapshot, all, port));
+    json_object_set_new(node, "ports", ports);
+    return node;
+}
+
+/* A host's answer is that of its first adapter, so that it has the form of any other. */
 static json_t *answer_node(struct question *question)
 {
     struct snapshot *snapshot = question->snapshot;
     const char *name = string_at(question->arguments, "node");
-    struct found found;
+    found_list nodes = lookup_all(snapshot->subnet, name, &question->error);
 
-    if (!lookup(snapshot->subnet, name, &found, &question->error)) {
+    if (!nodes.count) {
         question->outcome = name ? OUTCOME_NOT_FOUND : OUTCOME_INVALID;
+        free(nodes.items);
         return NULL;
     }
     findings all = findings_collect(snapshot);
-    json_t *node = describe_node(snapshot->topology, found.node), *ports = json_array();
-    EACH_PORT_OF(port, snapshot->topology, found.node)
-        if (port->number && (!found.port || !found.port->number || port == found.port))
-            json_array_append_new(ports, describe_port(snapshot, &all, port));
-    json_object_set_new(node, "ports", ports);
+    json_t *node = describe_with_ports(snapshot, &all, nodes.items);
+    if (nodes.count > 1) {
+        json_t *adapters = json_array();
+
+        EACH(found, nodes)
+            json_array_append_new(adapters, describe_with_ports(snapshot, &all, found));
+        json_object_set_new(node, "adapters", adapters);
+    }
     free(all.items);
+    free(nodes.items);
     return node;
 }
 

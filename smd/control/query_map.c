@@ -144,9 +144,12 @@ void serve_map(void *sources, struct call *call, json_t *arguments)
     query_start(sources, call, answer_map, NEEDS_SUBNET);
 }
 
-void serve_holders(void *sources, struct call *call, json_t *arguments)
+void serve_holders(void *context, struct call *call, json_t *arguments)
 {
-    query_start(sources, call, answer_holders, NEEDS_SUBNET);
+    const struct query_sources *sources = context;
+
+    if (call_resolve_partition(call, arguments, sources->sa->policy))
+        query_start(sources, call, answer_holders, NEEDS_SUBNET);
 }
 
 void serve_topology(void *sources, struct call *call, json_t *arguments)

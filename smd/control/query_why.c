@@ -86,24 +86,26 @@ static bool explain_loss(struct inquiry *inquiry, uint64_t port_guid)
     return true;
 }
 
-/* NULL if it is not on the fabric. The inquiry is then concluded, or the question refused. */
-static const struct port *find_end(struct question *question, struct inquiry *inquiry,
-                                   const char *argument)
+/* Empty if it is not on the fabric. The inquiry is then concluded, or the question refused. */
+static found_list find_ends(struct question *question, struct inquiry *inquiry,
+                            const char *argument)
 {
     const char *text = string_at(question->arguments, argument);
-    const struct port *port = lookup_end_port(inquiry->snapshot->subnet, text, &question->error);
+    found_list ends = lookup_end_ports(inquiry->snapshot->subnet, text, &question->error);
     struct error ignored;
 
-    if (port) {
-        json_object_set_new(inquiry->answer, argument, json_port_end(inquiry->topology, port));
-        return port;
+    if (ends.count) {
+        json_object_set_new(inquiry->answer, argument,
+                            json_port_end(inquiry->topology, ends.items[0].port));
+        return ends;
     }
     struct subnet *lost = subnet_of_the_lost(inquiry->snapshot);
-    const struct port *gone = lookup_end_port(lost, text, &ignored);
-    if (!gone || !explain_loss(inquiry, gone->guid))
+    found_list gone = lookup_end_ports(lost, text, &ignored);
+    if (!gone.count || !explain_loss(inquiry, gone.items[0].port->guid))
         question->outcome = text ? OUTCOME_NOT_FOUND : OUTCOME_INVALID;
+    free(gone.items);
     subnet_unref(lost);
-    return NULL;
+    return ends;
 }
 
 static json_t *describe_hops(struct inquiry *inquiry, const struct trace *trace,
@@ -185,17 +187,17 @@ static bool check_partitions(struct inquiry *inquiry)
     return conclude(inquiry, "no-partition", "%s and %s share no partition", from.text, to.text);
 }
 
-static void follow(struct inquiry *inquiry)
+static void follow(struct inquiry *inquiry, const findings *found)
 {
     const struct topology *topology = inquiry->topology;
-    findings found = findings_collect(inquiry->snapshot);
     struct trace out, back;
 
+    json_object_set_new(inquiry->answer, "from", json_port_end(topology, inquiry->from));
+    json_object_set_new(inquiry->answer, "to", json_port_end(topology, inquiry->to));
     trace_route(topology, inquiry->from, inquiry->to->lid, &out);
     trace_route(topology, inquiry->to, inquiry->from->lid, &back);
-    json_object_set_new(inquiry->answer, "hops", describe_hops(inquiry, &out, &found));
-    json_object_set_new(inquiry->answer, "return_hops", describe_hops(inquiry, &back, &found));
-    free(found.items);
+    json_object_set_new(inquiry->answer, "hops", describe_hops(inquiry, &out, found));
+    json_object_set_new(inquiry->answer, "return_hops", describe_hops(inquiry, &back, found));
     if (!check_route(inquiry, &out, inquiry->to) || !check_route(inquiry, &back, inquiry->from) ||
         !check_partitions(inquiry))
         return;
@@ -207,6 +209,39 @@ static void follow(struct inquiry *inquiry)
              out.mbps / 1000.0, mtu_code_to_bytes(out.mtu));
 }
 
+static json_t *blank_answer(void)
+{
+    return json_pack("{sb sn sn sn sn s[] s[] s[]}", "reachable", false, "cause", "reason", "from",
+                     "to", "pkeys", "hops", "return_hops");
+}
+
+/* Hosts with several adapters are asked about rail by rail. The answer is that of the first rail
+ * that fails, or else of the first. */
+static void follow_rails(struct inquiry *inquiry, const found_list *from, const found_list *to)
+{
+    findings found = findings_collect(inquiry->snapshot);
+    json_t *rails = json_array();
+
+    for (size_t at = 0; at < MAX(from->count, to->count); at++) {
+        struct inquiry rail = *inquiry;
+        bool from_has_more = from->count >= to->count;
+
+        rail.from = from_has_more ? from->items[at].port : lookup_like_port(from, &to->items[at], at);
+        rail.to = from_has_more ? lookup_like_port(to, &from->items[at], at) : to->items[at].port;
+        rail.answer = blank_answer();
+        follow(&rail, &found);
+        json_array_append_new(rails, rail.answer);
+        if (at && (flag_at(rail.answer, "reachable") || !flag_at(inquiry->answer, "reachable")))
+            continue;
+        json_decref(inquiry->answer);
+        inquiry->answer = json_copy(rail.answer);
+    }
+    if (json_array_size(rails) > 1)
+        json_object_set(inquiry->answer, "rails", rails);
+    json_decref(rails);
+    free(found.items);
+}
+
 static json_t *answer_why(struct question *question)
 {
     uint16_t pkey;
@@ -214,18 +249,21 @@ static json_t *answer_why(struct question *question)
     if (!question_pkey(question, &pkey))
         return NULL;
     struct inquiry inquiry = {question->snapshot, question->snapshot->topology, .pkey = pkey,
-                              .answer = json_pack("{sb sn sn sn sn s[] s[] s[]}", "reachable",
-                                                  false, "cause", "reason", "from", "to", "pkeys",
-                                                  "hops", "return_hops")};
-    inquiry.from = find_end(question, &inquiry, "from");
+                              .answer = blank_answer()};
+    found_list from = find_ends(question, &inquiry, "from"), to = {0};
     if (question->outcome == OUTCOME_OK)
-        inquiry.to = find_end(question, &inquiry, "to");
-    if (inquiry.from && inquiry.to)
-        follow(&inquiry);
+        to = find_ends(question, &inquiry, "to");
+    if (from.count && to.count)
+        follow_rails(&inquiry, &from, &to);
+    free(from.items);
+    free(to.items);
     return inquiry.answer;
 }
 
-void serve_why(void *sources, struct call *call, json_t *arguments)
+void serve_why(void *context, struct call *call, json_t *arguments)
 {
-    query_start(sources, call, answer_why, NEEDS_SUBNET);
+    const struct query_sources *sources = context;
+
+    if (call_resolve_partition(call, arguments, sources->sa->policy))
+        query_start(sources, call, answer_why, NEEDS_SUBNET);
 }

@@ -6,6 +6,7 @@
 #include "fabric/lookup.h"
 #include "fabric/trace.h"
 #include "routing/multicast.h"
+#include "smd/control/policy_internal.h"
 
 enum { TOP_REQUESTERS = 10 };
 
@@ -62,7 +63,8 @@ static json_t *describe_group(const struct subnet *subnet, const struct group *g
 /* Whatever is zero does not narrow the list. */
 struct group_choice {
     struct gid mgid;
-    uint64_t mlid, port;
+    uint64_t mlid;
+    guid_list ports;
 };
 
 static bool read_group_name(const char *text, struct group_choice *filter)
@@ -83,11 +85,26 @@ static bool passes(const struct group_choice *filter, const struct group *group)
     if ((filter->mlid && filter->mlid != group->mlid) ||
         (filter->mgid.prefix && !gid_equal(filter->mgid, group->parameters.mgid)))
         return false;
-    if (filter->port)
+    EACH(port, filter->ports)
         EACH(member, group->members)
-            if (member->port == filter->port)
+            if (member->port == *port)
                 return true;
-    return !filter->port;
+    return !filter->ports.count;
+}
+
+/* A port that has gone may still be in groups, and is known by its GUID. */
+static bool read_ports(const struct subnet *subnet, const char *text, guid_list *ports,
+                       struct error *error)
+{
+    found_list ends = lookup_end_ports(subnet, text, error);
+    uint64_t guid;
+
+    EACH(end, ends)
+        PUSH(*ports, end->port->guid);
+    if (!ends.count && lookup_port_guid(subnet, text, &guid, error))
+        PUSH(*ports, guid);
+    free(ends.items);
+    return ports->count;
 }
 
 static int by_mlid(const void *a, const void *b)
@@ -176,7 +193,7 @@ void serve_groups(void *context, struct call *call, json_t *arguments)
             name);
         return;
     }
-    if (port && !lookup_port_guid(subnet, port, &filter.port, &error)) {
+    if (port && !read_ports(subnet, port, &filter.ports, &error)) {
         call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
         return;
     }
@@ -187,6 +204,7 @@ void serve_groups(void *context, struct call *call, json_t *arguments)
                                                         "refusals", list_refusals(&statistics))};
     clear_statistics(&statistics);
     copy_groups(&listing, sources->registry, &filter, name);
+    free(filter.ports.items);
     call_answer_on_worker(call, build_groups, xmemdup(&listing, sizeof(listing)));
 }
 
@@ -237,23 +255,44 @@ static json_t *describe_path(const struct sa_sources *sources, const struct port
     return result;
 }
 
+bool call_resolve_partition(struct call *call, json_t *arguments, const struct policy_state *policy)
+{
+    const char *name = string_at(arguments, "pkey");
+    struct policy_answer answer = {0};
+
+    if (!name || text_to_number(name, &(uint64_t){0}))
+        return true;
+    if (tenant_find(policy_current(policy), name, &answer.pkey, &answer)) {
+        json_object_set_new(arguments, "pkey", json_hex(answer.pkey));
+        return true;
+    }
+    call_fail(call, OUTCOME_INVALID, "%s", answer.error.text);
+    return false;
+}
+
+/* Between hosts with several adapters, it is the path on the first rail. */
 void serve_path(void *context, struct call *call, json_t *arguments)
 {
     const struct sa_sources *sources = context;
     const struct subnet *subnet = state_subnet(sources->state);
-    const char *named = string_at(arguments, "pkey");
     struct error error;
-    const struct port *from = lookup_end_port(subnet, string_at(arguments, "from"), &error);
-    const struct port *to =
-        from ? lookup_end_port(subnet, string_at(arguments, "to"), &error) : NULL;
     uint16_t pkey = 0;
 
+    if (!call_resolve_partition(call, arguments, sources->policy))
+        return;
+    const char *named = string_at(arguments, "pkey");
+    found_list from = lookup_end_ports(subnet, string_at(arguments, "from"), &error), to = {0};
+    if (from.count)
+        to = lookup_end_ports(subnet, string_at(arguments, "to"), &error);
     if (named && !pkey_from_text(named, &pkey, &error))
         call_fail(call, OUTCOME_INVALID, "%s", error.text);
-    else if (!to)
+    else if (!to.count)
         call_fail(call, subnet ? OUTCOME_NOT_FOUND : OUTCOME_UNAVAILABLE, "%s", error.text);
     else
-        call_succeed(call, describe_path(sources, from, to, pkey));
+        call_succeed(call, describe_path(sources, from.items[0].port,
+                                         lookup_like_port(&to, from.items, 0), pkey));
+    free(from.items);
+    free(to.items);
 }
 
 static json_t *list_requesters(const struct subnet *subnet, const struct sa_statistics *statistics)

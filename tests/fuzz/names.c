@@ -3,9 +3,20 @@
 #include "fabric/lookup.h"
 #include "fabric/node_names.h"
 #include "fabric/slurm.h"
+#include "smd/control/host_list.h"
 #include "tests/support/fabrics.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void look_up_as_a_host(const struct subnet *subnet, const char *text)
+{
+    member_list members = {0};
+    struct error error;
+
+    host_list_resolve(subnet, &text, 1, &members, &error);
+    free(lookup_end_ports(subnet, text, &error).items);
+    free(members.items);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -23,6 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     dot_write(out, fabric);
     for (enum slurm_format format = SLURM_TREE; format <= SLURM_YAML; format++)
         slurm_write(out, fabric, &(struct slurm_request){format});
+    look_up_as_a_host(subnet, text);
     fclose(out);
     if (strchr(written, '\033'))
         abort();

@@ -283,6 +283,31 @@ static void reconciling_spares_the_listed_the_young_and_other_schedulers(void **
     assert_int_equal(partitions(), 0);
 }
 
+static void commands_take_a_host_and_a_partition_by_name(void **state)
+{
+    static const char why[] = "{'from': 'gpu0', 'to': 'GPU2.example.org', 'pkey': 'job-a'}";
+
+    start("{'name': 'a', 'hosts': ['gpu0,gpu2'], 'partition': true}", "0x0100");
+    assert_answer(second, "node", "{'node': 'gpu1'}", "'name':'gpu1.example.org mlx5_10'");
+    assert_answer(second, "links", "{'match': 'gpu1.example.org'}", "gpu1.example.org mlx5_10");
+    assert_answer(second, "groups", "{'port': 'gpu1'}", "'groups':[");
+    assert_answer(second, "holders", "{'pkey': 'job-a'}", "'lids':[");
+    assert_answer(second, "path", why, "'pkey':'0x8100'");
+    assert_answer(second, "why", why, "{'reachable':true");
+    assert_answer(second, "why", why, "mlx5_10 reaches gpu2.example.org mlx5_10");
+    run(first, "partition-remove",
+        "{\"pkey\": \"job-a\", \"members\": [\"gpu2.example.org mlx5_10\"]}");
+    assert_int_equal(strncmp(answer_to(first, "why", why), "{'reachable':false", 18), 0);
+    assert_answer(second, "why", "{'from': 'h1', 'to': 'h3', 'pkey': 'job-b'}",
+                  "no partition is called 'job-b'");
+    assert_answer(first, "replace", "{'old': '0x0002c90300000099', 'new': 'gpu1'}", "name one");
+
+    assert_answer(first, "port", "{'action': 'disable', 'target': 'gpu1'}", "leaf2[1], leaf2[2]");
+    settle_under(first);
+    for (size_t i = 0; i < 2; i++)
+        assert_null(topology_find_port(state_subnet(first->member->state)->topology, rail[1][i]->guid));
+}
+
 static void count_success(void *count, enum outcome outcome, json_t *result, const char *error)
 {
     *(unsigned *)count += outcome == OUTCOME_OK;
@@ -373,6 +398,7 @@ int main(void)
         TEST(a_master_that_dies_in_a_change_leaks_nothing),
         TEST(a_job_ends_at_its_time_limit_which_a_repeat_can_move),
         TEST(reconciling_spares_the_listed_the_young_and_other_schedulers),
+        TEST(commands_take_a_host_and_a_partition_by_name),
         TEST(changes_that_arrive_together_share_a_sweep_and_make_no_events),
         TEST(finished_jobs_take_few_records_and_go_by_age_and_by_size),
     };
