@@ -162,7 +162,8 @@ static void find_whole(const struct subnet *subnet, const char *name, found_list
         return;
     }
     bool fits_a_switch = count && (node_is_switch(fitting[0]) || node_is_switch(fitting[1]));
-    enum host_search host = fits_a_switch ? HOST_UNKNOWN : find_adapters(topology, name, found, error);
+    enum host_search host =
+        fits_a_switch ? HOST_UNKNOWN : find_adapters(topology, name, found, error);
     if (host == HOST_FOUND || (host != HOST_UNKNOWN && !count))
         return;
     if (count)

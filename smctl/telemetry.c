@@ -1,4 +1,6 @@
 /* Commands that watch the fabric: listings, events, health and metrics. */
+#include <string.h>
+
 #include "smctl/listings.h"
 #include "smctl/table.h"
 

@@ -1,6 +1,6 @@
 BENCH_PYTHON = SMD_BUILD=$(BUILD) SMD_PATIENCE=1200 PYTHONPATH=tests/e2e python3 -B
 
-.PHONY: bench bench-partitions bench-scale bench-clients bench-tools
+.PHONY: bench bench-jobs bench-partitions bench-scale bench-clients bench-tools
 
 # BENCH='2x36 smd' runs a part.
 bench: bench-tools
@@ -12,6 +12,10 @@ bench-scale: bench-tools
 # BENCH='648 10' runs one size, for that many seconds.
 bench-clients: bench-tools
 	@$(BENCH_PYTHON) tests/bench/clients.py $(BENCH)
+
+# BENCH='stream 10' runs one part, for that many seconds.
+bench-jobs: bench-tools
+	@$(BENCH_PYTHON) tests/bench/jobs.py $(BENCH)
 
 bench-partitions: bench-tools
 	@$(BENCH_PYTHON) tests/bench/partitions.py

@@ -270,9 +270,9 @@ static bool order_port(struct routing_sources *sources, struct call *call, json_
     uint64_t guid = port_node(topology, port)->guid;
     const char *others = text_at(arguments, "name");
 
-    json_object_set_new(arguments, "name",
-                        json_sprintf("%s%s%s", others, *others ? ", " : "",
-                                     port_label(topology, port).text));
+    json_object_set_new(
+        arguments, "name",
+        json_sprintf("%s%s%s", others, *others ? ", " : "", port_label(topology, port).text));
     if (action == PORT_ENABLE && port->state > PORT_DOWN && !port_is_disabled(port))
         return false;
     events_add(sources->events, LEVEL_INFO, "link", "%s asks to %s %s", call_origin(call),

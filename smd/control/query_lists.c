@@ -27,8 +27,9 @@ static bool matches(const struct listing *listing, const struct node *node)
     EACH(found, listing->only)
         if (found->node == node)
             return true;
-    return !listing->match || (!listing->only.count && (strcasestr(node_label(node).text, listing->match) ||
-                               strcasestr(node->description, listing->match)));
+    return !listing->match ||
+           (!listing->only.count && (strcasestr(node_label(node).text, listing->match) ||
+                                     strcasestr(node->description, listing->match)));
 }
 
 /* "match" is a part of a name, or else anything that names a node or a host. */

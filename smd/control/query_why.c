@@ -226,7 +226,8 @@ static void follow_rails(struct inquiry *inquiry, const found_list *from, const 
         struct inquiry rail = *inquiry;
         bool from_has_more = from->count >= to->count;
 
-        rail.from = from_has_more ? from->items[at].port : lookup_like_port(from, &to->items[at], at);
+        rail.from =
+            from_has_more ? from->items[at].port : lookup_like_port(from, &to->items[at], at);
         rail.to = from_has_more ? lookup_like_port(to, &from->items[at], at) : to->items[at].port;
         rail.answer = blank_answer();
         follow(&rail, &found);

@@ -14,7 +14,8 @@ struct sa_sources {
 
 /* Where the argument "pkey" is a partition's name, puts its P_Key there. If no one partition has
  * that name, it ends the call and returns false. */
-bool call_resolve_partition(struct call *call, json_t *arguments, const struct policy_state *policy);
+bool call_resolve_partition(struct call *call, json_t *arguments,
+                            const struct policy_state *policy);
 
 /* The answer to "sa-stats", which the caller owns. */
 json_t *sa_describe_statistics(const struct sa_sources *sources);

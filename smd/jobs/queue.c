@@ -15,11 +15,11 @@ static void make_ready(struct job_change *change)
 static void name_partition(struct job_change *change)
 {
     const char *name = change->job->name;
+    const char *plus = strchr(name, '+');
 
-    snprintf(change->partition, sizeof(change->partition), "job%c%s", strchr(name, '+') ? '.' : '-',
-             name);
-    for (char *plus = change->partition; (plus = strchr(plus, '+'));)
-        *plus = '-';
+    snprintf(change->partition, sizeof(change->partition), "job%c%s", plus ? '.' : '-', name);
+    if (plus)
+        *strchr(change->partition, '+') = '-';
 }
 
 void change_queue(struct jobs *jobs, struct job_change given)

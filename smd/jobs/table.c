@@ -8,15 +8,17 @@
 /* The last keeps one record well within a frame of the stream. */
 enum { MOST_JOBS = 65536, MOST_MIB = 32, MOST_PORTS_EACH_JOB = 1 << 17 };
 
+/* Slurm calls the parts of a heterogeneous job 4711+0, 4711+1 and so on. */
 bool job_name_check(const char *name, struct error *error)
 {
     size_t length = 0;
 
-    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("._-+", name[length])))
+    while (isalnum((unsigned char)name[length]) || (name[length] && strchr("._-", name[length])))
         length++;
+    if (name[length] == '+' && isdigit((unsigned char)name[length + 1]))
+        length += 1 + strspn(name + length + 1, "0123456789");
     return (length && !name[length] && length <= LONGEST_JOB_NAME) ||
-           fail(error,
-                "a job's name is up to %d letters, digits, dots, dashes, pluses and underscores",
+           fail(error, "a job's name is up to %d letters, digits, dots, dashes and underscores",
                 LONGEST_JOB_NAME);
 }
 

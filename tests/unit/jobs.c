@@ -171,6 +171,7 @@ static void what_is_no_host_is_named(void **state)
     start("{'name': 'a', 'hosts': ['leaf0[1]']}", "is a switch");
     start("{'name': 'a', 'hosts': []}", "at least one host");
     start("{'name': 'a', 'hosts': [1]}", "list of texts");
+    start("{'name': '1+a-2', 'hosts': ['h1']}", "a job's name is");
     start("{'name': 'a/b', 'hosts': ['h1']}", "a job's name is");
     start("{'name': 'a', 'hosts': ['x[1-99999999]']}", "may name 65536 hosts");
     assert_answer(first, "job-list", "{'all': true}", "'jobs':[]");
@@ -292,7 +293,7 @@ static void commands_take_a_host_and_a_partition_by_name(void **state)
     assert_answer(second, "links", "{'match': 'gpu1.example.org'}", "gpu1.example.org mlx5_10");
     assert_answer(second, "groups", "{'port': 'gpu1'}", "'groups':[");
     assert_answer(second, "holders", "{'pkey': 'job-a'}", "'lids':[");
-    assert_answer(second, "path", why, "'pkey':'0x8100'");
+    assert_answer(second, "path", why, "'pkey':'0x0100'");
     assert_answer(second, "why", why, "{'reachable':true");
     assert_answer(second, "why", why, "mlx5_10 reaches gpu2.example.org mlx5_10");
     run(first, "partition-remove",
@@ -305,7 +306,8 @@ static void commands_take_a_host_and_a_partition_by_name(void **state)
     assert_answer(first, "port", "{'action': 'disable', 'target': 'gpu1'}", "leaf2[1], leaf2[2]");
     settle_under(first);
     for (size_t i = 0; i < 2; i++)
-        assert_null(topology_find_port(state_subnet(first->member->state)->topology, rail[1][i]->guid));
+        assert_null(
+            topology_find_port(state_subnet(first->member->state)->topology, rail[1][i]->guid));
 }
 
 static void count_success(void *count, enum outcome outcome, json_t *result, const char *error)

@@ -133,6 +133,18 @@ class MixedCluster(Site):
         self.assert_undisturbed_by(restart_on_that_store, "h0", "h0")
         self.assertEqual(self.members["h0"].status()["policy"]["forked"], False)
 
+    def test_a_job_outlasts_a_master_of_the_release(self):
+        self.replace("h0", CURRENT, "h0")
+        job = self.members["h0"].json("job", "start", "7", "h[1-2]", "h6", "--partition")
+        key = f"{int(job['pkey'], 16) | 0x8000:#06x}"
+        self.assert_undisturbed_by(self.members["h0"].kill, "h0", "h3")
+        self.assertIn(key, self.fabric()["keys"]["h6"])
+        self.start_member(CURRENT, "h0")
+        self.assertEqual(self.settle("h0").json("job", "show", "7")["pkey"], job["pkey"])
+        self.members["h0"].must("job", "end", "7")
+        self.assertNotIn("job-7", memberships(self.settle("h0")))
+        self.assertNotIn(key, self.fabric()["keys"]["h6"])
+
     def job_keys(self):
         return {key for held in self.fabric()["keys"].values() for key in held
                 if key.startswith("0x83")}
