@@ -43,7 +43,7 @@ struct settings;
 struct setting {
     const char *name; /* NULL ends the table */
     enum setting_type type;
-    size_t offset;
+    unsigned offset;
     const char *initial;
     enum { OF_MEMBER, OF_CLUSTER } owner;
     enum { LIVE, AT_RESTART } applies;

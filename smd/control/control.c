@@ -63,10 +63,8 @@ const char *call_origin(const struct call *call)
     return call->origin;
 }
 
-static void detach(struct call *call)
+static void detach(struct control *control, struct call *call)
 {
-    struct control *control = call->control;
-
     timer_stop(&call->timer);
     if (call->has_started)
         call->binding->running--;
@@ -76,9 +74,10 @@ static void detach(struct call *call)
     turns_review(control);
 }
 
-static void tell_failure(struct call *call, enum outcome outcome, const char *why)
+static void tell_failure(struct control *control, struct call *call, enum outcome outcome,
+                         const char *why)
 {
-    detach(call);
+    detach(control, call);
     if (call->wants_json)
         call->wants_json(call->context, outcome, NULL, why);
     else
@@ -94,7 +93,7 @@ void call_fail(struct call *call, enum outcome outcome, const char *format, ...)
     text_vformat(text, sizeof(text), format, arguments);
     va_end(arguments);
     if (call->control)
-        tell_failure(call, outcome, text);
+        tell_failure(call->control, call, outcome, text);
     call_free(call);
 }
 
@@ -118,7 +117,7 @@ static void tell_success(struct call *call)
 {
     if (call->is_noted)
         note_in_events(call);
-    detach(call);
+    detach(call->control, call);
     if (call->wants_json)
         call->wants_json(call->context, OUTCOME_OK, call->result, NULL);
     else
@@ -263,7 +262,7 @@ void control_free(struct control *control)
         bool is_held_elsewhere =
             call->work || (call->has_started && !call->check && !call->forwarded_to);
 
-        tell_failure(call, OUTCOME_UNAVAILABLE,
+        tell_failure(control, call, OUTCOME_UNAVAILABLE,
                      call->has_started && call->binding->command->flags & COMMAND_CHANGES
                          ? "smd is stopping, and the change may or may not hold; ask again"
                          : "smd is stopping");
