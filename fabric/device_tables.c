@@ -4,6 +4,7 @@
 #include <infiniband/umad_sm.h>
 
 #include "fabric/nvidia.h"
+#include "fabric/vports.h"
 
 const struct device_table device_tables[DEVICE_TABLES] = {
 #define DEVICE_TABLE(name, plan, ...) {__VA_ARGS__},

@@ -191,6 +191,40 @@ uint16_t pkey_table_mirror(struct pkey_table *facing, const struct pkey_table *e
     return 0;
 }
 
+/* The capacity if the table lacks it. */
+static unsigned index_of(const struct pkey_table *table, uint16_t entry)
+{
+    unsigned index = 0;
+
+    while (index < table->capacity && table->slots[index] != entry)
+        index++;
+    return index;
+}
+
+uint16_t pkey_table_admit(struct pkey_table *facing, const struct pkey_table *before,
+                          const uint16_t *keys, size_t count)
+{
+    unsigned hole = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        unsigned index = index_of(before, keys[i]);
+
+        if (index < facing->capacity && is_empty(facing->slots[index]) &&
+            index_of(facing, keys[i]) == facing->capacity)
+            facing->slots[index] = keys[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (index_of(facing, keys[i]) < facing->capacity)
+            continue;
+        while (hole < facing->capacity && !is_empty(facing->slots[hole]))
+            hole++;
+        if (hole == facing->capacity)
+            return keys[i] & ~PKEY_FULL;
+        facing->slots[hole] = keys[i];
+    }
+    return 0;
+}
+
 const struct port *policy_enforcing_port(const struct policy *policy,
                                          const struct topology *topology, const struct port *end)
 {
@@ -213,14 +247,17 @@ static bool check_ports(const struct policy *policy, const struct subnet *subnet
     port_keys wanted = {0};
     bool good = true;
 
-    for (size_t i = 0; good && i < (among ? among->count : topology->ports.count); i++) {
+    for (size_t i = 0; good && i < (among ? among->count : subnet_port_count(subnet)); i++) {
         const struct port *port =
-            among ? topology_find_port(topology, among->items[i]) : &topology->ports.items[i];
+            among ? subnet_find_end(subnet, among->items[i]) : subnet_port_at(subnet, i);
 
-        if (!port || !port_is_end(port))
+        if (!port || !port_is_end(port) || (port->vport && port->state != PORT_ACTIVE))
             continue;
         const struct port *facing = policy_enforcing_port(policy, topology, port);
         policy_port_keys(policy, topology, port, subnet->sm_guid, &wanted);
+        /* A filter that several functions share may hold the key for another of them. */
+        if (vports_of(&subnet->vports, port).count && !find_grant(&wanted, pkey))
+            facing = NULL;
         good = check(topology, port, &wanted, pkey, error) &&
                (!facing || check(topology, facing, &wanted, pkey, error));
     }
@@ -250,7 +287,8 @@ static bool holds(const struct topology *topology, const struct port *port, cons
     if (!pkey_table_load(topology, port, &table))
         return fail(error, "the P_Key table of %s cannot be read or written",
                     port_label(topology, port).text);
-    return port_membership(topology, port, pkey) == membership ||
+    unsigned held = port_membership(topology, port, pkey);
+    return held == membership || (grant && !port_is_end(port) && held > membership) ||
            fail(error, "%s %s the key", port_label(topology, port).text,
                 grant ? "has no room for" : "still holds");
 }

@@ -39,6 +39,10 @@ bool pkey_index0_note(const struct topology *topology, struct error *note);
 /* Fills a switch port's table from that of the end port in front of it. Returns a key that did not
  * fit, or 0. */
 uint16_t pkey_table_mirror(struct pkey_table *facing, const struct pkey_table *end);
+/* Adds further keys to such a table, where they were `before` if that slot is free. Returns a key
+ * that did not fit, or 0. */
+uint16_t pkey_table_admit(struct pkey_table *facing, const struct pkey_table *before,
+                          const uint16_t *keys, size_t count);
 
 /* The switch port that is to enforce an end port's keys, or NULL. */
 const struct port *policy_enforcing_port(const struct policy *policy,

@@ -27,8 +27,7 @@ static void index_virtual_lids(struct subnet *subnet, bool of_active)
         if (!vport->lid || (vport->state == PORT_ACTIVE) != of_active)
             continue;
         if (subnet->port_by_lid[vport->lid] == NONE)
-            subnet->port_by_lid[vport->lid] =
-                (uint32_t)(subnet->topology->ports.count + (vport - subnet->vports.list.items));
+            subnet->port_by_lid[vport->lid] = (uint32_t)subnet_place_of(subnet, vport);
         else
             vport->lid = 0;
     }
@@ -89,10 +88,8 @@ const struct port *subnet_port_by_lid(const struct subnet *subnet, unsigned lid)
 const struct port *subnet_end_by_lid(const struct subnet *subnet, unsigned lid)
 {
     uint32_t index = lid <= subnet->top_lid ? subnet->port_by_lid[lid] : NONE;
-    size_t physical = subnet->topology->ports.count;
 
-    return index != NONE && index >= physical ? &subnet->vports.list.items[index - physical]
-                                              : subnet_port_by_lid(subnet, lid);
+    return index == NONE ? NULL : subnet_port_at(subnet, index);
 }
 
 const struct port *subnet_find_end(const struct subnet *subnet, uint64_t guid)

@@ -48,6 +48,26 @@ const struct port *subnet_port_by_lid(const struct subnet *subnet, unsigned lid)
 const struct port *subnet_end_by_lid(const struct subnet *subnet, unsigned lid);
 const struct port *subnet_find_end(const struct subnet *subnet, uint64_t guid);
 
+/* For walking the topology's ports, and then the virtual ones. */
+static inline size_t subnet_port_count(const struct subnet *subnet)
+{
+    return subnet->topology->ports.count + subnet->vports.list.count;
+}
+
+static inline const struct port *subnet_port_at(const struct subnet *subnet, size_t place)
+{
+    size_t physical = subnet->topology->ports.count;
+
+    return place < physical ? &subnet->topology->ports.items[place]
+                            : &subnet->vports.list.items[place - physical];
+}
+
+static inline size_t subnet_place_of(const struct subnet *subnet, const struct port *port)
+{
+    return port->vport ? subnet->topology->ports.count + (size_t)(port - subnet->vports.list.items)
+                       : port_index(subnet->topology, port);
+}
+
 /* `to` must be zeroed or hold an earlier memo. */
 void routing_memo_copy(struct routing_memo *to, const struct routing_memo *from);
 void routing_memo_clear(struct routing_memo *memo);

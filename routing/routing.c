@@ -275,6 +275,25 @@ bool routing_plan(const struct routing_request *request, struct routing_result *
     return good;
 }
 
+void routing_result_amend(struct routing_result *result, const struct topology *topology,
+                          struct blob *const *tables)
+{
+    struct graph *graph = graph_new(topology);
+    struct blob **by_switch = NEW_ARRAY(struct blob *, graph->switches.count);
+
+    result->count = topology->nodes.count;
+    result->tables = result->tables ?: NEW_ARRAY(struct blob *, result->count);
+    for (size_t at = 0; at < result->count; at++)
+        blob_replace(&result->tables[at], blob_ref(tables[at]));
+    for (size_t at = 0; at < graph->switches.count; at++) {
+        by_switch[at] = tables[node_index(topology, graph->switches.items[at].node)];
+        graph_widen(graph, by_switch[at]->size);
+    }
+    result->memo.tables = digest_tables(graph, by_switch);
+    free(by_switch);
+    graph_free(graph);
+}
+
 void routing_result_clear(struct routing_result *result)
 {
     for (size_t i = 0; i < result->count; i++)

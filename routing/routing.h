@@ -35,6 +35,9 @@ struct routing_result {
  * success the caller clears `result`. */
 bool routing_plan(const struct routing_request *request, struct routing_result *result,
                   struct error *error);
+/* Replaces the result's tables, if it has any, by references to `tables`, which are by node. */
+void routing_result_amend(struct routing_result *result, const struct topology *topology,
+                          struct blob *const *tables);
 void routing_result_clear(struct routing_result *result);
 
 /* The digest that a memo would have in `inputs`. */

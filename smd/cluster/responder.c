@@ -90,7 +90,7 @@ static void react_to_trap(struct cluster *cluster, const struct mad *mad)
     unsigned number = field(trap->data, IB_NOTICE_TRAP_NUMBER_F);
     unsigned lid = field(trap->data, IB_NOTICE_ISSUER_LID_F);
     const struct port *port =
-        subnet ? subnet_port_by_lid(subnet, lid ? lid : cluster->own.lid) : NULL;
+        subnet ? subnet_end_by_lid(subnet, lid ? lid : cluster->own.lid) : NULL;
     millis now = loop_now(cluster->parts.loop);
 
     log_debug("trap %u from %s (LID %u)", number,
@@ -105,6 +105,9 @@ static void react_to_trap(struct cluster *cluster, const struct mad *mad)
     } else if (trap->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
         /* From another master, which may have cleared the signs of the link between us. */
         sweeper_look_everywhere(cluster->parts.sweeper, READ);
+    } else if (port && (number == TRAP_VPORT_STATE_CHANGED || number == TRAP_VPORT_CHANGED)) {
+        sweeper_look_at_vports(cluster->parts.sweeper, port_physical(subnet->topology, port)->guid,
+                               number == TRAP_VPORT_CHANGED ? VPORTS_CHANGED : VPORT_STATES_CHANGED);
     } else if (port) {
         sweeper_look_at(cluster->parts.sweeper, port_node(subnet->topology, port)->guid, READ);
     } else {
@@ -117,7 +120,7 @@ static void react_to_trap(struct cluster *cluster, const struct mad *mad)
 static uint64_t m_key_of(const struct cluster *cluster, unsigned lid)
 {
     const struct subnet *subnet = state_subnet(cluster->parts.state);
-    const struct port *port = subnet ? subnet_port_by_lid(subnet, lid) : NULL;
+    const struct port *port = subnet ? subnet_end_by_lid(subnet, lid) : NULL;
     uint64_t shown = port ? field64(port->info, IB_PORT_MKEY_F) : 0;
 
     return port && !shown ? policy_current(cluster->parts.policy)->m_key.current : shown;

@@ -71,7 +71,7 @@ static json_t *describe_members(const struct subnet *subnet, const struct tenant
         if (!member->guid || edit->verb == TENANT_REMOVE)
             continue;
         json_array_append_new(guids, json_guid(member->guid));
-        if (!subnet || !topology_find_port(subnet->topology, member->guid))
+        if (!subnet || !subnet_find_end(subnet, member->guid))
             json_array_append_new(absent, json_guid(member->guid));
     }
     return json_pack("{sn so so}", "pkey", "guids", guids, "absent", absent);

@@ -19,7 +19,7 @@ static json_t *json_port_name(const struct subnet *subnet, const struct port *po
 static json_t *describe_member(const struct subnet *subnet, const struct group_member *member)
 {
     static const char *const names[] = {"full", "non-member", "send-only", "send-only-full"};
-    const struct port *port = subnet ? topology_find_port(subnet->topology, member->port) : NULL;
+    const struct port *port = subnet ? subnet_find_end(subnet, member->port) : NULL;
     json_t *states = json_array();
 
     for (size_t bit = 0; bit < COUNT_OF(names); bit++)
@@ -300,7 +300,7 @@ static json_t *list_requesters(const struct subnet *subnet, const struct sa_stat
     json_t *requesters = json_array();
 
     EACH(requester, statistics->requesters) {
-        const struct port *port = subnet ? subnet_port_by_lid(subnet, requester->lid) : NULL;
+        const struct port *port = subnet ? subnet_end_by_lid(subnet, requester->lid) : NULL;
 
         if (json_array_size(requesters) == TOP_REQUESTERS)
             break;

@@ -477,6 +477,11 @@ void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count, unsi
     m_keys_set(&smps->m_keys, keys, count);
 }
 
+bool smps_are_rehearsed(const struct smps *smps)
+{
+    return smps->witness;
+}
+
 void smps_rehearse(struct smps *smps, smp_witness *witness, void *context)
 {
     smps->witness = witness;

@@ -69,6 +69,7 @@ void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count, unsi
 /* From now on no Set is sent. Each is shown to `witness`, and then succeeds with its own data. */
 typedef void smp_witness(void *context, const struct smp_query *query);
 void smps_rehearse(struct smps *smps, smp_witness *witness, void *context);
+bool smps_are_rehearsed(const struct smps *smps);
 
 /* The nodes whose Set left after the fence had closed, because the process stalled in between.
  * Whoever has them read again empties the list. */

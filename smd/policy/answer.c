@@ -49,13 +49,15 @@ size_t policy_count_ports(const struct subnet *subnet, const guid_list *guids,
 
     if (subnet && guids) {
         EACH(guid, *guids) {
-            const struct port *port = topology_find_port(subnet->topology, *guid);
+            const struct port *port = subnet_find_end(subnet, *guid);
 
             count += port && keys_differ(subnet, port, before, after);
         }
     } else if (subnet) {
         EACH_PORT(port, subnet->topology)
             count += port_is_end(port) && keys_differ(subnet, port, before, after);
+        EACH(vport, subnet->vports.list)
+            count += keys_differ(subnet, vport, before, after);
     }
     return count;
 }

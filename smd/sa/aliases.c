@@ -38,7 +38,7 @@ static unsigned find_guids(struct sa_query *query)
 
 static bool is_taken(const struct sa_query *query, uint64_t guid)
 {
-    return topology_find_port(query->view->topology, guid) ||
+    return subnet_find_end(query->view->subnet, guid) ||
            registry_alias(query->sa->parts.registry, guid);
 }
 

@@ -67,7 +67,7 @@ bool sa_query_start(struct sa_query *query, struct sa *sa, const struct sa_reque
         .attribute = attribute,
         .request = packet,
         .address = &request->address,
-        .requester = view ? subnet_port_by_lid(view->subnet, be16toh(request->address.lid)) : NULL,
+        .requester = view ? sa_find_requester(sa, view->subnet, &request->address) : NULL,
         .trusted = view && read64(packet->sm_key) && read64(packet->sm_key) == view->policy->sa_key,
         .mask = be64toh(packet->comp_mask),
         .asked = request->bytes + SA_HEADER_SIZE,

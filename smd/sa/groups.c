@@ -134,7 +134,12 @@ static bool can_carry(const struct wish *wish, const struct port *port,
 
 static bool may_alter(const struct wish *wish, const struct group_member *member, struct error *why)
 {
-    return !member || member->proxy || member->port == wish->query->requester->guid ||
+    const struct sa_query *query = wish->query;
+    const struct port *port = member ? subnet_find_end(query->view->subnet, member->port) : NULL;
+
+    if (port && !view_sees(query->view, query->requester, port))
+        return fail(why, "no port that it can see has that GID");
+    return !member || member->proxy || member->port == query->requester->guid ||
            fail(why, "that port joined by itself, and only it may change its membership");
 }
 

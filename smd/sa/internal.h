@@ -50,6 +50,13 @@ struct sa {
 /* NULL without a subnet. Borrowed until the subnet or the policy changes. */
 struct sa_view *sa_view(struct sa *sa);
 
+/* requester.c */
+/* The end port, physical or virtual, that sent from this address; NULL if it is not known. */
+const struct port *sa_find_requester(struct sa *sa, const struct subnet *subnet,
+                                     const ib_mad_addr_t *address);
+/* Which line of a queue it waits in. */
+uint16_t sa_line_of(const struct subnet *subnet, const struct port *requester);
+
 /* answer.c */
 /* Sets up everything but the reply. False if the requester is no longer known. */
 bool sa_query_start(struct sa_query *query, struct sa *sa, const struct sa_request *request);

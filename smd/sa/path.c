@@ -5,6 +5,10 @@
 #include "smd/sa/path.h"
 #include "smd/sa/selector.h"
 
+/* Above 1, a host sends a GRH (Linux, ib_init_ah_attr_from_path), by which the adapter finds the
+ * function. */
+enum { VPORT_HOP_LIMIT = 2 };
+
 typedef VECTOR(struct path_end) end_list;
 
 static struct path_end whole_port(const struct port *port, struct gid gid)
@@ -169,6 +173,8 @@ void path_offer(struct path_search *search, const struct path_end *from, const s
     if (!pkey || !choose_sl(search, from->port, to->port, &limits, &sl))
         return;
     struct path_record path = start_record(search, from->gid, to->gid, pkey, sl);
+    if (from->port->vport || to->port->vport)
+        path.flow_and_hop_limit |= htobe32(VPORT_HOP_LIMIT);
     for (unsigned n = first; n < end && search->query->count < enough && may_try(search); n++) {
         unsigned along = n & (most - 1), across = along + n / most;
 
@@ -224,9 +230,12 @@ bool path_find_end(const struct sa_query *query, const uint8_t *gid, const uint1
                    struct path_end *end)
 {
     const struct sa_view *view = query->view;
-    const struct port *by_lid = lid ? subnet_port_by_lid(view->subnet, be16toh(*lid)) : NULL;
+    const struct port *by_lid = lid ? subnet_end_by_lid(view->subnet, be16toh(*lid)) : NULL;
     const struct port *port = gid ? query_find_gid(query, gid_read(gid)) : by_lid;
 
+    /* A virtual port may share its LID with another. */
+    if (port && port->vport && lid && port->lid == be16toh(*lid))
+        by_lid = port;
     if (!port || (lid && port != by_lid) || !view_sees(view, query->requester, port))
         return false;
     *end = whole_port(port, gid ? gid_read(gid) : own_gid(view, port));
@@ -241,9 +250,12 @@ static void add_all_paths(struct path_search *search, const struct path_end *fro
     const struct sa_view *view = search->view;
     end_list all = {0};
 
-    EACH_PORT(port, view->topology)
+    for (size_t place = 0; place < subnet_port_count(view->subnet); place++) {
+        const struct port *port = subnet_port_at(view->subnet, place);
+
         if (port->lid && view_sees(view, search->query->requester, port))
             PUSH(all, whole_port(port, own_gid(view, port)));
+    }
     size_t sources = from ? 1 : all.count, destinations = to ? 1 : all.count;
     search->query->overflowed = sources * destinations > search->tries_left;
     for (size_t pair = 0; pair < sources * destinations && !search->query->overflowed; pair++) {

@@ -91,7 +91,7 @@ const struct port *query_find_gid(const struct sa_query *query, struct gid gid)
         return NULL;
     if (gid.guid == query->requester->guid)
         return query->requester;
-    const struct port *port = topology_find_port(view->topology, gid.guid);
+    const struct port *port = subnet_find_end(view->subnet, gid.guid);
     if (!port && query->sa) {
         const struct alias *alias = registry_alias(query->sa->parts.registry, gid.guid);
 

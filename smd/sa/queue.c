@@ -15,6 +15,8 @@ bool sa_queue_push(struct sa_queue *queue, uint16_t lid, struct sa_request *requ
         PUSH(queue->lines, (struct sa_line){{(uint16_t)queue->lines.count}});
     struct sa_line *line = &queue->lines.items[lid];
     line->requester.requests++;
+    if (lid > MAX_UNICAST_LID)
+        line->requester.lid = be16toh(request->address.lid);
     if (line->waiting >= SA_QUEUE_LIMIT - queue->waiting) {
         line->requester.dropped++;
         free(request);

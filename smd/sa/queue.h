@@ -24,7 +24,7 @@ struct sa_line {
 
 /* Empty when zeroed. */
 struct sa_queue {
-    VECTOR(struct sa_line) lines; /* by LID */
+    VECTOR(struct sa_line) lines; /* by LID; see sa_line_of */
     uint16_t first, last;         /* of the lines that have requests */
     size_t waiting;
 };

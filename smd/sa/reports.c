@@ -181,8 +181,10 @@ static bool is_in_service(const struct port *port)
 static void announce_those_only_in(struct sa *sa, const struct subnet *subnet,
                                    const struct subnet *other, bool in_service)
 {
-    EACH_PORT(port, subnet->topology) {
-        if (!is_in_service(port) || is_in_service(topology_find_port(other->topology, port->guid)))
+    for (size_t place = 0; place < subnet_port_count(subnet); place++) {
+        const struct port *port = subnet_port_at(subnet, place);
+
+        if (!is_in_service(port) || is_in_service(subnet_find_end(other, port->guid)))
             continue;
         sa_announce_port(sa, subnet, port, port->guid, in_service);
         EACH(alias, registry_holder(sa->parts.registry, port->guid)->aliases)
@@ -205,7 +207,7 @@ void sa_forward_trap(struct sa *sa, const uint8_t *trap)
 
     if (!subnet || !anyone_listens(sa))
         return;
-    const struct port *issuer = lid ? subnet_port_by_lid(subnet, lid)
+    const struct port *issuer = lid ? subnet_end_by_lid(subnet, lid)
                                     : topology_find_port(subnet->topology, sa->parts.port->guid);
     if (!issuer)
         return;
@@ -231,7 +233,7 @@ static void address_first_notice(struct sa *sa, const struct sa_view *view)
 
     EACH_ENTRY(holder, registry_read(sa->parts.registry)->holders)
         EACH(subscription, holder->subscriptions) {
-            const struct port *port = topology_find_port(view->topology, holder->port);
+            const struct port *port = subnet_find_end(view->subnet, holder->port);
 
             if (!port || !sa_subscription_wants(subscription, notice) ||
                 (port->guid != notice->subject.guid && !view_reaches(view, port, pkeys)))
@@ -266,7 +268,7 @@ static void give_up(struct sa *sa, const struct sa_view *view, const struct port
 static void send_report(struct sa *sa, const struct sa_view *view, struct sa_report *report)
 {
     const struct subscription *to = &report->to;
-    const struct port *port = topology_find_port(view->topology, to->port);
+    const struct port *port = subnet_find_end(view->subnet, to->port);
     const struct port *own = topology_find_port(view->topology, sa->parts.port->guid);
     bool is_wanted = is_in_service(port) && find_subscription(sa, to->port, to->number, to->qpn);
 

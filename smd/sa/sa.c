@@ -10,7 +10,7 @@ enum {
 };
 
 struct transaction {
-    uint8_t tid[8], lid[2];
+    uint8_t tid[8], requester[8];
 };
 
 struct held_reply {
@@ -82,7 +82,7 @@ static void answer_change(struct sa *sa, struct sa_query *query)
     struct held_reply *held;
 
     write64(transaction.tid, query->request->mad_hdr.tid);
-    write16(transaction.lid, query->requester->lid);
+    write64(transaction.requester, query->requester->guid);
     HASH_FIND(hh, sa->held, &transaction, sizeof(transaction), held);
     if (held || HASH_COUNT(sa->held) >= MOST_HELD) {
         sa->counts[SA_OVERLOAD] += !held;
@@ -151,7 +151,7 @@ static void handle(struct sa *sa, struct sa_request *request, bool has_waited_fo
     } else {
         if (has_waited_for_worker)
             start_job(sa, request, &query);
-        else if (!sa_queue_push(&sa->wide_requests, query.requester->lid, request))
+        else if (!sa_queue_push(&sa->wide_requests, sa_line_of(query.view->subnet, query.requester), request))
             sa->counts[SA_OVERLOAD]++;
         return;
     }
@@ -187,7 +187,7 @@ static bool is_well_formed(const struct mad *mad)
            header->method != UMAD_METHOD_REPORT && header->method != UMAD_METHOD_TRAP_REPRESS;
 }
 
-static void enqueue(struct sa *sa, const struct port *requester, const struct mad *mad)
+static void enqueue(struct sa *sa, uint16_t line, const struct mad *mad)
 {
     size_t room = mad->size > MAD_SIZE ? mad->size : MAD_SIZE;
     struct sa_request *request = xrealloc(NULL, 1, sizeof(*request) + room);
@@ -198,7 +198,7 @@ static void enqueue(struct sa *sa, const struct port *requester, const struct ma
         sa->last_progress = request->received;
         timer_start(&sa->work, 0);
     }
-    if (!sa_queue_push(&sa->requests, requester->lid, request))
+    if (!sa_queue_push(&sa->requests, line, request))
         sa->counts[SA_OVERLOAD]++;
 }
 
@@ -217,7 +217,7 @@ static void on_mad(void *context, const struct mad *mad)
             sa->counts[SA_UNDELIVERED]++;
         return;
     }
-    const struct port *requester = subnet_port_by_lid(subnet, be16toh(mad->address.lid));
+    const struct port *requester = sa_find_requester(sa, subnet, &mad->address);
     uint64_t key = read64(packet->sm_key);
     sa->counts[SA_RECEIVED]++;
     sa->counts[SA_PATHS] += packet->mad_hdr.attr_id == htobe16(UMAD_SA_ATTR_PATH_REC);
@@ -228,7 +228,7 @@ static void on_mad(void *context, const struct mad *mad)
     else if (key && key != policy_current(sa->parts.policy)->sa_key)
         sa->counts[SA_WRONG_KEY]++;
     else
-        enqueue(sa, requester, mad);
+        enqueue(sa, sa_line_of(subnet, requester), mad);
 }
 
 static void on_subnet(void *context, const struct subnet *before, const struct subnet *after)

@@ -12,10 +12,14 @@ enum {
 
 static bool is_visible(const struct sa_query *query, const struct service *service, millis now)
 {
-    const struct port *owner = topology_find_port(query->view->topology, service->port);
+    const struct port *owner = subnet_find_end(query->view->subnet, service->port);
     uint16_t pkey = read16(service->record + PKEY_AT);
 
     if (service->expires <= now)
+        return false;
+    /* Tenants are all limited members of the default partition, so holding its key is not enough. */
+    if ((query->requester->vport || (owner && owner->vport)) &&
+        !(owner && view_sees(query->view, query->requester, owner)))
         return false;
     return pkey & ~PKEY_FULL ? view_membership(query->view, query->requester, pkey) != NOT_A_MEMBER
                              : owner && view_sees(query->view, query->requester, owner);
@@ -74,6 +78,13 @@ static unsigned refuse_service(const struct sa_query *query, unsigned status, co
                      (uintmax_t)read64(query->asked), why);
 }
 
+static bool names_visible_port(const struct sa_query *query)
+{
+    const struct port *named = query_find_gid(query, gid_read(query->asked + GID_AT));
+
+    return named && view_sees(query->view, query->requester, named);
+}
+
 static unsigned register_service(struct sa_query *query)
 {
     const struct sa_parts *parts = &query->sa->parts;
@@ -95,6 +106,9 @@ static unsigned register_service(struct sa_query *query)
     const struct service *old = registry_service(parts->registry, record);
     if (pkey & ~PKEY_FULL && !view_membership(query->view, query->requester, pkey))
         return refuse_service(query, UMAD_SA_STATUS_REQ_INVALID, "the port lacks its P_Key");
+    if (query->requester->vport && !query->trusted && !names_visible_port(query))
+        return refuse_service(query, UMAD_SA_STATUS_REQ_DENIED,
+                              "no port that it can see has that GID");
     if (old && !may_alter(query, old))
         return refuse_service(query, UMAD_SA_STATUS_REQ_DENIED, "another port registered it");
     if ((!old || old->port != port) &&

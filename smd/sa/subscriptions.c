@@ -152,7 +152,7 @@ static unsigned find_subscriptions(struct sa_query *query)
 
     EACH_ENTRY(holder, registry_read(query->sa->parts.registry)->holders)
         EACH(subscription, holder->subscriptions) {
-            const struct port *port = topology_find_port(query->view->topology, holder->port);
+            const struct port *port = subnet_find_end(query->view->subnet, holder->port);
 
             if (port && view_sees(query->view, query->requester, port))
                 offer_subscription(query, &filter, subscription);

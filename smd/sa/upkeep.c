@@ -140,7 +140,7 @@ void sa_upkeep_presets(struct sa *sa, const struct policy *before, const struct 
 
 /* Notes since when each port that holds something has been missing. Returns those whose grace is
  * over, which the caller clears. */
-static struct guid_map find_departed(struct sa *sa, const struct topology *topology)
+static struct guid_map find_departed(struct sa *sa, const struct subnet *subnet)
 {
     uint32_t now = (uint32_t)(loop_now(sa->parts.loop) / 1000);
     struct guid_map absences = {0}, departed = {0};
@@ -148,7 +148,7 @@ static struct guid_map find_departed(struct sa *sa, const struct topology *topol
     EACH_ENTRY(holder, registry_read(sa->parts.registry)->holders) {
         uint32_t since = guid_map_get(&sa->upkeep.absences, holder->port);
 
-        if (topology_find_port(topology, holder->port))
+        if (subnet_find_end(subnet, holder->port))
             continue;
         if (since == NONE)
             since = now;
@@ -208,7 +208,7 @@ static bool must_leave(struct sa *sa, const struct group *group, const struct gr
 
     return guid_map_get(departed, member->port) != NONE ||
            (member->guid != member->port && (!alias || alias->port != member->port)) ||
-           has_left_partition(sa->view, topology_find_port(sa->view->topology, member->port),
+           has_left_partition(sa->view, subnet_find_end(sa->view->subnet, member->port),
                               group->parameters.pkey);
 }
 
@@ -269,7 +269,7 @@ static void tick(void *context)
         !(upkeep->review_due || upkeep->absences.count) || !sa_view(sa))
         return;
     check_mlids_fit(sa);
-    struct guid_map departed = find_departed(sa, sa->view->topology);
+    struct guid_map departed = find_departed(sa, sa->view->subnet);
     if (departed.count)
         release_ports(sa, &departed);
     if (departed.count || upkeep->review_due)

@@ -103,7 +103,7 @@ struct sa_view *view_new(const struct subnet *subnet, const struct policy *polic
         .mlid_capacity = multicast_capacity(topology),
         .common = {UINT32_MAX, LARGEST_MTU},
         .switches = NEW_ARRAY(struct view_switch, topology->nodes.count),
-        .ports = NEW_ARRAY(struct view_port, topology->ports.count + 1),
+        .ports = NEW_ARRAY(struct view_port, subnet_port_count(subnet) + 1),
     };
     EACH_NODE(node, topology)
         if (node->lft)
@@ -114,8 +114,14 @@ struct sa_view *view_new(const struct subnet *subnet, const struct policy *polic
         if (coming_pkeys && port_is_end(port))
             add_coming_pkeys(view, port, guid_map_get(&first_coming, port->guid));
     }
+    EACH(vport, subnet->vports.list) {
+        view->ports[subnet_place_of(subnet, vport)].first_pkey = (uint32_t)view->pkeys.count;
+        pkey_list_add_port(&view->pkeys, topology, vport);
+        if (coming_pkeys)
+            add_coming_pkeys(view, vport, guid_map_get(&first_coming, vport->guid));
+    }
     guid_map_clear(&first_coming);
-    view->ports[topology->ports.count].first_pkey = (uint32_t)view->pkeys.count;
+    view->ports[subnet_port_count(subnet)].first_pkey = (uint32_t)view->pkeys.count;
     PUSH(view->pkeys, 0); /* so that no span starts at NULL */
     return view;
 }
@@ -164,7 +170,7 @@ static inline struct walk start_walk(const struct sa_view *view, const struct po
                         lid,
                         {view_port_width(view, from)}};
 
-    walk.leg.arrives = from == to || first == walk.last_exit;
+    walk.leg.arrives = first == port_index(view->topology, to) || first == walk.last_exit;
     if (walk.leg.arrives)
         walk.at = NONE;
     return walk;
@@ -222,7 +228,7 @@ unsigned view_rate_code(const struct sa_view *view, const struct port *a, const 
 
 struct pkey_span view_pkeys(const struct sa_view *view, const struct port *end)
 {
-    const struct view_port *port = &view->ports[port_index(view->topology, end)];
+    const struct view_port *port = &view->ports[subnet_place_of(view->subnet, end)];
 
     return (struct pkey_span){view->pkeys.items + port->first_pkey,
                               port[1].first_pkey - port->first_pkey};

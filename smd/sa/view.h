@@ -30,7 +30,7 @@ struct sa_view {
     struct width common; /* what every adapter can take */
 
     struct view_switch *switches; /* by node */
-    struct view_port *ports;      /* by port */
+    struct view_port *ports;      /* by port; then virtual ports, of which it holds only the keys */
     pkey_list pkeys;
 };
 

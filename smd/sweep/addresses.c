@@ -1,13 +1,13 @@
 /* Assigning LIDs, and booking them. */
 #include "smd/state/lid_records.h"
-#include "smd/sweep/pass.h"
+#include "smd/sweep/vports.h"
 
 enum { MOVES_NAMED = 32 };
 
 static bool was_assigned(const struct pass *pass, const struct port *port)
 {
     const struct port *old =
-        pass->before ? topology_find_port(pass->before->topology, port->guid) : NULL;
+        pass->before ? subnet_find_end(pass->before, port->guid) : NULL;
 
     return old && old->lid == port->lid;
 }
@@ -34,9 +34,13 @@ static void report_moves(struct pass *pass, const struct lid_outcome *outcome)
 void addresses_assign(struct pass *pass)
 {
     lid_book book = lid_records_read(pass->parts->replica);
-    struct lid_outcome outcome = lids_assign(pass->topology, &book, pass->settings.lmc);
+    struct lid_outcome outcome = lids_assign_with_vports(pass->topology, pass_vports(pass), &book, pass->settings.lmc);
 
-    lid_records_update(pass->parts->replica, &book, pass->topology, &(struct vports){0});
+    lid_records_update(pass->parts->replica, &book, pass->topology, pass_vports(pass));
+    if (pass->vports) {
+        pass->vports->unaddressed = outcome.unaddressed_vports;
+        pass->vports->lid_limit = outcome.limit;
+    }
     report_moves(pass, &outcome);
     if (outcome.unaddressed && !pass->failures++)
         fail(&pass->first_failure,

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "routing/multicast.h"
-#include "smd/sweep/tables.h"
+#include "smd/sweep/vports.h"
 
 struct multicast_job {
     uint64_t revision;
@@ -122,6 +122,13 @@ static bool trees_stand(const struct pass *pass, uint64_t revision)
     return true;
 }
 
+static uint64_t physical_guid(const struct pass *pass, uint64_t guid)
+{
+    const struct port *vport = vports_find(pass_vports(pass), guid);
+
+    return vport ? port_physical(pass->topology, vport)->guid : guid;
+}
+
 static bool plan(struct pass *pass)
 {
     const struct registrations *registrations = registry_read(pass->parts->registry);
@@ -138,7 +145,7 @@ static bool plan(struct pass *pass)
     EACH_ENTRY(group, registrations->groups)
         EACH(member, group->members)
             job->members[job->count++] =
-                (struct tree_member){member->port, group->mlid, member->state & JOIN_RECEIVES};
+                (struct tree_member){physical_guid(pass, member->port), group->mlid, member->state & JOIN_RECEIVES};
     pass_offload(pass, route);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "smd/state/doubts.h"
+#include "smd/sweep/vports.h"
 
 struct step {
     const char *name;
@@ -45,7 +46,7 @@ static void publish(struct pass *pass)
 /* A host asks SA as soon as its port is Active or is told to reregister. */
 static void publish_for_new_ports(struct pass *pass)
 {
-    if (ports_have_work(pass))
+    if (ports_have_work(pass) || vports_are_rising(pass))
         publish(pass);
 }
 
@@ -64,12 +65,15 @@ static void publish_result(struct pass *pass)
 static const struct step steps[] = {
     {"comparing", changes_report},
     {"comparing", links_mark},
-    {"assigning LIDs", addresses_assign},
     {"auditing tables", tables_audit, tables_on_audited},
+    {"reading virtual ports", vports_read, vports_on_read},
+    {"assigning LIDs", addresses_assign},
+    {"assigning LIDs", vports_admit},
     {"reading tables", tables_read, tables_on_read},
     {"reading forwarding tables", unicast_read_back, unicast_on_read},
     {"checking forwarding tables", unicast_check},
     {"routing", unicast_plan},
+    {"routing", vports_route},
     {"planning", qos_check},
     {"planning", tables_plan},
     {"planning", pkeys_isolate},
@@ -86,6 +90,8 @@ static const struct step steps[] = {
     {"publishing", publish_for_new_ports},
     {"addressing ports", ports_arm, ports_on_reply},
     {"activating links", ports_activate, ports_on_reply},
+    {"activating virtual ports", vports_activate, vports_on_activated},
+    {"activating virtual ports", vports_conclude},
     {"changing ports", links_obey, links_on_obeyed},
     {"publishing", attempts_report},
     {"publishing", publish_result},
@@ -152,6 +158,8 @@ static void release(struct pass *pass)
     json_decref(pass->check);
     free(pass->orders.ports.items);
     guid_map_clear(&pass->orders.reregister);
+    guid_map_clear(&pass->orders.vport_news);
+    vport_work_free(pass->vports);
     blob_unref(pass->request.lfts_file);
     free(pass->silent);
     free(pass->progress);

@@ -3,7 +3,7 @@
 
 #include "fabric/pkey_table.h"
 #include "smd/state/stream_version.h"
-#include "smd/sweep/tables.h"
+#include "smd/sweep/vports.h"
 
 static unsigned block_count(const struct pass *pass, const struct port *port)
 {
@@ -94,6 +94,7 @@ struct plan {
     struct pass *pass;
     port_keys wanted;
     VECTOR(struct coming_pkey) coming;
+    VECTOR(uint16_t) vport_keys; /* of the virtual ports of the port in hand */
     bool may_copy;
     size_t full_tables;
     struct error first_full;
@@ -126,13 +127,17 @@ static bool want_table(struct pass *pass, const struct port *port, const struct 
     return differs;
 }
 
+/* It lets through what any function behind it may use; the adapter keeps them apart. */
 static void plan_enforcing_port(struct plan *plan, const struct port *facing,
                                 const struct pkey_table *end)
 {
-    struct pkey_table table;
+    struct pkey_table before, table;
 
-    pkey_table_load(plan->pass->topology, facing, &table);
+    pkey_table_load(plan->pass->topology, facing, &before);
+    table.capacity = before.capacity;
+    memcpy(table.slots, before.slots, roundup(before.capacity, PKEYS_PER_BLOCK) * sizeof(uint16_t));
     note_full(plan, facing, pkey_table_mirror(&table, end));
+    note_full(plan, facing, pkey_table_admit(&table, &before, plan->vport_keys.items, plan->vport_keys.count));
     want_table(plan->pass, facing, &table, NULL);
 }
 
@@ -150,13 +155,13 @@ static void note_coming(struct plan *plan, const struct port *end, const struct 
             PUSH(plan->coming, (struct coming_pkey){end->guid, table->slots[index]});
 }
 
-static void plan_port(struct plan *plan, struct port *port)
+/* Returns whether the table is to change. One that cannot be read is not written. */
+static bool plan_table(struct plan *plan, struct port *port, struct pkey_table *table)
 {
     static const struct policy governing_nothing;
     struct pass *pass = plan->pass;
-    const struct port *peer = port_peer(pass->topology, port);
     bool frozen = is_frozen(pass, port);
-    struct pkey_table before, table;
+    struct pkey_table before;
 
     policy_port_keys(pass->policy, pass->topology, port, pass->own->guid, &plan->wanted);
     if (frozen)
@@ -165,9 +170,12 @@ static void plan_port(struct plan *plan, struct port *port)
         plan->wanted.items[0] =
             (struct grant){.pkey = PKEY_DEFAULT, .membership = default_as_found(pass, port)};
     pkey_table_load(pass->topology, port, &before);
-    pkey_table_load(pass->topology, port, &table);
+    pkey_table_load(pass->topology, port, table);
+    /* A function that is starting inherits nothing from its last user. */
+    if (port->vport && port->state != PORT_ACTIVE)
+        memset(table->slots, 0, table->capacity * sizeof(*table->slots));
     struct pkey_placement placement =
-        pkey_table_place(&table, frozen ? &governing_nothing : pass->policy, &plan->wanted,
+        pkey_table_place(table, frozen ? &governing_nothing : pass->policy, &plan->wanted,
                          !port_carries_traffic(pass->topology, port) ? MAY_MOVE
                          : plan->may_copy                            ? MAY_COPY
                                                                      : MAY_ONLY_ADD);
@@ -175,11 +183,41 @@ static void plan_port(struct plan *plan, struct port *port)
     port->flags &= ~PORT_INDEX0_WAITS;
     port->flags |= placement.index0_waits ? PORT_INDEX0_WAITS : 0;
     if (port_carries_traffic(pass->topology, port) && !refuses_keys(pass, port))
-        note_coming(plan, port, &table, &before);
-    /* A table that cannot be read is not written, but the switch still enforces the policy. */
-    bool changes = is_known_enough(pass, port) && want_table(pass, port, &table, &before);
+        note_coming(plan, port, table, &before);
+    return is_known_enough(pass, port) && want_table(pass, port, table, &before);
+}
+
+static bool plan_vports(struct plan *plan, const struct port *physical)
+{
+    struct vport_span vports = vports_of(pass_vports(plan->pass), physical);
+    struct pkey_table table;
+    bool changes = false;
+
+    plan->vport_keys.count = 0;
+    EACH(vport, vports) {
+        if (!vport_is_served(plan->pass, vport) || !is_known(plan->pass, vport))
+            continue;
+        changes |= plan_table(plan, vport, &table);
+        if (vport->state != PORT_ACTIVE)
+            vport_expect_keys(plan->pass, vport, &table);
+        for (unsigned index = 0; index < table.capacity; index++)
+            if (table.slots[index] & ~PKEY_FULL)
+                PUSH(plan->vport_keys, table.slots[index]);
+    }
+    return changes;
+}
+
+/* The switch enforces the policy even for a port whose table cannot be written. */
+static void plan_port(struct plan *plan, struct port *port)
+{
+    struct pass *pass = plan->pass;
+    const struct port *peer = port_peer(pass->topology, port);
+    struct pkey_table table;
+    bool changes = plan_table(plan, port, &table);
+
+    changes |= plan_vports(plan, port);
     if ((is_enforcing(peer) && (changes || (peer->state == PORT_INIT && !is_known(pass, peer)))) ||
-        (!frozen && policy_enforcing_port(pass->policy, pass->topology, port)))
+        (!is_frozen(pass, port) && policy_enforcing_port(pass->policy, pass->topology, port)))
         plan_enforcing_port(plan, peer, &table);
 }
 
@@ -227,6 +265,7 @@ static bool plan_all(struct pass *pass)
             pass->parts->state,
             blob_copy(plan.coming.items, plan.coming.count * sizeof(*plan.coming.items)));
     free(plan.coming.items);
+    free(plan.vport_keys.items);
     free(plan.wanted.items);
     return true;
 }

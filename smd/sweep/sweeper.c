@@ -72,6 +72,7 @@ static void clear_orders(struct sweep_orders *orders)
 {
     free(orders->ports.items);
     guid_map_clear(&orders->reregister);
+    guid_map_clear(&orders->vport_news);
     *orders = (struct sweep_orders){0};
 }
 
@@ -320,6 +321,7 @@ static void take_orders(struct sweeper *sweeper)
 {
     sweeper->orders = sweeper->next_orders;
     sweeper->next_orders = (struct sweep_orders){0};
+    sweeper->orders.polls_vports = sweeper->audit_due;
     if (sweeper->orders.retry && sweeper->known)
         attempts_renew(sweeper->known, &sweeper->memory);
     if (!sweeper->orders.verify || !sweeper->known)
@@ -523,6 +525,17 @@ void sweeper_reregister(struct sweeper *sweeper, uint64_t port_guid)
 {
     if (sweeper->mode == LEADING)
         guid_map_put(&sweeper->next_orders.reregister, port_guid, 0);
+    sweeper_replan(sweeper);
+}
+
+void sweeper_look_at_vports(struct sweeper *sweeper, uint64_t port_guid, enum vport_news news)
+{
+    struct guid_map *all = &sweeper->next_orders.vport_news;
+
+    if (sweeper->mode != LEADING || !sweeper->parts.settings->virtual_ports)
+        return;
+    if (guid_map_get(all, port_guid) != VPORTS_CHANGED)
+        guid_map_put(all, port_guid, news);
     sweeper_replan(sweeper);
 }
 

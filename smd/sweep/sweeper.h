@@ -45,6 +45,9 @@ struct port_order {
     enum port_action action;
 };
 
+/* What may have happened to a port's virtual ports, from least to most. */
+enum vport_news { NO_VPORT_NEWS, VPORTS_UNHEARD_OF, VPORT_STATES_CHANGED, VPORTS_CHANGED };
+
 /* What one sweep is to do besides its usual work. */
 struct sweep_orders {
     bool reroute;         /* rebalance now, whatever holds */
@@ -53,6 +56,8 @@ struct sweep_orders {
     bool retry;           /* ask once more for all that devices have refused */
     VECTOR(struct port_order) ports;
     struct guid_map reregister; /* end ports that get ClientReregister */
+    struct guid_map vport_news; /* by the GUID of a physical port */
+    bool polls_vports;          /* read the states of all, in case a trap was lost */
 };
 
 /* The part of a request that the settings and the policy decide. It borrows from both. */
@@ -92,6 +97,8 @@ void sweeper_look_everywhere(struct sweeper *sweeper, enum attention attention);
 void sweeper_doubt(struct sweeper *sweeper, uint64_t node_guid);
 /* Has the end port's host ask SA for everything again. */
 void sweeper_reregister(struct sweeper *sweeper, uint64_t port_guid);
+/* A trap has told of the physical port's virtual ones. */
+void sweeper_look_at_vports(struct sweeper *sweeper, uint64_t port_guid, enum vport_news news);
 /* What is wanted has changed, though the fabric has not. */
 void sweeper_replan(struct sweeper *sweeper);
 /* Called when the settings have changed. */
