@@ -314,10 +314,12 @@ static void take_summary(struct pass *pass, struct vport_host *host, struct bloc
 {
     const uint8_t *old = node_block(node_of(pass, host), key);
     unsigned flags = data[VIRTUALIZATION_FLAGS_AT];
-    bool was_stuck = old && old[VIRTUALIZATION_FLAGS_AT] & VIRTUALIZATION_STATE_CHANGED;
+    bool was_set = old && old[VIRTUALIZATION_FLAGS_AT] & VIRTUALIZATION_STATE_CHANGED;
 
+    /* A bit that will not clear must not cost a Set in every light sweep. */
     host->must_clear_change = flags & VIRTUALIZATION_ENABLE &&
-                              flags & VIRTUALIZATION_STATE_CHANGED && !was_stuck;
+                              flags & VIRTUALIZATION_STATE_CHANGED &&
+ (!was_set || host->news > VPORTS_UNHEARD_OF);
     host->is_being_read = vport_field16(data, VIRTUALIZATION_CAP_AT);
     table_take_block(node_of(pass, host), key, data);
 }

@@ -34,6 +34,8 @@ struct hardware {
      * that. */
     bool (*refuses)(const struct port *entry, const struct umad_smp *smp);
     bool (*drops)(const struct port *entry, const struct umad_smp *smp);
+    /* Whether one of the port's virtual functions has the LID. */
+    bool (*has_virtual_lid)(const struct port *port, unsigned lid);
     /* Answers the attributes from 0xff00 on, and returns the status. They count as 0xff. */
     uint16_t (*answers_vendor)(const struct port *entry, struct umad_smp *smp);
 };

@@ -11,7 +11,9 @@ struct port *hardware_forward(const struct hardware *hardware, const struct port
 {
     struct trace trace;
 
-    if (!trace_route(hardware->fabric, from, lid, &trace))
+    if (!trace_route(hardware->fabric, from, lid, &trace) &&
+        !(trace.end == TRACE_ASTRAY && hardware->has_virtual_lid &&
+          hardware->has_virtual_lid(trace.last, lid)))
         return NULL;
     for (unsigned hop = 0; hop < trace.hops; hop++) {
         const struct node *node = port_node(hardware->fabric, trace.exits[hop]);

@@ -19,6 +19,7 @@ struct packet {
     const struct site *sender; /* set by world_post */
     struct port *port;         /* where it is */
     ib_mad_addr_t address;
+    uint16_t source_lid; /* 0 for its port's own */
     int error;
     millis term; /* of a write that the fence let pass: since when its sender had been serving */
     struct wire *wire;

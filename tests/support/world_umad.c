@@ -117,7 +117,7 @@ static void reach_lid(struct world *world, struct packet *packet)
     packet->port =
         is_smp ? hardware_forward(&world->hardware, from, be16toh(packet->address.lid), true)
                : travel_as_data(world, from, &packet->address);
-    packet->address.lid = htobe16(from->lid);
+    packet->address.lid = htobe16(packet->source_lid ?: from->lid);
     if (!packet->port || is_lost(world, is_smp && packet->port != from))
         return;
     if (header->method == UMAD_METHOD_TRAP_REPRESS)
@@ -131,17 +131,33 @@ static void reach_lid(struct world *world, struct packet *packet)
         reach_kernel(world, packet);
 }
 
-void world_ask_sa(struct world *world, const struct port *host, const void *mad, size_t size)
+static struct packet packet_to_sa(struct world *world, const struct port *host, const void *mad,
+                                  size_t size)
 {
     unsigned lid = world->hardware.ports[port_index(world->hardware.fabric, host)].sa_lid;
 
-    world_post(world, (struct packet){world->now + 1, reach_lid, .port = (struct port *)host,
-                                      .address = {.qpn = htobe32(1),
-                                                  .lid = htobe16((uint16_t)lid),
-                                                  .sl = (uint8_t)field(host->info, IB_PORT_SMSL_F),
-                                                  .pkey_index = index_of(world->hardware.fabric,
-                                                                         host, PKEY_DEFAULT)},
-                                      .bytes = blob_copy(mad, size)});
+    return (struct packet){world->now + 1, reach_lid, .port = (struct port *)host,
+                           .address = {.qpn = htobe32(1),
+                                       .lid = htobe16((uint16_t)lid),
+                                       .sl = (uint8_t)field(host->info, IB_PORT_SMSL_F),
+                                       .pkey_index = index_of(world->hardware.fabric, host, PKEY_DEFAULT)},
+                           .bytes = blob_copy(mad, size)};
+}
+
+void world_ask_sa(struct world *world, const struct port *host, const void *mad, size_t size)
+{
+    world_post(world, packet_to_sa(world, host, mad, size));
+}
+
+void world_ask_sa_with_grh(struct world *world, const struct port *host, unsigned lid, struct gid gid,
+                           const void *mad)
+{
+    struct packet packet = packet_to_sa(world, host, mad, MAD_SIZE);
+
+    packet.source_lid = (uint16_t)lid;
+    packet.address.grh_present = true;
+    gid_write(packet.address.gid, gid);
+    world_post(world, packet);
 }
 
 void world_repeat_traps(struct world *world)
