@@ -107,7 +107,8 @@ static void react_to_trap(struct cluster *cluster, const struct mad *mad)
         sweeper_look_everywhere(cluster->parts.sweeper, READ);
     } else if (port && (number == TRAP_VPORT_STATE_CHANGED || number == TRAP_VPORT_CHANGED)) {
         sweeper_look_at_vports(cluster->parts.sweeper, port_physical(subnet->topology, port)->guid,
-                               number == TRAP_VPORT_CHANGED ? VPORTS_CHANGED : VPORT_STATES_CHANGED);
+                               number == TRAP_VPORT_CHANGED ? VPORTS_CHANGED
+                                                            : VPORT_STATES_CHANGED);
     } else if (port) {
         sweeper_look_at(cluster->parts.sweeper, port_node(subnet->topology, port)->guid, READ);
     } else {

@@ -20,8 +20,7 @@ static const char *source_name(bool added)
 
 static json_t *describe_member(const struct subnet *subnet, const struct partition_member *member)
 {
-    const struct port *port =
-        subnet && member->guid ? subnet_find_end(subnet, member->guid) : NULL;
+    const struct port *port = subnet && member->guid ? subnet_find_end(subnet, member->guid) : NULL;
 
     return json_pack("{so ss? so ss sb ss}", "guid",
                      member->guid ? json_guid(member->guid) : json_null(), "set",

@@ -61,10 +61,12 @@ static void on_own_keys(struct trial *trial, const struct smp_reply *reply);
 static void on_keys_of_function(struct trial *trial, const struct smp_reply *reply)
 {
     if (reply->outcome == SMP_OK)
-        trial_end(trial, VERDICT_HOLDS, "index 0 has the port's table, and vport %u starts with 0x%04x",
+        trial_end(trial, VERDICT_HOLDS,
+                  "index 0 has the port's table, and vport %u starts with 0x%04x",
                   read_notes(trial).index, pkey_in_block(reply->data, 0));
     else
-        trial_end(trial, VERDICT_FAILS, "expected modifier 0x%08x to give a table, but it gave none",
+        trial_end(trial, VERDICT_FAILS,
+                  "expected modifier 0x%08x to give a table, but it gave none",
                   reply->query->modifier);
 }
 
@@ -74,13 +76,15 @@ static void on_keys_of_index0(struct trial *trial, const struct smp_reply *reply
     unsigned block = reply->query->modifier;
 
     if (reply->outcome != SMP_OK || memcmp(reply->data, notes.own_keys, BLOCK_SIZE) != 0)
-        trial_end(trial, VERDICT_FAILS,
-                  "expected modifier 0x%08x to give that block of the port's own table, but it gave %s",
-                  block, reply->outcome == SMP_OK ? "other keys" : "none");
+        trial_end(
+            trial, VERDICT_FAILS,
+            "expected modifier 0x%08x to give that block of the port's own table, but it gave %s",
+            block, reply->outcome == SMP_OK ? "other keys" : "none");
     else if (!block && pkey_capacity(trial->topology, trial->port) > PKEYS_PER_BLOCK)
         trial_get(trial, UMAD_SM_ATTR_PKEY_TABLE, 1, on_own_keys);
     else
-        trial_get(trial, ATTR_VPORT_PKEY_TABLE, notes.index << VPORT_INDEX_SHIFT, on_keys_of_function);
+        trial_get(trial, ATTR_VPORT_PKEY_TABLE, notes.index << VPORT_INDEX_SHIFT,
+                  on_keys_of_function);
 }
 
 static void on_own_keys(struct trial *trial, const struct smp_reply *reply)
@@ -125,7 +129,8 @@ static void on_summary(struct trial *trial, const struct smp_reply *reply)
     if (notes.top || reply->data[VIRTUALIZATION_FLAGS_AT] & VIRTUALIZATION_ENABLE)
         trial_get(trial, ATTR_VPORT_STATE, 0, on_states);
     else
-        trial_end(trial, VERDICT_UNKNOWN, "virtualization is not enabled, and it shows no function");
+        trial_end(trial, VERDICT_UNKNOWN,
+                  "virtualization is not enabled, and it shows no function");
 }
 
 static void try_attribute(struct trial *trial, uint16_t attribute)

@@ -4,7 +4,8 @@
 
 static bool is_own_guid(struct sa *sa, const struct port *port, uint64_t guid)
 {
-    const struct alias *alias = guid == port->guid ? NULL : registry_alias(sa->parts.registry, guid);
+    const struct alias *alias =
+        guid == port->guid ? NULL : registry_alias(sa->parts.registry, guid);
 
     return guid == port->guid || (alias && alias->port == port->guid);
 }

@@ -151,7 +151,8 @@ static void handle(struct sa *sa, struct sa_request *request, bool has_waited_fo
     } else {
         if (has_waited_for_worker)
             start_job(sa, request, &query);
-        else if (!sa_queue_push(&sa->wide_requests, sa_line_of(query.view->subnet, query.requester), request))
+        else if (!sa_queue_push(&sa->wide_requests, sa_line_of(query.view->subnet, query.requester),
+                                request))
             sa->counts[SA_OVERLOAD]++;
         return;
     }

@@ -17,7 +17,8 @@ static bool is_visible(const struct sa_query *query, const struct service *servi
 
     if (service->expires <= now)
         return false;
-    /* Tenants are all limited members of the default partition, so holding its key is not enough. */
+    /* Tenants are all limited members of the default partition, so holding its key is not enough.
+     */
     if ((query->requester->vport || (owner && owner->vport)) &&
         !(owner && view_sees(query->view, query->requester, owner)))
         return false;

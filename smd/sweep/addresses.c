@@ -6,8 +6,7 @@ enum { MOVES_NAMED = 32 };
 
 static bool was_assigned(const struct pass *pass, const struct port *port)
 {
-    const struct port *old =
-        pass->before ? subnet_find_end(pass->before, port->guid) : NULL;
+    const struct port *old = pass->before ? subnet_find_end(pass->before, port->guid) : NULL;
 
     return old && old->lid == port->lid;
 }
@@ -34,7 +33,8 @@ static void report_moves(struct pass *pass, const struct lid_outcome *outcome)
 void addresses_assign(struct pass *pass)
 {
     lid_book book = lid_records_read(pass->parts->replica);
-    struct lid_outcome outcome = lids_assign_with_vports(pass->topology, pass_vports(pass), &book, pass->settings.lmc);
+    struct lid_outcome outcome =
+        lids_assign_with_vports(pass->topology, pass_vports(pass), &book, pass->settings.lmc);
 
     lid_records_update(pass->parts->replica, &book, pass->topology, pass_vports(pass));
     if (pass->vports) {

@@ -144,8 +144,8 @@ static bool plan(struct pass *pass)
         return false;
     EACH_ENTRY(group, registrations->groups)
         EACH(member, group->members)
-            job->members[job->count++] =
-                (struct tree_member){physical_guid(pass, member->port), group->mlid, member->state & JOIN_RECEIVES};
+            job->members[job->count++] = (struct tree_member){
+                physical_guid(pass, member->port), group->mlid, member->state & JOIN_RECEIVES};
     pass_offload(pass, route);
     return true;
 }

@@ -47,7 +47,7 @@ struct pass {
     size_t tables_read;
     json_t *check; /* of the tables as they were found, if `orders` asked for it */
     struct multicast_job *multicast; /* one allocation, for the worker */
-    struct vport_work *vports; /* see vports.h */
+    struct vport_work *vports;       /* see vports.h */
     VECTOR(struct table_read) table_reads;
     VECTOR(struct block_write) block_writes;
     uint32_t planned_tables; /* a bit for each enum table_id */

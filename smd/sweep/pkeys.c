@@ -137,7 +137,8 @@ static void plan_enforcing_port(struct plan *plan, const struct port *facing,
     table.capacity = before.capacity;
     memcpy(table.slots, before.slots, roundup(before.capacity, PKEYS_PER_BLOCK) * sizeof(uint16_t));
     note_full(plan, facing, pkey_table_mirror(&table, end));
-    note_full(plan, facing, pkey_table_admit(&table, &before, plan->vport_keys.items, plan->vport_keys.count));
+    note_full(plan, facing,
+              pkey_table_admit(&table, &before, plan->vport_keys.items, plan->vport_keys.count));
     want_table(plan->pass, facing, &table, NULL);
 }
 

@@ -1,5 +1,5 @@
-/* Finding virtual ports, and proving by Gets that a port takes modifiers as smd believes. Each round
- * of the step is one phase, and asks only for what is unknown or may have changed. */
+/* Finding virtual ports, and proving by Gets that a port takes modifiers as smd believes. Each
+ * round of the step is one phase, and asks only for what is unknown or may have changed. */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -21,7 +21,8 @@ struct vports *pass_vports(const struct pass *pass)
 
 struct vport_host *vport_host_of(const struct pass *pass, const struct port *port)
 {
-    uint32_t at = guid_map_get(&pass->vports->host_by_guid, port_physical(pass->topology, port)->guid);
+    uint32_t at =
+        guid_map_get(&pass->vports->host_by_guid, port_physical(pass->topology, port)->guid);
 
     return at == NONE ? NULL : &pass->vports->hosts.items[at];
 }
@@ -162,7 +163,8 @@ static void ask_for_summary(struct pass *pass, struct vport_host *host)
 }
 
 /* As with PortStateChange, the bit is cleared before the states are read, so that no later change
- * can hide behind it. Nothing rests on its clearing: the light sweep reads the states regardless. */
+ * can hide behind it. Nothing rests on its clearing: the light sweep reads the states regardless.
+ */
 static void clear_change(struct pass *pass, struct vport_host *host)
 {
     struct smp_query query = {UMAD_METHOD_SET, .attribute = ATTR_VIRTUALIZATION_INFO};
@@ -199,8 +201,8 @@ static void forget_changed(struct pass *pass, struct vport_host *host)
     struct block_key key;
 
     EACH_BLOCK(at, key, node, ATTR_VPORT_INFO)
-    if (key.port == host->port->number && !is_as_it_was(pass, host, key.modifier >> VPORT_INDEX_SHIFT,
-                                                        node_block_at(node, at, &key)))
+    if (key.port == host->port->number &&
+        !is_as_it_was(pass, host, key.modifier >> VPORT_INDEX_SHIFT, node_block_at(node, at, &key)))
         PUSH(changed, key.modifier >> VPORT_INDEX_SHIFT);
     EACH(index, changed)
         vport_forget(pass, host->port, *index);
@@ -245,7 +247,8 @@ static void ask_for_keys(struct pass *pass, struct vport_host *host)
     EACH_BLOCK(at, key, node, ATTR_VNODE_INFO)
     {
         vport.vport = (uint16_t)(key.modifier >> VPORT_INDEX_SHIFT);
-        unsigned capacity = key.port == vport.number ? pkey_table_capacity(pass->topology, &vport) : 0;
+        unsigned capacity =
+            key.port == vport.number ? pkey_table_capacity(pass->topology, &vport) : 0;
         for (unsigned block = 0; block * PKEYS_PER_BLOCK < capacity; block++)
             if (!port_pkey_block(pass->topology, &vport, block))
                 ask(host, ATTR_VPORT_PKEY_TABLE, vport.vport, block);
@@ -283,9 +286,9 @@ static void read_next(struct pass *pass, struct vport_host *host)
     if (!host->is_being_read || host->next_read >= host->to_read.count)
         return;
     struct block_key key = host->to_read.items[host->next_read++];
-    pass_send(pass, host->port,
-              (struct smp_query){UMAD_METHOD_GET, .attribute = key.attribute,
-                                 .modifier = key.modifier});
+    pass_send(
+        pass, host->port,
+        (struct smp_query){UMAD_METHOD_GET, .attribute = key.attribute, .modifier = key.modifier});
 }
 
 void vports_read(struct pass *pass)
@@ -319,7 +322,7 @@ static void take_summary(struct pass *pass, struct vport_host *host, struct bloc
     /* A bit that will not clear must not cost a Set in every light sweep. */
     host->must_clear_change = flags & VIRTUALIZATION_ENABLE &&
                               flags & VIRTUALIZATION_STATE_CHANGED &&
- (!was_set || host->news > VPORTS_UNHEARD_OF);
+                              (!was_set || host->news > VPORTS_UNHEARD_OF);
     host->is_being_read = vport_field16(data, VIRTUALIZATION_CAP_AT);
     table_take_block(node_of(pass, host), key, data);
 }

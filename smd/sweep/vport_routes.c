@@ -68,7 +68,7 @@ void vports_route(struct pass *pass)
 {
     if (!pass_vports(pass)->list.count)
         return;
-    if (pass->routing.tables ||
-        (!pass->parts->memory->routes_unsettled && (pass->vports->have_moved || !pass->wishes_stand)))
+    if (pass->routing.tables || (!pass->parts->memory->routes_unsettled &&
+                                 (pass->vports->have_moved || !pass->wishes_stand)))
         pass_offload(pass, route);
 }

@@ -1,6 +1,7 @@
-/* Trusting adapters with virtual ports step by step. One port of each model is enabled first, and one
- * has its functions activated first. A port that surprises smd is named, switched off and left. That
- * is kept as a refusal, so it is mirrored, shows in the health report, and ends as those do. */
+/* Trusting adapters with virtual ports step by step. One port of each model is enabled first, and
+ * one has its functions activated first. A port that surprises smd is named, switched off and left.
+ * That is kept as a refusal, so it is mirrored, shows in the health report, and ends as those do.
+ */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -170,19 +171,22 @@ static void warn(struct pass *pass, const model_list *models)
     struct error warning = {""};
 
     if (vports->duplicates)
-        fail(&warning, "%zu virtual port%s a GUID that is in use, and must wait: %s has 0x%016" PRIx64,
+        fail(&warning,
+             "%zu virtual port%s a GUID that is in use, and must wait: %s has 0x%016" PRIx64,
              vports->duplicates, vports->duplicates == 1 ? " has" : "s have",
              port_label(pass->topology, &vports->first_duplicate).text,
              vports->first_duplicate.guid);
     EACH(model, *models)
         if (is_stopped(model))
             fail(&warning,
-                 "virtual ports are off on every adapter with device ID 0x%04x, since they failed on "
+                 "virtual ports are off on every adapter with device ID 0x%04x, since they failed "
+                 "on "
                  "%u such ports and work on none; `smctl events` says why",
                  (uint16_t)model->id, model->failed);
     if (work->unaddressed)
         fail(&warning,
-             "LIDs have run out: %zu of %zu virtual ports stay down, since the switches forward only "
+             "LIDs have run out: %zu of %zu virtual ports stay down, since the switches forward "
+             "only "
              "LIDs up to %u. Stop some functions%s",
              work->unaddressed, vports->list.count, work->lid_limit,
              pass->settings.lmc ? ", or lower lmc" : "");
@@ -246,7 +250,8 @@ static void conclude_enabling(struct pass *pass, struct vport_host *host)
         vport_surprise(pass, host, 0, MAY_BE_A_RACE,
                        "expected VirtualizationInfo to show that it is enabled after a Set, and "
                        "got %s",
-                       pass->silent[host->port->node] ? "no answer" : "a port that is still disabled");
+                       pass->silent[host->port->node] ? "no answer"
+                                                      : "a port that is still disabled");
         return;
     }
     node_forget_block(port_node(pass->topology, host->port),
@@ -268,8 +273,8 @@ void vports_conclude(struct pass *pass)
                                  &(struct review){pass, host});
     }
     EACH_PORT(port, pass->topology)
-        pass->plan_again |= port->state == PORT_ACTIVE && port_offers_vports(pass->topology, port) &&
-                            !vport_host_of(pass, port);
+        pass->plan_again |= port->state == PORT_ACTIVE &&
+                            port_offers_vports(pass->topology, port) && !vport_host_of(pass, port);
     if (work->surprises_named > SURPRISES_NAMED)
         events_add(pass->parts->events, LEVEL_WARNING, "vport",
                    "%zu more ports are like this; `smctl health` lists them",

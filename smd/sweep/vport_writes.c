@@ -1,5 +1,6 @@
 /* Enabling virtual ports, writing their LIDs, and activating those that hold all that they should.
- * Their P_Keys are planned in pkeys.c. A query's `detail` is its port's place in the pass's list. */
+ * Their P_Keys are planned in pkeys.c. A query's `detail` is its port's place in the pass's list.
+ */
 #include <sys/param.h>
 
 #include "smd/sweep/vports.h"
@@ -44,7 +45,8 @@ static bool plan_enabling(struct pass *pass)
 
         if ((host->may_enable || is_to_be_off) &&
             compose_summary(pass, host->port, host->may_enable ? VIRTUALIZATION_ENABLE : 0, data))
-            table_want(pass, host->port, vport_key(host->port, ATTR_VIRTUALIZATION_INFO, 0, 0), data);
+            table_want(pass, host->port, vport_key(host->port, ATTR_VIRTUALIZATION_INFO, 0, 0),
+                       data);
     }
     return true;
 }
@@ -92,7 +94,8 @@ static bool keys_were_planned(struct pass *pass)
 
 const struct table_plan virtualization_plan = {.plan = plan_enabling},
                         vport_info_plan = {.plan = plan_lids},
-                        vport_pkey_plan = {.plan = keys_were_planned}, vport_state_plan = {0}, vnode_info_plan = {0};
+                        vport_pkey_plan = {.plan = keys_were_planned}, vport_state_plan = {0},
+                        vnode_info_plan = {0};
 
 void vport_expect_keys(struct pass *pass, const struct port *vport, const struct pkey_table *table)
 {
@@ -205,9 +208,10 @@ static void check_written(struct pass *pass, const struct port *vport)
                        "expected an answer to the VPortPKeyTable of vport %u, and got none",
                        vport->vport);
     else if (slot < held.capacity)
-        vport_surprise(pass, host, vport->vport, MAY_BE_A_RACE,
-                       "expected vport %u to hold P_Key 0x%04x at index %u after a Set, and got 0x%04x",
-                       vport->vport, wanted[slot], slot, held.slots[slot]);
+        vport_surprise(
+            pass, host, vport->vport, MAY_BE_A_RACE,
+            "expected vport %u to hold P_Key 0x%04x at index %u after a Set, and got 0x%04x",
+            vport->vport, wanted[slot], slot, held.slots[slot]);
     else if (lacks_its_lid(vport, info))
         vport_surprise(pass, host, vport->vport, MAY_BE_A_RACE,
                        "expected vport %u to hold LID %u after a Set, and got LID %u", vport->vport,
@@ -228,16 +232,17 @@ static void activate(struct pass *pass, const struct port *vport)
 
 static void check_active(struct pass *pass, const struct port *vport)
 {
-    vport_surprise(pass, vport_host_of(pass, vport), vport->vport, MAY_BE_A_RACE,
-                   "expected vport %u to be Active (4) after Sets of Armed and Active, and got state "
-                   "%u and status 0x%04x",
-                   vport->vport, vport->state, vport_wish_of(pass, vport)->status);
+    vport_surprise(
+        pass, vport_host_of(pass, vport), vport->vport, MAY_BE_A_RACE,
+        "expected vport %u to be Active (4) after Sets of Armed and Active, and got state "
+        "%u and status 0x%04x",
+        vport->vport, vport->state, vport_wish_of(pass, vport)->status);
 }
 
 /* After the first round, each is for the virtual ports that are still on their way up. */
 void vports_activate(struct pass *pass)
 {
-    static void (*const rounds[])(struct pass *pass, const struct port *vport) = {
+    static void (*const rounds[])(struct pass * pass, const struct port *vport) = {
         check_written, arm, activate, check_active};
 
     if (!pass->vports)
@@ -265,8 +270,8 @@ static void on_read_back(struct pass *pass, struct port *port, const struct smp_
     bool is_physical = key.attribute == UMAD_SM_ATTR_PKEY_TABLE;
 
     if (reply->outcome != SMP_OK) {
-        vport_surprise(pass, host, 0, MAY_BE_A_RACE,
-                       "expected to read the %s back, and got %s", device_table_of(key.attribute)->name,
+        vport_surprise(pass, host, 0, MAY_BE_A_RACE, "expected to read the %s back, and got %s",
+                       device_table_of(key.attribute)->name,
                        reply->outcome == SMP_REFUSED ? "a refusal" : "no answer");
         return;
     }
@@ -286,7 +291,8 @@ static void on_read_back(struct pass *pass, struct port *port, const struct smp_
 /* So that the next look finds nothing new in it. */
 static void note_state(struct node *node, const struct port *vport)
 {
-    struct block_key key = vport_key(vport, ATTR_VPORT_STATE, 0, vport->vport / VPORT_STATES_PER_BLOCK);
+    struct block_key key =
+        vport_key(vport, ATTR_VPORT_STATE, 0, vport->vport / VPORT_STATES_PER_BLOCK);
     unsigned at = vport->vport % VPORT_STATES_PER_BLOCK / 2, shift = vport->vport % 2 ? 0 : 4;
     uint8_t states[BLOCK_SIZE];
 

@@ -157,7 +157,8 @@ static uint16_t answer_vnode(const struct port *port, const struct vport_adapter
     wire_put(smp->data, 2, MODEL_VPORT_KEYS);
     smp->data[2] = smp->data[3] = 1;
     wire_put(smp->data + 4, 8,
-             index ? adapter->functions[index].guid : port_node(model.hardware->fabric, port)->guid);
+             index ? adapter->functions[index].guid
+                   : port_node(model.hardware->fabric, port)->guid);
     return 0;
 }
 
@@ -239,9 +240,9 @@ static bool has_virtual_lid(const struct port *port, unsigned lid)
 
 void vport_model_install(struct hardware *hardware)
 {
-    model = (struct vport_model){
-        hardware, NEW_ARRAY(struct vport_adapter *, hardware->fabric->ports.count),
-        hardware->answers_vendor};
+    model = (struct vport_model){hardware,
+                                 NEW_ARRAY(struct vport_adapter *, hardware->fabric->ports.count),
+                                 hardware->answers_vendor};
     hardware->answers_vendor = answer;
     hardware->drops = drops;
     hardware->has_virtual_lid = has_virtual_lid;
@@ -254,7 +255,8 @@ void vport_model_install(struct hardware *hardware)
         model.adapters[port_index(hardware->fabric, port)] = adapter;
         set_field(port->info, IB_PORT_CAPMASK_F, field(port->info, IB_PORT_CAPMASK_F) | CAP_MASK_2);
         set_field(port->info, IB_PORT_CAPMASK2_F, field(port->info, IB_PORT_CAPMASK2_F) | 1 << 2);
-        set_field(port_node(hardware->fabric, port)->info, IB_NODE_PARTITION_CAP_F, MODEL_VPORT_KEYS);
+        set_field(port_node(hardware->fabric, port)->info, IB_NODE_PARTITION_CAP_F,
+                  MODEL_VPORT_KEYS);
     }
 }
 

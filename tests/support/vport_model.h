@@ -1,5 +1,5 @@
-/* Gives the adapters of the strict model virtual functions. Offsets are spelled out in vport_model.c,
- * apart from the product's. There is one such fabric at a time. */
+/* Gives the adapters of the strict model virtual functions. Offsets are spelled out in
+ * vport_model.c, apart from the product's. There is one such fabric at a time. */
 #pragma once
 
 #include "tests/support/hardware.h"
@@ -37,7 +37,7 @@ struct vport_adapter {
     enum vport_quirk quirk;
     bool is_enabled, has_changed;
     bool loses_traps;
-    unsigned gets, sets;   /* of the attributes of virtual ports */
+    unsigned gets, sets;    /* of the attributes of virtual ports */
     unsigned function_sets; /* those that name a function */
     unsigned link_activations;
     struct vport_function functions[MODEL_VPORTS]; /* by index; 0 is not used */

@@ -75,8 +75,8 @@ json_t *site_command(struct site *site, const char *command, const char *argumen
 /* Sends a MAD from a host to where that host believes SA to be. */
 void world_ask_sa(struct world *world, const struct port *host, const void *mad, size_t size);
 /* The same for one packet from a virtual function of the host, which has that LID and GID. */
-void world_ask_sa_with_grh(struct world *world, const struct port *host, unsigned lid, struct gid gid,
-                           const void *mad);
+void world_ask_sa_with_grh(struct world *world, const struct port *host, unsigned lid,
+                           struct gid gid, const void *mad);
 
 /* The world looks for splits every 100 ms. Call this after making one that may be shorter. */
 void world_note_splits(struct world *world);

@@ -136,12 +136,13 @@ static struct packet packet_to_sa(struct world *world, const struct port *host, 
 {
     unsigned lid = world->hardware.ports[port_index(world->hardware.fabric, host)].sa_lid;
 
-    return (struct packet){world->now + 1, reach_lid, .port = (struct port *)host,
-                           .address = {.qpn = htobe32(1),
-                                       .lid = htobe16((uint16_t)lid),
-                                       .sl = (uint8_t)field(host->info, IB_PORT_SMSL_F),
-                                       .pkey_index = index_of(world->hardware.fabric, host, PKEY_DEFAULT)},
-                           .bytes = blob_copy(mad, size)};
+    return (struct packet){
+        world->now + 1, reach_lid, .port = (struct port *)host,
+        .address = {.qpn = htobe32(1),
+                    .lid = htobe16((uint16_t)lid),
+                    .sl = (uint8_t)field(host->info, IB_PORT_SMSL_F),
+                    .pkey_index = index_of(world->hardware.fabric, host, PKEY_DEFAULT)},
+        .bytes = blob_copy(mad, size)};
 }
 
 void world_ask_sa(struct world *world, const struct port *host, const void *mad, size_t size)
@@ -149,8 +150,8 @@ void world_ask_sa(struct world *world, const struct port *host, const void *mad,
     world_post(world, packet_to_sa(world, host, mad, size));
 }
 
-void world_ask_sa_with_grh(struct world *world, const struct port *host, unsigned lid, struct gid gid,
-                           const void *mad)
+void world_ask_sa_with_grh(struct world *world, const struct port *host, unsigned lid,
+                           struct gid gid, const void *mad)
 {
     struct packet packet = packet_to_sa(world, host, mad, MAD_SIZE);
 

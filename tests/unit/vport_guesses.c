@@ -11,7 +11,8 @@ static const struct difference {
     bool is_found_by_gets;
 } differences[] = {
     {VPORT_INDEX_IS_LOW,
-     "expected VPortInfo with modifier 0x00010000 to show state 2 and a GUID other than the port's, "
+     "expected VPortInfo with modifier 0x00010000 to show state 2 and a GUID other than the "
+     "port's, "
      "and got state 4 and GUID",
      .is_found_by_gets = true},
     {VNODE_INDEX_IS_LOW,
@@ -22,13 +23,16 @@ static const struct difference {
      "expected VPortPKeyTable with modifier 0x00000001 to be the port's own table, with 0x0000 in "
      "slot 0, and got 0xffff",
      .is_found_by_gets = true},
-    {DROPS_VPORT_SMPS, "expected an answer to VirtualizationInfo with modifier 0x00000000, and got none",
+    {DROPS_VPORT_SMPS,
+     "expected an answer to VirtualizationInfo with modifier 0x00000000, and got none",
      .is_found_by_gets = true},
-    {IGNORES_ENABLE, "expected VirtualizationInfo to show that it is enabled after a Set, and got a",
+    {IGNORES_ENABLE,
+     "expected VirtualizationInfo to show that it is enabled after a Set, and got a",
      .is_found_by_gets = true},
     {PKEY_SETS_HIT_THE_PORT, "expected Sets of VPortPKeyTable to leave 0x0000 at index 1 of the "
                              "physical port's table, and got 0x8010"},
-    {PKEY_SETS_ONLY_ECHO, "expected vport 1 to hold P_Key 0x7fff at index 0 after a Set, and got 0xffff"},
+    {PKEY_SETS_ONLY_ECHO,
+     "expected vport 1 to hold P_Key 0x7fff at index 0 after a Set, and got 0xffff"},
     {IGNORES_LID, "after a Set, and got LID 0"},
     {NEVER_ACTIVATES, "expected vport 1 to be Active (4) after Sets of Armed and Active, and got "
                       "state 2 and status 0x001c"},
@@ -136,10 +140,12 @@ static void the_probe_says_which_guesses_hold_and_writes_nothing(void **state)
 {
     static const char *const said[] = {
         [AS_GUESSED] = "vport 1 has GUID 0x0200000000001001",
-        [VPORT_INDEX_IS_LOW] = "expected VPortInfo to take the index in the upper half, but it takes "
-                               "it in the lower",
-        [VNODE_INDEX_IS_LOW] = "expected VNodeInfo to take the index in the upper half, but it takes "
-                               "it in the lower",
+        [VPORT_INDEX_IS_LOW] =
+            "expected VPortInfo to take the index in the upper half, but it takes "
+            "it in the lower",
+        [VNODE_INDEX_IS_LOW] =
+            "expected VNodeInfo to take the index in the upper half, but it takes "
+            "it in the lower",
         [PKEY_INDEX_IS_LOW] = "expected modifier 0x00000001 to give that block of the port's own",
     };
 

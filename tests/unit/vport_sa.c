@@ -1,4 +1,5 @@
-/* What SA tells virtual ports, and lets them do. Red and blue tenants share hosts, and even LIDs. */
+/* What SA tells virtual ports, and lets them do. Red and blue tenants share hosts, and even LIDs.
+ */
 #include "tests/support/vport_rig.h"
 
 #include "routing/multicast.h"
@@ -24,7 +25,8 @@ static struct heard {
 static void hear(void *context, const struct port *host, const struct mad *mad)
 {
     heard = (struct heard){.address = mad->address, mad->size, heard.count + 1};
-    memcpy(&heard.packet, mad->bytes, mad->size < sizeof(sa_packet) ? mad->size : sizeof(sa_packet));
+    memcpy(&heard.packet, mad->bytes,
+           mad->size < sizeof(sa_packet) ? mad->size : sizeof(sa_packet));
 }
 
 static void start(void)
@@ -70,8 +72,8 @@ static sa_packet path(struct vm from, struct vm to)
 
 static sa_packet membership(unsigned method, struct gid mgid, uint16_t pkey, struct vm member)
 {
-    sa_packet request = member_request(method, method == SET ? BROADCAST_JOIN : GROUP_LEAVE, mgid,
-                                       member.guid, 1);
+    sa_packet request =
+        member_request(method, method == SET ? BROADCAST_JOIN : GROUP_LEAVE, mgid, member.guid, 1);
 
     wire_put(request.data + AT_GROUP_PKEY, 2, pkey);
     return request;

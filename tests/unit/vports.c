@@ -5,9 +5,10 @@
 
 enum { LONG_WHILE_MS = 60000, VENDOR = 0xff, SWITCHES = 5 };
 
-static const char two_tenants[] = "Default=0x7fff, ipoib : ALL=limited ;\n"
-                                  "red=0x10 : 0x0200000000001001=full, 0x0200000000001002=full ;\n"
-                                  "blue=0x20 : 0x0200000000001003=full, 0x0200000000001004=full ;\n";
+static const char two_tenants[] =
+    "Default=0x7fff, ipoib : ALL=limited ;\n"
+    "red=0x10 : 0x0200000000001001=full, 0x0200000000001002=full ;\n"
+    "blue=0x20 : 0x0200000000001003=full, 0x0200000000001004=full ;\n";
 
 static void start_two_vms(void)
 {
@@ -198,9 +199,10 @@ static void a_pod_gets_a_partition_that_named_it_before_it_started(void **state)
     devices_partition("Default=0x7fff : ALL=limited ;\n");
     start_vm("h5", 1, VM(2));
     devices_start();
-    devices_run("partition-add",
-                "{\"pkey\": 5, \"create\": true, \"ipoib\": true, \"index0\": true, \"membership\": "
-                "\"full\", \"members\": [\"0x0200000000001001\", \"0x0200000000001002\"]}");
+    devices_run(
+        "partition-add",
+        "{\"pkey\": 5, \"create\": true, \"ipoib\": true, \"index0\": true, \"membership\": "
+        "\"full\", \"members\": [\"0x0200000000001001\", \"0x0200000000001002\"]}");
     assert_int_equal(adapter_of("h5")->functions[1].pkeys[1], 0x8005);
     struct vport_function *pod = start_vm("h1", 1, VM(1));
     follow_traps();
