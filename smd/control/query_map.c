@@ -97,6 +97,22 @@ static json_t *answer_holders(struct question *question)
     return json_pack("{so}", "lids", lids);
 }
 
+/* Lists may be on several lines, as sinfo prints them. The caller clears `nodes`. */
+static bool read_nodes(const char *text, text_list *nodes, struct error *error)
+{
+    char *copy = xstrdup(text), *rest = copy;
+    VECTOR(const char *) lists = {0};
+
+    for (const char *list; (list = strsep(&rest, " \t\r\n"));)
+        if (*list)
+            PUSH(lists, list);
+    bool good = (lists.count || fail(error, "the list of nodes is empty")) &&
+                host_list_expand(NULL, lists.items, lists.count, nodes, error);
+    free(lists.items);
+    free(copy);
+    return good;
+}
+
 static json_t *answer_for_slurm(struct question *question, enum slurm_format format)
 {
     const struct topology *live = question->snapshot->topology;
@@ -105,7 +121,7 @@ static json_t *answer_for_slurm(struct question *question, enum slurm_format for
     char *text;
     size_t size;
 
-    if (only && !host_list_expand(NULL, &only, 1, &nodes, &question->error)) {
+    if (only && !read_nodes(only, &nodes, &question->error)) {
         text_list_clear(&nodes);
         question->outcome = OUTCOME_INVALID;
         return NULL;

@@ -88,8 +88,16 @@ static void blocks_are_leaves_and_none_is_below_the_base_size(void **state)
                         "BlockName=leaf0 Nodes=h0,h1\nBlockName=leaf1 Nodes=h2,h3\n"
                         "BlockName=leaf2 Nodes=h4,h5\nBlockSizes=2\n");
     assert_string_equal(
-        file_from(master, "{\"format\": \"slurm-block\", \"nodes\": \"h[0-1],H4\"}"),
+        file_from(master, "{\"format\": \"slurm-block\", \"nodes\": \"h[0-1]\\r\\nH4\\n\"}"),
         "BlockName=leaf0 Nodes=h0,h1\nBlockName=leaf2 Nodes=H4\nBlockSizes=1\n");
+}
+
+static void an_empty_list_of_nodes_gives_no_empty_file(void **state)
+{
+    struct error error;
+
+    assert_null(site_command(master, "topology", "{\"format\": \"slurm\", \"nodes\": \" \"}", &error));
+    assert_contains(error.text, "empty");
 }
 
 static void yaml_has_the_tree_and_the_blocks(void **state)
@@ -200,6 +208,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(blocks_are_leaves_and_none_is_below_the_base_size),
+        TEST(an_empty_list_of_nodes_gives_no_empty_file),
         TEST(yaml_has_the_tree_and_the_blocks),
         TEST(hosts_that_are_down_stay_through_a_failover_and_a_restart),
         TEST(a_master_that_kept_no_records_is_remembered_by_its_successor),
