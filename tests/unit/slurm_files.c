@@ -96,7 +96,8 @@ static void an_empty_list_of_nodes_gives_no_empty_file(void **state)
 {
     struct error error;
 
-    assert_null(site_command(master, "topology", "{\"format\": \"slurm\", \"nodes\": \" \"}", &error));
+    assert_null(
+        site_command(master, "topology", "{\"format\": \"slurm\", \"nodes\": \" \"}", &error));
     assert_contains(error.text, "empty");
 }
 
