@@ -144,17 +144,21 @@ static void keep_largest_island(struct topology *topology)
 static bool take_out(const struct subnet *subnet, const char *name, struct topology *copy,
                      struct error *error)
 {
-    struct found found;
+    found_list all = lookup_all(subnet, name, error);
+    bool good = all.count;
 
-    if (!lookup(subnet, name, &found, error))
-        return false;
-    struct port *port =
-        node_port(copy, &copy->nodes.items[node_index(subnet->topology, found.node)],
-                  found.port ? found.port->number : 0);
-    if (found.port && found.port->number && found.port->peer == NONE)
-        return fail(error, "%s has no cable", port_label(copy, port).text);
-    avoid_unplug(copy, port);
-    return true;
+    EACH(found, all) {
+        struct port *port =
+            node_port(copy, &copy->nodes.items[node_index(subnet->topology, found->node)],
+                      found->port ? found->port->number : 0);
+
+        if (found->port && found->port->number && found->port->peer == NONE)
+            good = fail(error, "%s has no cable", port_label(copy, port).text);
+        else
+            avoid_unplug(copy, port);
+    }
+    free(all.items);
+    return good;
 }
 
 static void add_cut_off(json_t *report, const struct topology *whole, const struct topology *left)

@@ -23,27 +23,24 @@ def scattered_runs(hosts, dice):
     return runs
 
 
-def longest_turn(member):
-    return f"{member.status()['loop']['longest_recent_turn_us'] / 1000:.0f} ms"
-
-
 def large(members, hosts, seconds):
     runs = scattered_runs(hosts, random.Random(1))
     for options in ([], ["--partition"]):
         times = []
         for number in range(3):
             chosen = [runs.pop() for _ in range(LARGE_JOB // 4)]
-            began = time.monotonic()
+            began, cpu = time.monotonic(), members[0].cpu_seconds()
             members[0].must("job", "start", f"j{number}{len(options)}", *options, *chosen)
-            times.append(time.monotonic() - began)
+            times.append(f"{time.monotonic() - began:.2f} s "
+                         f"({members[0].cpu_seconds() - cpu:.2f} s of the master's CPU)")
         print(f"  a start of {LARGE_JOB:,} scattered hosts{', with a partition' * len(options)}:",
-              ", ".join(f"{took:.2f} s" for took in times), flush=True)
+              ", ".join(times), flush=True)
 
 
 async def churn(address, hosts, seconds):
     """Jobs of 4 to 32 hosts start on time, however slow the answers are, and last a second."""
     dice, times, statuses = random.Random(1), [], Counter()
-    free = scattered_runs(hosts, dice)
+    in_turn = itertools.cycle(scattered_runs(hosts, dice))
 
     async def change(command, arguments):
         began = time.monotonic()
@@ -52,12 +49,11 @@ async def churn(address, hosts, seconds):
         statuses[status] += 1
 
     async def job(number):
-        runs = [free.pop(0) for _ in range(min(dice.choice((1, 2, 4, 8)), len(free)))]
-        await change("job-start", {"name": f"j{number}", "hosts": runs or ["h[8-11]"],
+        runs = list(itertools.islice(in_turn, dice.choice((1, 2, 4, 8))))
+        await change("job-start", {"name": f"j{number}", "hosts": runs,
                                    "partition": number % 2 == 0})
         await asyncio.sleep(1)
         await change("job-end", {"name": f"j{number}"})
-        free.extend(runs)
 
     began, jobs = time.monotonic(), []
     for number in range(seconds * CHANGES_EACH_SECOND):
@@ -86,7 +82,9 @@ def stream(members, hosts, seconds):
           f"longest {times[-1] * 1000:.0f} ms")
     print(f"  SA's paths a second: {idle:,} without jobs; with them,",
           f"median {statistics.median(busy):,.0f} and lowest {min(busy):,}")
-    print(f"  the master's longest turn in the last minute: {longest_turn(master)}")
+    loop = master.status()["loop"]
+    print(f"  the master's longest turn: {loop['longest_recent_turn_us'] / 1000:.0f} ms in the last",
+          f"minute; {loop['longest_turn_cpu_us'] / 1000:.0f} ms of CPU since it started")
     return set(statuses) != {200}
 
 

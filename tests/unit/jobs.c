@@ -292,6 +292,7 @@ static void commands_take_a_host_and_a_partition_by_name(void **state)
     assert_answer(second, "node", "{'node': 'gpu1'}", "'name':'gpu1.example.org mlx5_10'");
     assert_answer(second, "links", "{'match': 'gpu1.example.org'}", "gpu1.example.org mlx5_10");
     assert_answer(second, "groups", "{'port': 'gpu1'}", "'groups':[");
+    assert_answer(second, "plan", "{'without': ['gpu1']}", "'cut_off':2");
     assert_answer(second, "holders", "{'pkey': 'job-a'}", "'lids':[");
     assert_answer(second, "path", why, "'pkey':'0x0100'");
     assert_answer(second, "why", why, "{'reachable':true");
