@@ -13,7 +13,7 @@ static void on_partition_deleted(struct job_change *change)
 {
     if (change->edit_outcome != POLICY_UNAVAILABLE && !change_finds_partition(change))
         retire(change);
-    else
+    else if (change->answer.changed)
         sweeper_replan(change->jobs->parts.sweeper);
     if (change->edit_outcome == POLICY_DONE || change->answer.outcome != POLICY_DONE)
         change_finish(change);

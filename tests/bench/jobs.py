@@ -44,9 +44,9 @@ async def churn(address, hosts, seconds):
 
     async def change(command, arguments):
         began = time.monotonic()
-        status, _, _ = await ask(address, "POST", f"/api/{command}", arguments)
+        status, _, text = await ask(address, "POST", f"/api/{command}", arguments)
         times.append(time.monotonic() - began)
-        statuses[status] += 1
+        statuses[f"{status} {text[:80].decode()}" if status != 200 else "200"] += 1
 
     async def job(number):
         runs = list(itertools.islice(in_turn, dice.choice((1, 2, 4, 8))))
@@ -71,11 +71,13 @@ def stream(members, hosts, seconds):
         return int(master.lab.run("h5", BUILD / "bench/ask_paths", lid, hosts, QUERIES).stdout)
 
     idle = statistics.median(paths_each_second() for _ in range(5))
+    cpu = master.cpu_seconds()
     with ThreadPoolExecutor(1) as scheduler:
         work = scheduler.submit(asyncio.run, churn(master.web.address, hosts, seconds))
         busy = [paths_each_second()
                 for _ in itertools.takewhile(lambda _: not work.done(), itertools.count())]
     times, statuses = work.result()
+    cpu = master.cpu_seconds() - cpu
     print(f"  {CHANGES_EACH_SECOND} starts and as many ends a second, for {seconds} s:",
           ", ".join(f"{count:,} x {code}" for code, count in sorted(statuses.items())))
     print(f"  an answer: median {statistics.median(times) * 1000:.0f} ms,",
@@ -83,9 +85,10 @@ def stream(members, hosts, seconds):
     print(f"  SA's paths a second: {idle:,} without jobs; with them,",
           f"median {statistics.median(busy):,.0f} and lowest {min(busy):,}")
     loop = master.status()["loop"]
-    print(f"  the master's longest turn: {loop['longest_recent_turn_us'] / 1000:.0f} ms in the last",
-          f"minute; {loop['longest_turn_cpu_us'] / 1000:.0f} ms of CPU since it started")
-    return set(statuses) != {200}
+    print(f"  the master's longest turn: {loop['longest_recent_turn_us'] / 1000:.0f} ms in the",
+          f"last minute; {loop['longest_turn_cpu_us'] / 1000:.0f} ms of CPU since it started")
+    print(f"  the master's CPU meanwhile, SA's included: {cpu:.1f} s")
+    return set(statuses) != {"200"}
 
 
 failed = False
