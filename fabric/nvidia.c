@@ -9,6 +9,7 @@
 /* As in the vendor class's GeneralInfo (rdma-core, infiniband-diags/vendstat.c). */
 enum { SHORT_VERSION_AT = 1, PSID_AT = 16, LONG_VERSION_AT = 36 };
 
+enum { AGGREGATION_NODE_ID = 0xcf09 };
 enum { FDR10 = 1, SPECIAL_PORT_AT = 47, IS_SPECIAL = 0x80, SPECIAL_KIND = 0x0f };
 
 static uint32_t word_at(const uint8_t *bytes, size_t offset)
@@ -98,9 +99,12 @@ bool port_runs_fdr10(const struct topology *topology, const struct port *port)
     return info && ext_port_info_shows_fdr10(info);
 }
 
-enum special_port port_special_kind(const struct topology *topology, const struct port *port)
+bool node_is_sharp_device(const struct node *node)
 {
-    const uint8_t *info = ext_port_info(topology, port);
-
-    return info ? ext_port_info_special_kind(info) : ORDINARY_PORT;
+    if (!node_is_nvidia(node))
+        return false;
+    const uint8_t *info = node_block(node, (struct block_key){ATTR_MLNX_EXT_PORT_INFO, 1, 1});
+    return field(node->info, IB_NODE_DEVID_F) == AGGREGATION_NODE_ID ||
+           node_has_capability(node, NVIDIA_SHARP_NODE) ||
+           (info && ext_port_info_special_kind(info) == SPECIAL_SHARP);
 }

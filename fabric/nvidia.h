@@ -31,10 +31,11 @@ bool node_is_nvidia(const struct node *node);
 bool port_is_nvidia(const struct topology *topology, const struct port *port);
 
 bool node_has_capability(const struct node *node, enum nvidia_capability capability);
+/* Whether an adapter's device ID, capabilities or port say that it is an aggregation node. */
+bool node_is_sharp_device(const struct node *node);
 struct firmware node_firmware(const struct node *node);
 /* PortInfo shows such a link as QDR. */
 bool port_runs_fdr10(const struct topology *topology, const struct port *port);
-enum special_port port_special_kind(const struct topology *topology, const struct port *port);
 
 /* The same, from the attributes as they arrive. */
 bool general_info_has_capability(const uint8_t *capabilities, enum nvidia_capability capability);

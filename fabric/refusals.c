@@ -97,7 +97,9 @@ struct error refusal_text(const struct topology *topology, const struct node *no
     char cause[32] = "it agrees, and does not do it", more[48] = "";
     struct error text;
 
-    if (refusal->status)
+    if (refusal->status == STATUS_NO_ANSWER)
+        snprintf(cause, sizeof(cause), "no answer; is cc_key right?");
+    else if (refusal->status)
         snprintf(cause, sizeof(cause), "status 0x%04x", refusal->status);
     if (others)
         snprintf(more, sizeof(more), ", and so do %u more of its ports", others);

@@ -7,6 +7,8 @@
 
 /* After so many refusals in a row, smd leaves it. */
 enum { REFUSALS_TO_GIVE_UP = 4 };
+/* For the few requests to which silence is a refusal. */
+enum { STATUS_NO_ANSWER = 0xffff };
 
 /* `what`, `modifier`, `port` and `is_get` say which request it is. It has no padding, so that
  * refusals compare as bytes. */

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "fabric/nvidia.h"
+
 /* LinkSpeedExtActive2, which libibmad 44 does not know. */
 enum { XDR_BYTE = 56, XDR_MASK = 0x60, XDR_ACTIVE = 0x20 };
 
@@ -33,6 +35,13 @@ const struct lane_speed *port_speed(const struct topology *topology, const struc
                             port_capabilities(topology, port) & CAP_EXTENDED_SPEEDS
                                 ? field(port->info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F)
                                 : 0);
+}
+
+const char *port_speed_name(const struct topology *topology, const struct port *port)
+{
+    const struct lane_speed *speed = port_speed(topology, port);
+
+    return speed == &lane_speeds[QDR] && port_runs_fdr10(topology, port) ? "FDR10" : speed->name;
 }
 
 unsigned port_lanes(const struct port *port)
@@ -83,6 +92,7 @@ struct label link_name(const struct topology *topology, const struct port *port,
     struct label label;
 
     snprintf(label.text, sizeof(label.text), "%ux%s", port_lanes(port) ? port_lanes(port) : 4,
-             MIN(port_speed(topology, port), &lane_speeds[fastest])->name);
+             port_speed(topology, port) > &lane_speeds[fastest] ? lane_speeds[fastest].name
+                                                                : port_speed_name(topology, port));
     return label;
 }

@@ -16,6 +16,8 @@ extern const struct lane_speed lane_speeds[LANE_SPEEDS];
 /* The fastest that either mask names; SDR if neither names any. */
 const struct lane_speed *lane_speed_among(unsigned basic, unsigned extended);
 const struct lane_speed *port_speed(const struct topology *topology, const struct port *port);
+/* Its name, or FDR10 where that passes for QDR. */
+const char *port_speed_name(const struct topology *topology, const struct port *port);
 /* 0 if the port shows no width. */
 unsigned port_lanes(const struct port *port);
 

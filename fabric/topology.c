@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "fabric/nvidia.h"
 #include "fabric/speeds.h"
 
 struct topology *topology_new(void)
@@ -194,7 +195,9 @@ struct census topology_census(const struct topology *topology)
     EACH_NODE(node, topology)
         census.switches += node_is_switch(node);
     EACH_PORT(port, topology) {
-        census.adapter_ports += port_is_end(port) && port->number;
+        if (port_is_end(port) && port->number)
+            *(node_is_aggregator(port_node(topology, port)) ? &census.aggregation_nodes
+                                                            : &census.adapter_ports) += 1;
         census.links += port->peer < port_index(topology, port);
     }
     return census;
@@ -265,7 +268,8 @@ bool port_carries_traffic(const struct topology *topology, const struct port *en
 
 bool node_is_aggregator(const struct node *node)
 {
-    return !node_is_switch(node) && strstr(node->description, "Aggregation Node");
+    return node->type == NODE_ADAPTER &&
+           (strstr(node->description, "Aggregation Node") || node_is_sharp_device(node));
 }
 
 struct label node_label(const struct node *node)

@@ -104,6 +104,7 @@ bool topology_same_cabling(const struct topology *a, const struct topology *b);
 
 struct census {
     unsigned switches, adapter_ports, links;
+    unsigned aggregation_nodes; /* these are not among the adapter ports */
 };
 
 struct census topology_census(const struct topology *topology);

@@ -80,6 +80,11 @@ static void add_load(struct libscols_table *table, json_t *end)
         table_add(table, "-");
 }
 
+static const char *type_of(json_t *node)
+{
+    return flag_at(node, "aggregator") ? "aggregator" : text_at(node, "type");
+}
+
 static void add_node(struct libscols_table *table, json_t *node)
 {
     json_t *lids = json_array(), *address;
@@ -88,17 +93,19 @@ static void add_node(struct libscols_table *table, json_t *node)
     json_array_foreach(json_object_get(node, "addresses"), index, address)
         json_array_append_new(lids, json_sprintf("%lld", number_at(address, "lid")));
     table_add(table, "%s", text_at(node, "name"));
-    table_add(table, "%s", text_at(node, "type"));
+    table_add(table, "%s", type_of(node));
     table_add(table, "%s", text_at(node, "guid"));
     add_words(table, lids);
     table_add(table, "%lld/%lld", number_at(node, "links"), number_at(node, "port_count"));
+    table_add(table, "%s", string_at(node, "firmware") ? text_at(node, "firmware") : "-");
     json_decref(lids);
 }
 
 int run_nodes(const struct invocation *invocation)
 {
     return list(invocation, "nodes",
-                (const char *[]){"NAME", "TYPE", "GUID", ">LID", ">LINKS", NULL}, add_node);
+                (const char *[]){"NAME", "TYPE", "GUID", ">LID", ">LINKS", "FIRMWARE", NULL},
+                add_node);
 }
 
 static void add_link(struct libscols_table *table, json_t *link)
@@ -156,7 +163,9 @@ static void show_one_node(json_t *node)
     json_t *ports = json_object_get(node, "ports"), *each;
     size_t index;
 
-    printf("%s: %s %s", text_at(node, "name"), text_at(node, "type"), text_at(node, "guid"));
+    printf("%s: %s %s", text_at(node, "name"), type_of(node), text_at(node, "guid"));
+    if (string_at(node, "firmware"))
+        printf(", firmware %s for %s", text_at(node, "firmware"), text_at(node, "psid"));
     json_array_foreach(json_object_get(node, "addresses"), index, each)
         printf("; port %lld is %s, LID %lld", number_at(each, "port"), text_at(each, "guid"),
                number_at(each, "lid"));

@@ -215,14 +215,30 @@ static bool serve(struct error *error)
     return true;
 }
 
+/* No open source says how the planes are addressed and routed, and a guess could break a fabric
+ * that another SM runs. */
+static bool keep_off_planes(const struct adapter_port *adapter, struct error *error)
+{
+    config.settings.planes = adapter->planes;
+    if (adapter->planes <= 1)
+        return true;
+    fail(error, "%s is on a fabric of %u planes, which smd cannot manage", adapter->general_device,
+         adapter->planes);
+    if (config.invocation.once)
+        return false;
+    log_error("%s; it only observes", error->text);
+    config.invocation.observe = config.settings.observe = true;
+    return true;
+}
+
 static bool start(struct error *error)
 {
     struct adapter_port adapter;
 
     if (!open_log(error) ||
         !adapter_choose(config.settings.guid, config.invocation.simulated, &adapter, error) ||
-        !(port = umad_port_open(loop, &adapter, error)) || !open_store(error) ||
-        !start_member(error))
+        !keep_off_planes(&adapter, error) || !(port = umad_port_open(loop, &adapter, error)) ||
+        !open_store(error) || !start_member(error))
         return false;
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         uv_signal_start(&signals[i], on_signal, signal_numbers[i]);

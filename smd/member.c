@@ -11,6 +11,7 @@
 #include "smd/jobs/jobs.h"
 #include "smd/state/damage.h"
 #include "smd/state/last_seen.h"
+#include "smd/state/subnet_file.h"
 #include "smd/sweep/observer.h"
 
 static struct sweep_parts sweep_parts(struct member *member, const struct member_setup *setup)
@@ -39,6 +40,7 @@ static bool build_state(struct member *member, const struct member_setup *setup,
         return false;
     member->state = state_new(setup->loop, member->replica);
     member->last_seen = last_seen_new(setup->loop, member->replica, member->state);
+    member->subnet_file = subnet_file_new(setup->loop, member->state, settings->subnet_lst);
     member->events = events_new(setup->loop, member->replica);
     member->damage = damage_new(setup->loop, member->replica, member->events, settings->name);
     member->policy = policy_state_new();
@@ -116,7 +118,7 @@ static void build_observer_or_predecessor(struct member *member, const struct me
     if (setup->settings->observe) {
         cluster_hold_start(member->cluster, true);
         member->observer = observer_new(&sweep);
-        add_section(member, observe_add_status, member->observer);
+        add_section(member, observe_add_status, &member->settings);
     } else {
         member->predecessor = predecessor_new(&(struct predecessor_parts){
             setup->loop, setup->port, member->smps, member->replica, member->state, member->policy,
@@ -234,6 +236,7 @@ void member_free(struct member *member)
     policy_state_free(member->policy);
     damage_free(member->damage);
     events_free(member->events);
+    subnet_file_free(member->subnet_file);
     state_free(member->state);
     last_seen_free(member->last_seen);
     smps_free(member->smps);

@@ -47,6 +47,7 @@ struct member {
     struct sa_sources sa;
     struct poller *poller;
     struct probe_sources probe;
+    struct subnet_file *subnet_file;
     struct query_sources queries;
     struct sites *sites;
     struct history_sources history;

@@ -167,6 +167,9 @@ char *setting_value_text(const Smd__SettingValue *value)
     const struct setting *setting = setting_named(value->name);
     char *text = NULL;
     size_t size;
+
+    if (setting && setting->type == SETTING_KEY)
+        return xstrdup(value->is_default ? "none" : "a key, not shown");
     FILE *out = open_memstream(&text, &size);
 
     setting_print_value(out, setting ? setting->type : SETTING_LIST,

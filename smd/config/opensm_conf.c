@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "routing/routing.h"
+#include "smd/config/opensm_names.h"
 
 enum { MOST_OPTIONS = 2048, LONGEST_NAME = 64 };
 
@@ -43,6 +44,12 @@ bool opensm_conf_parse(const struct scan *scan, opensm_options *options)
         for (char *letter = option.name; *letter; letter++)
             *letter = (char)tolower((unsigned char)*letter);
         struct opensm_option *earlier = opensm_option(options, option.name);
+        if (earlier && opensm_repeats_for_each_sl(option.name)) {
+            char *joined = xasprintf("%s, %s", earlier->value, option.value);
+
+            free(option.value);
+            option.value = joined;
+        }
         if (earlier) {
             free(earlier->name);
             free(earlier->value);
@@ -103,8 +110,8 @@ losses opensm_losses(const opensm_options *options)
         {"routing_engine", "*@(ar_|dfp)*", "adaptive-routing", "smd's routes are static"},
         {"virt_enabled", "?(0x)2", "virtual-ports", "SR-IOV virtual ports on mlx5 stay down"},
         {"sharp_enabled", "?(0x)2", "sharp", "smd does not enable in-network reduction"},
-        {"congestion_control", "TRUE", "congestion-control", "smd does not set it up"},
-        {"mlnx_congestion_control", "?(0x)2", "congestion-control", "smd does not set it up"},
+        {"mlnx_congestion_control", "?(0x)2", "congestion-control",
+         "smd has only the standard's scheme, not NVIDIA's"},
         {"m_key_per_port", "TRUE", "per-port-keys",
          "smd has one M_Key, and cannot open those ports"},
         {"@(vs|cc|n2n)_key_enable", "?(0x)2", "vendor-keys", "smd does not manage them"},

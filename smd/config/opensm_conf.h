@@ -14,7 +14,8 @@ struct opensm_option {
 
 typedef VECTOR(struct opensm_option) opensm_options;
 
-/* Of two lines with one name the later counts. Clear `options` whatever the result. */
+/* Of two lines with one name the later counts, but the lines for several SLs are joined with
+ * commas. Clear `options` whatever the result. */
 bool opensm_conf_parse(const struct scan *scan, opensm_options *options);
 void opensm_options_clear(opensm_options *options);
 /* NULL if absent. */

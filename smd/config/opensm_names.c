@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <stddef.h>
+#include <string.h>
 
 const struct counterpart opensm_counterparts[] = {
     {"guid", "guid"},
@@ -41,10 +42,36 @@ const struct counterpart opensm_counterparts[] = {
     {"partition_config_file", "partitions", FILE_COPIED, "partitions.conf"},
     {"qos_policy_file", "qos_policy", FILE_COPIED, "qos-policy.conf"},
     {"root_guid_file", "root_guid_file", FILE_COPIED, "root_guid.conf"},
+    {"prefix_routes_file", "prefix_routes", FILE_COPIED, "prefix-routes.conf"},
     {"lfts_file", "lfts_file", FILE_IN_PLACE},
     {"node_name_map_name", "node_name_map", FILE_IN_PLACE},
+    {"congestion_control", "congestion_control"},
+    {"cc_key", "cc_key"},
+    {"cc_sw_cong_setting_control_map", "cc_switch_control_map"},
+    {"cc_sw_cong_setting_victim_mask", "cc_victim_mask"},
+    {"cc_sw_cong_setting_credit_mask", "cc_credit_mask"},
+    {"cc_sw_cong_setting_threshold", "cc_threshold"},
+    {"cc_sw_cong_setting_packet_size", "cc_packet_size"},
+    {"cc_sw_cong_setting_credit_starvation_threshold", "cc_starvation_threshold"},
+    {"cc_sw_cong_setting_credit_starvation_return_delay", "cc_starvation_delay"},
+    {"cc_sw_cong_setting_marking_rate", "cc_marking_rate"},
+    {"cc_ca_cong_setting_port_control", "cc_port_control"},
+    {"cc_ca_cong_setting_control_map", "cc_sl_map"},
+    {"cc_ca_cong_setting_ccti_timer", "cc_ccti_timer", BY_SL},
+    {"cc_ca_cong_setting_ccti_increase", "cc_ccti_increase", BY_SL},
+    {"cc_ca_cong_setting_trigger_threshold", "cc_trigger_threshold", BY_SL},
+    {"cc_ca_cong_setting_ccti_min", "cc_ccti_min", BY_SL},
+    {"cc_cct", "cc_table"},
     {0},
 };
+
+bool opensm_repeats_for_each_sl(const char *name)
+{
+    for (const struct counterpart *pair = opensm_counterparts; pair->theirs; pair++)
+        if (pair->conversion == BY_SL && strcmp(pair->theirs, name) == 0)
+            return true;
+    return false;
+}
 
 bool opensm_is_qos_table(const char *name)
 {

@@ -10,6 +10,7 @@ enum conversion {
     VL_CODE,     /* smd counts VLs */
     SECONDS,     /* smd has milliseconds */
     LIST,        /* with commas between */
+    BY_SL,       /* OpenSM has a line for each SL, and smd has SL:VALUE pairs */
     ENGINES,     /* not all of them are known here */
     TURNS_OFF,   /* TRUE sets smd's to "off" */
     FILE_COPIED, /* into the new folder */
@@ -25,6 +26,7 @@ struct counterpart {
 
 extern const struct counterpart opensm_counterparts[];
 
+bool opensm_repeats_for_each_sl(const char *name);
 /* The QoS tables have the same names in both. */
 bool opensm_is_qos_table(const char *name);
 /* Whether some release of OpenSM has a setting of that name. */

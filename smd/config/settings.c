@@ -9,8 +9,10 @@
 #include "base/version.h"
 #include "fabric/groups.h"
 #include "fabric/node_names.h"
+#include "fabric/prefix_routes.h"
 #include "routing/lfts_file.h"
 #include "routing/routing.h"
+#include "smd/config/congestion_settings.h"
 #include "smd/config/http_files.h"
 #include "smd/config/qos_settings.h"
 #include "smd/config/setting_checks.h"
@@ -238,6 +240,7 @@ void settings_copy(struct settings *to, const struct settings *from)
     *to = (struct settings){.has_stream = from->has_stream,
                             .has_peers = from->has_peers,
                             .observe = from->observe,
+                            .planes = from->planes,
                             .read_again = from->read_again,
                             .reader_context = from->reader_context};
     EACH(claim, from->first_lids)

@@ -74,6 +74,7 @@ struct settings { /* NOLINT(clang-analyzer-optin.performance.Padding): in the ma
     bool has_stream;     /* another member may connect */
     bool has_peers;      /* another member is named */
     bool observe;        /* --observe */
+    unsigned planes;     /* of the adapter; with more than one, smd only observes */
     lid_book first_lids; /* from guid2lid, for a cluster that has booked none */
     /* Reads the flags and the file afresh, on any thread. Clear `into` in any case. */
     bool (*read_again)(void *context, struct settings *into, struct error *error);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "fabric/prefix_routes.h"
 #include "smd/config/opensm_names.h"
 #include "smd/config/policy_settings.h"
 #include "smd/control/policy_internal.h"
@@ -95,13 +96,36 @@ static void write_setting(struct bundle *bundle, const char *theirs, const char 
     text_list_clear(&value);
 }
 
+static void write_by_sl(struct bundle *bundle, const struct counterpart *pair)
+{
+    const char *pairs = *(char **)setting_field(&bundle->in_force, setting_named(pair->ours));
+
+    for (struct span rest = span_of(pairs ? pairs : ""); rest.length;) {
+        struct span value = span_take(&rest, ","), sl = span_take(&value, ":");
+
+        fprintf(bundle->out, "%s %.*s %.*s\n", pair->theirs, SPAN(sl), SPAN(value));
+    }
+}
+
+static void write_prefix_routes(struct bundle *bundle)
+{
+    if (!bundle->in_force.prefix_routes.content)
+        return;
+    begin_file(bundle);
+    prefix_routes_write(bundle->out, bundle->in_force.prefix_routes.content);
+    end_file(bundle, "prefix-routes.conf");
+}
+
 static void write_conf(struct bundle *bundle)
 {
+    write_prefix_routes(bundle);
     begin_file(bundle);
     fprintf(bundle->out, "# Exported from smd. Run OpenSM with OSM_CACHE_DIR=%s\n", bundle->folder);
     for (const struct counterpart *pair = opensm_counterparts; pair->theirs; pair++)
         if (pair->conversion == FILE_COPIED && json_object_get(bundle->files, pair->file))
             fprintf(bundle->out, "%s %s/%s\n", pair->theirs, bundle->folder, pair->file);
+        else if (pair->conversion == BY_SL)
+            write_by_sl(bundle, pair);
         else if ((pair->conversion == AS_IS || pair->conversion == LIFETIME) &&
                  strcmp(pair->theirs, "guid") != 0)
             write_setting(bundle, pair->theirs, pair->ours);

@@ -108,9 +108,14 @@ void serve_observe(void *observer, struct call *call, json_t *arguments)
         call_fail(call, OUTCOME_INVALID, "this smd was not started with --observe");
 }
 
-void observe_add_status(void *observer, json_t *status)
+void observe_add_status(void *settings, json_t *status)
 {
+    unsigned planes = ((const struct settings *)settings)->planes;
+
     json_object_set_new(status, "observing", json_true());
+    if (planes > 1)
+        status_warn(status, "this port is on a fabric of %u planes, which smd cannot manage",
+                    planes);
     status_warn(status, "this smd only observes; `smctl observe` reads the fabric again, and "
                         "shows what a takeover would write");
 }

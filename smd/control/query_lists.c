@@ -4,13 +4,15 @@
 
 #include "base/text.h"
 #include "fabric/lookup.h"
+#include "fabric/nvidia.h"
 #include "fabric/pkeys.h"
 #include "smd/control/queries.h"
 
 /* The loop writes a reply out, so a long list comes in pages. */
 enum { PAGE_ROWS = 2000 };
 
-static const char *const type_names[] = {"any", "adapter", "switch", "router", NULL};
+static const char *const type_names[] = {"any", "adapter", "switch", "router", "aggregator", NULL};
+enum { TYPE_AGGREGATOR = NODE_ROUTER + 1 };
 
 struct listing {
     struct snapshot *snapshot;
@@ -78,6 +80,7 @@ static json_t *list_page(struct question *question, struct listing *listing, con
 
 static json_t *describe_node(const struct topology *topology, const struct node *node)
 {
+    struct firmware firmware = node_firmware(node);
     json_t *ends = json_array();
     int links = 0;
 
@@ -88,17 +91,21 @@ static json_t *describe_node(const struct topology *topology, const struct node 
                                                   json_guid(port->guid), "lid", port->lid, "lmc",
                                                   port->lmc));
     }
-    return json_pack("{ss so so ss si si si si so}", "name", node_label(node).text, "description",
-                     json_printable(node->description), "guid", json_guid(node->guid), "type",
-                     type_names[node->type <= NODE_ROUTER ? node->type : 0], "vendor",
-                     field(node->info, IB_NODE_VENDORID_F), "device",
-                     field(node->info, IB_NODE_DEVID_F), "port_count", node->last_port, "links",
-                     links, "addresses", ends);
+    return json_pack(
+        "{ss so so ss si si si si so sb ss? ss?}", "name", node_label(node).text, "description",
+        json_printable(node->description), "guid", json_guid(node->guid), "type",
+        type_names[node->type <= NODE_ROUTER ? node->type : 0], "vendor",
+        field(node->info, IB_NODE_VENDORID_F), "device", field(node->info, IB_NODE_DEVID_F),
+        "port_count", node->last_port, "links", links, "addresses", ends, "aggregator",
+        node_is_aggregator(node), "firmware", *firmware.version ? firmware.version : NULL, "psid",
+        *firmware.psid ? firmware.psid : NULL);
 }
 
 static void add_node_row(struct listing *listing, const struct node *node)
 {
-    if (matches(listing, node) && (!listing->type || listing->type == node->type))
+    int type = node_is_aggregator(node) ? TYPE_AGGREGATOR : node->type;
+
+    if (matches(listing, node) && (!listing->type || listing->type == type))
         json_array_append_new(listing->rows, describe_node(listing->snapshot->topology, node));
 }
 

@@ -14,6 +14,7 @@ static const struct figure {
     {"last_election_timestamp_seconds", {"status", "election", "time_ms"}, 1e-3, "When it was"},
     {"switches", {"status", "subnet", "switches"}, 1, "Switches on the fabric"},
     {"adapter_ports", {"status", "subnet", "adapter_ports"}, 1, "Adapter and router ports"},
+    {"aggregation_nodes", {"status", "subnet", "aggregation_nodes"}, 1, "SHARP aggregation nodes"},
     {"links", {"status", "subnet", "links"}, 1, "Links that are up"},
     {"sweeps_total", {"status", "sweep", "count"}, 1, "Sweeps by this member"},
     {"last_sweep_duration_seconds", {"status", "sweep", "last_ms"}, 1e-3, "How long it took"},

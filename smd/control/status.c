@@ -23,9 +23,10 @@ static json_t *describe_subnet(const struct subnet *subnet)
         return json_null();
     struct census census = subnet->census;
 
-    return json_pack("{si si si si so so}", "switches", census.switches, "adapter_ports",
-                     census.adapter_ports, "links", census.links, "top_lid", subnet->top_lid,
-                     "engine", json_printable(subnet->routing.engine), "declined",
+    return json_pack("{si si si si si so so}", "switches", census.switches, "aggregation_nodes",
+                     census.aggregation_nodes, "adapter_ports", census.adapter_ports, "links",
+                     census.links, "top_lid", subnet->top_lid, "engine",
+                     json_printable(subnet->routing.engine), "declined",
                      json_printable(subnet->routing.declined));
 }
 

@@ -45,7 +45,24 @@ static void consider(struct search *search, const umad_ca_t *adapter, const umad
     text_copy(search->chosen->device, sizeof(search->chosen->device), adapter->ca_name);
 }
 
-static void search_adapters(struct search *search)
+/* The two devices of a multi-plane adapter share a port GUID, and the one with QP1 says that an SM
+ * is disabled (Linux, mlx5_query_hca_port). */
+static void pair(struct search *search, const umad_ca_t *adapter, const umad_port_t *port)
+{
+    struct adapter_port *chosen = search->chosen;
+
+    if (be64toh(port->port_guid) != chosen->guid || strcmp(port->link_layer, "Ethernet") == 0)
+        return;
+    if (strcmp(adapter->ca_name, chosen->device) == 0) {
+        chosen->planes++;
+    } else if (be32toh(port->capmask) & SM_DISABLED) {
+        text_copy(chosen->general_device, sizeof(chosen->general_device), adapter->ca_name);
+        chosen->general_number = port->portnum;
+    }
+}
+
+static void search_adapters(struct search *search,
+                            void (*visit)(struct search *, const umad_ca_t *, const umad_port_t *))
 {
     char names[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN];
     int count = umad_get_cas_names(names, UMAD_MAX_DEVICES);
@@ -57,7 +74,7 @@ static void search_adapters(struct search *search)
             continue;
         for (int number = 0; number < UMAD_CA_MAX_PORTS && number <= adapter.numports; number++)
             if (adapter.ports[number])
-                consider(search, &adapter, adapter.ports[number]);
+                visit(search, &adapter, adapter.ports[number]);
         umad_release_ca(&adapter);
     }
 }
@@ -70,9 +87,12 @@ bool adapter_choose(uint64_t guid, bool simulated, struct adapter_port *chosen, 
      * (sim_client_init in sim_client.c, and __receiver in umad2sim.c). */
     unsetenv("SIM_SET_ISSM");
     umad_init();
-    search_adapters(&search);
-    if (search.merit)
+    search_adapters(&search, consider);
+    if (search.merit) {
+        search_adapters(&search, pair);
+        chosen->planes = chosen->general_device[0] ? chosen->planes : 1;
         return true;
+    }
     if (guid && search.seen[0])
         return fail(error, "no usable port has GUID 0x%016" PRIx64 "; this host has %s", guid,
                     search.seen);
@@ -83,7 +103,8 @@ bool adapter_choose(uint64_t guid, bool simulated, struct adapter_port *chosen, 
     if (search.seen[0])
         return fail(error,
                     "no port here can run a subnet manager: %s. Use a physical port in "
-                    "InfiniBand mode",
+                    "InfiniBand mode. A multi-plane adapter needs its SMI device: `rdma dev add "
+                    "smi0 type SMI parent DEVICE`",
                     search.seen);
     return fail(error, "no InfiniBand adapter was found: check `ibstat`, and load the adapter's "
                        "driver and ib_umad. To try smd without hardware, run `make demo`");

@@ -15,6 +15,8 @@ static enum mad_kind classify(const struct mad *mad)
     case UMAD_CLASS_SUBN_DIRECTED_ROUTE:
         return mad->error || header->method & UMAD_METHOD_RESP_MASK ? MAD_SMP_REPLY
                                                                     : MAD_SMP_REQUEST;
+    case UMAD_CLASS_CONG_MGMT:
+        return MAD_SMP_REPLY;
     case UMAD_CLASS_SUBN_ADM:
         return MAD_SA;
     case UMAD_CLASS_PERF_MGMT:

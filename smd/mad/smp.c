@@ -8,6 +8,7 @@
 
 #include "base/crash_point.h"
 #include "base/log.h"
+#include "fabric/congestion.h"
 #include "smd/mad/dead_routes.h"
 #include "smd/mad/m_keys.h"
 
@@ -80,6 +81,24 @@ void smp_compose(struct umad_smp *smp, const struct smp_query *query)
     memcpy(smp->initial_path + 1, query->path.exits, query->path.hops);
 }
 
+static bool is_directed(const struct request *request)
+{
+    return !attribute_is_congestion(request->query.attribute);
+}
+
+static void compose_congestion(struct umad_smp *mad, const struct smp_query *query, uint64_t key)
+{
+    *mad = (struct umad_smp){.base_version = UMAD_BASE_VERSION,
+                             .mgmt_class = UMAD_CLASS_CONG_MGMT,
+                             .class_version = CONGESTION_CLASS_VERSION,
+                             .method = query->method,
+                             .attr_id = htobe16((uint8_t)query->attribute),
+                             .attr_mod = htobe32(query->modifier)};
+    set_field64((uint8_t *)mad, IB_CC_CCKEY_F, key);
+    if (query->congestion.payload)
+        memcpy((uint8_t *)mad + IB_CC_DATA_OFFS, query->congestion.payload, query->congestion.size);
+}
+
 /* A request that has waited this long is lost or is at a slow node. Either way it no longer fills
  * a buffer on the way, so silent nodes cannot hold the whole window. */
 static millis slot_time(const struct smps *smps)
@@ -104,14 +123,18 @@ static void transmit(struct smps *smps, struct request *request)
     static const ib_mad_addr_t directed = {.lid = PERMISSIVE_LID};
     struct umad_smp smp;
 
-    smp_compose(&smp, &request->query);
     request->tid = ++smps->next_tid;
     request->tries++;
     request->sent_at = loop_now(smps->loop);
-    smp.tid = htobe64(request->tid);
     request->m_key = request->tries > 1 ? m_keys_after(&smps->m_keys, request->m_key)
                                         : m_keys_choose(&smps->m_keys, &request->query);
-    smp.mkey = htobe64(request->m_key);
+    if (is_directed(request)) {
+        smp_compose(&smp, &request->query);
+        smp.mkey = htobe64(request->m_key);
+    } else {
+        compose_congestion(&smp, &request->query, smps->settings->cc_key);
+    }
+    smp.tid = htobe64(request->tid);
     DL_APPEND(smps->in_flight, request);
     request->rehearsed = smps->witness && smp.method != UMAD_METHOD_GET;
     if (request->rehearsed) {
@@ -120,7 +143,8 @@ static void transmit(struct smps *smps, struct request *request)
         return;
     }
     *(smp.method == UMAD_METHOD_SET ? &smps->counts.sets : &smps->counts.gets) += 1;
-    if (mad_port_send(smps->port, &directed, &smp, sizeof(smp), timeout_of(smps, request), 0))
+    if (mad_port_send(smps->port, is_directed(request) ? &directed : &request->query.congestion.to,
+                      &smp, sizeof(smp), timeout_of(smps, request), 0))
         outstanding_add(request->queue ? &smps->sweep_smps : &smps->election_smps, request->tid,
                         request->query.node, loop_now(smps->loop), timeout_of(smps, request));
     if (is_fenced(smps, request))
@@ -233,7 +257,7 @@ static void hurry_queue(struct node_queue *queue)
  * the time for them, and its route has been dead for all that time. */
 static bool has_tried_enough(const struct smps *smps, const struct request *request)
 {
-    unsigned keys = MAX(smps->m_keys.count, 1U);
+    unsigned keys = is_directed(request) ? MAX(smps->m_keys.count, 1U) : 1;
     unsigned tries =
         (smps->settings->smp_retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1) * keys;
 
@@ -250,7 +274,7 @@ static void log_silence(const struct request *request, bool is_last)
     const struct smp_query *query = &request->query;
     char route[4 * MAX_HOPS + 2] = "0";
 
-    if (log_get_level() < LEVEL_DEBUG)
+    if (log_get_level() < LEVEL_DEBUG || !is_directed(request))
         return;
     for (size_t hop = 0, length = 1; hop < query->path.hops; hop++)
         length +=
@@ -264,14 +288,16 @@ static void log_silence(const struct request *request, bool is_last)
 static void on_silence(struct smps *smps, struct request *request)
 {
     smps->counts.timeouts++;
-    if (request->queue)
+    if (request->queue && is_directed(request))
         dead_routes_missed(&smps->dead_routes, &request->query.path, request->sent_at);
     bool is_last = has_tried_enough(smps, request);
     log_silence(request, is_last);
-    if (is_last) {
+    if (is_last && is_directed(request)) {
         if (request->queue && !(request->query.flags & SMP_ONCE))
             hurry_queue(request->queue);
         m_keys_missed(&smps->m_keys, &request->query.path, request->m_key, request->sent_at);
+    }
+    if (is_last) {
         complete(smps, request, (struct smp_reply){.outcome = SMP_UNANSWERED});
         return;
     }
@@ -296,6 +322,12 @@ static void adapt_window(struct smps *smps, const struct request *request)
     }
 }
 
+static unsigned attribute_of(const struct umad_smp *mad)
+{
+    return be16toh(mad->attr_id) |
+           (mad->mgmt_class == UMAD_CLASS_CONG_MGMT ? UMAD_CLASS_CONG_MGMT << 8 : 0);
+}
+
 static void take_reply(struct smps *smps, const struct mad *mad, uint32_t tid)
 {
     const struct umad_smp *smp = mad->bytes;
@@ -304,7 +336,7 @@ static void take_reply(struct smps *smps, const struct mad *mad, uint32_t tid)
 
     DL_SEARCH_SCALAR(smps->in_flight, request, tid, tid);
     /* Bit 31 of PortInfo's modifier asks for extended speeds, and need not come back. */
-    if (!request || be16toh(smp->attr_id) != request->query.attribute ||
+    if (!request || attribute_of(smp) != request->query.attribute ||
         (be32toh(smp->attr_mod) ^ request->query.modifier) & INT32_MAX)
         return;
     if (mad->error) {
@@ -314,9 +346,11 @@ static void take_reply(struct smps *smps, const struct mad *mad, uint32_t tid)
             request->query.attribute == UMAD_SM_ATTR_LINEAR_FT)
             crash_point(CRASH_IN_SWEEP);
         adapt_window(smps, request);
-        dead_routes_answered(&smps->dead_routes, &request->query.path);
-        m_keys_answered(&smps->m_keys, &request->query, request->m_key, request->tries > 1,
-                        loop_now(smps->loop));
+        if (is_directed(request)) {
+            dead_routes_answered(&smps->dead_routes, &request->query.path);
+            m_keys_answered(&smps->m_keys, &request->query, request->m_key, request->tries > 1,
+                            loop_now(smps->loop));
+        }
         complete(smps, request,
                  (struct smp_reply){NULL, status ? SMP_REFUSED : SMP_OK, status, smp->data});
     }
@@ -329,7 +363,7 @@ static void on_reply(void *context, const struct mad *mad)
     /* The kernel owns the TID's upper half (ib_umad_write, in core/user_mad.c). */
     uint32_t tid = (uint32_t)be64toh(header->tid);
 
-    if (header->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+    if (header->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED)
         return;
     outstanding_end(&smps->sweep_smps, tid);
     outstanding_end(&smps->election_smps, tid);
@@ -345,7 +379,10 @@ static void finish_rehearsed(struct smps *smps)
         DL_SEARCH_SCALAR(smps->in_flight, request, rehearsed, true);
         if (!request)
             return;
-        complete(smps, request, (struct smp_reply){.data = request->query.data});
+        complete(smps, request,
+                 (struct smp_reply){.data = is_directed(request)
+                                                ? request->query.data
+                                                : request->query.congestion.payload});
     }
     timer_start_within(&smps->deadline, 0);
 }

@@ -1,5 +1,6 @@
 /* Sends directed-route SMPs and matches their replies: many in flight, few to any one node, with
- * deadlines and retries of its own. Every Set passes the write fence as it is sent. */
+ * deadlines and retries of its own. Congestion control's MADs share all that. Every Set passes the
+ * write fence as it is sent. */
 #pragma once
 
 #include <infiniband/umad_sm.h>
@@ -26,6 +27,12 @@ struct smp_query {
     uint64_t node; /* whose window it counts in: the node's GUID, where that is known */
     struct dr_path path;
     uint8_t data[UMAD_LEN_SMP_DATA];
+    /* For an attribute of fabric/congestion.h, in place of `path` and `data`. */
+    struct {
+        ib_mad_addr_t to;
+        const void *payload; /* borrowed until the query is done or cancelled; NULL for a Get */
+        size_t size;
+    } congestion;
     smp_callback *done;
     void *context;
     uint32_t item, detail; /* the caller's own */

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "fabric/congestion.h"
 #include "smd/mad/reader.h"
 
 enum { REOPEN_MS = 1000 };
@@ -30,6 +31,7 @@ static const struct agent {
     {UMAD_CLASS_SUBN_LID_ROUTED, 1, 0, SMP_QUEUE, SMP_METHODS},
     {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, 1, GENERAL_QUEUE, SA_METHODS},
     {UMAD_CLASS_PERF_MGMT, 1, 0, GENERAL_QUEUE, 0},
+    {UMAD_CLASS_CONG_MGMT, CONGESTION_CLASS_VERSION, 0, GENERAL_QUEUE, 0},
 };
 
 struct device {
@@ -119,10 +121,14 @@ static bool open_descriptors(struct device *umad, struct error *error)
     const struct adapter_port *adapter = &umad->adapter;
 
     for (int queue = 0; queue < QUEUES; queue++) {
+        bool is_apart = queue == GENERAL_QUEUE && adapter->general_device[0];
+        const char *device = is_apart ? adapter->general_device : adapter->device;
+        int number = is_apart ? adapter->general_number : adapter->number;
+
         errno = 0;
-        umad->descriptors[queue] = umad_open_port(adapter->device, adapter->number);
+        umad->descriptors[queue] = umad_open_port(device, number);
         if (umad->descriptors[queue] < 0)
-            return fail(error, "cannot open %s port %d: %s", adapter->device, adapter->number,
+            return fail(error, "cannot open %s port %d: %s", device, number,
                         errno == EACCES || errno == EPERM
                             ? "permission denied. Run smd as root, or let its user read and write "
                               "/dev/infiniband/umad* and /dev/infiniband/issm*"

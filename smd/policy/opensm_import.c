@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "fabric/guid_files.h"
+#include "fabric/prefix_routes.h"
 #include "smd/config/opensm_conf.h"
 #include "smd/config/opensm_names.h"
 #include "smd/config/partitions_file.h"
@@ -83,11 +84,12 @@ static bool is_on(const struct import *import, const char *name)
     return option && strcasecmp(option->value, "TRUE") == 0;
 }
 
-/* OpenSM looks for its partitions and its QoS rules even where no setting names them. */
+/* OpenSM looks for its partitions, QoS rules and prefix routes even where no setting names them. */
 static bool import_file(struct import *import, const struct counterpart *pair, const char *named)
 {
     bool is_qos = strcmp(pair->ours, "qos_policy") == 0;
-    bool has_default = is_qos || strcmp(pair->ours, "partitions") == 0;
+    bool has_default =
+        is_qos || strcmp(pair->ours, "partitions") == 0 || strcmp(pair->ours, "prefix_routes") == 0;
 
     if ((!*named && !has_default) || (is_qos && !is_on(import, "qos")))
         return true;
@@ -130,7 +132,7 @@ static bool convert(struct import *import, const struct counterpart *pair, const
 
     if (pair->conversion >= FILE_COPIED)
         return import_file(import, pair, value);
-    if (!*value)
+    if (!*value || (strncmp(pair->theirs, "cc_", 3) == 0 && !is_on(import, "congestion_control")))
         return true;
     switch (pair->conversion) {
     case LIST:
@@ -140,6 +142,7 @@ static bool convert(struct import *import, const struct counterpart *pair, const
     case TURNS_OFF:
         return !is_on(import, pair->theirs) || set(import, pair->ours, "off");
     case AS_IS:
+    case BY_SL:
         return set(import, pair->ours, value);
     default:
         break;
@@ -214,6 +217,16 @@ static bool check_policy(const struct import *import)
     }
     free(warnings.items);
     message_free(files);
+    return good;
+}
+
+static bool check_prefix_routes(const struct import *import)
+{
+    const char *path = import->request->settings->prefix_routes.path;
+    struct blob *routes = path ? prefix_routes_read(path, import->scan.error) : NULL;
+    bool good = !path || routes;
+
+    blob_unref(routes);
     return good;
 }
 
@@ -313,8 +326,8 @@ bool opensm_import(const struct import_request *request, struct error *error)
 
     if (good)
         list_the_rest(&import);
-    good = good && import_lids(&import) && check_policy(&import) && losses_are_accepted(&import) &&
-           write_files(&import);
+    good = good && import_lids(&import) && check_policy(&import) && check_prefix_routes(&import) &&
+           losses_are_accepted(&import) && write_files(&import);
     EACH(file, import.files)
         free(file->text);
     free(import.files.items);

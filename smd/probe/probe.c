@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "fabric/congestion.h"
 #include "fabric/nvidia.h"
 #include "smd/probe/trial.h"
 
@@ -90,6 +91,9 @@ void trial_get(struct trial *trial, uint16_t attribute, uint32_t modifier, trial
                               .done = on_reply,     .context = running->prober};
 
     running->next = next;
+    query.congestion.to = general_services_address(
+        trial->topology, &running->prober->subnet->routing,
+        topology_find_port(trial->topology, running->prober->own_guid), trial->port);
     dr_tree_path(running->prober->routes, trial->port, &query.path);
     smp_send(running->prober->smps, &query);
 }

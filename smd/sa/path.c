@@ -1,6 +1,7 @@
 /* PathRecord. */
 #include <sys/param.h>
 
+#include "fabric/prefix_routes.h"
 #include "fabric/vl_map.h"
 #include "smd/sa/path.h"
 #include "smd/sa/selector.h"
@@ -19,6 +20,11 @@ static struct path_end whole_port(const struct port *port, struct gid gid)
 static struct gid own_gid(const struct sa_view *view, const struct port *port)
 {
     return (struct gid){view->subnet->prefix, port->guid};
+}
+
+static bool is_off_subnet(const struct sa_view *view, struct gid gid)
+{
+    return gid.prefix != view->subnet->prefix && gid.prefix != LINK_LOCAL_PREFIX;
 }
 
 static bool can_talk(const struct sa_view *view, const struct port *a, const struct port *b,
@@ -175,6 +181,8 @@ void path_offer(struct path_search *search, const struct path_end *from, const s
     struct path_record path = start_record(search, from->gid, to->gid, pkey, sl);
     if (from->port->vport || to->port->vport)
         path.flow_and_hop_limit |= htobe32(VPORT_HOP_LIMIT);
+    if (is_off_subnet(search->view, to->gid))
+        path.flow_and_hop_limit |= htobe32(HOP_LIMIT_BITS);
     for (unsigned n = first; n < end && search->query->count < enough && may_try(search); n++) {
         unsigned along = n & (most - 1), across = along + n / most;
 
@@ -244,6 +252,26 @@ bool path_find_end(const struct sa_query *query, const uint8_t *gid, const uint1
     return true;
 }
 
+/* The path to another subnet is the path to its router, under the GID that was asked for. */
+static bool find_destination(const struct path_search *search, struct path_end *end)
+{
+    const struct sa_view *view = search->view;
+    const uint8_t *gid = search->mask & PATH_DGID ? search->asked.dgid : NULL;
+    const uint16_t *lid = search->mask & PATH_DLID ? &search->asked.dlid : NULL;
+    uint8_t router_gid[GID_SIZE];
+
+    if (!gid || !is_off_subnet(view, gid_read(gid)))
+        return path_find_end(search->query, gid, lid, end);
+    const struct port *router = prefix_routes_find(view->prefix_routes, view->topology,
+                                                   view->first_router, gid_read(gid).prefix);
+    if (!router)
+        return false;
+    gid_write(router_gid, own_gid(view, router));
+    bool found = path_find_end(search->query, router_gid, lid, end);
+    end->gid = gid_read(gid);
+    return found;
+}
+
 static void add_all_paths(struct path_search *search, const struct path_end *from,
                           const struct path_end *to)
 {
@@ -299,8 +327,7 @@ static unsigned find_paths(struct sa_query *query)
         add_group_paths(&search, &from);
         return UMAD_SA_STATUS_SUCCESS;
     }
-    if (names_destination && !path_find_end(query, mask & PATH_DGID ? asked->dgid : NULL,
-                                            mask & PATH_DLID ? &asked->dlid : NULL, &to))
+    if (names_destination && !find_destination(&search, &to))
         return UMAD_SA_STATUS_SUCCESS;
     if (names_source && names_destination)
         path_offer(&search, &from, &to, 0, from.lids * to.lids);

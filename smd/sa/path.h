@@ -31,6 +31,7 @@ enum {
 enum { PATH_MTU_COMPONENT = 16, PATH_RATE_COMPONENT = 18, PATH_LIFETIME_COMPONENT = 20 };
 
 enum { REVERSIBLE_BIT = 0x80, COUNT_BITS = 0x7f, SL_BITS = 0xf, FLOW_BITS = 0x0fffff00 };
+enum { HOP_LIMIT_BITS = 0xff };
 
 /* The LIDs of a port that a path may use. */
 struct path_end {

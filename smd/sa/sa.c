@@ -1,4 +1,5 @@
 /* Taking requests in, giving each its turn, and sending the replies. */
+#include "fabric/prefix_routes.h"
 #include "smd/sa/internal.h"
 
 enum {
@@ -40,11 +41,16 @@ struct sa_view *sa_view(struct sa *sa)
 {
     const struct subnet *subnet = state_subnet(sa->parts.state);
     struct blob *coming_pkeys = state_coming_pkeys(sa->parts.state);
+    struct blob *prefix_routes = sa->parts.settings->prefix_routes.content;
 
-    if (sa->view && sa->view->coming_pkeys != coming_pkeys)
+    if (sa->view &&
+        (sa->view->coming_pkeys != coming_pkeys || sa->view->prefix_routes != prefix_routes))
         forget_view(sa);
-    if (!sa->view && subnet)
+    if (!sa->view && subnet) {
         sa->view = view_new(subnet, policy_current(sa->parts.policy), coming_pkeys);
+        sa->view->prefix_routes = blob_ref(prefix_routes);
+        sa->view->first_router = prefix_routes ? topology_first_router(subnet->topology) : NULL;
+    }
     return sa->view;
 }
 

@@ -133,6 +133,7 @@ void view_unref(struct sa_view *view)
     subnet_unref(view->subnet);
     policy_unref(view->policy);
     blob_unref(view->coming_pkeys);
+    blob_unref(view->prefix_routes);
     free(view->switches);
     free(view->ports);
     free(view->pkeys.items);

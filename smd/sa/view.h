@@ -24,7 +24,9 @@ struct sa_view {
     const struct subnet *subnet;
     const struct topology *topology;
     const struct policy *policy;
-    struct blob *coming_pkeys; /* they count as held */
+    struct blob *coming_pkeys;  /* they count as held */
+    struct blob *prefix_routes; /* whoever makes the view sets it; the view owns a reference */
+    const struct port *first_router;
     unsigned engine_sl_mask;
     unsigned mlid_capacity;
     struct width common; /* what every adapter can take */

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "smd/config/congestion_settings.h"
 #include "smd/state/doubts.h"
 #include "smd/sweep/vports.h"
 
@@ -93,6 +94,7 @@ static const struct step steps[] = {
     {"activating virtual ports", vports_activate, vports_on_activated},
     {"activating virtual ports", vports_conclude},
     {"changing ports", links_obey, links_on_obeyed},
+    {"publishing", congestion_review},
     {"publishing", attempts_report},
     {"publishing", publish_result},
 };
@@ -128,6 +130,11 @@ struct pass *pass_start(const struct sweep_parts *parts, struct topology *topolo
     pass->wishes_stand =
         parts->memory->planned_policy == pass->policy->serial + 1 &&
         memcmp(&parts->memory->planned_settings, &pass->settings, sizeof(pass->settings)) == 0;
+    if (pass->settings.congestion_control) {
+        pass->congestion = congestion_from_settings(parts->settings);
+        pass->routes_are_in_place =
+            pass->before && topology_same_cabling(pass->before->topology, topology);
+    }
     pass->keeps_lft = NEW_ARRAY(bool, topology->nodes.count);
     pass->own = topology_find_port(topology, parts->own_guid);
     pass->routes = dr_tree_new(topology, pass->own, NULL);
@@ -198,12 +205,32 @@ static void on_reply(void *context, const struct smp_reply *reply)
     on_inquired(pass, reply);
 }
 
+/* Silence on QP1 says nothing about a node's SMPs. The steps see only blocks. */
+static void on_congestion_reply(void *context, const struct smp_reply *reply)
+{
+    struct pass *pass = context;
+    const struct port *end = &pass->topology->ports.items[reply->query->item];
+    struct smp_reply condensed = *reply;
+    uint8_t block[BLOCK_SIZE];
+
+    if (reply->outcome == SMP_OK) {
+        congestion_condense(&pass->congestion, port_node(pass->topology, end),
+                            reply->query->attribute, reply->query->modifier, reply->data, block);
+        condensed.data = block;
+    }
+    on_inquired(pass, &condensed);
+}
+
 static void dispatch(struct pass *pass, const struct port *port, struct smp_query *query,
                      smp_callback *done)
 {
     query->node = port_node(pass->topology, port)->guid;
     query->item = port_index(pass->topology, port);
     query->done = done;
+    if (attribute_is_congestion(query->attribute)) {
+        congestion_address(pass, port, query);
+        query->done = on_congestion_reply;
+    }
     query->context = pass;
     pass->outstanding++;
     smp_send(pass->parts->smps, query);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fabric/blocks.h"
+#include "fabric/congestion.h"
 #include "routing/routing.h"
 #include "routing/waves.h"
 #include "smd/sweep/survey.h"
@@ -35,6 +36,8 @@ struct pass {
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
     bool audits;                 /* it reads some node's tables back */
     const struct port *own;
+    bool routes_are_in_place; /* at the start, so that a LID can be reached before routing */
+    struct congestion congestion;
     struct dr_tree *routes;
     struct sweep_orders orders; /* the starter may fill it in, and the pass frees it */
 
@@ -104,6 +107,11 @@ typedef void step_reply(struct pass *pass, struct port *port, const struct smp_r
 step_start addresses_assign;
 /* changes.c */
 step_start changes_report;
+/* congestion.c */
+step_start congestion_review;
+bool congestion_can_read(const struct pass *pass, const struct port *end);
+/* Fills in the query's member `congestion`. */
+void congestion_address(const struct pass *pass, const struct port *end, struct smp_query *query);
 /* links.c */
 step_start links_mark, links_obey;
 step_reply links_on_obeyed;

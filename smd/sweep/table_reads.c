@@ -128,7 +128,8 @@ static void audit_next(struct pass *pass, const struct node *node)
         if (number > node->last_port)
             continue;
         const struct port *port = node_port(pass->topology, node, number);
-        if (number && port->peer == NONE)
+        if ((number && port->peer == NONE) ||
+            (attribute_is_congestion(key.attribute) && !congestion_can_read(pass, port)))
             continue;
         uint32_t every_input = key.modifier & table->every_input;
         struct smp_query get =
@@ -167,6 +168,7 @@ void tables_on_audited(struct pass *pass, struct port *port, const struct smp_re
         else
             table_take_block(node, key, reply->data);
     }
-    if (reply->outcome != SMP_UNANSWERED || is_only_read(table))
+    if (reply->outcome != SMP_UNANSWERED || is_only_read(table) ||
+        attribute_is_congestion(key.attribute))
         audit_next(pass, node);
 }

@@ -105,7 +105,10 @@ static void on_write_failed(struct pass *pass, const struct block_write *write,
     if (reply->outcome != SMP_REFUSED || write->key.modifier & table->every_input)
         node_forget_block(port_node(pass->topology, port), write->key);
     snprintf(what, sizeof(what), "write the %s of", table->name);
-    if (reply->outcome != SMP_REFUSED)
+    /* A device drops a Set whose CC_Key is wrong, and would do so for ever. */
+    if (reply->outcome != SMP_REFUSED && attribute_is_congestion(write->key.attribute))
+        attempt_refused(pass, table_attempt(port, write->key, write->data), STATUS_NO_ANSWER);
+    else if (reply->outcome != SMP_REFUSED)
         pass_fail(pass, port, reply, what);
     else if (reply->query->modifier & table->every_input)
         write_input(pass, write, 0);

@@ -1,14 +1,16 @@
 #include "smd/telemetry/findings.h"
 #include "fabric/refusals.h"
 #include "fabric/speeds.h"
+#include "smd/telemetry/device_findings.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <sys/param.h>
 
 const char *const finding_names[FINDING_KINDS] = {
-    "down",      "narrow",    "slow",   "flapping",  "errors",  "climbing", "discards",
-    "congested", "saturated", "silent", "duplicate", "drained", "refused",
+    "down",      "narrow",   "slow",      "flapping",  "errors",
+    "climbing",  "discards", "congested", "saturated", "silent",
+    "duplicate", "drained",  "refused",   "firmware",  "no-congestion-control",
 };
 
 static const struct {
@@ -38,7 +40,7 @@ struct label link_rate_label(const struct topology *topology, const struct port 
     struct label label;
 
     snprintf(label.text, sizeof(label.text), "%ux %s", port_lanes(port),
-             port_speed(topology, port)->name);
+             port_speed_name(topology, port));
     return label;
 }
 
@@ -143,7 +145,7 @@ static void check_rate(struct search *search, const struct port *port)
     }
     if (port_speed(topology, port) < speed) {
         snprintf(words, sizeof(words), "runs at %s, although both ends support %s",
-                 port_speed(topology, port)->name, speed->name);
+                 port_speed_name(topology, port), speed->name);
         add_for_link(search, port, FINDING_SLOW, SEVERITY_WARNING, words);
     }
 }
@@ -266,6 +268,7 @@ findings findings_collect(struct snapshot *snapshot)
         check_port(&search, port);
     EACH_NODE(node, snapshot->topology)
         check_refusals(&search, node);
+    device_findings_add(snapshot->topology, &search.found);
     SORT(search.found, by_port);
     free(search.downs);
     return search.found;

@@ -4,6 +4,8 @@
 
 #include "fabric/guid_files.h"
 #include "fabric/policy.h"
+#include "fabric/prefix_routes.h"
+#include "smd/config/congestion_settings.h"
 #include "smd/config/opensm_conf.h"
 #include "smd/config/partitions_file.h"
 #include "smd/config/qos_file.h"
@@ -54,6 +56,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     qos_rules_parse(&scan, &policy->partitions, &policy->qos_rules);
     roots_parse(&scan, &policy->roots);
     guid2lid_parse(&scan, &book);
+    blob_unref(prefix_routes_parse(&scan));
+    check_port_mask(text, &error);
+    check_cct(text, &error);
+    check_sl_words(text, &error);
     if (opensm_conf_parse(&scan, &options))
         free(opensm_losses(&options).items);
     opensm_options_clear(&options);

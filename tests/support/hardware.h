@@ -3,6 +3,7 @@
 #pragma once
 
 #include <infiniband/umad_sm.h>
+#include <infiniband/umad_types.h>
 
 #include "base/error.h"
 #include "fabric/topology.h"
@@ -38,6 +39,8 @@ struct hardware {
     bool (*has_virtual_lid)(const struct port *port, unsigned lid);
     /* Answers the attributes from 0xff00 on, and returns the status. They count as 0xff. */
     uint16_t (*answers_vendor)(const struct port *entry, struct umad_smp *smp);
+    /* Turns a request of class 0x21 into its reply. False, or NULL, drops it. */
+    bool (*answers_congestion)(const struct port *end, struct umad_packet *mad);
 };
 
 /* Takes over a finished topology, and powers it on, unconfigured. Every other switch gets an

@@ -86,8 +86,9 @@ millis world_expire_requests(struct site *site)
  * that a stall catches past the fence, which is allowed to escape. */
 static millis pass_fence(struct site *site, const struct umad_hdr *header, unsigned retries)
 {
-    if (header->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE || header->method != UMAD_METHOD_SET ||
-        be16toh(header->attr_id) == UMAD_SM_ATTR_SM_INFO)
+    if ((header->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+         header->mgmt_class != UMAD_CLASS_CONG_MGMT) ||
+        header->method != UMAD_METHOD_SET || be16toh(header->attr_id) == UMAD_SM_ATTR_SM_INFO)
         return 0;
     if (retries)
         hardware_note_misuse(&site->world->hardware,

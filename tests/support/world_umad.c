@@ -108,6 +108,21 @@ static struct port *travel_as_data(struct world *world, const struct port *from,
     return to;
 }
 
+static void reach_lid(struct world *world, struct packet *packet);
+
+static void reach_congestion_agent(struct world *world, const struct port *from,
+                                   const struct packet *packet)
+{
+    struct umad_packet mad = *(const struct umad_packet *)packet->bytes->bytes;
+
+    world_check_right_to_write(world, site_at(world, from) ?: world->sites, packet->term);
+    if (world->hardware.answers_congestion &&
+        world->hardware.answers_congestion(packet->port, &mad))
+        world_post(world, (struct packet){world->now + 1, reach_lid, .port = packet->port,
+                                          .address = packet->address,
+                                          .bytes = blob_copy(&mad, sizeof(mad))});
+}
+
 static void reach_lid(struct world *world, struct packet *packet)
 {
     const struct umad_hdr *header = (const void *)packet->bytes->bytes;
@@ -122,6 +137,8 @@ static void reach_lid(struct world *world, struct packet *packet)
         return;
     if (header->method == UMAD_METHOD_TRAP_REPRESS)
         take_repress(world, packet->port, (const void *)header);
+    else if (header->mgmt_class == UMAD_CLASS_CONG_MGMT && !mad_is_response(header))
+        reach_congestion_agent(world, from, packet);
     else if (header->mgmt_class == UMAD_CLASS_SUBN_ADM && world->host_receives &&
              (mad_is_response(header) || header->method == UMAD_METHOD_REPORT) &&
              header->method != UMAD_METHOD_REPORT_RESP)
@@ -228,6 +245,7 @@ void world_transmit(struct site *site, const ib_mad_addr_t *to, const void *byte
     if (((const struct umad_hdr *)bytes)->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
         send_directed(site, *(const struct umad_smp *)bytes, term, when);
     else
-        world_post(site->world, (struct packet){when + 1, reach_lid, .port = site->hardware_port,
-                                                .address = *to, .bytes = blob_copy(bytes, size)});
+        world_post(site->world,
+                   (struct packet){when + 1, reach_lid, .port = site->hardware_port, .term = term,
+                                   .address = *to, .bytes = blob_copy(bytes, size)});
 }

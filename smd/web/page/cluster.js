@@ -52,7 +52,8 @@ export function showStatus(status, select) {
   const figure = (number, what) => [element("b", count(number)), ` ${what}`];
   fill(byId("source"), `seen from ${status.name}`);
   fill(byId("summary"), subnet && [figure(subnet.switches, "switches"),
-    figure(subnet.adapter_ports, "adapter ports"), figure(subnet.links, "links")].flat(),
+    figure(subnet.adapter_ports, "adapter ports"), figure(subnet.links, "links"),
+    subnet.aggregation_nodes ? figure(subnet.aggregation_nodes, "aggregation nodes") : []].flat(),
   !status.converged && status.master && element("b", sweep.stage || "sweeping", "…"));
   fill(byId("members"), status.members.map(sm => describeMember(sm, select)));
   fill(byId("election"), `Last election, ${clock(election.time_ms)}: ${election.reason}. `,
