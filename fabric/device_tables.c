@@ -3,6 +3,7 @@
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_sm.h>
 
+#include "fabric/adaptive.h"
 #include "fabric/congestion.h"
 #include "fabric/nvidia.h"
 #include "fabric/vports.h"

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "fabric/adaptive.h"
 #include "fabric/lids.h"
 
 void routing_memo_copy(struct routing_memo *to, const struct routing_memo *from)
@@ -46,6 +47,7 @@ struct subnet *subnet_new(struct topology *topology, const struct routing_memo *
         subnet->top_lid = MAX(subnet->top_lid, vport->lid);
     subnet->port_by_lid = NEW_ARRAY(uint32_t, subnet->top_lid + 1);
     memset(subnet->port_by_lid, 0xff, (subnet->top_lid + 1) * sizeof(uint32_t));
+    subnet->has_foreign_adaptive = count_foreign_adaptive(topology, &(struct error){0});
     subnet->census = topology_census(topology);
     EACH_PORT(port, topology) {
         subnet->port_flags |= port->flags;

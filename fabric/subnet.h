@@ -32,7 +32,8 @@ struct subnet {
     struct vports vports;  /* one whose LID is another port's shows LID 0 */
     /* So that a status, which probes ask for often, need not visit every port. */
     struct census census;
-    unsigned port_flags; /* those that any port has */
+    unsigned port_flags;       /* those that any port has */
+    bool has_foreign_adaptive; /* see count_foreign_adaptive */
 };
 
 /* Takes over the finished topology, and copies the memo. The caller owns one reference, and sets

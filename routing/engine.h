@@ -20,6 +20,7 @@ struct engine_job {
 typedef bool engine_function(struct engine_job *job, struct error *why);
 engine_function route_auto, route_minhop, route_updn, route_ftree, route_dor, route_torus;
 engine_function route_dfp, route_dfsssp, route_file, route_keep;
+engine_function route_ar_updn, route_ar_ftree, route_ar_dfp;
 
 static inline unsigned engine_vls(const struct engine_job *job)
 {

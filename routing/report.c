@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "fabric/lookup.h"
 #include "fabric/vl_map.h"
+#include "routing/adaptive_report.h"
+#include "routing/adaptive_verify.h"
 #include "routing/avoid.h"
 #include "routing/score.h"
 #include "routing/verify.h"
@@ -80,9 +82,27 @@ static json_t *describe_installed(const struct topology *topology, const struct 
     return report;
 }
 
+static void check_groups(json_t *report, const struct topology *topology)
+{
+    struct error why = {""};
+    struct adaptive_routes *routes = adaptive_installed(topology, &why);
+
+    json_object_set_new(report, "unverified", text_or_null(why.text));
+    if (routes && adaptive_is_used(routes)) {
+        struct verdict verdict = adaptive_verify(routes);
+
+        json_object_set_new(report, "first_loss", text_or_null(verdict.loss.text));
+        json_object_set_new(report, "credit_loop", text_or_null(verdict.loop.text));
+    }
+    adaptive_free(routes);
+}
+
 json_t *report_installed(const struct topology *topology, const struct routing_memo *memo)
 {
-    return describe_installed(topology, memo, false);
+    json_t *report = describe_installed(topology, memo, false);
+
+    check_groups(report, topology);
+    return report;
 }
 
 static bool is_host(const struct topology *topology, const struct port *port)
@@ -223,14 +243,35 @@ static bool route_whole_first(const struct subnet *subnet, struct routing_reques
     return good;
 }
 
+/* `listed` is the GUID of the switch whose groups are to be listed, or 0. */
+static void add_adaptive(json_t *report, const struct topology *topology,
+                         const struct routing_memo *memo, struct adaptive_wishes wishes,
+                         uint64_t listed)
+{
+    struct error why = {""};
+    struct adaptive_routes *routes = adaptive_plan(topology, memo, wishes, &why);
+    struct adaptive_summary summary =
+        routes ? adaptive_summarize(routes) : (struct adaptive_summary){0};
+    json_t *adaptive = report_adaptive(&summary);
+
+    json_object_set_new(adaptive, "problem", text_or_null(why.text));
+    json_object_set_new(report, "adaptive", adaptive);
+    for (size_t at = 0; routes && at < routes->graph->switches.count; at++)
+        if (routes->graph->switches.items[at].node->guid == listed)
+            json_object_set_new(report, "groups",
+                                report_groups(&routes->switches[at], routes->graph->table_size));
+    adaptive_free(routes);
+}
+
 json_t *report_plan(const struct subnet *subnet, struct routing_request request, json_t *without,
-                    struct error *error)
+                    const char *groups_of, struct error *error)
 {
     struct topology *copy = topology_copy(subnet->topology);
     struct routing_memo memo = {0};
     struct change change = {0};
     json_t *report = NULL;
-    bool good = routing_check_chain(request.chain, error);
+    const struct node *listed = groups_of ? find_listed_switch(subnet, groups_of, error) : NULL;
+    bool good = (listed || !groups_of) && routing_check_chain(request.chain, error);
 
     routing_memo_copy(&memo, &subnet->routing);
     for (size_t i = 0; good && i < json_array_size(without); i++)
@@ -240,6 +281,10 @@ json_t *report_plan(const struct subnet *subnet, struct routing_request request,
     keep_largest_island(copy);
     if (good && route_and_install(copy, request, &memo, &change, error)) {
         report = describe_installed(copy, &memo, true);
+        if (listed)
+            json_object_set_new(report, "groups", json_array());
+        if (routing_engine_is_adaptive(memo.engine))
+            add_adaptive(report, copy, &memo, request.adaptive, listed ? listed->guid : 0);
         add_cut_off(report, subnet->topology, copy);
         put_number(report, "blocks_changed", change.blocks);
         put_number(report, "switches_changed", change.switches);

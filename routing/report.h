@@ -7,10 +7,11 @@
 
 /* Routes a fabric as it would be without some links and switches: `without` is an array of their
  * names, or NULL. If the subnet has no tables, the whole fabric is routed first, to compare with.
+ * `groups_of` names a switch whose adaptive groups are to be listed, or is NULL.
  * The request's `topology` and `previous` are not used. The caller owns the result, which is NULL
  * on failure. */
 json_t *report_plan(const struct subnet *subnet, struct routing_request request, json_t *without,
-                    struct error *error);
+                    const char *groups_of, struct error *error);
 
-/* Checks the tables that are installed. The caller owns the result. */
+/* Checks the tables and groups that are installed. The caller owns the result. */
 json_t *report_installed(const struct topology *topology, const struct routing_memo *memo);

@@ -4,13 +4,9 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "routing/adaptive_verify.h"
 #include "routing/engine.h"
 #include "routing/verify.h"
-
-static bool decline_adaptive(struct engine_job *job, struct error *why)
-{
-    return fail(why, "adaptive routing is not supported yet");
-}
 
 enum { AUTO, KEEP };
 
@@ -23,7 +19,8 @@ static const struct engine {
     {"ftree", route_ftree},        {"dor", route_dor},
     {"torus-2QoS", route_torus},   {"dfp", route_dfp},
     {"dfsssp", route_dfsssp},      {"file", route_file},
-    {"ar_updn", decline_adaptive}, {"ar_ftree", decline_adaptive},
+    {"ar_updn", route_ar_updn},    {"ar_ftree", route_ar_ftree},
+    {"ar_dfp", route_ar_dfp},
 };
 
 typedef VECTOR(const struct engine *) engine_list;
@@ -79,6 +76,20 @@ bool routing_chain_has(const char *chain, const char *name)
         has |= strcmp((*engine)->name, name) == 0;
     free(list.items);
     return has;
+}
+
+bool routing_engine_is_adaptive(const char *engine)
+{
+    return strncmp(engine, "ar_", strlen("ar_")) == 0;
+}
+
+bool routing_chain_is_adaptive(const char *chain)
+{
+    for (size_t i = 0; i < COUNT_OF(engines); i++)
+        if (routing_engine_is_adaptive(engines[i].name) &&
+            routing_chain_has(chain, engines[i].name))
+            return true;
+    return false;
 }
 
 /* The same on every machine, since it is replicated. */
@@ -214,7 +225,10 @@ static bool repair(const struct graph *graph, const struct routing_request *requ
                       !request->keep_found && !routing_chain_has(request->chain, "keep");
     struct error why;
 
-    if (!end_job(&as_is, passes(&as_is, STOP_AT_A_LOSS, memo, &why), result) &&
+    /* Groups need routes that obey the order, and not only routes that work. */
+    bool stands =
+        !routing_engine_is_adaptive(previous->engine) && passes(&as_is, STOP_AT_A_LOSS, memo, &why);
+    if (!end_job(&as_is, stands, result) &&
         !try_engine(nearest_engine(previous->engine),
                     (struct engine_job){graph, request, .repair = true}, result, &why))
         return false;
@@ -262,7 +276,7 @@ bool routing_plan(const struct routing_request *request, struct routing_result *
     *result = (struct routing_result){0};
     text_copy(result->memo.chain, sizeof(result->memo.chain), request->chain);
     result->memo.inputs = routing_inputs(request);
-    if (request->keep_found && request->read_back)
+    if (request->keep_found && request->read_back && !routing_chain_is_adaptive(request->chain))
         PUSH(chain, &engines[KEEP]);
     if (heeds_installed)
         cover_installed_lids(graph);
@@ -305,12 +319,12 @@ void routing_result_clear(struct routing_result *result)
 
 bool routing_verify_installed(const struct topology *topology, struct error *error)
 {
-    struct graph *graph = graph_new(topology);
-    struct blob **tables = tables_installed(graph);
-    struct verdict verdict = verify_routes(graph, tables, NULL, COUNT_ALL_LOSSES);
+    struct adaptive_routes *routes = adaptive_installed(topology, error);
 
+    if (!routes)
+        return false;
+    struct verdict verdict = adaptive_verify(routes);
     *error = verdict.loss.text[0] ? verdict.loss : verdict.loop;
-    tables_free(graph, tables);
-    graph_free(graph);
+    adaptive_free(routes);
     return !error->text[0];
 }

@@ -5,6 +5,11 @@
 #include "base/error.h"
 #include "fabric/subnet.h"
 
+struct adaptive_wishes {
+    unsigned sls, transports; /* masks of those that are to be routed adaptively */
+    bool assume_capable;      /* for a topology from a file, which does not say what switches can */
+};
+
 /* All borrowed. Only the first two members need be set. */
 struct routing_request {
     const struct topology *topology;     /* finished, with LIDs; its `lft`s are what is installed */
@@ -17,7 +22,8 @@ struct routing_request {
     struct error lfts_problem; /* why it is, if it could not be read */
     unsigned max_vls;          /* that an idle link will get; 0 for no limit */
     bool allow_loops;
-    bool keep_found; /* as if the chain began with `keep` */
+    struct adaptive_wishes adaptive;
+    bool keep_found; /* as if the chain began with `keep`, unless it is adaptive */
 
     bool rebalance;   /* pay no heed to the installed tables */
     bool on_hold;     /* repair even if the chain or the roots have changed */
@@ -43,9 +49,14 @@ void routing_result_clear(struct routing_result *result);
 /* The digest that a memo would have in `inputs`. */
 uint64_t routing_inputs(const struct routing_request *request);
 
-/* Checks the tables that are installed in a finished topology, as if all traffic shared one VL. */
+/* Checks the tables and groups that are installed in a finished topology, as if all traffic shared
+ * one VL. */
 bool routing_verify_installed(const struct topology *topology, struct error *error);
 
 /* Checks that a chain names only known engines. */
 bool routing_check_chain(const char *chain, struct error *error);
 bool routing_chain_has(const char *chain, const char *engine);
+/* Whether groups are laid over that engine's tables (adaptive.h); or over some engine's of a chain.
+ */
+bool routing_engine_is_adaptive(const char *engine);
+bool routing_chain_is_adaptive(const char *chain);

@@ -4,16 +4,21 @@
 
 #include "base/parallel.h"
 #include "fabric/directed.h"
+#include "routing/adaptive.h"
 #include "routing/flow.h"
 
-enum { FLOWS_SAMPLED = 100000, MOST_PAIRINGS = 400 };
+/* A flow that is spread takes far longer to follow, and its share varies far less. */
+enum { FLOWS_SAMPLED = 100000, SPREAD_FLOWS_SAMPLED = 10000, MOST_PAIRINGS = 400 };
 
 struct sampler {
     const struct graph *graph;
     struct blob *const *tables;
     VECTOR(const struct destination *) sources, targets;
-    VECTOR(uint32_t) exits; /* those of each flow in turn, and then NONE */
-    uint32_t *flows;        /* by exit */
+    VECTOR(uint32_t) exits;              /* those of each flow in turn, and then NONE */
+    double *flows;                       /* by exit */
+    const struct adaptive_table *groups; /* by switch; NULL for static routes */
+    VECTOR(uint16_t) holders; /* the switches that part of a spread flow has come to, in turn */
+    double *held;             /* by switch: that part, until it is passed on */
     unsigned short dice[3];
 };
 
@@ -43,6 +48,43 @@ static bool send_flow(struct sampler *work, uint32_t at, const struct destinatio
     return at == target->home;
 }
 
+static void pass_on(struct sampler *work, uint32_t at, unsigned lid)
+{
+    const struct adaptive_table *table = &work->groups[at];
+    unsigned group = adaptive_group_of(table, lid);
+    uint8_t ports[UINT8_MAX + 1];
+
+    ports[0] = work->tables[at]->bytes[lid];
+    unsigned count = group == NO_GROUP ? 1 : port_mask_list(&table->groups.items[group], ports);
+    double part = work->held[at] / count;
+    for (unsigned i = 0; i < count; i++) {
+        uint32_t exit = graph_exit(work->graph, at, ports[i]);
+        uint16_t next = work->graph->beyond[exit];
+
+        PUSH(work->exits, exit);
+        work->flows[exit] += part;
+        if (work->held[next] == 0)
+            PUSH(work->holders, next);
+        work->held[next] += part;
+    }
+}
+
+static bool spread_flow(struct sampler *work, uint16_t from, const struct destination *target)
+{
+    work->holders.count = 0;
+    PUSH(work->holders, from);
+    work->held[from] = 1;
+    for (size_t next = 0; next < work->holders.count; next++) {
+        uint16_t at = work->holders.items[next];
+
+        if (at != target->home)
+            pass_on(work, at, target->lid);
+        work->held[at] = 0;
+    }
+    PUSH(work->exits, NONE);
+    return true;
+}
+
 static double own_mbps(const struct graph *graph, const struct destination *host)
 {
     return graph->mbps[graph_exit(graph, host->home, host->port)];
@@ -58,7 +100,9 @@ static double sample_pairing(struct sampler *work)
     memset(work->flows, 0, graph->exits * sizeof(*work->flows));
     work->exits.count = 0;
     for (size_t i = 0; i < work->sources.count; i++)
-        arrives[i] = send_flow(work, work->sources.items[i]->home, work->targets.items[i]);
+        arrives[i] = work->groups
+                         ? spread_flow(work, work->sources.items[i]->home, work->targets.items[i])
+                         : send_flow(work, work->sources.items[i]->home, work->targets.items[i]);
     const uint32_t *exit = work->exits.items;
     for (size_t i = 0; i < work->sources.count; i++, exit++) {
         double most =
@@ -73,12 +117,14 @@ static double sample_pairing(struct sampler *work)
     return sum / (double)work->sources.count;
 }
 
-double score_bandwidth(const struct graph *graph, struct blob *const *tables)
+static double sample(const struct graph *graph, struct blob *const *tables,
+                     const struct adaptive_table *groups, unsigned flows)
 {
     if (!graph->hosts)
         return 1;
-    struct sampler work = {graph, tables, .flows = NEW_ARRAY(uint32_t, graph->exits)};
-    unsigned pairings = MIN(1 + FLOWS_SAMPLED / graph->hosts, MOST_PAIRINGS);
+    struct sampler work = {graph, tables, .flows = NEW_ARRAY(double, graph->exits),
+                           .groups = groups, .held = NEW_ARRAY(double, graph->switches.count)};
+    unsigned pairings = MIN(1 + flows / graph->hosts, MOST_PAIRINGS);
     double sum = 0;
 
     EACH(destination, graph->destinations)
@@ -92,7 +138,19 @@ double score_bandwidth(const struct graph *graph, struct blob *const *tables)
     free(work.targets.items);
     free(work.exits.items);
     free(work.flows);
+    free(work.holders.items);
+    free(work.held);
     return sum / pairings;
+}
+
+double score_bandwidth(const struct graph *graph, struct blob *const *tables)
+{
+    return sample(graph, tables, NULL, FLOWS_SAMPLED);
+}
+
+double score_spread_bandwidth(const struct adaptive_routes *routes)
+{
+    return sample(routes->graph, routes->tables, routes->switches, SPREAD_FLOWS_SAMPLED);
 }
 
 static bool add_load(void *context, unsigned worker, struct flow *flow)

@@ -142,8 +142,9 @@ static void name_loss(const struct graph *graph, const struct findings *found, s
          node_label(port_node(graph->topology, end)).text, destination->lid);
 }
 
-struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
-                             const struct blob *vl_map, enum thoroughness thoroughness)
+static struct verdict verify(const struct graph *graph, struct blob *const *tables,
+                             const struct blob *vl_map, enum thoroughness thoroughness,
+                             const struct waits *others)
 {
     struct verifier work = {graph, vl_map_open(vl_map), NEW_ARRAY(uint32_t, graph->switches.count),
                             thoroughness};
@@ -166,8 +167,22 @@ struct verdict verify_routes(const struct graph *graph, struct blob *const *tabl
     }
     if (first_loss)
         name_loss(graph, first_loss, &verdict.loss);
+    if (others)
+        waits_merge(&waits, others);
     waits_check(&waits, &verdict.loop);
     free(waits.bits);
     free(work.in_vl_map);
     return verdict;
+}
+
+struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
+                             const struct blob *vl_map, enum thoroughness thoroughness)
+{
+    return verify(graph, tables, vl_map, thoroughness, NULL);
+}
+
+struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
+                                    const struct waits *others)
+{
+    return verify(graph, tables, NULL, COUNT_ALL_LOSSES, others);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "routing/graph.h"
+#include "routing/waits.h"
 
 struct verdict {
     uint64_t lost_host_pairs, lost_switch_pairs;
@@ -18,3 +18,6 @@ enum thoroughness { COUNT_ALL_LOSSES, STOP_AT_A_LOSS };
 /* `vl_map` is as in fabric/vl_map.h. */
 struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness);
+/* The same on one VL, together with the waits of other traffic. */
+struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
+                                    const struct waits *others);

@@ -6,6 +6,7 @@
 #include "fabric/lids.h"
 #include "routing/lfts_file.h"
 #include "routing/report.h"
+#include "smctl/adaptive.h"
 #include "smctl/command.h"
 #include "smctl/table.h"
 
@@ -25,6 +26,7 @@ static void show_tables(json_t *report)
            text_at(report, "credit_loop")[0] ? text_at(report, "credit_loop") : "none");
     printf("Bandwidth    %.3f of a link for each flow, when hosts pair off at random\n",
            real_at(report, "shuffled_bandwidth"));
+    show_adaptive(report);
 }
 
 static void show_busiest(json_t *links)
@@ -61,6 +63,7 @@ static void show_plan(json_t *report)
            number_at(report, "switches_changed"), number_at(report, "waves"),
            number_at(report, "waves") == 1 ? "" : "s");
     printf("Time         %.3f s\n", real_at(report, "seconds"));
+    show_port_groups(report);
     show_busiest(json_object_get(report, "busiest_links"));
 }
 
@@ -90,6 +93,7 @@ static json_t *plan_file(json_t *options, struct error *error)
     struct routing_request request = {
         .chain = json_object_get(options, "engine") ? text_at(options, "engine") : "auto",
         .allow_loops = flag_at(options, "allow_credit_loops"),
+        .adaptive = {.assume_capable = true},
         .rebalance = flag_at(options, "rebalance")};
     const char *roots_path = string_at(options, "root_guid_file");
     struct subnet *subnet = NULL;
@@ -104,7 +108,8 @@ static json_t *plan_file(json_t *options, struct error *error)
         request.lfts_file = lfts_path ? lfts_file_read(lfts_path, &request.lfts_problem) : NULL;
         request.roots = roots.items;
         request.root_count = roots.count;
-        report = report_plan(subnet, request, json_object_get(options, "without"), error);
+        report = report_plan(subnet, request, json_object_get(options, "without"),
+                             string_at(options, "groups"), error);
         blob_unref(request.lfts_file);
     }
     subnet_unref(subnet);
@@ -162,6 +167,8 @@ int run_verify(const struct invocation *invocation)
     fflush(stdout);
     if (text_at(report, "problem")[0])
         status = complain("%s", text_at(report, "problem"));
+    else if (text_at(report, "unverified")[0])
+        status = complain("the routes are not verified: %s", text_at(report, "unverified"));
     else if (text_at(report, "first_loss")[0])
         status = complain("the tables were faulty; the master has now repaired them");
     else if (text_at(report, "credit_loop")[0])

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "smctl/adaptive.h"
 #include "smctl/command.h"
 
 static void show_marks(json_t *marks, const char *heading)
@@ -21,6 +22,7 @@ void show_routing(json_t *routing)
            number_at(routing, "vls"), number_at(routing, "vls") == 1 ? "" : "s");
     if (text_at(routing, "declined")[0])
         printf("Declined     %s\n", text_at(routing, "declined"));
+    show_adaptive(routing);
     printf("Hold         %s\n", flag_at(routing, "hold") ? "on: tables are only repaired" : "off");
     if (json_is_integer(json_object_get(routing, "rebalance_in_ms")))
         printf("Rebalance    in %lld s\n", (number_at(routing, "rebalance_in_ms") + 999) / 1000);
@@ -28,6 +30,7 @@ void show_routing(json_t *routing)
         printf("Rebalance    %s\n", flag_at(routing, "rebalance_due") ? "waits" : "none is due");
     show_marks(json_object_get(routing, "drained"), "Drained");
     show_marks(json_object_get(routing, "quarantined"), "Quarantined");
+    show_port_groups(routing);
 }
 
 int run_routing(const struct invocation *invocation)

@@ -27,3 +27,8 @@ bench-tools:
 $(BUILD)/bench/ask_paths: tests/bench/ask_paths.c
 	@mkdir -p $(@D)
 	@$(COMPILE) -o $@ $< -libumad
+
+# BENCH='FILE...' adds topologies.
+.PHONY: bench-adaptive
+bench-adaptive: all
+	@$(BENCH_PYTHON) tests/bench/adaptive.py $(BENCH)

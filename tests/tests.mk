@@ -55,3 +55,7 @@ MINUTES ?= 20
 endurance:
 	@$(MAKE) SANITIZE=address all
 	SMD_BUILD=build/address python3 -B tests/e2e/endurance.py $(MINUTES)
+
+.PHONY: soak-adaptive
+soak-adaptive: $(BUILD)/tests/adaptive_damage
+	$< 1 1000

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdio.h>
 
 #include "routing/routing.h"
 #include "smd/config/opensm_names.h"
@@ -70,27 +71,53 @@ void opensm_options_clear(opensm_options *options)
     free(options->items);
 }
 
-char *opensm_engines(const char *chain, bool *some_are_lost)
-{
-    char *kept = xcalloc(strlen(chain) + 1, 1);
-
-    *some_are_lost = false;
-    for (struct span rest = span_of(chain); rest.length;) {
-        char *name = span_copy(span_take(&rest, ", \t"));
-        const char *plain = name + (strncasecmp(name, "ar_", 3) == 0 ? 3 : 0);
-
-        if (*plain && routing_check_chain(plain, &(struct error){0}))
-            sprintf(kept + strlen(kept), "%s%s", *kept ? "," : "", plain);
-        else if (*plain && strcasecmp(plain, "no_fallback") != 0)
-            *some_are_lost = true;
-        free(name);
-    }
-    return kept;
-}
-
 static bool matches(const char *pattern, const char *text)
 {
     return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+static bool option_matches(const opensm_options *options, const char *name, const char *pattern)
+{
+    const struct opensm_option *option = opensm_option(options, name);
+
+    return option && matches(pattern, option->value);
+}
+
+static bool turns_adaptive_off(const opensm_options *options)
+{
+    return option_matches(options, "ar_mode", "?(0x)0") ||
+           option_matches(options, "adv_routing_engine", "none");
+}
+
+/* NVIDIA's Dragonfly+ engines are adaptive, though their names do not say so. */
+static const char *our_engine(const char *name, bool may_adapt)
+{
+    name = matches("dfp?(2)", name) ? "ar_dfp" : name;
+    return matches("ar_*", name) && !(may_adapt && routing_check_chain(name, &(struct error){0}))
+               ? name + strlen("ar_")
+               : name;
+}
+
+char *opensm_engines(const opensm_options *options, bool *some_are_lost)
+{
+    const struct opensm_option *chain = opensm_option(options, "routing_engine");
+    char *kept = NULL;
+    size_t size;
+    FILE *out = open_memstream(&kept, &size);
+
+    *some_are_lost = false;
+    for (struct span rest = span_of(chain ? chain->value : ""); rest.length;) {
+        char *name = span_copy(span_take(&rest, ", \t"));
+        const char *ours = our_engine(name, !turns_adaptive_off(options));
+
+        if (*ours && routing_check_chain(ours, &(struct error){0}))
+            fprintf(out, "%s%s", ftell(out) ? "," : "", ours);
+        else if (*ours && strcasecmp(ours, "no_fallback") != 0)
+            *some_are_lost = true;
+        free(name);
+    }
+    fclose(out);
+    return kept;
 }
 
 static void add_loss(losses *found, struct loss loss)
@@ -107,7 +134,8 @@ losses opensm_losses(const opensm_options *options)
     static const struct {
         const char *setting, *value, *name, *meaning;
     } features[] = {
-        {"routing_engine", "*@(ar_|dfp)*", "adaptive-routing", "smd's routes are static"},
+        {"routing_engine", "*ar_@(dor|torus|minhop)*", "adaptive-routing",
+         "smd's engine of that name is static"},
         {"virt_enabled", "?(0x)2", "virtual-ports", "SR-IOV virtual ports on mlx5 stay down"},
         {"sharp_enabled", "?(0x)2", "sharp", "smd does not enable in-network reduction"},
         {"mlnx_congestion_control", "?(0x)2", "congestion-control",
@@ -134,8 +162,12 @@ losses opensm_losses(const opensm_options *options)
         if (matches("virt_*", option->name) && !opensm_option(options, "virt_enabled"))
             add_loss(&found, (struct loss){features[1].name, features[1].meaning, option});
     }
-    if (engine)
-        free(opensm_engines(engine->value, &lacks_engine));
+    char *kept = opensm_engines(options, &lacks_engine);
+    if (option_matches(options, "adv_routing_engine", "ar_*") && !turns_adaptive_off(options) &&
+        !routing_chain_is_adaptive(kept))
+        add_loss(&found, (struct loss){"adaptive-routing", "only smd's ar_ engines are adaptive",
+                                       opensm_option(options, "adv_routing_engine")});
+    free(kept);
     if (lacks_engine)
         add_loss(&found, (struct loss){"routing-engine", "smd lacks one of these engines", engine});
     return found;

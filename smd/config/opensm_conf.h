@@ -31,5 +31,6 @@ typedef VECTOR(struct loss) losses;
 /* The caller frees `items`. */
 losses opensm_losses(const opensm_options *options);
 
-/* The engines of that chain that smd has, under its own names. The caller frees the result. */
-char *opensm_engines(const char *chain, bool *some_are_lost);
+/* The engines of `routing_engine` that smd has, under its own names. The caller frees the result.
+ */
+char *opensm_engines(const opensm_options *options, bool *some_are_lost);

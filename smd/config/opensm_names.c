@@ -38,6 +38,8 @@ const struct counterpart opensm_counterparts[] = {
     {"default_mcg_mtu", "ipoib_mtu", UNLESS_ZERO},
     {"default_mcg_rate", "ipoib_rate", UNLESS_ZERO},
     {"routing_engine", "routing_engine", ENGINES},
+    {"ar_sl_mask", "adaptive_sl_mask"},
+    {"ar_transport_mask", "adaptive_transport_mask"},
     {"qos", "qos"},
     {"partition_config_file", "partitions", FILE_COPIED, "partitions.conf"},
     {"qos_policy_file", "qos_policy", FILE_COPIED, "qos-policy.conf"},

@@ -66,8 +66,8 @@ static struct effects compare(const struct observation *seen)
 static json_t *describe_writes(const struct observation *seen)
 {
     static const char *const names[WRITE_KINDS] = {
-        "PortInfo",    "SwitchInfo", "unicast table", "multicast table",
-        "P_Key table", "QoS table",  "other"};
+        "PortInfo",    "SwitchInfo", "unicast table",    "multicast table",
+        "P_Key table", "QoS table",  "adaptive routing", "other"};
     json_t *writes = json_array();
 
     for (unsigned kind = 0; kind < WRITE_KINDS; kind++)

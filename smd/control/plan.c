@@ -12,7 +12,7 @@ struct live_plan {
     const struct subnet *subnet;
     const struct policy *policy;
     struct routing_request request;
-    char *chain;
+    char *chain, *groups_of;
     json_t *without, *report;
     struct error error;
     millis started_at;
@@ -22,7 +22,8 @@ static void make_plan(void *context)
 {
     struct live_plan *plan = context;
 
-    plan->report = report_plan(plan->subnet, plan->request, plan->without, &plan->error);
+    plan->report =
+        report_plan(plan->subnet, plan->request, plan->without, plan->groups_of, &plan->error);
 }
 
 static void on_planned(void *context)
@@ -44,13 +45,15 @@ static void on_planned(void *context)
     json_decref(plan->without);
     json_decref(plan->report);
     free(plan->chain);
+    free(plan->groups_of);
     blob_unref(plan->request.lfts_file);
     free(plan);
 }
 
 static void start_plan(struct routing_sources *sources, struct call *call, json_t *arguments)
 {
-    const char *engine = string_at(arguments, "engine");
+    const char *engine = string_at(arguments, "engine"),
+               *groups_of = string_at(arguments, "groups");
     struct live_plan *plan = sources->plan = NEW(struct live_plan);
     struct routing_request *request = &plan->request;
 
@@ -62,6 +65,7 @@ static void start_plan(struct routing_sources *sources, struct call *call, json_
                                .started_at = loop_now(sources->loop)};
     *request = routing_request_for(sources->settings, plan->policy);
     request->chain = plan->chain = xstrdup(engine ? engine : request->chain);
+    plan->groups_of = groups_of ? xstrdup(groups_of) : NULL;
     request->on_hold = !engine && marks_routing_held(sources->replica);
     request->rebalance = flag_at(arguments, "rebalance");
     request->allow_loops |= flag_at(arguments, "allow_credit_loops");

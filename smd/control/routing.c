@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "fabric/vl_map.h"
+#include "routing/adaptive_report.h"
+#include "smd/control/adaptive.h"
 #include "smd/control/policy_internal.h"
 #include "smd/control/status.h"
 #include "smd/policy/tables_file.h"
@@ -71,12 +73,13 @@ static json_t *describe_routing(const struct routing_sources *sources, const mar
     millis rebalance_in = sweeper_status(sources->sweeper).rebalance_in;
 
     return json_pack(
-        "{so so so si sb sb so so so}", "engine", json_printable(memo->engine), "chain",
+        "{so so so si sb sb so so so so}", "engine", json_printable(memo->engine), "chain",
         json_printable(memo->chain), "declined", json_printable(memo->declined), "vls",
         vls_in_use(memo).vls, "hold", marks_routing_held(sources->replica), "rebalance_due",
         memo->unbalanced, "rebalance_in_ms",
         rebalance_in == NEVER ? json_null() : json_integer((json_int_t)rebalance_in), "drained",
-        describe_marks(marks, PORT_DRAINED), "quarantined", describe_marks(marks, PORT_FLAPPING));
+        describe_marks(marks, PORT_DRAINED), "quarantined", describe_marks(marks, PORT_FLAPPING),
+        "adaptive", adaptive_describe(sources->replica));
 }
 
 static void warn_of_subnet(const struct routing_sources *sources, const struct subnet *subnet,
@@ -92,6 +95,7 @@ static void warn_of_subnet(const struct routing_sources *sources, const struct s
                         ? ", and a change of engine waits"
                     : subnet->routing.unbalanced ? ", and a rebalance waits"
                                                  : "");
+    adaptive_warn(sources->replica, subnet, status);
     if (subnet->routing.loop[0])
         status_warn(status, "the routes hold a %s", subnet->routing.loop);
     if (!(subnet->port_flags & (PORT_SILENT | PORT_DUPLICATE)))
@@ -131,9 +135,24 @@ static void answer_with_routing(struct routing_sources *sources, struct call *ca
     free(marks.items);
 }
 
-void serve_routing(void *sources, struct call *call, json_t *arguments)
+void serve_routing(void *context, struct call *call, json_t *arguments)
 {
-    answer_with_routing(sources, call, arguments, NULL);
+    struct routing_sources *sources = context;
+    const struct subnet *subnet = state_subnet(sources->state);
+    const char *name = string_at(arguments, "groups");
+    struct error error = {"the fabric is not known"};
+    const struct node *listed = name && subnet ? find_listed_switch(subnet, name, &error) : NULL;
+
+    if (name && !listed) {
+        call_fail(call, subnet ? OUTCOME_INVALID : OUTCOME_UNAVAILABLE, "%s", error.text);
+        return;
+    }
+    mark_list marks = marks_read(sources->replica);
+    json_t *routing = describe_routing(sources, &marks);
+    if (listed)
+        json_object_set_new(routing, "groups", report_installed_groups(listed));
+    call_succeed(call, routing);
+    free(marks.items);
 }
 
 static void rebalance(struct routing_sources *sources, struct call *call, json_t *arguments)

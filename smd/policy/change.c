@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "base/text.h"
+#include "routing/routing.h"
 #include "smd/policy/diff.h"
 #include "smd/policy/internal.h"
 #include "smd/state/damage.h"
@@ -80,10 +81,20 @@ static int last_rate_code(const struct policy *policy)
     return last;
 }
 
+/* A member that speaks version 1 would reject the whole policy over an engine that it lacks. */
+static bool engines_suit_members(const struct policy_manager *manager, const struct policy *policy,
+                                 struct error *error)
+{
+    return !routing_chain_has(policy->routing_engine, "ar_dfp") ||
+           members_all_speak(manager->parts.replica, 2) ||
+           fail(error, "the engine ar_dfp must wait until every member is upgraded");
+}
+
 bool policy_suits_cluster(const struct policy_manager *manager, const struct policy *policy,
                           struct error *error)
 {
     return policy_suits_routing(manager, policy, error) && admits_members(manager, policy, error) &&
+           engines_suit_members(manager, policy, error) &&
            policy_rate_suits_members(manager, last_rate_code(policy), error);
 }
 

@@ -103,9 +103,9 @@ static bool import_file(struct import *import, const struct counterpart *pair, c
     return good;
 }
 
-static bool import_engines(const struct import *import, const char *chain)
+static bool import_engines(const struct import *import)
 {
-    char *kept = opensm_engines(chain, &(bool){false});
+    char *kept = opensm_engines(&import->options, &(bool){false});
     bool good = !*kept || set(import, "routing_engine", kept);
 
     free(kept);
@@ -138,7 +138,7 @@ static bool convert(struct import *import, const struct counterpart *pair, const
     case LIST:
         return import_list(import, pair->ours, value);
     case ENGINES:
-        return import_engines(import, value);
+        return import_engines(import);
     case TURNS_OFF:
         return !is_on(import, pair->theirs) || set(import, pair->ours, "off");
     case AS_IS:

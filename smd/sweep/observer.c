@@ -1,7 +1,9 @@
 #include "smd/sweep/observer.h"
 
+#include "fabric/adaptive.h"
+#include "fabric/nvidia.h"
 #include "fabric/pkey_table.h"
-#include "smd/sweep/pass.h"
+#include "smd/sweep/tables.h"
 
 enum { RETRY_MS = 5000 };
 
@@ -66,6 +68,10 @@ static enum write_kind kind_of(uint16_t attribute)
     case UMAD_SM_ATTR_SLVL_TABLE:
     case UMAD_SM_ATTR_VL_ARB_TABLE:
         return WRITE_QOS;
+    case ATTR_AR_INFO:
+    case ATTR_AR_GROUPS:
+    case ATTR_AR_LFT:
+        return WRITE_ADAPTIVE;
     default:
         return WRITE_OTHER;
     }
@@ -157,6 +163,31 @@ static void publish(struct observer *observer)
     loop_offload(observer->parts.loop, verify, on_verified, observer->verification);
 }
 
+static void finish_read(struct observer *observer)
+{
+    if (--observer->outstanding)
+        return;
+    EACH_NODE(each, observer->reading) {
+        size_t end = field(each->switch_info, IB_SW_LINEAR_FDB_TOP_F) + 1;
+
+        if (each->lft)
+            memset(each->lft->bytes + end, NO_ROUTE, each->lft->size - end);
+    }
+    publish(observer);
+}
+
+static void send_get(struct observer *observer, const struct port *port, struct smp_query query)
+{
+    query.method = UMAD_METHOD_GET;
+    query.node = port_node(observer->reading, port)->guid;
+    query.context = observer;
+    query.item = port_index(observer->reading, port);
+    if (!dr_tree_path(observer->routes, port, &query.path))
+        return;
+    observer->outstanding++;
+    smp_send(observer->parts.smps, &query);
+}
+
 static void on_block(void *context, const struct smp_reply *reply);
 
 static void read_block(struct observer *observer, const struct port *port, uint16_t attribute,
@@ -165,16 +196,11 @@ static void read_block(struct observer *observer, const struct port *port, uint1
     const struct topology *topology = observer->reading;
     const struct node *node = port_node(topology, port);
     bool is_lft = attribute == UMAD_SM_ATTR_LINEAR_FT;
-    struct smp_query query = {
-        UMAD_METHOD_GET, SMP_PATIENT,      attribute,           block,
-        node->guid,      .done = on_block, .context = observer, .item = port_index(topology, port)};
 
-    if ((is_lft ? block * BLOCK_SIZE >= node->lft->size
-                : block * PKEYS_PER_BLOCK >= pkey_table_capacity(topology, port)) ||
-        !dr_tree_path(observer->routes, port, &query.path))
-        return;
-    observer->outstanding++;
-    smp_send(observer->parts.smps, &query);
+    if (is_lft ? block * BLOCK_SIZE < node->lft->size
+               : block * PKEYS_PER_BLOCK < pkey_table_capacity(topology, port))
+        send_get(observer, port,
+                 (struct smp_query){.flags = SMP_PATIENT, attribute, block, .done = on_block});
 }
 
 static void on_block(void *context, const struct smp_reply *reply)
@@ -193,15 +219,31 @@ static void on_block(void *context, const struct smp_reply *reply)
                          reply->data);
     if (reply->outcome == SMP_OK)
         read_block(observer, port, query->attribute, query->modifier + 1);
-    if (--observer->outstanding)
-        return;
-    EACH_NODE(each, observer->reading) {
-        size_t end = field(each->switch_info, IB_SW_LINEAR_FDB_TOP_F) + 1;
+    finish_read(observer);
+}
 
-        if (each->lft)
-            memset(each->lft->bytes + end, NO_ROUTE, each->lft->size - end);
-    }
-    publish(observer);
+static void on_inquired(void *context, const struct smp_reply *reply);
+
+static void inquire(struct observer *observer, const struct port *port, uint16_t attribute,
+                    uint32_t modifier)
+{
+    send_get(observer, port,
+             (struct smp_query){.attribute = attribute, .modifier = modifier, .done = on_inquired});
+}
+
+/* Whether another SM has left adaptive routing on. A switch may well lack these attributes. */
+static void on_inquired(void *context, const struct smp_reply *reply)
+{
+    struct observer *observer = context;
+    const struct smp_query *query = reply->query;
+    const struct port *port = &observer->reading->ports.items[query->item];
+
+    if (reply->outcome == SMP_OK)
+        table_take_block(port_node(observer->reading, port),
+                         (struct block_key){query->attribute, 0, query->modifier}, reply->data);
+    if (query->attribute == ATTR_GENERAL_INFO && offers_adaptive_routing(observer->reading, port))
+        inquire(observer, port, ATTR_AR_INFO, 0);
+    finish_read(observer);
 }
 
 static void read_tables(struct observer *observer, struct port *port)
@@ -217,6 +259,8 @@ static void read_tables(struct observer *observer, struct port *port)
         return;
     blob_replace(&node->lft, blob_filled((top / BLOCK_SIZE + 1) * BLOCK_SIZE, NO_ROUTE));
     read_block(observer, port, UMAD_SM_ATTR_LINEAR_FT, 0);
+    if (node_is_nvidia(node))
+        inquire(observer, port, ATTR_GENERAL_INFO, GENERAL_INFO_CAPABILITIES);
 }
 
 static void on_surveyed(void *context, struct survey_result result)

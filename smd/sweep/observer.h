@@ -10,6 +10,7 @@ enum write_kind {
     WRITE_MULTICAST,
     WRITE_PKEYS,
     WRITE_QOS,
+    WRITE_ADAPTIVE,
     WRITE_OTHER,
     WRITE_KINDS
 };

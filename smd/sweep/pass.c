@@ -26,7 +26,7 @@ static void on_barrier(void *context, bool passed)
         finish_one(context);
 }
 
-static void await_standbys(struct pass *pass)
+void pass_await_standbys(struct pass *pass)
 {
     if (!doubts_any(pass->parts->replica))
         return;
@@ -79,11 +79,14 @@ static const struct step steps[] = {
     {"planning", tables_plan},
     {"planning", pkeys_isolate},
     {"planning", unicast_announce},
+    {"planning", adaptive_begin, adaptive_on_asked},
+    {"planning", adaptive_announce},
     {"planning", ports_announce},
-    {"telling the standbys", await_standbys},
+    {"telling the standbys", pass_await_standbys},
     {"writing P_Key tables", tables_write_before_links, tables_on_written},
     {"setting up links", ports_tune, ports_on_reply},
     {"writing QoS tables", tables_write_before_routes, tables_on_written},
+    {"writing forwarding tables", adaptive_pause, adaptive_on_stopped},
     {"writing forwarding tables", unicast_write, unicast_on_written},
     {"writing forwarding tables", switch_info_set_unicast, switch_info_on_reply},
     {"writing multicast tables", tables_write_after_routes, tables_on_written},
@@ -93,6 +96,10 @@ static const struct step steps[] = {
     {"activating links", ports_activate, ports_on_reply},
     {"activating virtual ports", vports_activate, vports_on_activated},
     {"activating virtual ports", vports_conclude},
+    {"planning adaptive routes", adaptive_plan_groups},
+    {"writing adaptive routes", adaptive_write, adaptive_on_written},
+    {"writing adaptive routes", adaptive_stop_if_unwanted, adaptive_on_stopped},
+    {"writing adaptive routes", adaptive_report},
     {"changing ports", links_obey, links_on_obeyed},
     {"publishing", congestion_review},
     {"publishing", attempts_report},
@@ -161,6 +168,7 @@ static void release(struct pass *pass)
     free(pass->block_writes.items);
     free(pass->keeps_lft);
     free(pass->multicast);
+    adaptive_release(pass->adaptive);
     waves_clear(&pass->waves);
     json_decref(pass->check);
     free(pass->orders.ports.items);

@@ -45,8 +45,9 @@ struct pass {
     struct routing_request request;
     uint64_t routing_settings; /* for its memo */
     struct waves waves;
-    struct job_plan *jobs; /* NULL if no job needs anything */
-    bool *keeps_lft;       /* by node: it refuses its new table, and the waves go on without it */
+    struct adaptive_pass *adaptive; /* see adaptive.h */
+    struct job_plan *jobs;          /* NULL if no job needs anything */
+    bool *keeps_lft; /* by node: it refuses its new table, and the waves go on without it */
     size_t tables_read;
     json_t *check; /* of the tables as they were found, if `orders` asked for it */
     struct multicast_job *multicast; /* one allocation, for the worker */
@@ -99,10 +100,19 @@ void pass_note_failure(struct pass *pass, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 /* Tells the standbys, before the first write, what of a node is about to change. */
 void pass_doubt(struct pass *pass, const struct node *node, unsigned doubts);
+/* Has the step wait until the standbys know of every doubt. */
+void pass_await_standbys(struct pass *pass);
 
 typedef void step_start(struct pass *pass);
 typedef void step_reply(struct pass *pass, struct port *port, const struct smp_reply *reply);
 
+/* adaptive.c, adaptive_pause.c and adaptive_write.c */
+step_start adaptive_begin, adaptive_announce, adaptive_pause, adaptive_plan_groups, adaptive_write;
+step_start adaptive_stop_if_unwanted, adaptive_report;
+step_reply adaptive_on_asked, adaptive_on_stopped, adaptive_on_written;
+/* A block of the switch's LFT has been written. */
+void adaptive_forget_entries(struct node *node, unsigned lft_block);
+void adaptive_release(struct adaptive_pass *adaptive);
 /* addresses.c */
 step_start addresses_assign;
 /* changes.c */

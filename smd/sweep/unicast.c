@@ -175,6 +175,7 @@ void unicast_on_written(struct pass *pass, struct port *port, const struct smp_r
 {
     struct node *node = port_node(pass->topology, port);
 
+    adaptive_forget_entries(node, reply->query->modifier);
     if (reply->outcome == SMP_OK) {
         write_next_block(pass, node);
         return;

@@ -8,13 +8,15 @@ struct routing_request routing_request_for(const struct settings *settings,
                                            const struct policy *policy)
 {
     const struct setting_file *lfts = &settings->lfts_file;
-    struct routing_request request = {.chain = policy->routing_engine,
-                                      .roots = policy->roots.items,
-                                      .root_count = policy->roots.count,
-                                      .lfts_file = lfts->content ? blob_ref(lfts->content) : NULL,
-                                      .max_vls = policy->max_vls,
-                                      .allow_loops = settings->allow_credit_loops,
-                                      .keep_found = settings->keep_found_routes};
+    struct routing_request request = {
+        .chain = policy->routing_engine,
+        .roots = policy->roots.items,
+        .root_count = policy->roots.count,
+        .lfts_file = lfts->content ? blob_ref(lfts->content) : NULL,
+        .max_vls = policy->max_vls,
+        .allow_loops = settings->allow_credit_loops,
+        .adaptive = {settings->adaptive_sl_mask, settings->adaptive_transport_mask},
+        .keep_found = settings->keep_found_routes};
 
     fail(&request.lfts_problem, "%s", lfts->problem ?: "");
     return request;

@@ -133,12 +133,24 @@ class Import(unittest.TestCase):
             "use_optimized_slvl = true;"])
 
     def test_each_loss_must_be_accepted_by_name(self):
-        conf = b"routing_engine ar_updn\nsharp_enabled 2\nvirt_enabled 1\n"
+        conf = b"routing_engine ar_dor\nsharp_enabled 2\nvirt_enabled 1\n"
         done = self.bring(conf, "--accept-loss", "sharp")
         self.assertIn("--accept-loss adaptive-routing,sharp", done.stderr)
         self.assertFalse((self.folder / "new").exists())
         self.assertEqual(self.bring(conf, "--accept-loss", "sharp,adaptive-routing").returncode, 0)
-        self.assertIn('routing_engine = "updn";', (self.folder / "new/smd.conf").read_text())
+        self.assertIn('routing_engine = "dor";', (self.folder / "new/smd.conf").read_text())
+
+    def test_adaptive_routing_comes_over(self):
+        done = self.bring(b"routing_engine ar_updn,dfp2\nar_sl_mask 0xFFFE\nar_mode 3\n"
+                          b"ar_transport_mask 0x0002\n")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertLessEqual({'routing_engine = "ar_updn,ar_dfp";', "adaptive_sl_mask = 65534;",
+                              "adaptive_transport_mask = 2;"},
+                             set((self.folder / "new/smd.conf").read_text().splitlines()))
+
+    def test_adaptive_routing_that_was_switched_off_stays_off(self):
+        self.assertEqual(self.bring(b"routing_engine ar_ftree\nar_mode 0\n").returncode, 0)
+        self.assertIn('routing_engine = "ftree";', (self.folder / "new/smd.conf").read_text())
 
     def test_a_bad_value_or_partition_file_stops_it(self):
         self.assertIn("opensm.conf:2:1: cannot import lmc", self.bring(b"\nlmc 9").stderr)

@@ -129,5 +129,5 @@ class Steering(LabTest):
         master = lab.start("h0", "--routing-engine", "ar_ftree,ftree,torus-2QoS").wait()
         routing = master.status()["routing"]
         self.assertEqual((routing["engine"], routing["vls"]), ("torus-2QoS", 4))
-        self.assertRegex(routing["declined"], "ar_ftree: adaptive .*; ftree: not a tree")
+        self.assertRegex(routing["declined"], "ar_ftree: not a tree.*; ftree: not a tree")
         self.assertIsNone(master.json("verify")["credit_loop"])

@@ -34,7 +34,7 @@ static void route(struct topology *topology, const char *text)
     const struct subnet *subnet = subnet_new(topology, &(struct routing_memo){0});
     for (size_t i = 0; subnet->top_lid < 1024 && i < COUNT_OF(chains); i++) {
         struct routing_request request = {.chain = chains[i], .lfts_file = lfts};
-        json_t *report = report_plan(subnet, request, NULL, &(struct error){0});
+        json_t *report = report_plan(subnet, request, NULL, NULL, &(struct error){0});
 
         assert(report);
         json_decref(report);

@@ -1,8 +1,8 @@
 /* Reading what NVIDIA's devices say of themselves, and `smctl probe`. */
 #include "tests/support/device_rig.h"
 
+#include "tests/support/adaptive_model.h"
 #include "tests/support/fabrics.h"
-#include "tests/support/nvidia_model.h"
 
 enum { AUDIT_MS = 11000, LONG_WHILE_MS = 120000, VENDOR = 0xff, SWITCHES = 5 };
 
@@ -19,14 +19,14 @@ static const struct node *known(const struct site *site, const char *name)
 static int set_up(void **state)
 {
     devices_set_up(state);
-    nvidia_model_install(devices.hardware);
+    adaptive_model_install(devices.hardware);
     return 0;
 }
 
 static void a_cold_start_asks_each_switch_once_and_the_audit_asks_the_rest(void **state)
 {
     devices_start();
-    assert_int_equal(devices.hardware->gets[VENDOR], SWITCHES);
+    assert_int_equal(devices.hardware->gets[VENDOR], 2 * SWITCHES); /* GeneralInfo, ARInfo */
     assert_true(node_has_capability(known(devices.master, "leaf0"), NVIDIA_ADAPTIVE_ROUTING));
     world_run(devices.world, AUDIT_MS);
     assert_true(node_has_capability(known(devices.standby, "h5"), NVIDIA_VIRTUALIZATION));

@@ -284,11 +284,11 @@ static void a_torus_survives_a_dead_link_in_every_ring_of_one_dimension(void **s
 
 static void each_engine_that_declines_says_why(void **state)
 {
-    struct routed routed = routed_new(test_ring(6), "ar_updn, FTREE,file,dor,minhop");
+    struct routed routed = routed_new(test_ring(6), "ar_dfp, FTREE,file,dor,minhop");
 
     assert_string_equal(routed.memo.engine, "auto");
-    assert_contains(routed.memo.declined,
-                    "ar_updn: adaptive routing is not supported yet; ftree: not a tree");
+    assert_contains(routed.memo.declined, "ar_dfp: not a Dragonfly+");
+    assert_contains(routed.memo.declined, "; ftree: not a tree");
     assert_contains(routed.memo.declined, "file: lfts_file is not set; dor: credit loop through s");
     assert_contains(routed.memo.declined, "; minhop: credit loop through s");
     routed.request = (struct routing_request){.chain = "torus-2QoS,dfsssp", .max_vls = 1};
