@@ -13,6 +13,7 @@
 #include "smd/state/last_seen.h"
 #include "smd/state/subnet_file.h"
 #include "smd/sweep/observer.h"
+#include "smd/telemetry/recorder.h"
 
 static struct sweep_parts sweep_parts(struct member *member, const struct member_setup *setup)
 {
@@ -154,8 +155,10 @@ static void build_telemetry(struct member *member, const struct member_setup *se
     member->poller = cluster_run_poller(
         member->cluster, (struct poller_parts){setup->loop, setup->port, member->replica,
                                                member->state, member->events, settings});
+    member->recorder = recorder_new(&(struct recorder_parts){
+        setup->loop, member->replica, member->state, settings, member->poller});
     member->queries = (struct query_sources){setup->loop, member->replica, member->state,
-                                             settings,    &member->status, &member->sa};
+                                             settings,    &member->status, &member->sa, member->events, member->recorder};
     member->sites = sites_new(setup->loop, member->replica, setup->port->guid);
     member->history =
         (struct history_sources){member->events, member->replica, setup->settings->name};
@@ -232,6 +235,7 @@ void member_free(struct member *member)
     cluster_free(member->cluster);
     sweeper_free(member->sweeper);
     replica_free(member->replica);
+    recorder_free(member->recorder);
     registry_free(member->registry);
     policy_state_free(member->policy);
     damage_free(member->damage);

@@ -46,6 +46,7 @@ struct member {
     struct routing_sources routing;
     struct sa_sources sa;
     struct poller *poller;
+    struct recorder *recorder;
     struct probe_sources probe;
     struct subnet_file *subnet_file;
     struct query_sources queries;

@@ -1,11 +1,20 @@
 /* The command "backup". */
 #include "sync/backup.h"
 #include "smd/control/control.h"
+#include "smd/state/records.h"
 
 static json_t *build_backup(void *records, json_t *arguments, struct failure *failure)
 {
-    json_t *backup = backup_from_records(records);
+    struct batch *kept = batch_new();
 
+    EACH(record, ((struct batch *)records)->changes) {
+        enum record_type type = record_type_of(record->key);
+
+        if (type == RECORD_TYPES || record_rows[type].keeping != RECORD_BULKY)
+            batch_add(kept, record->key, record->value, true);
+    }
+    json_t *backup = backup_from_records(kept);
+    batch_unref(kept);
     batch_unref(records);
     return backup;
 }

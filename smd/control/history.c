@@ -10,17 +10,20 @@ struct selection {
     const char *kind;
 };
 
+json_t *json_event(const struct event *event)
+{
+    return json_pack("{sI sI ss so so}", "number", (json_int_t)event->number, "time_ms",
+                     (json_int_t)event->time, "level", log_level_names[event->level], "kind",
+                     json_printable(event->kind), "text", json_printable(event->text));
+}
+
 static void select_event(void *context, const struct event *event)
 {
     struct selection *selection = context;
 
     if (event->time >= selection->since &&
         (!selection->kind || strcasecmp(selection->kind, event->kind) == 0))
-        json_array_append_new(
-            selection->events,
-            json_pack("{sI sI ss so so}", "number", (json_int_t)event->number, "time_ms",
-                      (json_int_t)event->time, "level", log_level_names[event->level], "kind",
-                      json_printable(event->kind), "text", json_printable(event->text)));
+        json_array_append_new(selection->events, json_event(event));
 }
 
 static json_t *build_events(void *history, json_t *arguments, struct failure *failure)

@@ -10,3 +10,5 @@ struct history_sources {
     struct replica *replica;
     const char *member_name;
 };
+
+json_t *json_event(const struct event *event);

@@ -1,6 +1,9 @@
 #include "smd/control/queries.h"
 
 #include <stdarg.h>
+#include <sys/param.h>
+
+#include "smd/telemetry/recorder.h"
 
 const char *const severity_names[] = {"notice", "warning", "critical"};
 
@@ -19,6 +22,11 @@ static json_t *build_answer(void *inputs, json_t *arguments, struct failure *fai
     snapshot_free(job->question.snapshot);
     json_decref(job->question.answers);
     seen_leaves_clear(&job->question.last_seen);
+    if (job->question.history)
+        link_history_free(job->question.history);
+    job_history_free(job->question.jobs);
+    if (job->question.events)
+        event_history_free(job->question.events);
     free(job);
     return result;
 }
@@ -47,6 +55,14 @@ void query_start(const struct query_sources *sources, struct call *call, query_a
     if (subnet)
         job.question.snapshot = snapshot_new(subnet, sources->replica, sources->settings,
                                              loop_wall_clock(sources->loop));
+    if (needs & NEEDS_HISTORY)
+        job.question.history = recorder_history(sources->recorder);
+    if (needs & NEEDS_JOBS)
+        job.question.jobs = job_history_take(sources->replica);
+    else if (needs & NEEDS_RUNNING_JOBS)
+        job.question.jobs = job_history_take_running(sources->replica);
+    if (needs & NEEDS_EVENTS)
+        job.question.events = events_since(sources->events, 0);
     call_answer_on_worker(call, build_answer, xmemdup(&job, sizeof(job)));
 }
 
@@ -79,6 +95,16 @@ bool question_pkey(struct question *question, uint16_t *pkey)
     if (text && !pkey_from_text(text, pkey, &question->error))
         question->outcome = OUTCOME_INVALID;
     return question->outcome == OUTCOME_OK;
+}
+
+bool question_span(struct question *question, millis *since, millis *until)
+{
+    *since = MAX(*since, (millis)number_at(question->arguments, "since_ms"));
+    if (*since > *until)
+        return refuse(question, OUTCOME_INVALID, "that time has not come yet");
+    if (json_object_get(question->arguments, "until_ms"))
+        *until = MIN(*until, (millis)number_at(question->arguments, "until_ms"));
+    return *since <= *until || refuse(question, OUTCOME_INVALID, "'until' is before 'since'");
 }
 
 json_t *json_port_end(const struct topology *topology, const struct port *port)

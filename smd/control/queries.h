@@ -4,6 +4,7 @@
 #include "smd/control/query_sources.h"
 #include "smd/state/last_seen.h"
 #include "smd/telemetry/findings.h"
+#include "smd/telemetry/link_history.h"
 
 /* One query under way. All of it is borrowed, and is the worker's alone. */
 struct question {
@@ -13,6 +14,10 @@ struct question {
     enum outcome outcome;
     struct error error;
     seen_leaves last_seen; /* with NEEDS_LAST_SEEN */
+    /* Each is NULL unless the query needs it. */
+    struct link_history *history;
+    struct job_history *jobs;
+    struct event_history *events;
 };
 
 enum query_need {
@@ -20,6 +25,10 @@ enum query_need {
     NEEDS_STATUS = 2,
     NEEDS_SA_STATS = 4, /* which only the master has */
     NEEDS_LAST_SEEN = 8,
+    NEEDS_JOBS = 16,
+    NEEDS_RUNNING_JOBS = 32,
+    NEEDS_EVENTS = 64,
+    NEEDS_HISTORY = 128,
 };
 
 /* Returns the result, or what `refuse` returns. */
@@ -37,6 +46,8 @@ json_t *refuse(struct question *question, enum outcome outcome, const char *form
 int question_choice(struct question *question, const char *name, const char *const *choices);
 /* The argument "pkey" without bit 15, or 0 if it is missing. Refuses one that is no P_Key. */
 bool question_pkey(struct question *question, uint16_t *pkey);
+/* Narrows a span of time to the arguments "since_ms" and "until_ms". Refuses to leave it empty. */
+bool question_span(struct question *question, millis *since, millis *until);
 
 /* {"name", "node_guid", "port", "lid"} */
 json_t *json_port_end(const struct topology *topology, const struct port *port);

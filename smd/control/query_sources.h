@@ -4,6 +4,9 @@
 #include "smd/control/sa.h"
 #include "smd/control/status.h"
 
+struct events;
+struct recorder;
+
 /* All borrowed. */
 struct query_sources {
     struct loop *loop;
@@ -12,4 +15,6 @@ struct query_sources {
     const struct settings *settings;
     const struct status_sources *status;
     const struct sa_sources *sa;
+    const struct events *events;
+    const struct recorder *recorder;
 };

@@ -14,7 +14,7 @@ enum record_type {
     RECORD_TYPES
 };
 
-enum record_keeping { RECORD_MIRRORED, RECORD_STORED, RECORD_VITAL };
+enum record_keeping { RECORD_MIRRORED, RECORD_STORED, RECORD_VITAL, RECORD_BULKY };
 
 struct record_row {
     const char *key;

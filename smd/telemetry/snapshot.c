@@ -22,6 +22,20 @@ struct snapshot *snapshot_new(const struct subnet *subnet, const struct replica 
     return snapshot;
 }
 
+struct snapshot *snapshot_copy_counters(const struct snapshot *snapshot)
+{
+    size_t count = snapshot->topology->nodes.count;
+    struct snapshot *copy = xmemdup(snapshot, sizeof(*snapshot));
+
+    subnet_ref(copy->subnet);
+    copy->cables = (cable_list){0};
+    copy->records = NEW_ARRAY(struct blob *, count);
+    copy->tallies = NEW_ARRAY(struct node_tallies *, count);
+    for (size_t i = 0; i < count; i++)
+        copy->records[i] = blob_ref(snapshot->records[i]);
+    return copy;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot)

@@ -19,6 +19,8 @@ struct snapshot {
 /* On the loop. It takes references of its own. */
 struct snapshot *snapshot_new(const struct subnet *subnet, const struct replica *replica,
                               const struct settings *limits, millis now);
+/* One for another worker, without the cables. */
+struct snapshot *snapshot_copy_counters(const struct snapshot *snapshot);
 /* Accepts NULL. */
 void snapshot_free(struct snapshot *snapshot);
 

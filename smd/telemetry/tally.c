@@ -107,14 +107,18 @@ static bool note_errors(struct tally *tally, uint64_t count, millis now)
            rates[ERROR_RATES - 1] >= (CLIMB_FACTOR + CLIMB_DOUBT / batch) * rates[0];
 }
 
+uint64_t physical_errors(const uint64_t counts[COUNTERS])
+{
+    return counts[SYMBOL_ERRORS] + counts[LINK_RECOVERIES] + counts[RECEIVE_ERRORS] +
+           counts[INTEGRITY_ERRORS] + counts[BUFFER_OVERRUNS];
+}
+
 static void weigh(struct tally *tally, const uint64_t *added, millis now,
                   const struct settings *limits)
 {
     /* A link that goes down, as in any reboot, counts errors and discards on the way. */
     bool stayed_up = !added[LINK_DOWNS];
-    uint64_t errors =
-        stayed_up * (added[SYMBOL_ERRORS] + added[LINK_RECOVERIES] + added[RECEIVE_ERRORS] +
-                     added[INTEGRITY_ERRORS] + added[BUFFER_OVERRUNS]);
+    uint64_t errors = stayed_up * physical_errors(added);
 
     tally->errors = faded(tally->errors, tally->time, now) + (float)errors;
     tally->discards =

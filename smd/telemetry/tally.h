@@ -79,6 +79,9 @@ void tally_add(struct tally *tally, const struct reading *reading, millis now,
 /* The port has cleared the counters that have a bit in `cleared`. */
 void tally_note_cleared(struct tally *tally, uint32_t cleared);
 
+/* The sum of those among `counts` that a bad cable raises. */
+uint64_t physical_errors(const uint64_t counts[COUNTERS]);
+
 /* What is left of a count that fades over an hour. Steady events hold it at their hourly rate. */
 float faded(float count, millis then, millis now);
 

@@ -1,0 +1,17 @@
+/* Times, as smctl takes and prints them: in the zone of whoever runs it. */
+#pragma once
+
+#include "smctl/command.h"
+
+/* Adds the argument NAME_ms if the option NAME was given. Returns 0, or the status to exit with. */
+int take_time_option(const struct invocation *invocation, const char *name);
+
+struct time_label {
+    char text[40];
+};
+
+/* Such as "2030-01-31 14:00:05". */
+struct time_label time_label(json_int_t ms);
+
+/* One line, which starts with its time. */
+void print_event(json_t *event);
