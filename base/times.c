@@ -88,8 +88,8 @@ static bool read_seconds_since_1970(const char *text, time_t *when)
 
     *when = (time_t)strtoll(text, NULL, 10);
     advance(&text, length);
-    return !*text && (length == DIGITS_OF_SECONDS ||
-                      (is_marked && length && length < DIGITS_OF_SECONDS));
+    return !*text &&
+           (length == DIGITS_OF_SECONDS || (is_marked && length && length < DIGITS_OF_SECONDS));
 }
 
 static bool take_time_of_day(const char **text, struct tm *date)

@@ -19,7 +19,8 @@ static void add_state(struct libscols_table *table, json_t *point)
     bool bounced = number_at(point, "downs") && strcmp(text_at(point, "state"), "down") != 0;
 
     table_add(table, "%s%s%s%s", text_at(point, "state"), bounced ? ",bounced" : "",
-              flag_at(point, "slow") ? ",slow" : "", flag_at(point, "congested") ? ",congested" : "");
+              flag_at(point, "slow") ? ",slow" : "",
+              flag_at(point, "congested") ? ",congested" : "");
 }
 
 static void show_points(json_t *points)
@@ -84,7 +85,8 @@ static void show_cause(size_t index, json_t *cause)
     size_t at;
 
     printf("\n%2zu. %s\n    Seen from %s to %s.\n", index + 1, text_at(cause, "text"),
-           time_label(number_at(cause, "from_ms")).text, time_label(number_at(cause, "to_ms")).text);
+           time_label(number_at(cause, "from_ms")).text,
+           time_label(number_at(cause, "to_ms")).text);
     json_array_foreach(sharers, at, name)
         printf("%s%s", at ? ", " : "    Jobs that shared it: ", json_string_value(name));
     if (json_array_size(sharers))

@@ -157,8 +157,9 @@ static void build_telemetry(struct member *member, const struct member_setup *se
                                                member->state, member->events, settings});
     member->recorder = recorder_new(&(struct recorder_parts){
         setup->loop, member->replica, member->state, settings, member->poller});
-    member->queries = (struct query_sources){setup->loop, member->replica, member->state,
-                                             settings,    &member->status, &member->sa, member->events, member->recorder};
+    member->queries =
+        (struct query_sources){setup->loop,     member->replica, member->state,  settings,
+                               &member->status, &member->sa,     member->events, member->recorder};
     member->sites = sites_new(setup->loop, member->replica, setup->port->guid);
     member->history =
         (struct history_sources){member->events, member->replica, setup->settings->name};

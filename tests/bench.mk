@@ -20,6 +20,14 @@ bench-jobs: bench-tools
 bench-partitions: bench-tools
 	@$(BENCH_PYTHON) tests/bench/partitions.py
 
+.PHONY: bench-history
+bench-history: $(BUILD)/bench/history
+	@$<
+
+$(BUILD)/bench/history: $(BUILD)/objects/tests/bench/history.o $(BUILD)/libsupport.a $(SMD_ARCHIVES)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LDLIBS)
+
 bench-tools:
 	@deploy/install-packages build simulate test
 	@$(MAKE) all $(BUILD)/tests/count_smps.so $(BUILD)/bench/ask_paths

@@ -61,8 +61,8 @@ groups:
         annotations:
           summary: Subnet Administration is dropping requests. See `smctl sa top`.
       - alert: SmdPortProblem
-        expr: max by (job, guid, node, port, kind) (smd_port_problem{severity!="notice"})
+        expr: max by (job, guid, node, port, host, peer, peer_port, kind) (smd_port_problem{severity!="notice"})
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.node }}[{{ $labels.port }}]: {{ $labels.kind }}. See `smctl health`."
+          summary: "{{ $labels.node }}[{{ $labels.port }}]{{ if $labels.peer }} to {{ $labels.peer }}[{{ $labels.peer_port }}]{{ end }}: {{ $labels.kind }}. See `smctl health`."

@@ -90,7 +90,8 @@ static bool find_hosts(struct question *question, const struct inquiry *inquiry,
     hosts.is_known = NEW_ARRAY(bool, hosts.names.count);
     SORT(hosts.names, compare_names);
     if (good)
-        link_history_each(question->history, inquiry->since, inquiry->until, add_lost_ports, &hosts);
+        link_history_each(question->history, inquiry->since, inquiry->until, add_lost_ports,
+                          &hosts);
     if (!good || !add_present_ports(question, &hosts)) {
         struct error why = question->error;
 
@@ -226,14 +227,14 @@ static json_t *report(struct question *question, const struct inquiry *inquiry)
     for (size_t i = 0; i < listed; i++)
         json_array_append_new(causes, json_cause(&diagnosis.suspects.items[i]));
     event_history_each(question->events, select_event, &selection);
-    json_t *result = json_pack(
-        "{so? sI sI ss so sI so sI so}", "job",
-        inquiry->job ? json_printable(inquiry->job->name) : NULL, "since_ms",
-        (json_int_t)inquiry->since, "until_ms", (json_int_t)inquiry->until, "verdict",
-        verdict_of(&diagnosis), "causes", causes, "causes_left_out",
-        (json_int_t)(diagnosis.suspects.count - listed), "events", selection.events,
-        "events_left_out", (json_int_t)selection.left_out, "notes",
-        list_notes(question, inquiry, &diagnosis, selection.begins_later));
+    json_t *result =
+        json_pack("{so? sI sI ss so sI so sI so}", "job",
+                  inquiry->job ? json_printable(inquiry->job->name) : NULL, "since_ms",
+                  (json_int_t)inquiry->since, "until_ms", (json_int_t)inquiry->until, "verdict",
+                  verdict_of(&diagnosis), "causes", causes, "causes_left_out",
+                  (json_int_t)(diagnosis.suspects.count - listed), "events", selection.events,
+                  "events_left_out", (json_int_t)selection.left_out, "notes",
+                  list_notes(question, inquiry, &diagnosis, selection.begins_later));
     diagnosis_clear(&diagnosis);
     return result;
 }
@@ -288,7 +289,8 @@ static json_t *answer_diagnose(struct question *question)
 
     if (!question_span(question, &inquiry.since, &inquiry.until))
         return NULL;
-    /* A job that was requeued has run more than once under its name, and the times say which run. */
+    /* A job that was requeued has run more than once under its name, and the times say which run.
+     */
     job_history_each(question->jobs, inquiry.since, inquiry.until, match_job, &search);
     inquiry.job = search.found;
     if (search.found)

@@ -178,7 +178,8 @@ static bool find_port(struct question *question, millis since, struct series *se
         return refuse(question, OUTCOME_INVALID, "%s is a switch; name a port, as in '%s[1]'",
                       name->text, text);
     const struct port *port =
-        found.port ? found.port : lookup_end_port(question->snapshot->subnet, text, &question->error);
+        found.port ? found.port
+                   : lookup_end_port(question->snapshot->subnet, text, &question->error);
     series->node_guid = found.node->guid;
     series->port = port ? port->number : 1;
     return true;
@@ -221,9 +222,10 @@ static void add_cabling(json_t *map, const struct link_list *list, const struct 
     for (size_t i = 0; i < list->record->n_nodes; i++) {
         const Smd__ListedNode *node = list->record->nodes[i];
 
-        json_array_append_new(
-            nodes, json_pack("[s o i i]", link_end_node_label((struct link_end){node}, topology).text,
-                             json_guid(node->guid), node->lid, node->level));
+        json_array_append_new(nodes,
+                              json_pack("[s o i i]",
+                                        link_end_node_label((struct link_end){node}, topology).text,
+                                        json_guid(node->guid), node->lid, node->level));
     }
     for (uint32_t i = 0; i < 2 * list->count; i++) {
         struct link_end end = link_end(list, i / 2, (int)(i % 2));

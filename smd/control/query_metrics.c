@@ -1,7 +1,5 @@
 /* The query "metrics", in Prometheus's text format. */
-#include <inttypes.h>
-
-#include "smd/control/queries.h"
+#include "smd/control/metrics.h"
 
 /* A number in another command's answer, by its path there. */
 static const struct figure {
@@ -41,7 +39,7 @@ static const struct figure {
 
 static const char *const states[] = {"master", "standby", "discovering", "not-active"};
 
-static void declare(FILE *out, const char *name, const char *help)
+void metric_declare(FILE *out, const char *name, const char *help)
 {
     const char *suffix = strrchr(name, '_');
 
@@ -49,8 +47,7 @@ static void declare(FILE *out, const char *name, const char *help)
             suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
 }
 
-/* `text` is printable, so it holds no newline. */
-static void write_quoted(FILE *out, const char *text)
+void metric_quote(FILE *out, const char *text)
 {
     fputc('"', out);
     for (; text && *text; text++) {
@@ -61,11 +58,10 @@ static void write_quoted(FILE *out, const char *text)
     fputc('"', out);
 }
 
-static void write_labelled(FILE *out, const char *name, const char *label, const char *text,
-                           double value)
+void metric_write(FILE *out, const char *name, const char *label, const char *text, double value)
 {
     fprintf(out, "smd_%s{%s=", name, label);
-    write_quoted(out, text);
+    metric_quote(out, text);
     fprintf(out, "} %.15g\n", value);
 }
 
@@ -83,14 +79,14 @@ static void write_figures(FILE *out, json_t *answers)
             value = json_object_get(value, figure->path[i]);
         if (!value)
             continue;
-        declare(out, figure->name, figure->help);
+        metric_declare(out, figure->name, figure->help);
         fprintf(out, "smd_%s %.15g\n", figure->name, number_of(value) * figure->unit);
     }
 }
 
 static void write_gauge(FILE *out, const char *name, const char *help, size_t value)
 {
-    declare(out, name, help);
+    metric_declare(out, name, help);
     fprintf(out, "smd_%s %zu\n", name, value);
 }
 
@@ -100,12 +96,12 @@ static void write_for_members(FILE *out, json_t *members, const char *name, cons
     size_t index;
     json_t *sm;
 
-    declare(out, name, help);
+    metric_declare(out, name, help);
     json_array_foreach(members, index, sm) {
         if (flag_at(sm, "foreign") || json_is_null(json_object_get(sm, key)))
             continue;
         fprintf(out, "smd_%s{guid=\"%s\",member=", name, string_at(sm, "guid"));
-        write_quoted(out, string_at(sm, "name"));
+        metric_quote(out, string_at(sm, "name"));
         fprintf(out, "} %.15g\n", number_of(json_object_get(sm, key)) * unit);
     }
 }
@@ -115,7 +111,7 @@ static void write_roles(FILE *out, json_t *members)
     size_t standbys = 0, foreign = 0, index;
     json_t *sm;
 
-    declare(out, "role", "1 for the state that this member is in");
+    metric_declare(out, "role", "1 for the state that this member is in");
     json_array_foreach(members, index, sm) {
         bool is_foreign = flag_at(sm, "foreign");
 
@@ -123,8 +119,8 @@ static void write_roles(FILE *out, json_t *members)
         standbys +=
             !is_foreign && flag_at(sm, "in_sync") && strcmp(string_at(sm, "state"), "standby") == 0;
         for (size_t i = 0; flag_at(sm, "self") && i < COUNT_OF(states); i++)
-            write_labelled(out, "role", "role", states[i],
-                           strcmp(string_at(sm, "state"), states[i]) == 0);
+            metric_write(out, "role", "role", states[i],
+                         strcmp(string_at(sm, "state"), states[i]) == 0);
     }
     write_gauge(out, "members", "Members of the cluster, running or not",
                 json_array_size(members) - foreign);
@@ -137,8 +133,8 @@ static void write_cluster(FILE *out, json_t *status)
     json_t *members = json_object_get(status, "members");
     const char *engine = string_at(json_object_get(status, "subnet"), "engine");
 
-    declare(out, "build_info", "This member's version");
-    write_labelled(out, "build_info", "version", string_at(status, "version"), 1);
+    metric_declare(out, "build_info", "This member's version");
+    metric_write(out, "build_info", "version", string_at(status, "version"), 1);
     write_roles(out, members);
     write_for_members(out, members, "member_in_sync", "in_sync", 1,
                       "Whether its mirror is current");
@@ -148,9 +144,9 @@ static void write_cluster(FILE *out, json_t *status)
                 string_at(json_object_get(status, "sweep"), "problem") != NULL);
     write_gauge(out, "warnings", "Warnings in `smctl status`",
                 json_array_size(json_object_get(status, "warnings")));
-    declare(out, "routing_engine_info", "The engine that made the routes in force");
+    metric_declare(out, "routing_engine_info", "The engine that made the routes in force");
     if (engine)
-        write_labelled(out, "routing_engine_info", "engine", engine, 1);
+        metric_write(out, "routing_engine_info", "engine", engine, 1);
 }
 
 static void write_each_of(FILE *out, json_t *numbers, const char *prefix, const char *suffix,
@@ -167,82 +163,9 @@ static void write_each_of(FILE *out, json_t *numbers, const char *prefix, const 
     }
 }
 
-/* Leaves the braces open. */
-static void begin_port(FILE *out, const char *name, const struct topology *topology,
-                       const struct port *port)
-{
-    const struct node *node = port_node(topology, port);
-
-    fprintf(out, "smd_%s{guid=\"0x%016" PRIx64 "\",port=\"%u\",node=", name, node->guid,
-            port->number);
-    write_quoted(out, node_label(node).text);
-}
-
-static void write_findings(FILE *out, const struct topology *topology, const findings *found,
-                           bool by_port)
-{
-    size_t counts[FINDING_KINDS] = {0};
-
-    declare(out, "port_problem", "1 for each problem that `smctl health` finds at a port");
-    EACH(finding, *found) {
-        bool repeats = finding > found->items && finding[-1].port == finding->port &&
-                       finding[-1].kind == finding->kind;
-
-        counts[finding->kind]++;
-        if (!by_port || repeats)
-            continue;
-        begin_port(out, "port_problem", topology, finding->port);
-        fprintf(out, ",kind=\"%s\",severity=\"%s\"} 1\n", finding_names[finding->kind],
-                severity_names[finding->severity]);
-    }
-    declare(out, "problems", "Problems that `smctl health` finds on the fabric");
-    for (int kind = 0; kind < FINDING_KINDS; kind++)
-        write_labelled(out, "problems", "kind", finding_names[kind], (double)counts[kind]);
-}
-
-/* A fabric may have 70,000 ports, so a counter of errors appears only once it has counted one. */
-static void write_ports(FILE *out, struct snapshot *snapshot, const bool *wanted)
-{
-    for (int counter = 0; counter < COUNTERS; counter++) {
-        bool always = counter == TRANSMIT_BYTES || counter == RECEIVE_BYTES;
-        char name[64];
-
-        if (counter == TRANSMIT_PACKETS || counter == RECEIVE_PACKETS)
-            continue;
-        snprintf(name, sizeof(name), "port_%s_total", counter_kinds[counter].name);
-        declare(out, name, counter_kinds[counter].meaning);
-        EACH_PORT(port, snapshot->topology) {
-            const struct tally *tally = snapshot_tally(snapshot, port);
-
-            if (!wanted[port_index(snapshot->topology, port)] || !tally->time ||
-                (!always && !tally->totals[counter]))
-                continue;
-            begin_port(out, name, snapshot->topology, port);
-            fprintf(out, "} %" PRIu64 "\n", tally->totals[counter]);
-        }
-    }
-}
-
-enum { EVERY_PORT, TROUBLED_PORTS, NO_PORTS };
-
-static void write_fabric(FILE *out, struct snapshot *snapshot, int ports)
-{
-    findings found = findings_collect(snapshot);
-    bool *wanted = NEW_ARRAY(bool, snapshot->topology->ports.count);
-
-    memset(wanted, ports == EVERY_PORT, snapshot->topology->ports.count);
-    EACH(finding, found)
-        wanted[port_index(snapshot->topology, finding->port)] = true;
-    write_findings(out, snapshot->topology, &found, ports != NO_PORTS);
-    if (ports != NO_PORTS)
-        write_ports(out, snapshot, wanted);
-    free(wanted);
-    free(found.items);
-}
-
 json_t *answer_metrics(struct question *question)
 {
-    int ports =
+    enum metered_ports ports =
         question_choice(question, "ports", (const char *[]){"all", "problems", "none", NULL});
     json_t *sa = json_object_get(question->answers, "sa-stats");
     char *text;
@@ -256,11 +179,11 @@ json_t *answer_metrics(struct question *question)
     write_each_of(out, json_object_get(sa, "registered"), "sa_registered_", "",
                   "Held by Subnet Administration for the hosts");
     if (question->snapshot)
-        write_fabric(out, question->snapshot, ports);
+        metrics_write_fabric(out, question->snapshot, question->jobs, ports);
     return json_stream_text(out, &text, &size);
 }
 
 void serve_metrics(void *sources, struct call *call, json_t *arguments)
 {
-    query_start(sources, call, answer_metrics, NEEDS_STATUS | NEEDS_SA_STATS);
+    query_start(sources, call, answer_metrics, NEEDS_STATUS | NEEDS_SA_STATS | NEEDS_RUNNING_JOBS);
 }

@@ -69,8 +69,7 @@ char *suspect_describe(const struct suspect *suspect)
 /* A node names itself, so only a plain name goes into a command that someone may paste. */
 static struct label as_argument(const struct suspect_end *end)
 {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     const char *name = end->node.text;
     struct label label;
 

@@ -18,6 +18,9 @@ enum {
     WEIGHT_TRIFLE = 5,
 };
 
+/* Congestion for less than this share of the time explains little. */
+#define BRIEF_SHARE 0.05
+
 struct search {
     const struct inquiry *inquiry;
     struct diagnosis diagnosis;
@@ -127,8 +130,6 @@ static unsigned find_symptoms(const struct inquiry *inquiry, const Smd__LinkSamp
     bool is_later = sample->from_ms > inquiry->until;
     bool fell_later = state->down_ms > inquiry->until && state->downs == 1;
     bool fell_earlier = state->down_ms && state->down_ms < inquiry->since;
-    bool was_idle = bearing == BEARS_BESIDE && state->flags & LINK_AVOIDED && !inquiry->job &&
-                    !link_has_counts(state);
 
     /* A link that goes down, as in any reboot, counts errors and discards on the way. */
     for (int end = 0; end < 2 && state->downs; end++)
@@ -136,7 +137,8 @@ static unsigned find_symptoms(const struct inquiry *inquiry, const Smd__LinkSamp
     if (fell_later || fell_earlier)
         state->downs = 0;
     bool is_down = state->downs || (!(state->flags & LINK_UP) && !fell_later && !is_later);
-    if (was_idle || (bearing == BEARS_BESIDE && inquiry->job))
+    /* Only of a job is it known that its routes did not take the link. */
+    if (bearing == BEARS_BESIDE && inquiry->job)
         return (unsigned)is_down << SYMPTOM_DOWN;
     return (unsigned)is_down << SYMPTOM_DOWN |
            (unsigned)(state->errors[0] || state->errors[1]) << SYMPTOM_ERRORS |
@@ -191,7 +193,8 @@ static void add_sharers(struct search *search, const Smd__LinkSample *sample, ui
         if (is_own(inquiry, job) || job->started_ms > inquiry->until ||
             (job->ended_ms && job->ended_ms < inquiry->since))
             continue;
-        for (const uint32_t *link = job->on_routes; link < job->on_routes + job->n_on_routes; link++)
+        for (const uint32_t *link = job->on_routes; link < job->on_routes + job->n_on_routes;
+             link++)
             if (*link < links && search->suspect_by_link[*link] != NONE)
                 add_sharer(&search->diagnosis.suspects.items[search->suspect_by_link[*link]],
                            job->name);
@@ -209,7 +212,8 @@ static bool read_sample(void *context, const Smd__LinkSample *sample, const stru
     memset(search->suspect_by_link, 0xff, list->count * sizeof(uint32_t));
     search->diagnosis.covered += when.length;
     for (size_t i = 0; !search->diagnosis.has_counters && i < search->today.links.count; i++)
-        search->diagnosis.has_counters = sample_link(sample, search->today.links.items[i]).load[0] >= 0;
+        search->diagnosis.has_counters =
+            sample_link(sample, search->today.links.items[i]).load[0] >= 0;
 
     const struct link_set *set = links_then(search, sample, list);
     EACH(link, set->links) {
@@ -266,6 +270,8 @@ static double weigh(const struct suspect *suspect, enum symptom symptom,
         return weigh_count(ends[0].discards + ends[1].discards, episode, limits->link_discard_limit,
                            WEIGHT_DISCARDS);
     default:
+        if (share < BRIEF_SHARE)
+            return 2 * WEIGHT_TRIFLE + share;
         /* Congestion spreads backwards from a full link, to others that wait with little load. */
         return WEIGHT_CONGESTION + 12 * share + 12 * fmax(ends[0].most_load, ends[1].most_load) +
                (suspect->sharers.count ? 3 : 0) +

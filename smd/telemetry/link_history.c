@@ -171,10 +171,9 @@ bool link_history_trim(struct replica *replica, uint64_t bytes)
 
     sort(history);
     while (sample + list < DELETIONS_IN_A_TURN) {
-        if (list < lists->count &&
-            (sample == samples->count ||
-             (list + 1 < lists->count &&
-              lists->items[list + 1].time <= samples->items[sample].time))) {
+        if (list < lists->count && (sample == samples->count ||
+                                    (list + 1 < lists->count &&
+                                     lists->items[list + 1].time <= samples->items[sample].time))) {
             size -= lists->items[list].packed->size;
             record_delete(replica, record_key(RECORD_LINK_LIST, lists->items[list++].time));
         } else if (size > bytes || samples->count - sample > MOST_SAMPLES) {

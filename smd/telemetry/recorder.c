@@ -32,6 +32,7 @@ struct recorder {
     struct routing_then losses[LOSSES_KEPT];
     size_t loss_count;
     uint64_t rounds_at_start;
+    bool starts_unread; /* no counter had been read at its start */
 
     size_t last_size;
     uint64_t trimmed_to; /* the size that the records are known to fit; else NEVER */
@@ -49,9 +50,9 @@ static struct snapshot *take_snapshot(const struct recorder_parts *parts)
 {
     const struct subnet *subnet = state_subnet(parts->state);
 
-    return subnet ? snapshot_new(subnet, parts->replica, parts->settings,
-                                 loop_wall_clock(parts->loop))
-                  : NULL;
+    return subnet
+               ? snapshot_new(subnet, parts->replica, parts->settings, loop_wall_clock(parts->loop))
+               : NULL;
 }
 
 /* Takes over `start`, which may be NULL. */
@@ -60,6 +61,7 @@ static void begin_sample(struct recorder *recorder, struct snapshot *start)
     forget_start(recorder);
     recorder->start = start;
     recorder->rounds_at_start = poller_counts(recorder->parts.poller).rounds;
+    recorder->starts_unread = !records_exist(recorder->parts.replica, RECORD_COUNTERS);
 }
 
 static void add_routing(struct sampling *sampling, const struct subnet *subnet, millis time)
@@ -161,10 +163,12 @@ static bool is_due(const struct recorder *recorder, millis age)
 {
     const struct settings *settings = recorder->parts.settings;
     millis pause = (millis)recorder->last_size * HISTORY_SPAN_MS / room(recorder);
+    bool has_round = poller_counts(recorder->parts.poller).rounds != recorder->rounds_at_start;
 
-    return age >= MAX(pause, settings->history_interval_ms) &&
-           (poller_counts(recorder->parts.poller).rounds != recorder->rounds_at_start ||
-            !settings->counter_interval_ms || age >= LONGEST_WAIT_FOR_ROUND_MS);
+    /* Exact counts need a first reading to start from, so that is not kept waiting. */
+    return age >= MAX(pause,
+                      has_round && recorder->starts_unread ? 0 : settings->history_interval_ms) &&
+           (has_round || !settings->counter_interval_ms || age >= LONGEST_WAIT_FOR_ROUND_MS);
 }
 
 static void on_tick(void *context)
@@ -182,7 +186,8 @@ static void on_tick(void *context)
         recorder->trimmed_to = room(recorder);
     if (recorder->work || !state_subnet(parts->state))
         return;
-    millis age = recorder->start && recorder->start->now <= now ? now - recorder->start->now : NEVER;
+    millis age =
+        recorder->start && recorder->start->now <= now ? now - recorder->start->now : NEVER;
     bool records = leads && room(recorder) && age != NEVER;
     if (records && !is_due(recorder, age))
         return;

@@ -11,7 +11,7 @@ struct route_links {
     VECTOR(uint32_t) out_of_service;
     /* A node is marked while its entry equals `mark`, so that nothing needs clearing. */
     uint64_t mark;
-    uint64_t *passed;            /* by node of the topology */
+    uint64_t *passed;             /* by node of the topology */
     uint64_t *on_routes, *leaves; /* by node of the list */
 };
 
@@ -45,7 +45,9 @@ struct route_links *route_links_new(const struct link_list *list, const struct t
 {
     struct route_links *routes = NEW(struct route_links);
 
-    *routes = (struct route_links){list, topology, NEW_ARRAY(uint32_t, topology->ports.count),
+    *routes = (struct route_links){list,
+                                   topology,
+                                   NEW_ARRAY(uint32_t, topology->ports.count),
                                    .passed = NEW_ARRAY(uint64_t, topology->nodes.count),
                                    .on_routes = NEW_ARRAY(uint64_t, list->record->n_nodes),
                                    .leaves = NEW_ARRAY(uint64_t, list->record->n_nodes)};

@@ -7,7 +7,8 @@
 enum bearing {
     BEARS_NOT,
     /* A link between switches that is down or avoided, at a leaf of the ports or between two
-     * switches of their routes. The routes may have used it before, and are more crowded without. */
+     * switches of their routes. The routes may have used it before, and are more crowded without.
+     */
     BEARS_BESIDE,
     BEARS_ON, /* on the routes, or a port's own link */
 };

@@ -89,11 +89,14 @@ static void read_end(const struct sampling *sampling, const struct port *port, i
         state->errors[end] = physical_errors(added);
         state->discards[end] = added[TRANSMIT_DISCARDS];
         /* A port tells of a loss only once it is back, and an earlier sample has that one. */
-        bool is_known = added[LINK_DOWNS] && seen_down >= before->time &&
-                        seen_down <= sampling->start->now;
+        bool is_known =
+            added[LINK_DOWNS] && seen_down >= before->time && seen_down <= sampling->start->now;
         state->downs = MAX(state->downs, (unsigned)added[LINK_DOWNS] - is_known);
+    } else if (tally_has_one_reading(after)) {
+        return;
     } else {
-        /* Its totals began anew, with all that the port had ever counted. */
+        /* Its totals began anew, with all that the port had ever counted. The hourly counts did
+         * not, and have faded only a little. */
         state->errors[end] = (uint64_t)llroundf(after->errors);
         state->discards[end] = (uint64_t)llroundf(after->discards);
     }

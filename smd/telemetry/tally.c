@@ -163,6 +163,11 @@ void tally_add(struct tally *tally, const struct reading *reading, millis now,
     tally->time = now;
 }
 
+bool tally_has_one_reading(const struct tally *tally)
+{
+    return tally->error_time == tally->time && tally->error_rates[ERROR_RATES - 1] == 0;
+}
+
 void tally_note_cleared(struct tally *tally, uint32_t cleared)
 {
     for (int i = 0; i < COUNTERS; i++)

@@ -76,6 +76,8 @@ uint32_t reading_nearly_full(const struct reading *reading);
 /* What the port had counted before its first reading goes into the totals, and raises nothing. */
 void tally_add(struct tally *tally, const struct reading *reading, millis now,
                const struct settings *limits);
+/* Then it has no rates yet. */
+bool tally_has_one_reading(const struct tally *tally);
 /* The port has cleared the counters that have a bit in `cleared`. */
 void tally_note_cleared(struct tally *tally, uint32_t cleared);
 

@@ -28,10 +28,11 @@ class Prometheus(WebTest):
     def test_metrics_are_clean_and_are_those_that_the_shipped_files_use(self):
         lab = self.open_lab(with_description(nets.fat_tree(), "h3", HOSTILE))
         master, standby = self.serve(lab, "h0", "h7")
+        master.must("job", "start", "train", "h1,h2")
         wait_for("a reading", lambda: master.status()["counters"]["rounds"])
         set_counter(lab, "h3[1]", "SymbolErrorCounter", 500)
         label = json.dumps(HOSTILE.replace("\x1b", "?"))
-        line = f'port_symbol_errors_total{{guid="0x0000000000100006",port="1",node={label}}} 500'
+        line = f'port_symbol_errors_total{{guid="0x0000000000100006",port="1",node={label},'
         wait_for("the errors", lambda: line in standby.web.get("/metrics?ports=problems").text)
         for member in standby, master:
             text = member.web.get("/metrics").text

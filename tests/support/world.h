@@ -45,6 +45,8 @@ struct world {
     /* Gets the SA packets that are addressed to a host without a member. */
     void (*host_receives)(void *context, const struct port *host, const struct mad *mad);
     void *host_context;
+    /* Fills in the reply of a performance agent. Without it, no node answers for its counters. */
+    void (*answers_counters)(const struct port *end, struct umad_packet *packet);
 
     struct packet *packets;
     VECTOR(struct wire *) wires;

@@ -123,6 +123,17 @@ static void reach_congestion_agent(struct world *world, const struct port *from,
                                           .bytes = blob_copy(&mad, sizeof(mad))});
 }
 
+static void reach_performance_agent(struct world *world, struct packet *packet)
+{
+    struct blob *bytes = blob_copy(packet->bytes->bytes, packet->bytes->size);
+    struct umad_packet *reply = (struct umad_packet *)bytes->bytes;
+
+    world->answers_counters(packet->port, reply);
+    reply->mad_hdr.method = UMAD_METHOD_GET_RESP;
+    world_post(world, (struct packet){world->now + 1, reach_lid, .port = packet->port,
+                                      .address = packet->address, .bytes = bytes});
+}
+
 static void reach_lid(struct world *world, struct packet *packet)
 {
     const struct umad_hdr *header = (const void *)packet->bytes->bytes;
@@ -139,6 +150,9 @@ static void reach_lid(struct world *world, struct packet *packet)
         take_repress(world, packet->port, (const void *)header);
     else if (header->mgmt_class == UMAD_CLASS_CONG_MGMT && !mad_is_response(header))
         reach_congestion_agent(world, from, packet);
+    else if (header->mgmt_class == UMAD_CLASS_PERF_MGMT && !mad_is_response(header) &&
+             world->answers_counters)
+        reach_performance_agent(world, packet);
     else if (header->mgmt_class == UMAD_CLASS_SUBN_ADM && world->host_receives &&
              (mad_is_response(header) || header->method == UMAD_METHOD_REPORT) &&
              header->method != UMAD_METHOD_REPORT_RESP)
