@@ -35,7 +35,7 @@ bool link_has_counts(const struct link_state *state)
 
 bool link_is_in_trouble(const struct link_state *state)
 {
-    return (state->flags & ~LINK_AVOIDED) != LINK_UP || link_has_counts(state);
+    return (state->flags & ~(LINK_AVOIDED | LINK_FDR10)) != LINK_UP || link_has_counts(state);
 }
 
 static void read_counts(const Smd__LinkSample *sample, uint32_t link, struct link_state *state)
@@ -75,7 +75,9 @@ struct link_state sample_link(const Smd__LinkSample *sample, uint32_t link)
 double link_bytes_a_second(const struct link_state *state)
 {
     /* Up to QDR, a rate counts the ten bits that carry eight. */
-    return 1e6 * state->lanes * lane_speeds[state->speed].mbps / (state->speed <= QDR ? 10 : 8);
+    bool is_8b10b = state->speed <= QDR && !(state->flags & LINK_FDR10);
+
+    return 1e6 * state->lanes * lane_speeds[state->speed].mbps / (is_8b10b ? 10 : 8);
 }
 
 struct label link_state_rate(const struct link_state *state)
@@ -83,7 +85,7 @@ struct label link_state_rate(const struct link_state *state)
     struct label label;
 
     snprintf(label.text, sizeof(label.text), "%ux %s", state->lanes,
-             lane_speeds[state->speed].name);
+             state->flags & LINK_FDR10 ? "FDR10" : lane_speeds[state->speed].name);
     return label;
 }
 

@@ -10,6 +10,7 @@ enum link_flag {
     LINK_SLOW = 2, /* narrower or slower than it should be */
     LINK_CONGESTED = 4,
     LINK_AVOIDED = 8, /* drained, or in quarantine */
+    LINK_FDR10 = 16,  /* which passes for QDR */
 };
 
 /* This layout is stored. Each array has an entry for each end. */

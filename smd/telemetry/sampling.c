@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "fabric/nvidia.h"
 #include "fabric/speeds.h"
 #include "smd/telemetry/findings.h"
 #include "smd/telemetry/link_sample.h"
@@ -123,6 +124,8 @@ static void read_link(struct draft *draft, uint32_t link)
     state->flags = LINK_UP | (port->flags & PORT_AVOIDED ? LINK_AVOIDED : 0);
     state->lanes = port_lanes(port);
     state->speed = (unsigned)(port_speed(topology, port) - lane_speeds);
+    if (state->speed == QDR && port_runs_fdr10(topology, port))
+        state->flags |= LINK_FDR10;
     read_end(draft->sampling, port, 0, seen_down, state);
     read_end(draft->sampling, port_peer(topology, port), 1, seen_down, state);
 }

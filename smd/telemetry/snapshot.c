@@ -1,4 +1,5 @@
 #include "smd/telemetry/snapshot.h"
+#include "fabric/nvidia.h"
 #include "fabric/speeds.h"
 
 #include <sys/param.h>
@@ -68,7 +69,8 @@ const struct tally *snapshot_tally(struct snapshot *snapshot, const struct port 
 double snapshot_load(struct snapshot *snapshot, const struct port *port)
 {
     /* Up to QDR, a rate counts the ten bits that carry eight. */
-    bool is_8b10b = port->mbps <= 10000 * port_lanes(port);
+    bool is_8b10b =
+        port->mbps <= 10000 * port_lanes(port) && !port_runs_fdr10(snapshot->topology, port);
     double bytes_a_second = port->mbps * 1e6 / (is_8b10b ? 10 : 8);
 
     return port->mbps ? MIN(snapshot_tally(snapshot, port)->sent / bytes_a_second, 1) : 0;
