@@ -20,8 +20,9 @@ enum {
     {name, ARGUMENT_##type, PLACE_OPTIONAL_WORD, label, __VA_ARGS__}
 #define OPTION(name, type, label, ...) {name, ARGUMENT_##type, PLACE_OPTION, label, __VA_ARGS__}
 #define FLAG(name, ...) {name, ARGUMENT_BOOLEAN, PLACE_OPTION, NULL, __VA_ARGS__}
-#define API_ONLY(name, type) {name, ARGUMENT_##type, PLACE_NONE}
+#define API_ONLY(name, type, ...) {name, ARGUMENT_##type, PLACE_NONE, NULL, __VA_ARGS__}
 #define LOCAL .is_local = true
+#define SECRET .is_secret = true
 // clang-format on
 
 const struct command commands[] = {
@@ -32,6 +33,22 @@ const struct command commands[] = {
 };
 
 const size_t command_count = COUNT_OF(commands);
+
+const char *const role_names[] = {"none",     "reader",        "scheduler", "tenant",
+                                  "operator", "administrator", NULL};
+
+enum user_role role_named(const char *name)
+{
+    for (enum user_role role = ROLE_READER; role <= ROLE_ADMINISTRATOR; role++)
+        if (strcmp(role_names[role], name) == 0)
+            return role;
+    return ROLE_NONE;
+}
+
+bool role_allows(enum user_role held, enum user_role needed)
+{
+    return held >= needed && !(held == ROLE_TENANT && needed == ROLE_SCHEDULER);
+}
 
 const struct command *command_find(const char *name)
 {

@@ -7,8 +7,21 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* Each role may do all that the ones before it may. */
-enum user_role { ROLE_NONE, ROLE_READER, ROLE_ADMINISTRATOR };
+/* Each role may do all that the ones before it may, except that a tenant runs no jobs. */
+enum user_role {
+    ROLE_NONE,
+    ROLE_READER,
+    ROLE_SCHEDULER,    /* starts and ends jobs */
+    ROLE_TENANT,       /* changes partitions, within the keys and hosts that it was given */
+    ROLE_OPERATOR,     /* runs the fabric and the cluster from day to day */
+    ROLE_ADMINISTRATOR /* changes the policy, the settings and the users, and sees keys */
+};
+
+/* It ends with NULL. */
+extern const char *const role_names[];
+/* ROLE_NONE for a name that this release does not know. */
+enum user_role role_named(const char *name);
+bool role_allows(enum user_role held, enum user_role needed);
 
 enum command_flag {
     COMMAND_CHANGES = 1,        /* it succeeds only once the standbys have the change */
@@ -39,6 +52,7 @@ struct argument {
     enum argument_place place;
     const char *label; /* what stands for the value in the help */
     bool is_local;     /* smctl deals with it, and smd does not know it */
+    bool is_secret;    /* nothing may record or show its value */
 };
 
 enum { MOST_ARGUMENTS = 16 };

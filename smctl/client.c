@@ -21,6 +21,18 @@ static int connect_to(const char *path, struct error *error)
     return socket;
 }
 
+/* smd cannot find this out, since its service hides other users' processes from it. SUDO_USER
+ * comes first because getlogin may ask a directory, which the fabric's fault may have cut off. */
+static const char *login_behind_root(void)
+{
+    const char *login = getenv("SUDO_USER");
+
+    if (geteuid() != 0)
+        return "";
+    login = login ? login : getlogin();
+    return login ? login : "";
+}
+
 /* A busy smd refuses without reading the request, so there may be a reply even if this fails. */
 static void send_request(int socket, const char *command, json_t *arguments)
 {
@@ -28,6 +40,7 @@ static void send_request(int socket, const char *command, json_t *arguments)
     char *text = arguments ? json_dumps(arguments, JSON_COMPACT) : NULL;
 
     request.command = (char *)command;
+    request.login = (char *)login_behind_root();
     request.arguments = text ? text : "";
     struct blob *packed = message_pack(&request.base), *frame = frame_wrap(packed);
     send(socket, frame->bytes, frame->size, MSG_NOSIGNAL);

@@ -126,9 +126,9 @@ int run_list_commands(const struct invocation *invocation)
                 json_array_append_new(arguments, json_string(argument->name));
         json_object_set_new(
             all, command->name,
-            json_pack("{sb sb sb sb so}", "for_readers", command->role == ROLE_READER, "changes",
-                      command->flags & COMMAND_CHANGES, "socket_only",
-                      command->flags & COMMAND_SOCKET_ONLY, "moves_master",
+            json_pack("{ss sb sb sb sb so}", "role", role_names[command->role], "for_readers",
+                      command->role == ROLE_READER, "changes", command->flags & COMMAND_CHANGES,
+                      "socket_only", command->flags & COMMAND_SOCKET_ONLY, "moves_master",
                       command->flags & COMMAND_MOVES_MASTER, "arguments", arguments));
     }
     print_json(all);

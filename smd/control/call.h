@@ -30,6 +30,7 @@ struct call {
     struct control *control; /* NULL once the caller has been told that smd is stopping */
     struct binding *binding;
     void *command_context;
+    struct caller caller;
     char origin[128];
     json_t *arguments;
     char *arguments_text; /* on their way to or from the stream */
@@ -85,7 +86,7 @@ struct control {
 };
 
 /* control.c */
-struct call *call_new(struct control *control, const char *origin);
+struct call *call_new(struct control *control, const struct caller *caller);
 /* Queues a client's call, or fails it at once. */
 void call_admit(struct call *call, const char *command);
 void call_start(struct call *call);

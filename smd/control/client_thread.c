@@ -32,7 +32,6 @@ static void deliver(void *context)
     crossing->submission.done(crossing->submission.context, crossing->outcome, crossing->text,
                               crossing->size);
     free((char *)crossing->submission.command);
-    free((char *)crossing->submission.origin);
     free(crossing);
 }
 
@@ -68,7 +67,6 @@ void client_submit(struct client_thread *thread, const struct submission *submis
 
     *crossing = (struct crossing){thread, *submission};
     crossing->submission.command = xstrdup(submission->command);
-    crossing->submission.origin = xstrdup(submission->origin);
     loop_uv_post(thread->member_loop, submit, crossing);
 }
 

@@ -33,12 +33,13 @@ void call_wait(struct call *call, millis limit, call_check *check)
     timer_start(&call->timer, 0);
 }
 
-struct call *call_new(struct control *control, const char *origin)
+struct call *call_new(struct control *control, const struct caller *caller)
 {
     struct call *call = NEW(struct call);
 
     call->control = control;
-    text_copy(call->origin, sizeof(call->origin), origin);
+    call->caller = *caller;
+    caller_describe(caller, call->origin, sizeof(call->origin));
     timer_init(&call->timer, control->loop, on_check_due, call);
     DL_APPEND(control->calls, call);
     return call;
@@ -56,6 +57,11 @@ void call_free(struct call *call)
 struct control *call_control(const struct call *call)
 {
     return call->control;
+}
+
+const struct caller *call_caller(const struct call *call)
+{
+    return &call->caller;
 }
 
 const char *call_origin(const struct call *call)
@@ -209,7 +215,15 @@ static bool bind_to(struct call *call, const char *name)
 
 void call_admit(struct call *call, const char *command)
 {
-    if (!bind_to(call, command) || turns_join(call))
+    struct error error;
+
+    if (!bind_to(call, command))
+        return;
+    if (!caller_may_run(&call->caller, call->binding->command, &error)) {
+        call_fail(call, OUTCOME_FORBIDDEN, "%s", error.text);
+        return;
+    }
+    if (turns_join(call))
         return;
     call->control->refused_calls++;
     log_debug("refused %s for %s: too many commands are waiting", command, call->origin);
@@ -218,7 +232,7 @@ void call_admit(struct call *call, const char *command)
 
 void control_submit(struct control *control, const struct submission *submission)
 {
-    struct call *call = call_new(control, submission->origin);
+    struct call *call = call_new(control, &submission->caller);
 
     call->arguments = submission->arguments ? submission->arguments : json_object();
     call->reshape = submission->reshape;
@@ -228,16 +242,28 @@ void control_submit(struct control *control, const struct submission *submission
     call_admit(call, submission->command);
 }
 
-void control_run(struct control *control, const char *name, json_t *arguments, const char *origin,
-                 call_finished *done, void *context)
+static void run_unqueued(struct call *call, const char *name, json_t *arguments,
+                         call_finished *done, void *context)
 {
-    struct call *call = call_new(control, origin);
-
     call->arguments = arguments ? json_incref(arguments) : json_object();
     call->wants_json = done;
     call->context = context;
     if (bind_to(call, name))
         call_start(call);
+}
+
+void control_run(struct control *control, const char *name, json_t *arguments, const char *origin,
+                 call_finished *done, void *context)
+{
+    struct caller caller = caller_within_smd(origin);
+
+    run_unqueued(call_new(control, &caller), name, arguments, done, context);
+}
+
+void call_run_another(const struct call *call, const char *name, json_t *arguments,
+                      call_finished *done, void *context)
+{
+    run_unqueued(call_new(call->control, &call->caller), name, arguments, done, context);
 }
 
 struct control *control_new(struct loop *loop, struct replica *replica)

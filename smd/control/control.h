@@ -8,6 +8,7 @@
 #include "commands/commands.h"
 #include "proto/control.pb-c.h"
 #include "smd/control/arguments.h"
+#include "smd/control/caller.h"
 #include "smd/control/forms.h"
 #include "smd/control/handlers.h"
 #include "sync/replica.h"
@@ -18,7 +19,8 @@ enum outcome {
     OUTCOME_FAILED,
     OUTCOME_INVALID,
     OUTCOME_NOT_FOUND,
-    OUTCOME_UNAVAILABLE
+    OUTCOME_UNAVAILABLE,
+    OUTCOME_FORBIDDEN
 };
 
 struct control;
@@ -40,6 +42,9 @@ void control_add_status(void *control, json_t *status);
 typedef void call_finished(void *context, enum outcome outcome, json_t *result, const char *error);
 void control_run(struct control *control, const char *name, json_t *arguments, const char *origin,
                  call_finished *done, void *context);
+/* The same, as a part of another call, whose caller it has. */
+void call_run_another(const struct call *call, const char *name, json_t *arguments,
+                      call_finished *done, void *context);
 
 /* For clients. */
 
@@ -51,14 +56,16 @@ typedef json_t *answer_reshaper(json_t *result);
 typedef void answer_ready(void *context, enum outcome outcome, char *text, size_t size);
 
 struct submission {
-    const char *command, *origin; /* borrowed */
-    json_t *arguments;            /* taken over; may be NULL */
-    answer_reshaper *reshape;     /* may be NULL */
-    bool is_noted;                /* if it succeeds, the events say who ran it */
-    answer_ready *done;           /* called once, perhaps at once */
+    const char *command;      /* borrowed */
+    json_t *arguments;        /* taken over; may be NULL */
+    answer_reshaper *reshape; /* may be NULL */
+    bool is_noted;            /* if it succeeds, the events say who ran it */
+    answer_ready *done;       /* called once, perhaps at once */
     void *context;
+    struct caller caller;
 };
 
+/* A caller whose role does not allow the command is refused here, whatever the front. */
 void control_submit(struct control *control, const struct submission *submission);
 
 /* For commands. Each call is ended by one of the first three. */
@@ -84,7 +91,8 @@ typedef json_t *answer_builder(void *inputs, json_t *arguments, struct failure *
 /* For any answer that grows with the fabric, or with what is stored. */
 void call_answer_on_worker(struct call *call, answer_builder *build, void *inputs);
 
-/* Who asked, such as "uid 0 on sm1". */
+const struct caller *call_caller(const struct call *call);
+/* The caller in words, such as "alice on sm1". */
 const char *call_origin(const struct call *call);
 struct control *call_control(const struct call *call);
 

@@ -39,19 +39,31 @@ static void write_arguments(struct call *call)
     call->arguments_text = json_dumps(call->arguments, JSON_COMPACT);
 }
 
+/* It is the master that checks a tenant's keys and hosts, and version 1 knows no roles. */
+static bool would_escape_its_limits(const struct call *call)
+{
+    return call->caller.role == ROLE_TENANT && call->binding->command->role == ROLE_TENANT &&
+           replica_peer(call->control->replica, call->forwarded_to).version == 1;
+}
+
 static void send_request(struct call *call)
 {
     struct control *control = call->control;
     Smd__Request request = SMD__REQUEST__INIT;
+    Smd__Caller caller = caller_pack(&call->caller);
 
     call->forwarded_to = replica_leader(control->replica);
     call->deadline = loop_now(control->loop) + LONGEST_FORWARD_MS;
     request.id = call->id = ++control->last_id;
     request.command = (char *)call->binding->command->name;
     request.origin = call->origin;
+    request.caller = &caller;
     request.arguments = call->arguments_text;
     if (strlen(request.arguments) > LARGEST_TEXT)
         call_fail(call, OUTCOME_INVALID, "that is too large to pass on; ask the master itself");
+    else if (would_escape_its_limits(call))
+        call_fail(call, OUTCOME_UNAVAILABLE,
+                  "the master is of a release that cannot hold a tenant to its keys and hosts");
     else if (replica_send_note(control->replica, call->forwarded_to, "request", &request.base))
         timer_start_within(&control->forward_check, CHECK_MS);
     else
@@ -78,8 +90,8 @@ static void on_reply(void *context, uint64_t from, const ProtobufCMessage *body)
         call_succeed_with_text(call, reply->result);
     else
         call_fail(call,
-                  (unsigned)reply->outcome <= OUTCOME_UNAVAILABLE ? (enum outcome)reply->outcome
-                                                                  : OUTCOME_FAILED,
+                  (unsigned)reply->outcome <= OUTCOME_FORBIDDEN ? (enum outcome)reply->outcome
+                                                                : OUTCOME_FAILED,
                   "%s", reply->error);
 }
 
@@ -122,7 +134,10 @@ static void on_request(void *context, uint64_t from, const ProtobufCMessage *bod
 {
     struct control *control = context;
     const Smd__Request *request = (const Smd__Request *)body;
-    struct call *call = call_new(control, request->origin);
+    /* A standby of release 0.1 names no caller, and passes on only what it has allowed. */
+    struct caller caller =
+        request->caller ? caller_unpack(request->caller) : caller_within_smd(request->origin);
+    struct call *call = call_new(control, &caller);
     struct sender *sender = NEW(struct sender);
 
     *sender = (struct sender){control->replica, from, request->id};

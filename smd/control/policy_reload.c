@@ -86,8 +86,7 @@ static void ask_master(struct reloading *reloading, const struct files_read *rea
     settings_copy(&reloading->own, read->own);
     json_t *arguments = json_pack("{so sb}", "files", files, "dry_run", reloading->dry_run);
 
-    control_run(call_control(reloading->call), "policy-apply", arguments,
-                call_origin(reloading->call), answer, reloading);
+    call_run_another(reloading->call, "policy-apply", arguments, answer, reloading);
     json_decref(arguments);
 }
 

@@ -104,28 +104,38 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
     release(client);
 }
 
-static void run(struct client *client, const Smd__Request *request)
+static struct caller identify(struct client *client, const Smd__Request *request)
 {
-    const struct command *command = command_find(request->command);
-    json_t *arguments =
-        request->arguments[0] ? json_loads(request->arguments, 0, NULL) : json_object();
-    struct ucred peer = {0};
+    struct caller caller = {.role = ROLE_ADMINISTRATOR, .front = FRONT_SOCKET};
+    struct ucred peer = {.uid = (uid_t)-1};
     socklen_t size = sizeof(peer);
     uv_os_fd_t descriptor = -1;
 
     uv_fileno((uv_handle_t *)&client->pipe, &descriptor);
     getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    char *origin = xasprintf("uid %u on %s", peer.uid, client->server->member_name);
+    text_copy(caller.address, sizeof(caller.address), client->server->member_name);
+    if (peer.uid == 0)
+        text_copy(caller.person, CALLER_NAME_SIZE, request->login[0] ? request->login : "root");
+    else
+        snprintf(caller.person, sizeof(caller.person), "uid %u", peer.uid);
+    return caller;
+}
+
+static void run(struct client *client, const Smd__Request *request)
+{
+    const struct command *command = command_find(request->command);
+    json_t *arguments =
+        request->arguments[0] ? json_loads(request->arguments, 0, NULL) : json_object();
+
     uv_read_stop((uv_stream_t *)&client->pipe);
     timer_stop(&client->too_slow);
     client->holders++;
     client->request_id = request->id;
     client->only_reads = command && !(command->flags & COMMAND_CHANGES);
     client_submit(client->server->thread,
-                  &(struct submission){request->command, origin,
-                                       arguments ? arguments : json_null(), .done = on_answer,
-                                       .context = client});
-    free(origin);
+                  &(struct submission){request->command, arguments ? arguments : json_null(),
+                                       .done = on_answer, .context = client,
+                                       .caller = identify(client, request)});
 }
 
 /* The reader has just learnt how long the request is. */

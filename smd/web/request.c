@@ -36,18 +36,13 @@ bool request_only_reads(const struct request *request)
     return strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
 }
 
-bool request_admit(struct request *request, enum user_role role)
+static void refuse(struct request *request, const char *why)
 {
-    const struct access *access = request->web->access;
-    bool is_open = access_is_open(access, request_header(request, "Host"));
-
-    if (request->user.role ? request->user.role >= role : role == ROLE_READER && is_open)
-        return true;
-    if (role > ROLE_READER && !access->has_changers && (is_open || request->user.role)) {
+    if (request->caller.role && request->caller.person[0]) {
+        reply_error(request, MHD_HTTP_FORBIDDEN, "%s", why);
+    } else if (request->caller.role && !request->web->access->has_changers) {
         reply_error(request, MHD_HTTP_FORBIDDEN,
-                    "this member takes no changes over HTTP, since http_users names nobody");
-    } else if (request->user.role) {
-        reply_error(request, MHD_HTTP_FORBIDDEN, "%s may only read", request->user.name);
+                    "this member takes no changes over HTTP, since no user may make any");
     } else {
         reply_error(request, MHD_HTTP_UNAUTHORIZED, "%s",
                     request_header(request, "Authorization") ? "the name or the password is wrong"
@@ -56,13 +51,27 @@ bool request_admit(struct request *request, enum user_role role)
         if (!request_header(request, "X-Requested-With"))
             MHD_add_response_header(request->response, "WWW-Authenticate", "Basic realm=\"smd\"");
     }
-    return false;
 }
 
+bool request_admit(struct request *request)
+{
+    if (!request->caller.role)
+        refuse(request, "");
+    return request->caller.role;
+}
+
+/* The refusal is left to control_submit, so that it takes the same way as one on the socket. A
+ * stranger's body is not parsed. */
 bool request_admit_to(struct request *request, const struct command *command)
 {
     request->changes = command->flags & COMMAND_CHANGES;
-    return request_admit(request, command->role);
+    if (role_allows(request->caller.role, command->role))
+        return true;
+    json_t *body = request->caller.role && request->body_size
+                       ? json_loadb(request->body, request->body_size, 0, NULL)
+                       : NULL;
+    request_run(request, (struct submission){command->name, body}, reply_json);
+    return false;
 }
 
 json_t *request_json(struct request *request)
@@ -88,7 +97,9 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
     if (request->connection && outcome == OUTCOME_OK) {
         request->on_result(request, text, size);
     } else {
-        if (request->connection)
+        if (request->connection && outcome == OUTCOME_FORBIDDEN)
+            refuse(request, text);
+        else if (request->connection)
             reply_error(request, statuses[outcome], "%s", text);
         free(text);
     }
@@ -96,18 +107,27 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
         web_resume(request);
 }
 
-void request_run(struct request *request, struct submission submission, result_handler *on_result)
+static void submit(struct request *request, struct submission submission, result_handler *on_result)
 {
-    char *origin = xasprintf("%s over HTTP from %s",
-                             request->user.role ? request->user.name : "someone", request->address);
-
     request->on_result = on_result;
     request->is_running = true;
-    submission.origin = origin;
     submission.done = on_answer;
     submission.context = request;
     client_submit(request->web->thread, &submission);
-    free(origin);
+}
+
+void request_run(struct request *request, struct submission submission, result_handler *on_result)
+{
+    submission.caller = request->caller;
+    submit(request, submission, on_result);
+}
+
+void request_look_up(struct request *request, const char *command, result_handler *on_result)
+{
+    struct submission submission = {command, .caller = request->caller};
+
+    submission.caller.role = ROLE_READER;
+    submit(request, submission, on_result);
 }
 
 static void reply(struct request *request, unsigned status, const char *type,

@@ -17,8 +17,7 @@ struct request {
     struct web *web;
     struct MHD_Connection *connection; /* NULL once that has closed */
     const char *method, *path;
-    char address[INET6_ADDRSTRLEN];
-    struct user user; /* a copy; it has no role without a good credential */
+    struct caller caller;
     char *body;
     size_t body_size;
     char allowed_origin[300]; /* another member's page may read the answer */
@@ -43,8 +42,8 @@ const char *request_parameter(const struct request *request, const char *name);
 /* GET or HEAD. */
 bool request_only_reads(const struct request *request);
 
-/* Returns whether the user has that role, and otherwise answers the request. */
-bool request_admit(struct request *request, enum user_role role);
+/* Returns whether the caller may read, and otherwise answers the request. */
+bool request_admit(struct request *request);
 /* The same, for the role that a command's row names. Every route that needs a role asks here. */
 bool request_admit_to(struct request *request, const struct command *command);
 /* The body's object, which the caller owns. NULL if it is not one, and the request is answered. */
@@ -53,6 +52,8 @@ json_t *request_json(struct request *request);
 /* Runs a command, of which `submission` needs only the name and perhaps the arguments, `reshape`
  * and `is_noted`. A failure is answered here. */
 void request_run(struct request *request, struct submission submission, result_handler *on_result);
+/* Asks something that the route itself needs to know, whatever the caller's role. */
+void request_look_up(struct request *request, const char *command, result_handler *on_result);
 
 /* Each answers the request, once. */
 void reply_text(struct request *request, unsigned status, const char *type, const char *text);

@@ -93,7 +93,8 @@ static void route_api(struct request *request, const char *name)
     const struct command *command = command_find(name);
     bool needs_post = command && (command->flags & COMMAND_CHANGES || command->role > ROLE_READER);
 
-    if (!request_admit(request, ROLE_READER))
+    if (!request->caller.role &&
+        (command ? !request_admit_to(request, command) : !request_admit(request)))
         return;
     if (strcmp(request->method, "POST") != 0 && (needs_post || !request_only_reads(request)))
         reply_wrong_method(request, needs_post ? "POST" : "GET, POST");
@@ -158,7 +159,7 @@ static void route_simple(struct request *request)
     else if (asset)
         reply_text(request, MHD_HTTP_OK, asset->type, asset->text);
     else if (probe)
-        request_run(request, (struct submission){"status"}, reply_probe);
+        request_look_up(request, "status", reply_probe);
     else if (request_admit_to(request, metrics))
         request_run(request,
                     (struct submission){"metrics", .arguments = parameters_of(request, metrics),
@@ -201,5 +202,5 @@ void route(struct request *request)
     if (comes_from_our_page(request))
         route_by_path(request);
     else
-        request_run(request, (struct submission){"sites"}, route_if_from_member);
+        request_look_up(request, "sites", route_if_from_member);
 }

@@ -235,17 +235,15 @@ void route_ufm(struct request *request, const char *path)
     const struct ufm_route *found = NULL;
     size_t length = strlen(path);
 
-    if (!request_admit(request, ROLE_READER))
-        return;
     char *bare = xasprintf("%.*s", (int)length - (length && path[length - 1] == '/'), path);
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (strcmp(routes[i].method, request->method) == 0 &&
             fnmatch(routes[i].pattern, bare, FNM_PATHNAME) == 0)
             found = &routes[i];
-    if (!found)
+    if (!found && request_admit(request))
         reply_error(request, MHD_HTTP_NOT_FOUND, "smd has no UFM route %.16s /ufmRest/%.100s",
                     request->method, path);
-    else if (request_admit_to(request, command_find(found->command)))
+    else if (found && request_admit_to(request, command_find(found->command)))
         follow(request, found, bare);
     free(bare);
 }

@@ -101,14 +101,19 @@ static void identify(struct request *request)
     const struct user *user =
         name && password ? access_find_user(request->web->access, name, password) : NULL;
 
-    if (user)
-        request->user = *user;
+    request->caller.front = FRONT_HTTP;
+    if (user) {
+        text_copy(request->caller.person, sizeof(request->caller.person), user->name);
+        request->caller.role = user->role;
+    } else if (access_is_open(request->web->access, request_header(request, "Host"))) {
+        request->caller.role = ROLE_READER;
+    }
     MHD_free(name);
     MHD_free(password);
     getnameinfo(
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
-        sizeof(struct sockaddr_in6), request->address, sizeof(request->address), NULL, 0,
-        NI_NUMERICHOST);
+        sizeof(struct sockaddr_in6), request->caller.address, sizeof(request->caller.address), NULL,
+        0, NI_NUMERICHOST);
 }
 
 static unsigned count_from_same_address(const struct request *request)
@@ -117,7 +122,7 @@ static unsigned count_from_same_address(const struct request *request)
     unsigned count = 0;
 
     DL_FOREACH(request->web->requests, other)
-        count += strcmp(other->address, request->address) == 0;
+        count += strcmp(other->caller.address, request->caller.address) == 0;
     return count;
 }
 
