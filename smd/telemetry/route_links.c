@@ -2,13 +2,17 @@
 
 #include <sys/param.h>
 
+#include "fabric/adaptive.h"
+
 typedef VECTOR(const struct port *) port_pointers;
 
 struct route_links {
     const struct link_list *list;
     const struct topology *topology;
     uint32_t *link_by_port; /* NONE for a port without a listed link */
+    bool *is_adaptive;      /* by node of the topology */
     VECTOR(uint32_t) out_of_service;
+    port_pointers pending; /* where a walk has yet to go */
     /* A node is marked while its entry equals `mark`, so that nothing needs clearing. */
     uint64_t mark;
     uint64_t *passed;             /* by node of the topology */
@@ -51,6 +55,9 @@ struct route_links *route_links_new(const struct link_list *list, const struct t
                                    .passed = NEW_ARRAY(uint64_t, topology->nodes.count),
                                    .on_routes = NEW_ARRAY(uint64_t, list->record->n_nodes),
                                    .leaves = NEW_ARRAY(uint64_t, list->record->n_nodes)};
+    routes->is_adaptive = NEW_ARRAY(bool, topology->nodes.count);
+    EACH_NODE(node, topology)
+        routes->is_adaptive[node_index(topology, node)] = node_is_adaptive(node);
     memset(routes->link_by_port, 0xff, topology->ports.count * sizeof(uint32_t));
     for (uint32_t link = 0; link < list->count; link++) {
         const struct port *port = link_port(list, link, topology);
@@ -70,6 +77,8 @@ void route_links_free(struct route_links *routes)
         return;
     free(routes->link_by_port);
     free(routes->out_of_service.items);
+    free(routes->pending.items);
+    free(routes->is_adaptive);
     free(routes->passed);
     free(routes->on_routes);
     free(routes->leaves);
@@ -84,20 +93,42 @@ static void take(const struct route_links *routes, const struct port *exit, stru
         link_set_add(set, link, BEARS_ON);
 }
 
-/* Routes to one LID form a tree, so a walk stops at a switch that an earlier one has passed. */
-static void walk(struct route_links *routes, const struct port *at, unsigned lid,
+/* Where a switch may send a LID: its table's port, and any of its adaptive group. */
+static unsigned list_exits(const struct node *node, bool is_adaptive, unsigned lid, uint8_t *exits)
+{
+    uint32_t group = is_adaptive ? node_ar_group_of(node, lid) : NONE;
+    struct port_mask ports;
+    unsigned count = 0;
+
+    if (group != NONE && group != NO_GROUP && node_ar_group(node, group, &ports))
+        count = port_mask_list(&ports, exits);
+    exits[count] = (uint8_t)lft_lookup(node->lft, lid);
+    return count + 1;
+}
+
+/* A switch treats a LID alike wherever it came from, so each is passed only once. */
+static void walk(struct route_links *routes, const struct port *entry, unsigned lid,
                  struct link_set *set)
 {
-    while (at && routes->passed[at->node] != routes->mark) {
+    PUSH(routes->pending, entry);
+    while (routes->pending.count) {
+        const struct port *at = routes->pending.items[--routes->pending.count];
         const struct node *node = port_node(routes->topology, at);
-        unsigned number = lft_lookup(node->lft, lid);
+        uint8_t exits[UINT8_MAX + 2];
 
+        if (routes->passed[at->node] == routes->mark)
+            continue;
         routes->passed[at->node] = routes->mark;
-        if (number > node->last_port)
-            return;
-        const struct port *exit = node_port(routes->topology, node, number);
-        take(routes, exit, set);
-        at = port_peer(routes->topology, exit);
+        for (unsigned left = list_exits(node, routes->is_adaptive[at->node], lid, exits); left--;) {
+            const struct port *exit = exits[left] > node->last_port
+                                          ? NULL
+                                          : node_port(routes->topology, node, exits[left]);
+
+            if (!exit || exit->peer == NONE)
+                continue;
+            take(routes, exit, set);
+            PUSH(routes->pending, port_peer(routes->topology, exit));
+        }
     }
 }
 

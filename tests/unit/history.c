@@ -4,6 +4,7 @@
 #include "fabric/trace.h"
 #include "smd/state/records.h"
 #include "smd/telemetry/tally.h"
+#include "tests/support/adaptive_model.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/history_rig.h"
 #include "tests/support/unit.h"
@@ -63,11 +64,15 @@ static int set_up(void **state)
 {
     world = world_new(test_fat_tree(4, 2, 4), 1);
     world->answers_counters = answer_counters;
+    if (*state)
+        adaptive_model_install(&world->hardware);
     memset(meters, 0, sizeof(meters));
     first = world_add_site(world, "h0", 2);
     second = world_add_site(world, "h15", 1);
     for (struct site *site = first; site <= second; site++) {
         site_set(site, "counter_interval_ms", "10000");
+        if (*state)
+            site_set(site, "routing_engine", *state);
         site_start(site);
     }
     settle();
@@ -236,6 +241,18 @@ static void the_full_link_comes_before_those_that_it_holds_up(void **state)
     assert_cause(json_array_get(causes, 1), host("h4"), "congested");
 }
 
+static void adaptive_routes_take_every_link_of_their_groups(void **state)
+{
+    start_job("ours", "h4,h8");
+    for (unsigned number = 5; number <= 6; number++) {
+        meter_of(test_port(world->hardware.fabric, "leaf1", number))->errors = 5000;
+        meter_of(test_port(world->hardware.fabric, "leaf2", number))->errors = 5000;
+        meter_of(test_port(world->hardware.fabric, "leaf3", number))->errors = 5000;
+    }
+    world_run(world, 2 * MINUTE_MS);
+    assert_int_equal(json_array_size(causes_of("ours")), 4);
+}
+
 static void a_narrow_link_is_a_cause(void **state)
 {
     struct port *port = host("h4");
@@ -320,6 +337,8 @@ int main(void)
         TEST(a_job_is_judged_by_the_routes_that_it_had),
         TEST(a_lost_cable_is_held_against_only_the_jobs_that_ran_then),
         TEST(the_full_link_comes_before_those_that_it_holds_up),
+        cmocka_unit_test_prestate_setup_teardown(adaptive_routes_take_every_link_of_their_groups,
+                                                 set_up, tear_down, "ar_updn"),
         TEST(a_narrow_link_is_a_cause),
         TEST(a_host_that_has_gone_is_still_in_the_history),
         TEST(it_is_in_no_backup_and_a_job_that_outlives_it_says_so),
