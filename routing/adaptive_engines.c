@@ -34,9 +34,21 @@ static bool repair(struct engine_job *job)
     return true;
 }
 
+static bool is_whole_tree(const struct graph *graph)
+{
+    uint16_t *height = heights_from_hosts(graph);
+    bool is_whole = ftree_check(graph, height, &(struct error){0}) && ftree_is_whole(graph, height);
+
+    free(height);
+    return is_whole;
+}
+
+/* On a whole tree, balancing by load takes several times as long as D-mod-k, and does no better. */
 bool route_ar_updn(struct engine_job *job, struct error *why)
 {
-    return job->repair ? repair(job) : route_updn(job, why);
+    if (job->repair)
+        return repair(job);
+    return (is_whole_tree(job->graph) && route_ftree(job, why)) || route_updn(job, why);
 }
 
 bool route_ar_ftree(struct engine_job *job, struct error *why)

@@ -72,14 +72,12 @@ static void check_lid(const struct adaptive_routes *routes, struct findings *fou
         }
 }
 
-static uint32_t pack_choices(const struct adaptive_routes *routes, uint32_t at, unsigned lid)
+/* The home's static port leads to the host, so it is left out, and its hosts' LIDs look alike. */
+static uint32_t pack_choices(const struct adaptive_table *table, unsigned lid, unsigned port, bool delivers)
 {
-    const struct adaptive_table *table = &routes->switches[at];
-    unsigned group = adaptive_group_of(table, lid), port = routes->tables[at]->bytes[lid];
-    const struct destination *destination = routes->graph->by_lid[lid];
+    unsigned group = adaptive_group_of(table, lid);
 
-    if (group != NO_GROUP ? port_mask_has(&table->groups.items[group], port)
-                          : destination && destination->home == at)
+    if (group != NO_GROUP ? port_mask_has(&table->groups.items[group], port) : delivers)
         return group;
     return group | port << PORT_SHIFT | ADDS_PORT;
 }
@@ -100,11 +98,17 @@ static void check_home(void *context, unsigned worker, size_t home)
         found->waits = waits_new(graph, 1);
         found->choices = NEW_ARRAY(struct port_mask, switches);
     }
-    for (uint32_t at = 0; at < switches; at++)
+    for (uint32_t at = 0; at < switches; at++) {
+        const struct adaptive_table table = work->routes->switches[at];
+        const uint8_t *ports = work->routes->tables[at]->bytes;
+
         for (size_t i = 0; i < count; i++) {
-            packed[i * switches + at] = pack_choices(work->routes, at, lids[i]);
-            has_group[i] |= (uint16_t)packed[i * switches + at] != NO_GROUP;
+            uint32_t choices = pack_choices(&table, lids[i], ports[lids[i]], at == home && graph->by_lid[lids[i]]);
+
+            packed[i * switches + at] = choices;
+            has_group[i] |= (uint16_t)choices != NO_GROUP;
         }
+    }
     for (size_t i = 0; i < count; i++) {
         if (!has_group[i] || (last < count && graph->by_lid[lids[last]] &&
                               memcmp(packed + i * switches, packed + last * switches,

@@ -47,6 +47,23 @@ class MixedCluster(Site):
 
         self.assert_undisturbed_by(restart, master, master)
 
+    def test_adaptive_routing_waits_for_the_last_member(self):
+        self.replace("h3", CURRENT, "h0")
+        self.members["h0"].stop()
+        self.start_member(CURRENT, "h0")
+        master = self.settle("h0")
+        self.assertIn("must wait until every member is upgraded",
+                      master.smctl("policy", "engine", "ar_dfp").stderr)
+        master.must("policy", "engine", "ar_updn")
+
+        def adaptive():
+            return master.json("routing")["adaptive"]
+        self.assertIn("every member is upgraded", wait_for("the engine", adaptive)["problem"])
+        self.members["h7"].stop()
+        self.start_member(CURRENT, "h7")
+        self.settle("h0").must("sweep")
+        self.assertIsNone(adaptive()["problem"])
+
     def test_member_by_member_with_the_master_last(self):
         for number, node in enumerate(["h7", "h3", "h0"]):
             self.replace(node, CURRENT, "h0")
