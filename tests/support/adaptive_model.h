@@ -31,6 +31,7 @@ struct adaptive_switch {
     enum adaptive_quirk quirk;
     unsigned group_capacity;
     bool cannot_select_sls;
+    bool lft_spares_groups; /* a Set of the LFT changes only the static ports */
     unsigned sets, times_stopped;
 };
 

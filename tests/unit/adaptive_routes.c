@@ -108,7 +108,8 @@ static void choices_for_different_lids_can_close_a_credit_loop(void **state)
     routed_free(&routed);
 }
 
-/* As links go and come, repairs leave static routes that are no longer the shortest. */
+/* As links go and come, repairs leave static routes that are no longer the shortest, and entries
+ * for absent hosts that no longer obey the order. */
 static void groups_verify_over_any_repair(void **state)
 {
     for (uint64_t seed = 1; seed <= 60; seed++) {
@@ -123,6 +124,9 @@ static void groups_verify_over_any_repair(void **state)
                 if (port->number && !test_random(&dice, 10))
                     avoid_flag(fabric, port, PORT_DRAINED);
             avoid_links(fabric);
+            EACH_PORT(port, fabric)
+                if (port->number && port->lid && !test_random(&dice, 8))
+                    topology_disconnect(fabric, port);
             routed_again(&routed);
             adaptive_free(plan(&routed));
         }

@@ -85,6 +85,7 @@ static void a_new_host_does_not_pause_it(void **state)
     hardware_plug(devices.hardware, devices_host("h19"));
     devices_settle();
     assert_int_equal(choices("leaf0", "h19", 0), SPINES);
+    assert_int_equal(choices("leaf3", "h0", 0), SPINES);
     assert_int_equal(adaptive_model_of(device("leaf0"))->times_stopped, 0);
 }
 
@@ -107,6 +108,8 @@ static void a_lost_link_leaves_the_groups_and_no_packet_loops_meanwhile(void **s
 {
     start();
     adaptive_model_forbid_loops();
+    EACH_NODE(node, devices.fabric)
+        adaptive_model_of(node)->lft_spares_groups = true;
     for (unsigned leaf = 0; leaf < LEAVES; leaf++) {
         char name[16];
 
