@@ -73,7 +73,8 @@ static void check_lid(const struct adaptive_routes *routes, struct findings *fou
 }
 
 /* The home's static port leads to the host, so it is left out, and its hosts' LIDs look alike. */
-static uint32_t pack_choices(const struct adaptive_table *table, unsigned lid, unsigned port, bool delivers)
+static uint32_t pack_choices(const struct adaptive_table *table, unsigned lid, unsigned port,
+                             bool delivers)
 {
     unsigned group = adaptive_group_of(table, lid);
 
@@ -103,7 +104,8 @@ static void check_home(void *context, unsigned worker, size_t home)
         const uint8_t *ports = work->routes->tables[at]->bytes;
 
         for (size_t i = 0; i < count; i++) {
-            uint32_t choices = pack_choices(&table, lids[i], ports[lids[i]], at == home && graph->by_lid[lids[i]]);
+            uint32_t choices =
+                pack_choices(&table, lids[i], ports[lids[i]], at == home && graph->by_lid[lids[i]]);
 
             packed[i * switches + at] = choices;
             has_group[i] |= (uint16_t)choices != NO_GROUP;

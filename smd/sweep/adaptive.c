@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "fabric/nvidia.h"
 #include "smd/state/stream_version.h"
 #include "smd/sweep/tables.h"
 
@@ -80,14 +81,29 @@ static bool switches_are_as_published(const struct pass *pass)
     return true;
 }
 
-/* A switch that refused ARInfo, or whose answer was lost, shows as one without groups. */
+static void ask_if_info_is_blank(struct pass *pass, const struct port *port)
+{
+    if (offers_adaptive_routing(pass->topology, port) &&
+        !node_ar_info(port_node(pass->topology, port)).group_capacity)
+        pass_send(pass, port, (struct smp_query){UMAD_METHOD_GET, .attribute = ATTR_AR_INFO});
+}
+
+/* An answer that was lost with a link is noted as zeros, as a refusal is, until the next audit.
+ * That is too late for a switch that is still on, with groups that are about to become stale. */
 static void ask_blank_switches(struct pass *pass)
 {
+    static const uint8_t blank[BLOCK_SIZE];
+    const struct block_key capabilities = {ATTR_GENERAL_INFO, 0, GENERAL_INFO_CAPABILITIES};
+
     EACH_NODE(node, pass->topology) {
         const struct port *port = node_port(pass->topology, node, 0);
 
-        if (offers_adaptive_routing(pass->topology, port) && !node_ar_info(node).group_capacity)
-            pass_send(pass, port, (struct smp_query){UMAD_METHOD_GET, .attribute = ATTR_AR_INFO});
+        if (node_is_switch(node) && node_holds_block(node, capabilities, blank))
+            pass_inquire(pass, port,
+                         (struct smp_query){UMAD_METHOD_GET, SMP_ONCE, capabilities.attribute,
+                                            capabilities.modifier});
+        else
+            ask_if_info_is_blank(pass, port);
     }
 }
 
@@ -120,6 +136,13 @@ void adaptive_on_asked(struct pass *pass, struct port *port, const struct smp_re
 {
     struct node *node = port_node(pass->topology, port);
 
+    if (reply->query->attribute == ATTR_GENERAL_INFO) {
+        if (reply->outcome == SMP_OK)
+            table_take_block(node, (struct block_key){ATTR_GENERAL_INFO, 0, reply->query->modifier},
+                             reply->data);
+        ask_if_info_is_blank(pass, port);
+        return;
+    }
     if (adaptive_has_failed(pass, port, reply))
         return;
     table_take_block(node, ar_key(ATTR_AR_INFO, 0), reply->data);

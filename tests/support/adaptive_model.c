@@ -288,7 +288,8 @@ static bool drops(const struct port *entry, const struct umad_smp *smp)
                 hardware_note_misuse(model.hardware, "a forwarding loop");
     for (size_t at = 0; at < BLOCK_SIZE; at += 4)
         entries[at] = STATIC << 6;
-    bool resets = is_set && attribute == UMAD_SM_ATTR_LINEAR_FT && !adaptive_model_of(node)->lft_spares_groups;
+    bool resets = is_set && attribute == UMAD_SM_ATTR_LINEAR_FT &&
+                  !adaptive_model_of(node)->lft_spares_groups;
     for (uint32_t part = 0; resets && part < 4; part++)
         store(node, TABLE, be32toh(smp->attr_mod) * 4 + part, entries);
     return (attribute == INFO && has(node, INFO_IS_IGNORED)) ||

@@ -127,6 +127,7 @@ static void groups_verify_over_any_repair(void **state)
             EACH_PORT(port, fabric)
                 if (port->number && port->lid && !test_random(&dice, 8))
                     topology_disconnect(fabric, port);
+            topology_finish(fabric, test_port(fabric, "s0", 0)->guid);
             routed_again(&routed);
             adaptive_free(plan(&routed));
         }

@@ -89,6 +89,24 @@ static void a_new_host_does_not_pause_it(void **state)
     assert_int_equal(adaptive_model_of(device("leaf0"))->times_stopped, 0);
 }
 
+static bool refuses_general_info(const struct port *entry, const struct umad_smp *smp)
+{
+    return be16toh(smp->attr_id) == ATTR_GENERAL_INFO &&
+           port_node(devices.fabric, entry) == device("leaf1");
+}
+
+static void a_switch_whose_capabilities_were_lost_is_asked_again_before_routes_move(void **state)
+{
+    devices_set("sweep_interval_ms", "600000");
+    devices.hardware->refuses = refuses_general_info;
+    start();
+    assert_false(adaptive_model_is_on(device("leaf1")));
+    devices.hardware->refuses = NULL;
+    hardware_unplug(devices.hardware, uplink("leaf2", "spine0"));
+    devices_settle();
+    assert_true(adaptive_model_is_on(device("leaf1")));
+}
+
 static void the_audit_restores_a_group_and_verify_names_it(void **state)
 {
     start();
@@ -295,6 +313,7 @@ int main(void)
         ADAPTIVE_TEST(every_leaf_spreads_over_every_spine),
         ADAPTIVE_TEST(nothing_is_rewritten_by_audits_a_reboot_of_a_host_or_a_failover),
         ADAPTIVE_TEST(a_new_host_does_not_pause_it),
+        ADAPTIVE_TEST(a_switch_whose_capabilities_were_lost_is_asked_again_before_routes_move),
         ADAPTIVE_TEST(the_audit_restores_a_group_and_verify_names_it),
         ADAPTIVE_TEST(a_lost_link_leaves_the_groups_and_no_packet_loops_meanwhile),
         ADAPTIVE_TEST(a_drained_switch_can_be_unplugged_without_loss),

@@ -54,6 +54,7 @@ class MixedCluster(Site):
         master = self.settle("h0")
         self.assertIn("must wait until every member is upgraded",
                       master.smctl("policy", "engine", "ar_dfp").stderr)
+        master.must("routing", "resume")
         master.must("policy", "engine", "ar_updn")
 
         def adaptive():
