@@ -6,6 +6,9 @@
 #include "fabric/vl_map.h"
 #include "routing/balance.h"
 #include "routing/engine.h"
+#include "routing/grid.h"
+#include "routing/multicast_choice.h"
+#include "routing/multicast_waits.h"
 #include "routing/verify.h"
 #include "routing/waits.h"
 
@@ -187,13 +190,39 @@ static struct blob *describe_layers(const struct graph *graph, unsigned vls, con
     return blob;
 }
 
-static bool add_layers(struct engine_job *job)
+/* Multicast is on SL 0 by default, so the first layer starts with the waits of the first tree. */
+static void reserve_tree(struct layering *work)
+{
+    const struct graph *graph = work->graph;
+    struct forest forest = forest_new(graph, &(struct routing_result){0});
+    struct waits waits = waits_new(graph, 1);
+
+    forest.sls[0] = 1;
+    forest_grow(&forest);
+    bool *used = multicast_branches_used(graph, forest.trees[0], forest.span);
+    if (used)
+        multicast_add_tree(&waits, NULL, forest.trees[0], used, 0);
+    for (uint32_t held = 0; held < graph->exits; held++) {
+        unsigned cursor = 0;
+
+        for (uint32_t wanted; (wanted = waits_next(&waits, held, &cursor)) != NONE;)
+            PUSH(work->needed, (struct wait){held, wanted});
+    }
+    try_layer(work, 0);
+    free(used);
+    free(waits.bits);
+    forest_clear(&forest);
+}
+
+static bool add_layers(struct engine_job *job, bool with_tree)
 {
     const struct graph *graph = job->graph;
     struct layering work = {graph, job->tables, .reached = NEW_ARRAY(bool, graph->exits)};
     uint8_t *sls = NEW_ARRAY(uint8_t, graph->switches.count * graph->switches.count);
-    bool good = place_pairs(&work, job, sls);
 
+    if (with_tree)
+        reserve_tree(&work);
+    bool good = place_pairs(&work, job, sls);
     if (good && work.used > 1)
         job->vl_map = describe_layers(graph, work.used, sls);
     for (struct layer *layer = work.layers; layer < work.layers + work.used; layer++) {
@@ -238,16 +267,45 @@ static void use_one_path_each(struct engine_job *job)
     free(simple.destinations.items);
 }
 
+/* On a torus, paths that turn every way fill the layers. Those in dimension order are as short and
+ * as even, and can loop only round a ring. */
+static bool use_dimension_order(struct engine_job *job)
+{
+    struct grid grid;
+    bool found = grid_find(&grid, job->graph, job->previous ? job->previous->notes : NULL, true,
+                           &(struct error){0});
+
+    if (found) {
+        tables_free(job->graph, job->tables);
+        job->tables = dor_tables(&grid, job->repair && job->previous->notes);
+        blob_replace(&job->notes, grid_save(&grid));
+    }
+    grid_clear(&grid);
+    return found;
+}
+
+/* Starts from the tables of minhop, and gives up freedom until the paths fit. */
+static bool fit_in_layers(struct engine_job *job, bool with_tree)
+{
+    if (add_layers(job, with_tree))
+        return true;
+    use_one_path_each(job);
+    return add_layers(job, with_tree) || (use_dimension_order(job) && add_layers(job, with_tree));
+}
+
 bool route_dfsssp(struct engine_job *job, struct error *why)
 {
     bool had_layers = job->repair && job->previous->vl_map;
 
+    job->notes = job->repair ? blob_ref(job->previous->notes) : NULL;
     route_minhop(job, why);
     if (!had_layers && !verify_routes(job->graph, job->tables, NULL, STOP_AT_A_LOSS).loop.text[0])
         return true;
-    if (add_layers(job))
+    if (fit_in_layers(job, true))
         return true;
-    use_one_path_each(job);
-    return add_layers(job) || fail(why, "its routes need more VLs than the %u that it may use",
-                                   MIN(engine_vls(job), MOST_ROUTING_VLS));
+    tables_free(job->graph, job->tables);
+    route_minhop(job, why);
+    return fit_in_layers(job, false) ||
+           fail(why, "its routes need more VLs than the %u that it may use",
+                MIN(engine_vls(job), MOST_ROUTING_VLS));
 }

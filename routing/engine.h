@@ -14,6 +14,7 @@ struct engine_job {
     struct blob **tables;
     struct blob *notes; /* for next time */
     struct blob *vl_map;
+    struct blob *waits; /* the verifier's */
 };
 
 /* An engine that cannot route this fabric returns false, and says why. */

@@ -4,7 +4,8 @@
 
 #include <infiniband/umad_sm.h>
 
-#include "routing/multicast_trees.h"
+#include "fabric/vl_map.h"
+#include "routing/multicast_choice.h"
 
 enum { POSITION_SHIFT = 28 };
 
@@ -16,8 +17,7 @@ struct tally {
 struct planner {
     struct graph *graph;
     uint32_t *switch_by_node;
-    uint16_t *eccentricities;
-    struct branch *trees[MULTICAST_TREES]; /* made when first needed */
+    struct forest forest;
     struct tally *below;
     VECTOR(uint32_t) touched;
     unsigned positions;
@@ -87,15 +87,9 @@ static const struct port *attachment(const struct topology *topology, uint64_t p
     return port && node_is_switch(port_node(topology, port)) ? port : NULL;
 }
 
-static const struct branch *tree_for(struct planner *planner, unsigned mlid)
+static const struct branch *tree_for(const struct planner *planner, unsigned mlid)
 {
-    unsigned number = mlid % MULTICAST_TREES;
-
-    if (!planner->eccentricities)
-        planner->eccentricities = multicast_eccentricities(planner->graph);
-    if (!planner->trees[number])
-        planner->trees[number] = multicast_tree(planner->graph, planner->eccentricities, number);
-    return planner->trees[number];
+    return planner->forest.trees[mlid % MULTICAST_TREES];
 }
 
 /* A cable carries packets one way only if a member is behind it and a receiver ahead. */
@@ -172,12 +166,10 @@ static struct planner start_planner(const struct topology *topology)
 
 static void end_planner(struct planner *planner)
 {
-    for (size_t i = 0; i < MULTICAST_TREES; i++)
-        free(planner->trees[i]);
+    forest_clear(&planner->forest);
     free(planner->masks);
     free(planner->touched.items);
     free(planner->below);
-    free(planner->eccentricities);
     free(planner->switch_by_node);
     graph_free(planner->graph);
 }
@@ -187,18 +179,58 @@ static int by_mlid(const void *a, const void *b)
     return COMPARE(((const struct tree_member *)a)->mlid, ((const struct tree_member *)b)->mlid);
 }
 
-void multicast_route(const struct topology *topology, struct tree_member *members, size_t count,
-                     unsigned blocks, mft_visitor *visit, void *context)
+static void note_members(struct planner *planner, const struct multicast_request *request)
 {
-    struct planner planner = start_planner(topology);
-    const struct tree_member *next = members, *end = members + count;
+    unsigned engine_bits = (1U << vls_in_use(&request->routing->memo).sl_bits) - 1;
 
-    qsort(members, count, sizeof(*members), by_mlid);
-    for (unsigned block = 0; block < blocks; block++) {
-        memset(planner.masks, 0, planner.graph->switches.count * planner.positions * BLOCK_SIZE);
-        while (next < end && next->mlid < FIRST_MLID + (block + 1) * MLIDS_PER_BLOCK)
-            next = route_mlid(&planner, next, end);
-        visit_block(&planner, block, visit, context);
+    for (size_t i = 0; i < request->count; i++) {
+        const struct tree_member *member = &request->members[i];
+        const struct port *port = attachment(request->topology, member->port_guid);
+
+        if (!port)
+            continue;
+        planner->forest.span[planner->switch_by_node[port->node]] = true;
+        planner->forest.sls[member->mlid % MULTICAST_TREES] |= 1U << (member->sl & engine_bits);
     }
+}
+
+static void visit_tables(struct planner *planner, const struct multicast_request *request,
+                         mft_visitor *visit, void *context)
+{
+    const struct tree_member *next = request->members, *end = next + request->count;
+
+    for (unsigned block = 0; block < request->blocks; block++) {
+        memset(planner->masks, 0, planner->graph->switches.count * planner->positions * BLOCK_SIZE);
+        while (next < end && next->mlid < FIRST_MLID + (block + 1) * MLIDS_PER_BLOCK)
+            next = route_mlid(planner, next, end);
+        visit_block(planner, block, visit, context);
+    }
+}
+
+static void note_difference(void *differs, const struct node *node, struct block_key key,
+                            const uint8_t *data)
+{
+    *(bool *)differs |= !node_holds_block(node, key, data);
+}
+
+bool multicast_route(const struct multicast_request *request, mft_visitor *visit, void *context,
+                     struct error *loop)
+{
+    struct planner planner = start_planner(request->topology);
+    const struct routing_result *routing = request->routing;
+    bool differs = routing->waits || routing->tables || request->checks_installed, good = true;
+
+    planner.forest = forest_new(planner.graph, request->routing);
+    qsort(request->members, request->count, sizeof(*request->members), by_mlid);
+    note_members(&planner, request);
+    forest_grow(&planner.forest);
+    /* A master that has just taken over, and changes nothing, is spared a walk of every route. */
+    if (!differs)
+        visit_tables(&planner, request, note_difference, &differs);
+    if (differs && !routing->memo.loop[0])
+        good = forest_check(&planner.forest, loop);
+    if (differs)
+        visit_tables(&planner, request, visit, context);
     end_planner(&planner);
+    return good;
 }

@@ -87,14 +87,14 @@ static uint32_t choose_root(const struct graph *graph, const uint16_t *eccentric
 
 /* The fastest way up, to a switch one hop nearer the root. */
 static struct branch choose_parent(const struct graph *graph, const struct branch *tree,
-                                   const uint16_t *distance, uint32_t at, unsigned number)
+                                   const uint16_t *distance, const uint32_t *rank, uint32_t at,
+                                   unsigned number)
 {
     struct branch best = {NONE};
     uint64_t best_lot = 0;
 
     EACH_LINK(link, graph, at) {
-
-        if (distance[link->to] + 1 != distance[at])
+        if (distance[link->to] + 1 != distance[at] || (rank && rank[link->to] > rank[at]))
             continue;
         uint32_t exit = graph_exit(graph, at, link->port);
         uint32_t mbps = MIN(tree[link->to].mbps, graph->mbps[exit]);
@@ -107,27 +107,109 @@ static struct branch choose_parent(const struct graph *graph, const struct branc
     return best;
 }
 
+/* Gives a tree with no branches, and distances at which only `root` is reached. */
+static struct branch *start_tree(const struct graph *graph, uint32_t root, uint16_t **distance)
+{
+    struct branch *tree = NEW_ARRAY(struct branch, graph->switches.count);
+
+    *distance = NEW_ARRAY(uint16_t, graph->switches.count);
+    for (size_t at = 0; at < graph->switches.count; at++) {
+        tree[at] = (struct branch){NONE, UINT32_MAX};
+        (*distance)[at] = at == root ? 0 : UNREACHABLE;
+    }
+    return tree;
+}
+
+static struct branch branch_by(const struct graph *graph, uint32_t at, unsigned port)
+{
+    uint32_t exit = graph_exit(graph, at, port);
+
+    return (struct branch){graph->beyond[exit], UINT32_MAX, (uint8_t)port, graph->far_port[exit]};
+}
+
 struct branch *multicast_tree(const struct graph *graph, const uint16_t *eccentricities,
                               unsigned number)
 {
     size_t count = graph->switches.count;
-    struct branch *tree = NEW_ARRAY(struct branch, count);
-    uint16_t *distance = NEW_ARRAY(uint16_t, count);
+    uint16_t *distance;
+    struct branch *tree = start_tree(graph, choose_root(graph, eccentricities, number), &distance);
 
-    for (size_t at = 0; at < count; at++) {
-        tree[at] = (struct branch){NONE, UINT32_MAX};
-        distance[at] = UNREACHABLE;
-    }
-    distance[choose_root(graph, eccentricities, number)] = 0;
     graph_spread(graph, distance);
     for (unsigned hops = 1, found = 1; found; hops++) {
         found = 0;
         for (uint32_t at = 0; at < count; at++)
             if (distance[at] == hops) {
-                tree[at] = choose_parent(graph, tree, distance, at, number);
+                tree[at] = choose_parent(graph, tree, distance, NULL, at, number);
                 found++;
             }
     }
+    free(distance);
+    return tree;
+}
+
+static void climb(const struct graph *graph, const uint32_t *rank, uint32_t at, struct branch *tree,
+                  uint16_t *distance)
+{
+    for (; at != NONE; at = tree[at].parent) {
+        uint32_t earliest = at;
+
+        EACH_LINK(link, graph, at)
+            if (rank[link->to] < rank[earliest]) {
+                earliest = link->to;
+                tree[at] = branch_by(graph, at, link->port);
+            }
+        distance[earliest] = distance[at] + (earliest != at);
+    }
+}
+
+struct branch *multicast_tree_in_order(const struct graph *graph, const uint16_t *eccentricities,
+                                       const uint32_t *rank, unsigned number)
+{
+    uint32_t centre = choose_root(graph, eccentricities, number);
+    uint32_t *by_rank = NEW_ARRAY(uint32_t, graph->switches.count);
+    uint16_t *distance;
+    struct branch *tree = start_tree(graph, centre, &distance);
+
+    climb(graph, rank, centre, tree, distance);
+    for (uint32_t at = 0; at < graph->switches.count; at++)
+        by_rank[rank[at]] = at;
+    for (size_t i = 0; i < graph->switches.count; i++) {
+        uint32_t at = by_rank[i];
+
+        if (distance[at] != UNREACHABLE)
+            continue;
+        EACH_LINK(link, graph, at)
+            if (rank[link->to] < i && distance[link->to] + 1 < distance[at])
+                distance[at] = distance[link->to] + 1;
+        tree[at] = choose_parent(graph, tree, distance, rank, at, number);
+    }
+    free(by_rank);
+    free(distance);
+    return tree;
+}
+
+struct branch *multicast_tree_of_routes(const struct graph *graph,
+                                        const struct routing_result *routing, uint32_t root)
+{
+    const struct vertex *home = &graph->switches.items[root];
+    bool has_lid = home->first_destination < home->end_destination;
+    unsigned lid = has_lid ? graph->destinations.items[home->first_destination].lid : 0;
+    uint16_t *distance;
+    struct branch *tree = start_tree(graph, root, &distance);
+    VECTOR(uint32_t) reached = {0};
+
+    PUSH(reached, root);
+    for (size_t next = 0; next < reached.count; next++)
+        EACH_LINK(link, graph, reached.items[next]) {
+            unsigned port = graph->far_port[graph_exit(graph, link->from, link->port)];
+
+            if (link->to == root ||
+                lft_lookup(planned_table(graph, routing, link->to), lid) != port)
+                continue;
+            tree[link->to] = branch_by(graph, link->to, port);
+            PUSH(reached, link->to);
+        }
+    free(reached.items);
     free(distance);
     return tree;
 }

@@ -180,9 +180,9 @@ uint32_t *order_around(const struct graph *graph, uint32_t root, bool densely)
     return rank;
 }
 
-uint32_t *order_restore(const struct graph *graph, const struct blob *saved)
+uint32_t *order_as_saved(const struct graph *graph, const struct blob *saved)
 {
-    uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
+    uint32_t *ranks = NEW_ARRAY(uint32_t, graph->switches.count);
     struct guid_map old_rank = {0};
 
     for (uint32_t rank = 0; saved && rank < saved->size / sizeof(uint64_t); rank++) {
@@ -192,9 +192,20 @@ uint32_t *order_restore(const struct graph *graph, const struct blob *saved)
         guid_map_put(&old_rank, be64toh(guid), rank);
     }
     for (size_t at = 0; at < graph->switches.count; at++)
-        preference[at] = guid_map_get(&old_rank, graph->switches.items[at].node->guid);
-    uint32_t *rank = grow_order(graph, preference, false);
+        ranks[at] = guid_map_get(&old_rank, graph->switches.items[at].node->guid);
     guid_map_clear(&old_rank);
+    return ranks;
+}
+
+uint32_t *order_restore(const struct graph *graph, const struct blob *saved)
+{
+    uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
+    uint32_t *old_rank = order_as_saved(graph, saved);
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        preference[at] = old_rank[at];
+    uint32_t *rank = grow_order(graph, preference, false);
+    free(old_rank);
     free(preference);
     return rank;
 }

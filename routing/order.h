@@ -25,4 +25,7 @@ uint32_t *order_around(const struct graph *graph, uint32_t root, bool densely);
  */
 uint32_t *order_restore(const struct graph *graph, const struct blob *saved);
 
+/* The ranks as they were saved, with NONE for a switch that has come since. */
+uint32_t *order_as_saved(const struct graph *graph, const struct blob *saved);
+
 struct blob *order_save(const struct graph *graph, const uint32_t *rank);

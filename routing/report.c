@@ -8,6 +8,7 @@
 #include "routing/adaptive_report.h"
 #include "routing/adaptive_verify.h"
 #include "routing/avoid.h"
+#include "routing/multicast_waits.h"
 #include "routing/score.h"
 #include "routing/verify.h"
 #include "routing/waves.h"
@@ -65,6 +66,22 @@ static json_t *describe_tables(const struct graph *graph, struct blob *const *ta
         score_bandwidth(graph, tables), "busiest_links", describe_busiest(graph, tables));
 }
 
+static struct verdict verify_with_multicast(const struct graph *graph, struct blob *const *tables,
+                                            const struct blob *vl_map)
+{
+    struct blob *unicast = NULL;
+    struct verdict verdict =
+        verify_keeping_waits(graph, tables, vl_map, COUNT_ALL_LOSSES, &unicast);
+    struct waits waits = waits_restore(graph, vl_map_open(vl_map).use.vls, unicast);
+
+    multicast_add_installed(&waits, vl_map);
+    if (!verdict.loop.text[0] && !waits_check_added(&waits, unicast, &verdict.loop))
+        fail_within(&verdict.loop, "with multicast");
+    free(waits.bits);
+    blob_unref(unicast);
+    return verdict;
+}
+
 static json_t *describe_installed(const struct topology *topology, const struct routing_memo *memo,
                                   bool is_verified)
 {
@@ -73,7 +90,7 @@ static json_t *describe_installed(const struct topology *topology, const struct 
     struct verdict verdict = {0};
 
     if (!is_verified)
-        verdict = verify_routes(graph, tables, memo->vl_map, COUNT_ALL_LOSSES);
+        verdict = verify_with_multicast(graph, tables, memo->vl_map);
     else
         fail(&verdict.loop, "%s", memo->loop);
     json_t *report = describe_tables(graph, tables, memo, &verdict);
@@ -197,6 +214,7 @@ static void add_cut_off(json_t *report, const struct topology *whole, const stru
 
 struct change {
     uint64_t blocks, switches, waves;
+    struct error loop;
 };
 
 /* Leaves the new tables in the topology, and how they were made in `memo`. */
@@ -209,8 +227,8 @@ static bool route_and_install(struct topology *topology, struct routing_request 
     request.previous = memo;
     if (!routing_plan(&request, &result, error))
         return fail_within(error, "no engine can route this fabric");
-    struct waves waves = waves_plan(topology, result.tables);
-    *change = (struct change){.waves = waves.count};
+    struct waves waves = waves_plan(topology, &result);
+    *change = (struct change){.waves = waves.count, .loop = waves.loop};
     EACH_NODE(node, topology) {
         uint64_t before = change->blocks;
 
@@ -289,6 +307,7 @@ json_t *report_plan(const struct subnet *subnet, struct routing_request request,
         put_number(report, "blocks_changed", change.blocks);
         put_number(report, "switches_changed", change.switches);
         put_number(report, "waves", change.waves);
+        json_object_set_new(report, "credit_loop_on_the_way", text_or_null(change.loop.text));
     }
     routing_memo_clear(&memo);
     topology_free(copy);

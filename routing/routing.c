@@ -144,11 +144,13 @@ static bool erase_absent_lids(struct engine_job *job)
 static bool passes(struct engine_job *job, enum thoroughness thoroughness,
                    struct routing_memo *memo, struct error *why)
 {
-    struct verdict verdict = verify_routes(job->graph, job->tables, job->vl_map, thoroughness);
+    struct verdict verdict =
+        verify_keeping_waits(job->graph, job->tables, job->vl_map, thoroughness, &job->waits);
     bool may_loop = job->request->allow_loops;
 
     if (!verdict.loss.text[0] && verdict.loop.text[0] && !may_loop && erase_absent_lids(job))
-        verdict = verify_routes(job->graph, job->tables, job->vl_map, thoroughness);
+        verdict =
+            verify_keeping_waits(job->graph, job->tables, job->vl_map, thoroughness, &job->waits);
     *why = verdict.loss.text[0] ? verdict.loss : verdict.loop;
     text_copy(memo->loop, sizeof(memo->loop), verdict.loop.text);
     return !verdict.loss.text[0] && (may_loop || !verdict.loop.text[0]);
@@ -164,6 +166,7 @@ static bool end_job(struct engine_job *job, bool good, struct routing_result *re
         result->tables = NEW_ARRAY(struct blob *, result->count);
         result->memo.notes = blob_ref(job->notes);
         result->memo.vl_map = blob_ref(job->vl_map);
+        result->waits = blob_ref(job->waits);
         result->memo.tables = digest_tables(graph, job->tables);
     }
     for (size_t at = 0; good && at < graph->switches.count; at++) {
@@ -175,6 +178,7 @@ static bool end_job(struct engine_job *job, bool good, struct routing_result *re
     tables_free(graph, job->tables);
     blob_unref(job->notes);
     blob_unref(job->vl_map);
+    blob_unref(job->waits);
     return good;
 }
 
@@ -313,6 +317,7 @@ void routing_result_clear(struct routing_result *result)
     for (size_t i = 0; i < result->count; i++)
         blob_unref(result->tables[i]);
     free(result->tables);
+    blob_unref(result->waits);
     routing_memo_clear(&result->memo);
     *result = (struct routing_result){0};
 }

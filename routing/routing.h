@@ -35,6 +35,7 @@ struct routing_result {
     struct blob **tables; /* by node; NULL for all but switches */
     size_t count;
     struct routing_memo memo;
+    struct blob *waits; /* of the tables, for planned.h; NULL if they are not known */
 };
 
 /* Where `previous` came from the same inputs, installed entries that still work are kept. On

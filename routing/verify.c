@@ -144,7 +144,7 @@ static void name_loss(const struct graph *graph, const struct findings *found, s
 
 static struct verdict verify(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness,
-                             const struct waits *others)
+                             const struct waits *others, struct blob **kept)
 {
     struct verifier work = {graph, vl_map_open(vl_map), NEW_ARRAY(uint32_t, graph->switches.count),
                             thoroughness};
@@ -170,6 +170,8 @@ static struct verdict verify(const struct graph *graph, struct blob *const *tabl
     if (others)
         waits_merge(&waits, others);
     waits_check(&waits, &verdict.loop);
+    if (kept)
+        blob_replace(kept, waits_save(&waits));
     free(waits.bits);
     free(work.in_vl_map);
     return verdict;
@@ -178,11 +180,18 @@ static struct verdict verify(const struct graph *graph, struct blob *const *tabl
 struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness)
 {
-    return verify(graph, tables, vl_map, thoroughness, NULL);
+    return verify(graph, tables, vl_map, thoroughness, NULL, NULL);
+}
+
+struct verdict verify_keeping_waits(const struct graph *graph, struct blob *const *tables,
+                                    const struct blob *vl_map, enum thoroughness thoroughness,
+                                    struct blob **waits)
+{
+    return verify(graph, tables, vl_map, thoroughness, NULL, waits);
 }
 
 struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
                                     const struct waits *others)
 {
-    return verify(graph, tables, NULL, COUNT_ALL_LOSSES, others);
+    return verify(graph, tables, NULL, COUNT_ALL_LOSSES, others, NULL);
 }

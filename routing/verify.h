@@ -18,6 +18,10 @@ enum thoroughness { COUNT_ALL_LOSSES, STOP_AT_A_LOSS };
 /* `vl_map` is as in fabric/vl_map.h. */
 struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness);
+/* The same, and replaces `*waits` by those that it found, as waits_save gives them. */
+struct verdict verify_keeping_waits(const struct graph *graph, struct blob *const *tables,
+                                    const struct blob *vl_map, enum thoroughness thoroughness,
+                                    struct blob **waits);
 /* The same on one VL, together with the waits of other traffic. */
 struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
                                     const struct waits *others);

@@ -41,3 +41,9 @@ uint32_t waits_next(const struct waits *waits, size_t held, unsigned *cursor);
 void waits_merge(struct waits *into, const struct waits *from);
 /* Fails, and names the links, if there is a cycle. */
 bool waits_check(const struct waits *waits, struct error *error);
+
+/* Waits as a blob, to be kept. They fit any graph of the same switches. */
+struct blob *waits_save(const struct waits *waits);
+struct waits waits_restore(const struct graph *graph, unsigned vls, const struct blob *saved);
+/* As waits_check, but it searches only from what was added to `saved`, which holds no cycle. */
+bool waits_check_added(const struct waits *waits, const struct blob *saved, struct error *error);

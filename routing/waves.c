@@ -1,12 +1,18 @@
-/* A loop needs a cycle among a LID's old and new entries together, and most changes have none.
- * Where there is one, a switch waits until all that change on its new route have changed. */
+/* Within one up/down order, a mixture can turn from down to up only at a switch whose own entry
+ * changes direction, so those few switches have a wave of their own. Otherwise a forwarding loop
+ * needs a cycle among a LID's old and new entries together, and most changes have none. Where there
+ * is one, a switch waits until all that change on its new route have changed. Whichever rule gave
+ * the order, the waits that it allows are then checked. */
 #include "routing/waves.h"
 
 #include <sys/param.h>
 
 #include "base/parallel.h"
 #include "fabric/directed.h"
-#include "routing/graph.h"
+#include "routing/mixture.h"
+#include "routing/multicast_waits.h"
+#include "routing/order.h"
+#include "routing/planned.h"
 
 struct turn {
     uint32_t at, lid, wave;
@@ -17,13 +23,11 @@ typedef VECTOR(struct turn) turns;
 struct planner {
     const struct graph *graph;
     struct blob **wanted; /* by switch */
+    uint32_t *rank;       /* NULL if the engine has no order */
+    struct vl_map vl_map;
+    uint32_t *in_vl_map; /* by switch */
     turns found[MOST_WORKERS];
-};
-
-/* One LID's entries at one switch. */
-struct entry {
-    uint16_t old, new; /* the next switch */
-    uint32_t feeders;
+    struct waits waits[MOST_WORKERS]; /* with no bits until they are needed */
 };
 
 bool table_block_differs(const struct blob *installed, const struct blob *wanted, size_t block)
@@ -56,70 +60,169 @@ static void peel(struct entry *entries, size_t count)
     size_t queued = 0;
 
     for (size_t at = 0; at < count; at++) {
-        if (entries[at].old != NO_SWITCH)
-            entries[entries[at].old].feeders++;
-        if (entries[at].new != NO_SWITCH)
-            entries[entries[at].new].feeders++;
+        if (entries[at].next[BEFORE] != NO_SWITCH)
+            entries[entries[at].next[BEFORE]].feeders++;
+        if (entries[at].next[AFTER] != NO_SWITCH)
+            entries[entries[at].next[AFTER]].feeders++;
     }
     for (size_t at = 0; at < count; at++)
         if (!entries[at].feeders)
             queue[queued++] = (uint16_t)at;
     for (size_t next = 0; next < queued; next++) {
-        release(entries, entries[queue[next]].old, queue, &queued);
-        release(entries, entries[queue[next]].new, queue, &queued);
+        release(entries, entries[queue[next]].next[BEFORE], queue, &queued);
+        release(entries, entries[queue[next]].next[AFTER], queue, &queued);
     }
     free(queue);
 }
 
 static bool is_at_risk(const struct entry *entry)
 {
-    return entry->feeders && entry->old != entry->new;
+    return entry->feeders && entry->next[BEFORE] != entry->next[AFTER];
 }
 
-static void order_lid(const struct planner *work, unsigned lid, turns *found)
+static void order_from_destination(struct entry *entries, size_t count)
 {
-    const struct graph *graph = work->graph;
-    struct entry *entries = NEW_ARRAY(struct entry, graph->switches.count);
-
-    for (uint32_t at = 0; at < graph->switches.count; at++) {
-        const struct blob *installed = graph->switches.items[at].node->lft;
-
-        entries[at].new = graph->beyond[graph_exit(graph, at, lft_lookup(work->wanted[at], lid))];
-        entries[at].old = graph->beyond[graph_exit(graph, at, lft_lookup(installed, lid))];
-    }
-    peel(entries, graph->switches.count);
-    for (uint32_t at = 0; at < graph->switches.count; at++) {
-        struct turn turn = {at, lid};
-
+    peel(entries, count);
+    for (size_t at = 0; at < count; at++) {
         if (!is_at_risk(&entries[at]))
             continue;
-        for (uint32_t on = entries[at].new, hop = 0; on != NO_SWITCH && hop < MAX_HOPS; hop++) {
-            turn.wave += is_at_risk(&entries[on]);
-            on = entries[on].new;
+        entries[at].wave = 0;
+        for (uint32_t on = entries[at].next[AFTER], hop = 0; on != NO_SWITCH && hop < MAX_HOPS;
+             hop++) {
+            entries[at].wave += is_at_risk(&entries[on]);
+            on = entries[on].next[AFTER];
         }
-        PUSH(*found, turn);
     }
-    free(entries);
 }
 
-static void order_block(void *context, unsigned worker, size_t block)
+static bool is_earlier(const uint32_t *rank, size_t a, size_t b)
 {
-    struct planner *work = context;
-    unsigned changes[BLOCK_SIZE] = {0}, first = (unsigned)block * BLOCK_SIZE;
-    bool any_unknown = false;
+    return rank[a] != rank[b] ? rank[a] < rank[b] : a < b;
+}
+
+/* Whether a packet that leaves `at` by its entry of one age, and the next switch by that of
+ * another, goes down and then up. */
+static bool turns_up(const uint32_t *rank, const struct entry *entries, size_t at, enum age age,
+                     enum age then)
+{
+    uint16_t next = entries[at].next[age];
+
+    return next != NO_SWITCH && is_earlier(rank, at, next) &&
+           entries[next].next[then] != NO_SWITCH &&
+           is_earlier(rank, entries[next].next[then], next);
+}
+
+/* Returns whether either had to move. */
+static bool put_before(struct entry *early, struct entry *late)
+{
+    early->wave = early->wave == NONE ? 0 : early->wave;
+    if (late->wave != NONE && late->wave > early->wave)
+        return false;
+    late->wave = early->wave + 1;
+    return true;
+}
+
+/* An entry that is to go up waits for those that send down to it, and one that is to go down comes
+ * before those that will. That ends, since no entry does both. Fails, and orders nothing, unless
+ * the old entries and the new each obey the order. */
+static bool order_by_rank(const uint32_t *rank, struct entry *entries, size_t count)
+{
+    bool moved = false;
+
+    for (size_t at = 0; at < count; at++) {
+        if (turns_up(rank, entries, at, BEFORE, BEFORE) ||
+            turns_up(rank, entries, at, AFTER, AFTER))
+            return false;
+        moved |= entry_changes(&entries[at]);
+    }
+    while (moved) {
+        moved = false;
+        for (size_t at = 0; at < count; at++) {
+            struct entry *entry = &entries[at];
+
+            if (entry_changes(entry) && turns_up(rank, entries, at, BEFORE, AFTER))
+                moved |= put_before(entry, &entries[entry->next[BEFORE]]);
+            if (entry_changes(entry) && turns_up(rank, entries, at, AFTER, BEFORE))
+                moved |= put_before(&entries[entry->next[AFTER]], entry);
+        }
+    }
+    return true;
+}
+
+/* `blocks` holds the LID's block of every table, by switch and age. */
+static void order_lid(struct planner *work, unsigned worker, unsigned lid, const uint8_t *blocks,
+                      struct entry *entries)
+{
+    const struct graph graph = *work->graph;
+    size_t count = graph.switches.count;
+
+    for (size_t at = 0; at < count; at++) {
+        const uint8_t *ports = blocks + at * AGES * BLOCK_SIZE + lid % BLOCK_SIZE;
+        uint32_t old = graph_exit(&graph, at, ports[0]);
+        uint32_t new = graph_exit(&graph, at, ports[BLOCK_SIZE]);
+
+        entries[at] = (struct entry){{old, new}, {graph.beyond[old], graph.beyond[new]}, NONE};
+    }
+    if (!work->rank || !order_by_rank(work->rank, entries, count))
+        order_from_destination(entries, count);
+    for (uint32_t at = 0; at < count; at++)
+        if (entries[at].wave != NONE)
+            PUSH(work->found[worker], (struct turn){at, lid, entries[at].wave});
+    if (!work->waits[worker].bits)
+        work->waits[worker] = waits_new(work->graph, work->vl_map.use.vls);
+    mixture_add_waits(
+        &(struct mixture){&work->waits[worker], &work->vl_map, work->in_vl_map, entries, lid});
+}
+
+/* A bit for each LID of the block for which some switch gives up a route. */
+static uint64_t find_changes(const struct planner *work, size_t block)
+{
+    uint64_t changes = 0;
+    size_t first = block * BLOCK_SIZE;
 
     for (size_t at = 0; at < work->graph->switches.count; at++) {
         const struct blob *installed = work->graph->switches.items[at].node->lft;
         const struct blob *wanted = work->wanted[at];
 
-        any_unknown |= !installed;
-        if (installed && installed != wanted && table_block_differs(installed, wanted, block))
-            for (unsigned slot = 0; slot < BLOCK_SIZE; slot++)
-                changes[slot] += lft_lookup(installed, first + slot) != wanted->bytes[first + slot];
+        if (!installed || installed == wanted || first >= installed->size ||
+            !table_block_differs(installed, wanted, block))
+            continue;
+        for (size_t slot = 0; slot < BLOCK_SIZE; slot++)
+            changes |= (uint64_t)(installed->bytes[first + slot] != wanted->bytes[first + slot] &&
+                                  installed->bytes[first + slot] != NO_ROUTE)
+                       << slot;
     }
-    for (unsigned slot = 0; slot < BLOCK_SIZE; slot++)
-        if (changes[slot] + any_unknown > 1)
-            order_lid(work, first + slot, &work->found[worker]);
+    return changes;
+}
+
+static void copy_block(uint8_t *to, const struct blob *table, size_t block)
+{
+    if (table && block * BLOCK_SIZE < table->size)
+        memcpy(to, table->bytes + block * BLOCK_SIZE, BLOCK_SIZE);
+    else
+        memset(to, NO_ROUTE, BLOCK_SIZE);
+}
+
+/* The block is gathered from every table first, for the cache's sake. */
+static void order_block(void *context, unsigned worker, size_t block)
+{
+    struct planner *work = context;
+    size_t count = work->graph->switches.count;
+    uint64_t changes = find_changes(work, block);
+
+    if (!changes)
+        return;
+    uint8_t *blocks = xrealloc(NULL, count * AGES, BLOCK_SIZE);
+    struct entry *entries = NEW_ARRAY(struct entry, count);
+    for (size_t at = 0; at < count; at++) {
+        copy_block(blocks + (at * AGES + BEFORE) * BLOCK_SIZE,
+                   work->graph->switches.items[at].node->lft, block);
+        copy_block(blocks + (at * AGES + AFTER) * BLOCK_SIZE, work->wanted[at], block);
+    }
+    for (; changes; changes &= changes - 1)
+        order_lid(work, worker, block * BLOCK_SIZE + __builtin_ctzll(changes), blocks, entries);
+    free(entries);
+    free(blocks);
 }
 
 static int by_switch_and_lid(const void *a, const void *b)
@@ -163,19 +266,47 @@ static void schedule_switch(struct waves *waves, const struct planner *work, uin
             table_for_wave(before, work->wanted[at], first, end, wave);
 }
 
-struct waves waves_plan(const struct topology *topology, struct blob *const *wanted)
+/* The routes that do not change are among the new ones, and the old multicast trees stay until the
+ * last wave has been written. A loop that the operator has allowed is no news. */
+static void check_mixtures(struct planner *work, struct routing_result *routing, struct error *loop)
+{
+    struct waits all = {0};
+
+    for (struct waits *waits = work->waits; waits < work->waits + MOST_WORKERS; waits++) {
+        if (waits->bits && !all.bits)
+            all = planned_waits(work->graph, routing);
+        if (waits->bits)
+            waits_merge(&all, waits);
+        free(waits->bits);
+    }
+    if (all.bits && !routing->memo.loop[0]) {
+        multicast_add_installed(&all, routing->memo.vl_map);
+        waits_check_added(&all, routing->waits, loop);
+    }
+    free(all.bits);
+}
+
+struct waves waves_plan(const struct topology *topology, struct routing_result *routing)
 {
     /* Links that are being drained still carry the old routes. */
     struct graph *graph = graph_of_every_link(topology);
     size_t switches = graph->switches.count;
-    struct planner work = {graph, NEW_ARRAY(struct blob *, switches)};
+    const struct routing_memo *memo = &routing->memo;
+    struct planner work = {graph, NEW_ARRAY(struct blob *, switches),
+                           planned_by_order(memo) ? order_as_saved(graph, memo->notes) : NULL,
+                           vl_map_open(memo->vl_map), NEW_ARRAY(uint32_t, switches)};
     struct waves waves = {1, topology->nodes.count};
     turns all = {0};
 
-    for (size_t at = 0; at < switches; at++)
-        work.wanted[at] = wanted[node_index(graph->topology, graph->switches.items[at].node)];
+    for (size_t at = 0; at < switches; at++) {
+        const struct node *node = graph->switches.items[at].node;
+
+        work.wanted[at] = routing->tables[node_index(topology, node)];
+        work.in_vl_map[at] = vl_map_find(&work.vl_map, node->guid);
+    }
     parallel_for(switches ? work.wanted[0]->size / BLOCK_SIZE : 0, switches * BLOCK_SIZE,
                  order_block, &work);
+    check_mixtures(&work, routing, &waves.loop);
     for (size_t worker = 0; worker < MOST_WORKERS; worker++) {
         EACH(turn, work.found[worker]) {
             PUSH(all, *turn);
@@ -196,8 +327,9 @@ struct waves waves_plan(const struct topology *topology, struct blob *const *wan
     }
     free(all.items);
     free(work.wanted);
+    free(work.rank);
+    free(work.in_vl_map);
     graph_free(graph);
-
     return waves;
 }
 

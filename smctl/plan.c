@@ -62,6 +62,9 @@ static void show_plan(json_t *report)
            json_array_size(names) ? "\n" : "", number_at(report, "blocks_changed"),
            number_at(report, "switches_changed"), number_at(report, "waves"),
            number_at(report, "waves") == 1 ? "" : "s");
+    if (text_at(report, "credit_loop_on_the_way")[0])
+        printf("On the way   no safe order was found: %s\n",
+               text_at(report, "credit_loop_on_the_way"));
     printf("Time         %.3f s\n", real_at(report, "seconds"));
     show_port_groups(report);
     show_busiest(json_object_get(report, "busiest_links"));

@@ -10,6 +10,8 @@
 struct multicast_job {
     uint64_t revision;
     unsigned blocks;
+    bool stands;
+    struct error loop; /* that the trees hold */
     size_t count;
     struct tree_member members[];
 };
@@ -93,7 +95,9 @@ static void route(void *context)
     struct multicast_job *job = pass->multicast;
     struct block_key key;
 
-    multicast_route(pass->topology, job->members, job->count, job->blocks, want, pass);
+    multicast_route(&(struct multicast_request){pass->topology, &pass->routing, job->members,
+                                                job->count, job->blocks, pass->orders.verify},
+                    want, pass, &job->loop);
     EACH_NODE(node, pass->topology)
         EACH_BLOCK(index, key, node, UMAD_SM_ATTR_MCAST_FT)
     if (mft_key_block(key) >= job->blocks)
@@ -109,7 +113,7 @@ static bool trees_stand(const struct pass *pass, uint64_t revision)
 {
     const struct topology *before = pass->before ? pass->before->topology : NULL;
 
-    if (pass->parts->memory->multicast_revision != revision || !before ||
+    if (pass->parts->memory->multicast_revision != revision || !before || pass->routing.tables ||
         !topology_same_cabling(before, pass->topology))
         return false;
     EACH_PORT(port, pass->topology)
@@ -132,7 +136,7 @@ static uint64_t physical_guid(const struct pass *pass, uint64_t guid)
 static bool plan(struct pass *pass)
 {
     const struct registrations *registrations = registry_read(pass->parts->registry);
-    bool stand = trees_stand(pass, registrations->revision);
+    bool stand = !pass->orders.verify && trees_stand(pass, registrations->revision);
     size_t count = 0;
 
     EACH_ENTRY(group, stand ? NULL : registrations->groups)
@@ -140,14 +144,30 @@ static bool plan(struct pass *pass)
     struct multicast_job *job = xcalloc(1, sizeof(*job) + count * sizeof(struct tree_member));
     *job = (struct multicast_job){registrations->revision, blocks_in_use(pass)};
     pass->multicast = job;
+    job->stands = stand;
     if (stand)
         return false;
     EACH_ENTRY(group, registrations->groups)
         EACH(member, group->members)
-            job->members[job->count++] = (struct tree_member){
-                physical_guid(pass, member->port), group->mlid, member->state & JOIN_RECEIVES};
+            job->members[job->count++] =
+                (struct tree_member){physical_guid(pass, member->port), group->mlid,
+                                     member->state & JOIN_RECEIVES, group->parameters.sl};
     pass_offload(pass, route);
     return true;
+}
+
+void multicast_announce(struct pass *pass)
+{
+    const struct multicast_job *job = pass->multicast;
+    bool *was_said = &pass->parts->memory->multicast_loops;
+
+    if (job->loop.text[0] && !*was_said)
+        events_add(pass->parts->events, LEVEL_WARNING, "routing",
+                   "smd found no multicast tree that is safe beside the routes of %s, so heavy "
+                   "multicast can stall in a %s",
+                   pass->routing.memo.engine, job->loop.text);
+    if (!job->stands)
+        *was_said = job->loop.text[0];
 }
 
 const struct table_plan mft_plan = {unread, is_worth_keeping, .plan = plan};

@@ -41,6 +41,7 @@ static void publish(struct pass *pass)
     subnet->sm_guid = pass->own->guid;
     subnet->prefix = pass->policy->subnet_prefix;
     subnet->timeout = (uint8_t)pass->settings.subnet_timeout;
+    blob_replace(&pass->parts->memory->waits, blob_ref(pass->routing.waits));
     state_publish(pass->parts->state, subnet);
 }
 
@@ -81,6 +82,7 @@ static const struct step steps[] = {
     {"planning", unicast_announce},
     {"planning", adaptive_begin, adaptive_on_asked},
     {"planning", adaptive_announce},
+    {"planning", multicast_announce},
     {"planning", ports_announce},
     {"telling the standbys", pass_await_standbys},
     {"writing P_Key tables", tables_write_before_links, tables_on_written},

@@ -155,6 +155,7 @@ bool pkeys_protect_link(const struct pass *pass, const struct port *port);
 bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum enforcement *ways);
 
 /* multicast.c */
+step_start multicast_announce;
 /* False to leave the switch's MulticastFDBTop as it is. */
 bool multicast_wanted_top(const struct pass *pass, const struct node *node, unsigned *top);
 /* No top shuts off the rest of the switch's table, so the next pass is to read it. */

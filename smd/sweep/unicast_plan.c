@@ -89,7 +89,7 @@ static void route(void *context)
     request.previous = &previous;
     if (routing_plan(&request, &pass->routing, &error)) {
         pass->routing.memo.settings = pass->routing_settings;
-        pass->waves = waves_plan(pass->topology, pass->routing.tables);
+        pass->waves = waves_plan(pass->topology, &pass->routing);
     } else {
         routing_memo_copy(&pass->routing.memo, &previous);
         pass_note_failure(pass, "no engine can route this fabric: %s", error.text);
@@ -115,8 +115,10 @@ void unicast_plan(struct pass *pass)
     memo->settings = memo->settings ?: pass->routing_settings;
     bool is_as_asked =
         memo->inputs == routing_inputs(request) && memo->settings == pass->routing_settings;
-    if (!request->rebalance && (is_held || is_as_asked) && fabric_is_as_published(pass))
+    if (!request->rebalance && (is_held || is_as_asked) && fabric_is_as_published(pass)) {
+        pass->routing.waits = blob_ref(pass->parts->memory->waits);
         return;
+    }
     pass->parts->memory->routes_unsettled = true;
     pass_offload(pass, route);
 }
@@ -136,6 +138,11 @@ static void report_engine(struct pass *pass, size_t blocks)
     if (memo->loop[0] && !old->loop[0])
         events_add(events, LEVEL_WARNING, "routing", "allow_credit_loops lets through a %s",
                    memo->loop);
+    if (pass->waves.loop.text[0])
+        events_add(events, LEVEL_WARNING, "routing",
+                   "smd found no safe order in which to change the tables, so until all are "
+                   "written, traffic can stall in a %s",
+                   pass->waves.loop.text);
 }
 
 void unicast_announce(struct pass *pass)

@@ -56,7 +56,7 @@ static void route(void *context)
     if (differs) {
         routing_result_amend(result, pass->topology, tables);
         waves_clear(&pass->waves);
-        pass->waves = waves_plan(pass->topology, result->tables);
+        pass->waves = waves_plan(pass->topology, result);
     }
     for (size_t at = 0; at < count; at++)
         blob_unref(tables[at]);

@@ -104,11 +104,68 @@ static void add_hop(const struct topology *fabric, const struct node *node,
         PUSH(*next, port_peer(fabric, node_port(fabric, node, number))->node);
 }
 
+struct mixed_walk {
+    const struct routed *routed;
+    const struct waves *waves;
+    size_t wave;
+    unsigned lid, sl;
+    channel_list *waits;
+    uint32_t *walked_by, number; /* by channel, the last walk that came that way */
+};
+
+static void walk_mixture(struct mixed_walk *walk, const struct port *entry, uint32_t held)
+{
+    const struct topology *fabric = walk->routed->fabric;
+    const struct node *node = port_node(fabric, entry);
+    const struct blob *tables[] = {node->lft, waves_table(walk->waves, walk->wave, entry->node)};
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        unsigned number = lft_lookup(tables[i], walk->lid);
+
+        if (number > node->last_port ||
+            !port_joins_switches(fabric, node_port(fabric, node, number)))
+            continue;
+        const struct port *exit = node_port(fabric, node, number);
+        uint32_t channel = port_index(fabric, exit) * MOST_ROUTING_VLS +
+                           vl_map_vl(&walk->routed->memo, node, entry->number, number, walk->sl);
+        if (held != NONE)
+            PUSH(walk->waits[held], channel);
+        if (walk->walked_by[channel] == walk->number)
+            continue;
+        walk->walked_by[channel] = walk->number;
+        walk_mixture(walk, port_peer(fabric, exit), channel);
+    }
+}
+
+static bool wave_can_deadlock(const struct routed *routed, const struct waves *waves, size_t wave)
+{
+    const struct topology *fabric = routed->fabric;
+    size_t channels = fabric->ports.count * MOST_ROUTING_VLS;
+    struct mixed_walk walk = {routed, waves, wave, .waits = NEW_ARRAY(channel_list, channels),
+                              NEW_ARRAY(uint32_t, channels)};
+
+    EACH_PORT(from, fabric)
+        EACH_PORT(to, fabric) {
+            const struct port *entry = from->number ? port_peer(fabric, from) : from;
+
+            if (!from->lid || !to->lid || !entry || !(from->number || to->number))
+                continue;
+            walk.number++;
+            walk.lid = to->lid;
+            walk.sl = vl_map_path_sl(&routed->memo, fabric, from, to);
+            walk_mixture(&walk, entry, NONE);
+        }
+    free(walk.walked_by);
+    return has_cycle(walk.waits, channels);
+}
+
 /* Any switch may have its old entry or its new one, so the two together must hold no cycle. */
 static void install_wave(struct routed *routed, const struct waves *waves, size_t wave)
 {
     struct topology *fabric = routed->fabric;
 
+    if (routed->judges_mixtures)
+        routed->mixture_can_deadlock |= wave_can_deadlock(routed, waves, wave);
     for (unsigned lid = lids_top(fabric); lid; lid--) {
         channel_list *next = NEW_ARRAY(channel_list, fabric->nodes.count);
 
@@ -137,13 +194,16 @@ void routed_again(struct routed *routed)
     routed->request.previous = &routed->memo;
     if (!routing_plan(&routed->request, &result, &error))
         assert_string_equal(error.text, "");
-    struct waves waves = waves_plan(routed->fabric, result.tables);
+    struct waves waves = waves_plan(routed->fabric, &result);
+    routed->loop_on_the_way = waves.loop;
+    routed->mixture_can_deadlock = false;
+    routing_memo_copy(&routed->memo, &result.memo);
     routed->entries_changed = 0;
     for (size_t wave = 0; wave < waves.count; wave++)
         install_wave(routed, &waves, wave);
     EACH_NODE(node, routed->fabric)
         assert_true(blob_equal(node->lft, result.tables[node_index(routed->fabric, node)]));
-    routing_memo_copy(&routed->memo, &result.memo);
+    assert_true(!routed->mixture_can_deadlock || waves.loop.text[0] || result.memo.loop[0]);
     waves_clear(&waves);
     routing_result_clear(&result);
     bool can_deadlock = routed_can_deadlock(routed);

@@ -9,6 +9,9 @@ struct routed {
     struct routing_request request; /* for the next call */
     struct routing_memo memo;
     size_t entries_changed; /* by the last */
+    /* If asked, every wave is searched for credit loops, and one that was not foretold fails. */
+    bool judges_mixtures, mixture_can_deadlock;
+    struct error loop_on_the_way; /* as the last plan foretold it */
 };
 
 /* Takes over the fabric, and routes it. */

@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 #include "fabric/vl_map.h"
+#include "routing/multicast.h"
+#include "routing/report.h"
 #include "routing/verify.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/routed.h"
@@ -44,6 +46,24 @@ static void write_tables(FILE *file, const struct routed *routed)
             if (to->lid)
                 fprintf(file, "0x%04X : %03u  : 00   : yes\n", to->lid,
                         lft_lookup(node->lft, to->lid));
+    }
+}
+
+static void write_groups(FILE *file, const struct routed *routed)
+{
+    EACH_NODE(node, routed->fabric) {
+        const uint8_t *block = node_block(node, mft_key(0, 0));
+
+        if (block)
+            fprintf(file, "\nSwitch 0x%016" PRIx64 "\nLID    : Out Port(s)\n", node->guid);
+        for (size_t slot = 0; block && slot < MLIDS_PER_BLOCK; slot++) {
+            unsigned mask = block[2 * slot] << 8 | block[2 * slot + 1];
+
+            if (mask)
+                fprintf(file, "0x%04zX :", FIRST_MLID + slot);
+            for (; mask; mask &= mask - 1)
+                fprintf(file, " 0x%03X %s", __builtin_ctz(mask), mask & (mask - 1) ? "" : "\n");
+        }
     }
 }
 
@@ -85,8 +105,8 @@ static char *file_of(const struct routed *routed, void (*fill)(FILE *, const str
 
 static void assert_ibdmchk_says(const struct routed *routed, const char *wanted)
 {
-    void (*const fillers[])(FILE *, const struct routed *) = {write_links, write_tables, NULL,
-                                                              write_sls,   write_vls,    NULL};
+    void (*const fillers[])(FILE *, const struct routed *) = {
+        write_links, write_tables, write_groups, write_sls, write_vls, NULL};
     FILE *files[COUNT_OF(fillers)];
     char *paths[COUNT_OF(fillers)];
     struct error error;
@@ -97,7 +117,7 @@ static void assert_ibdmchk_says(const struct routed *routed, const char *wanted)
     if (child == 0) {
         dup2(fileno(files[5]), STDOUT_FILENO);
         execlp("ibdmchk", "ibdmchk", "-s", paths[0], "-f", paths[1], "-m", paths[2], "-c", paths[3],
-               "-d", paths[4], NULL);
+               "-d", paths[4], "-M", NULL);
         _exit(puts("cannot run ibdmchk; install ibutils") < 0 || fflush(stdout));
     }
     waitpid(child, NULL, 0);
@@ -156,11 +176,84 @@ static void they_agree_on_datelines(void **state)
     routed_free(&routed);
 }
 
+static void install(void *topology, const struct node *node, struct block_key key,
+                    const uint8_t *data)
+{
+    node_store_block(topology_find_node(topology, node->guid), key, data);
+}
+
+/* Eight groups, which every host joins. Returns whether their trees were said to be safe. */
+static bool join_all(const struct routed *routed, const struct routing_memo *memo)
+{
+    struct routing_result routing = {0};
+    VECTOR(struct tree_member) members = {0};
+
+    routing_memo_copy(&routing.memo, memo);
+    for (uint16_t mlid = FIRST_MLID; mlid < FIRST_MLID + 8; mlid++)
+        EACH_PORT(port, routed->fabric)
+            if (port->number && port->lid)
+                PUSH(members, (struct tree_member){port->guid, mlid, true});
+    bool is_safe = multicast_route(
+        &(struct multicast_request){routed->fabric, &routing, members.items, members.count, 1},
+        install, routed->fabric, &(struct error){0});
+    routing_result_clear(&routing);
+    free(members.items);
+    return is_safe;
+}
+
+static bool verify_finds_a_loop(const struct routed *routed)
+{
+    json_t *report = report_installed(routed->fabric, &routed->memo);
+    bool has_loop = json_is_string(json_object_get(report, "credit_loop"));
+
+    json_decref(report);
+    return has_loop;
+}
+
+static void assert_trees_are_safe(struct topology *fabric, const char *engine)
+{
+    struct routed routed = routed_new(fabric, engine);
+
+    assert_string_equal(routed.memo.engine, engine);
+    assert_true(join_all(&routed, &routed.memo));
+    assert_false(verify_finds_a_loop(&routed));
+    assert_ibdmchk_says(&routed, "-I- no credit loops found");
+    routed_free(&routed);
+}
+
+static void multicast_closes_no_loop(void **state)
+{
+    assert_trees_are_safe(test_grid(6, 5, 1, true), "auto");
+    assert_trees_are_safe(test_grid(5, 4, 1, false), "dor");
+    assert_trees_are_safe(test_grid(3, 3, 3, false), "dor");
+    assert_trees_are_safe(test_grid(6, 5, 1, true), "torus-2QoS");
+    assert_trees_are_safe(test_grid(8, 8, 1, true), "dfsssp");
+    assert_trees_are_safe(test_ring(7), "dfsssp");
+    assert_trees_are_safe(test_dragonfly(4, 3), "dfp");
+    assert_trees_are_safe(test_deep_tree(4), "ftree");
+    for (uint64_t seed = 1; seed <= 10; seed++)
+        assert_trees_are_safe(test_random_fabric(8 + seed, seed), seed % 2 ? "auto" : "updn");
+}
+
+/* Trees are not checked beside routes that are allowed to loop, and so take the shortest paths. */
+static void they_agree_on_trees_that_ignore_unicast(void **state)
+{
+    struct routed routed = routed_new(test_grid(6, 5, 1, true), "auto");
+
+    join_all(&routed, &(struct routing_memo){.engine = "minhop", .loop = "allowed"});
+    assert_false(verifier_finds_a_loop(&routed));
+    assert_true(verify_finds_a_loop(&routed));
+    assert_ibdmchk_says(&routed, "-E- credit loops in routing");
+    routed_free(&routed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(they_agree_on_one_vl),
         cmocka_unit_test(they_agree_on_datelines),
+        cmocka_unit_test(multicast_closes_no_loop),
+        cmocka_unit_test(they_agree_on_trees_that_ignore_unicast),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -303,6 +303,43 @@ static void the_audit_mends_a_table_that_was_changed_behind_smds_back(void **sta
     assert_ipoib_works();
 }
 
+static void count_loops(void *count, const struct event *event)
+{
+    *(unsigned *)count +=
+        strstr(event->text, "no multicast tree") && strstr(event->text, "credit loop through s");
+}
+
+/* On SL 0 a tree must keep off the datelines, and on SL 3 it must cross them. */
+static void a_group_with_no_safe_tree_is_delivered_and_named_once(void **state)
+{
+    struct gid other = {0xff12401bffff0000, 0x77};
+    unsigned count = 0, mlid = 0;
+
+    world_free(world);
+    world = world_new(test_grid(7, 7, 1, true), 1);
+    world->host_receives = on_host_mad;
+    fabric = world->hardware.fabric;
+    first = world_add_site(world, "h0", 9);
+    site_set(first, "routing_engine", "torus-2QoS");
+    site_start(first);
+    settle();
+    assert_string_equal(state_subnet(first->member->state)->routing.engine, "torus-2QoS");
+    start_all();
+    assert_ipoib_works();
+    events_each(first->member->events, 0, count_loops, &count);
+    assert_int_equal(count, 0);
+    for (unsigned number = FIRST_HOST; number < HOSTS; number++) {
+        sa_packet join = member_request(SET, GROUP_JOIN, other, host(number)->guid, JOIN_FULL);
+
+        join.data[AT_JOIN_STATE - 4] = 3 << 4; /* the SL */
+        mlid = wire_get(ask(number, join) + AT_MLID, 2);
+        settle();
+    }
+    assert_reaches(FIRST_HOST, mlid, NULL);
+    events_each(first->member->events, 0, count_loops, &count);
+    assert_int_equal(count, 1);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -315,6 +352,7 @@ int main(void)
         TEST(trees_are_repaired_and_never_loop_meanwhile),
         TEST(an_earlier_sms_entries_are_cleared),
         TEST(the_audit_mends_a_table_that_was_changed_behind_smds_back),
+        TEST(a_group_with_no_safe_tree_is_delivered_and_named_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

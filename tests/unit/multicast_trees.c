@@ -19,7 +19,10 @@ static void install(void *topology, const struct node *node, struct block_key ke
 static unsigned route(struct topology *fabric, member_list members)
 {
     changed_blocks = 0;
-    multicast_route(fabric, members.items, members.count, 2, install, fabric);
+    struct routing_result routing = {0};
+    multicast_route(&(struct multicast_request){fabric, &routing, members.items, members.count, 2},
+                    install, fabric, &(struct error){0});
+    routing_result_clear(&routing);
     return changed_blocks;
 }
 

@@ -272,6 +272,27 @@ static void note_duplicates(void *any, const struct event *event)
     *(bool *)any |= strstr(event->text, "duplicate") != NULL;
 }
 
+static void count_unsafe_changes(void *count, const struct event *event)
+{
+    *(unsigned *)count +=
+        strstr(event->text, "found no safe order") && strstr(event->text, "credit loop through s");
+}
+
+static void a_change_with_no_safe_order_is_announced(void **state)
+{
+    unsigned count = 0;
+
+    world_free(world);
+    start_world(test_grid(5, 5, 1, false));
+    events_each(first->member->events, 0, count_unsafe_changes, &count);
+    assert_int_equal(count, 0);
+    assert_contains(ask("plan", "{\"engine\": \"dor\"}"), "\"credit_loop_on_the_way\": \"credit");
+    ask("routing-engine", "{\"chain\": \"dor\"}");
+    settle();
+    events_each(first->member->events, 0, count_unsafe_changes, &count);
+    assert_int_equal(count, 1);
+}
+
 static void swap_cables(struct port *a, struct port *b)
 {
     struct hardware_port *ports = hardware->ports;
@@ -349,6 +370,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_duplicate_guid_is_isolated_and_both_places_are_named,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_cable_moved_during_a_sweep_is_no_duplicate, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_change_with_no_safe_order_is_announced, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(fifty_silent_nodes_do_not_hold_up_a_repair, set_up,
                                         tear_down),

@@ -215,6 +215,30 @@ static void engines_take_their_own_fabrics(void **state)
     assert_engine(test_ring(5), "dfsssp", 2);
 }
 
+static void dfsssp_routes_a_large_torus_by_shortest_paths(void **state)
+{
+    struct routed routed = routed_new(test_grid(8, 8, 1, true), "dfsssp");
+    unsigned hops = 0;
+    struct trace trace;
+
+    assert_string_equal(routed.memo.engine, "dfsssp");
+    EACH_PORT(from, routed.fabric)
+        EACH_PORT(to, routed.fabric)
+            if (from != to && from->number && from->lid && to->number && to->lid) {
+                trace_route(routed.fabric, from, to->lid, &trace);
+                hops += trace.hops - 2;
+            }
+    /* Two switches of a ring of eight are two hops apart on average. */
+    assert_int_equal(hops, 64 * 64 * (2 + 2));
+    routed_unplug(&routed, "s27", 2);
+    routed_again(&routed);
+    assert_string_equal(routed.memo.engine, "dfsssp");
+    routed_unplug(&routed, "s45", 0);
+    routed_again(&routed);
+    assert_string_equal(routed.memo.engine, "dfsssp");
+    routed_free(&routed);
+}
+
 static void dfp_routes_are_minimal(void **state)
 {
     struct routed routed = routed_new(test_dragonfly(5, 3), "dfp");
@@ -419,6 +443,7 @@ int main(void)
         cmocka_unit_test(lmc_spreads_a_ports_lids),
         cmocka_unit_test(a_narrow_link_gets_fewer_routes),
         cmocka_unit_test(engines_take_their_own_fabrics),
+        cmocka_unit_test(dfsssp_routes_a_large_torus_by_shortest_paths),
         cmocka_unit_test(dfp_routes_are_minimal),
         cmocka_unit_test(a_torus_keeps_its_sls_through_damage),
         cmocka_unit_test(a_torus_survives_a_dead_link_in_every_ring_of_one_dimension),

@@ -218,6 +218,29 @@ static void multipath_spreads_over_the_pairs(void **state)
     assert_int_equal(ask(0, request).status, INVALID);
 }
 
+/* Hosts 0 and 1 are on one leaf, and 2, 4 and 6 each on another. */
+static void multipath_gives_independent_paths_if_asked(void **state)
+{
+    static const unsigned ends[] = {0, 1, 2, 4, 5, 6};
+    sa_packet request = sa_request(GET_MULTI, UMAD_SA_ATTR_MULTI_PATH_REC, 3 << 19 | 1 << 6);
+
+    use_fabric(test_fat_tree(4, 2, 2), "auto");
+    request.data[5] = 2;
+    request.data[14] = 1 << 6;
+    request.data[15] = request.data[16] = 3;
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        gid_write(request.data + 24 + 16 * i, link_local(host(ends[i])->guid));
+    assert_int_equal(wire_get(ask(0, request).records + 64 + AT_SLID, 2), host(1)->lid);
+    struct sa_answer paths = ask(0, with_mask(request, GET_MULTI, 3 << 19 | 1 << 17 | 1 << 6));
+    assert_int_equal(paths.count, 2);
+    assert_int_equal(wire_get(paths.records + AT_SLID, 2), host(0)->lid);
+    assert_int_equal(wire_get(paths.records + AT_DLID, 2), host(4)->lid);
+    assert_int_equal(wire_get(paths.records + 64 + AT_SLID, 2), host(2)->lid);
+    assert_int_equal(wire_get(paths.records + 64 + AT_DLID, 2), host(6)->lid);
+    request.data[5] = 100;
+    assert_int_equal(ask(0, with_mask(request, GET_MULTI, 3 << 19 | 1 << 17 | 1 << 6)).count, 9);
+}
+
 static void a_table_past_the_limit_is_refused(void **state)
 {
     use_fabric(test_fat_tree(12, 2, 12), "auto");
@@ -240,6 +263,7 @@ int main(void)
         SA_CASE(lmc_gives_distinct_paths),
         SA_CASE(ends_may_be_open_unknown_or_groups),
         SA_CASE(multipath_spreads_over_the_pairs),
+        SA_CASE(multipath_gives_independent_paths_if_asked),
         SA_CASE(a_table_past_the_limit_is_refused),
     };
 
