@@ -145,6 +145,14 @@ static void a_lost_link_leaves_the_groups_and_no_packet_loops_meanwhile(void **s
     assert_string_equal(devices.hardware->misuse.text, "");
 }
 
+static void a_repair_renumbers_no_group(void **state)
+{
+    start();
+    hardware_unplug(devices.hardware, uplink("leaf1", "spine1"));
+    devices_settle();
+    assert_answer_has("routing", "{\"groups\": \"leaf0\"}", "[{\"group\":1,\"ports\":[6,7,8],\"lids\":10},{\"group\":2,");
+}
+
 static void a_drained_switch_can_be_unplugged_without_loss(void **state)
 {
     start();
@@ -316,6 +324,7 @@ int main(void)
         ADAPTIVE_TEST(a_switch_whose_capabilities_were_lost_is_asked_again_before_routes_move),
         ADAPTIVE_TEST(the_audit_restores_a_group_and_verify_names_it),
         ADAPTIVE_TEST(a_lost_link_leaves_the_groups_and_no_packet_loops_meanwhile),
+        ADAPTIVE_TEST(a_repair_renumbers_no_group),
         ADAPTIVE_TEST(a_drained_switch_can_be_unplugged_without_loss),
         ADAPTIVE_TEST(only_the_chosen_sls_and_capable_switches_are_adaptive),
         ADAPTIVE_TEST(a_static_engine_switches_off_what_smd_switched_on),
