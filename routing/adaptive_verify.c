@@ -1,6 +1,10 @@
 #include "routing/adaptive_verify.h"
 
+#include <sys/param.h>
+
 #include "base/parallel.h"
+
+enum { LIDS_EACH_BATCH = 512 };
 
 /* A switch's choices for one LID: a group, and above that the static port if it adds to them. */
 enum { PORT_SHIFT = 16, ADDS_PORT = 1 << 24 };
@@ -49,19 +53,36 @@ static bool list_choices(const struct adaptive_routes *routes, uint32_t at, uint
     return all_lead_on;
 }
 
-static void check_lid(const struct adaptive_routes *routes, struct findings *found, unsigned lid,
-                      const uint32_t *packed)
+/* The home's static port leads to the host, so it is left out, and its hosts' LIDs look alike. */
+static inline uint32_t pack_choices(const struct adaptive_table *table, unsigned lid, unsigned port,
+                                    bool delivers)
+{
+    unsigned group = adaptive_group_of(table, lid);
+
+    if (group != NO_GROUP ? port_mask_has(&table->groups.items[group], port) : delivers)
+        return group;
+    return group | port << PORT_SHIFT | ADDS_PORT;
+}
+
+static uint16_t home_of(const struct graph *graph, unsigned lid)
+{
+    return graph->by_lid[lid] ? graph->by_lid[lid]->home : NO_SWITCH;
+}
+
+static void check_lid(const struct adaptive_routes *routes, struct findings *found, unsigned lid)
 {
     const struct graph *graph = routes->graph;
-    const struct destination *destination = graph->by_lid[lid];
+    uint16_t home = home_of(graph, lid);
     uint8_t ports[UINT8_MAX + 1];
 
-    for (uint32_t at = 0; at < graph->switches.count; at++)
-        if (!list_choices(routes, at, packed[at], &found->choices[at]) && destination &&
-            at != destination->home)
+    for (uint32_t at = 0; at < graph->switches.count; at++) {
+        uint32_t packed =
+            pack_choices(&routes->switches[at], lid, routes->tables[at]->bytes[lid], at == home);
+        bool all_lead_on = list_choices(routes, at, packed, &found->choices[at]);
+
+        if (home != NO_SWITCH && (at == home ? (uint16_t)packed != NO_GROUP : !all_lead_on))
             note_loss(found, lid, at);
-    if (destination && (uint16_t)packed[destination->home] != NO_GROUP)
-        note_loss(found, lid, destination->home);
+    }
     for (uint32_t at = 0; at < graph->switches.count; at++)
         for (unsigned count = port_mask_list(&found->choices[at], ports); count--;) {
             uint32_t exit = graph_exit(graph, at, ports[count]);
@@ -72,55 +93,40 @@ static void check_lid(const struct adaptive_routes *routes, struct findings *fou
         }
 }
 
-/* The home's static port leads to the host, so it is left out, and its hosts' LIDs look alike. */
-static uint32_t pack_choices(const struct adaptive_table *table, unsigned lid, unsigned port,
-                             bool delivers)
-{
-    unsigned group = adaptive_group_of(table, lid);
-
-    if (group != NO_GROUP ? port_mask_has(&table->groups.items[group], port) : delivers)
-        return group;
-    return group | port << PORT_SHIFT | ADDS_PORT;
-}
-
-/* The hosts of one leaf mostly have the same choices everywhere, and are then checked once. */
-static void check_home(void *context, unsigned worker, size_t home)
+/* The hosts of one leaf mostly have the same choices everywhere, and are then checked once. Many
+ * LIDs are compared at each visit to a switch's tables, since each visit misses the cache. */
+static void check_batch(void *context, unsigned worker, size_t batch)
 {
     struct verifier *work = context;
     const struct graph *graph = work->routes->graph;
     struct findings *found = &work->found[worker];
-    const uint16_t *lids = work->sorted.lids + work->sorted.first[home];
-    size_t count = work->sorted.first[home + 1] - work->sorted.first[home];
-    size_t switches = graph->switches.count, last = count;
-    uint32_t *packed = NEW_ARRAY(uint32_t, count * switches);
-    bool *has_group = NEW_ARRAY(bool, count);
+    const uint16_t *lids = work->sorted.lids + batch * LIDS_EACH_BATCH;
+    size_t count = MIN(graph->table_size - batch * LIDS_EACH_BATCH, LIDS_EACH_BATCH);
+    uint32_t differences[LIDS_EACH_BATCH] = {0};
+    uint16_t homes[LIDS_EACH_BATCH], any_group[LIDS_EACH_BATCH] = {0};
 
     if (!found->choices) {
         found->waits = waits_new(graph, 1);
-        found->choices = NEW_ARRAY(struct port_mask, switches);
+        found->choices = NEW_ARRAY(struct port_mask, graph->switches.count);
     }
-    for (uint32_t at = 0; at < switches; at++) {
+    for (size_t i = 0; i < count; i++)
+        homes[i] = home_of(graph, lids[i]);
+    for (uint32_t at = 0; at < graph->switches.count; at++) {
         const struct adaptive_table table = work->routes->switches[at];
         const uint8_t *ports = work->routes->tables[at]->bytes;
+        uint32_t last = 0;
 
         for (size_t i = 0; i < count; i++) {
-            uint32_t choices =
-                pack_choices(&table, lids[i], ports[lids[i]], at == home && graph->by_lid[lids[i]]);
+            uint32_t choices = pack_choices(&table, lids[i], ports[lids[i]], at == homes[i]);
 
-            packed[i * switches + at] = choices;
-            has_group[i] |= (uint16_t)choices != NO_GROUP;
+            differences[i] |= choices ^ last;
+            any_group[i] |= (uint16_t)choices;
+            last = choices;
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (!has_group[i] || (last < count && graph->by_lid[lids[last]] &&
-                              memcmp(packed + i * switches, packed + last * switches,
-                                     switches * sizeof(*packed)) == 0))
-            continue;
-        check_lid(work->routes, found, lids[i], packed + i * switches);
-        last = i;
-    }
-    free(has_group);
-    free(packed);
+    for (size_t i = 0; i < count; i++)
+        if (any_group[i] && (!i || differences[i] || homes[i] != homes[i - 1]))
+            check_lid(work->routes, found, lids[i]);
 }
 
 struct verdict adaptive_verify(const struct adaptive_routes *routes)
@@ -130,8 +136,8 @@ struct verdict adaptive_verify(const struct adaptive_routes *routes)
     struct waits waits = waits_new(graph, 1);
     struct findings all = {0};
 
-    parallel_for(adaptive_is_used(routes) ? graph->switches.count : 0, 4 * graph->links.count,
-                 check_home, &work);
+    parallel_for(adaptive_is_used(routes) ? howmany(graph->table_size, LIDS_EACH_BATCH) : 0,
+                 LIDS_EACH_BATCH * graph->switches.count, check_batch, &work);
     for (struct findings *found = work.found; found < work.found + MOST_WORKERS; found++) {
         if (found->choices)
             waits_merge(&waits, &found->waits);

@@ -27,13 +27,15 @@ static void read_back(const struct topology *topology)
 /* The same text also serves as the tables for `file`. */
 static void route(struct topology *topology, const char *text)
 {
-    static const char *const chains[] = {"file,ftree", "torus-2QoS,dfp", "dor,dfsssp", "updn", "ar_updn"};
+    static const char *const chains[] = {"file,ftree", "torus-2QoS,dfp", "dor,dfsssp", "updn",
+                                         "ar_updn"};
 
     struct blob *lfts = lfts_file_parse(text, &(struct error){0});
     free(lids_assign(topology, &(lid_book){0}, 0).moves.items);
     const struct subnet *subnet = subnet_new(topology, &(struct routing_memo){0});
     for (size_t i = 0; subnet->top_lid < 1024 && i < COUNT_OF(chains); i++) {
-        struct routing_request request = {.chain = chains[i], .lfts_file = lfts, .adaptive = {.assume_capable = true}};
+        struct routing_request request = {
+            .chain = chains[i], .lfts_file = lfts, .adaptive = {.assume_capable = true}};
         json_t *report = report_plan(subnet, request, NULL, NULL, &(struct error){0});
 
         assert(report);

@@ -150,7 +150,8 @@ static void a_repair_renumbers_no_group(void **state)
     start();
     hardware_unplug(devices.hardware, uplink("leaf1", "spine1"));
     devices_settle();
-    assert_answer_has("routing", "{\"groups\": \"leaf0\"}", "[{\"group\":1,\"ports\":[6,7,8],\"lids\":10},{\"group\":2,");
+    assert_answer_has("routing", "{\"groups\": \"leaf0\"}",
+                      "[{\"group\":1,\"ports\":[6,7,8],\"lids\":10},{\"group\":2,");
 }
 
 static void a_drained_switch_can_be_unplugged_without_loss(void **state)
