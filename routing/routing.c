@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "routing/adaptive_verify.h"
 #include "routing/engine.h"
-#include "routing/verify.h"
+#include "routing/planned.h"
+#include "routing/recheck.h"
 
 enum { AUTO, KEEP };
 
@@ -139,18 +140,31 @@ static bool erase_absent_lids(struct engine_job *job)
     return any;
 }
 
+/* Earlier waits are carried on only within one up/down order, where those that have gone can close
+ * no loop with any that later checks add. */
+static struct verdict verify_job(struct engine_job *job, enum thoroughness thoroughness)
+{
+    const struct routing_request *request = job->request;
+    const struct routing_memo *previous = request->previous;
+    struct verdict verdict;
+
+    if (request->verified.topology && previous && planned_by_order(previous) &&
+        !previous->loop[0] && blob_equal(job->notes, previous->notes) &&
+        recheck_routes(job->graph, job->tables, &request->verified, &verdict, &job->waits))
+        return verdict;
+    return verify_keeping_waits(job->graph, job->tables, job->vl_map, thoroughness, &job->waits);
+}
+
 /* The entries for absent ports stay, so that a host that reboots moves nothing; but not if they are
  * what makes a loop. */
 static bool passes(struct engine_job *job, enum thoroughness thoroughness,
                    struct routing_memo *memo, struct error *why)
 {
-    struct verdict verdict =
-        verify_keeping_waits(job->graph, job->tables, job->vl_map, thoroughness, &job->waits);
+    struct verdict verdict = verify_job(job, thoroughness);
     bool may_loop = job->request->allow_loops;
 
     if (!verdict.loss.text[0] && verdict.loop.text[0] && !may_loop && erase_absent_lids(job))
-        verdict =
-            verify_keeping_waits(job->graph, job->tables, job->vl_map, thoroughness, &job->waits);
+        verdict = verify_job(job, thoroughness);
     *why = verdict.loss.text[0] ? verdict.loss : verdict.loop;
     text_copy(memo->loop, sizeof(memo->loop), verdict.loop.text);
     return !verdict.loss.text[0] && (may_loop || !verdict.loop.text[0]);

@@ -10,6 +10,12 @@ struct adaptive_wishes {
     bool assume_capable;      /* for a topology from a file, which does not say what switches can */
 };
 
+/* A topology whose `lft`s are those of a routing_result, and the waits of that. */
+struct verified_routes {
+    const struct topology *topology; /* NULL if there is none */
+    struct blob *waits;
+};
+
 /* All borrowed. Only the first two members need be set. */
 struct routing_request {
     const struct topology *topology;     /* finished, with LIDs; its `lft`s are what is installed */
@@ -24,6 +30,8 @@ struct routing_request {
     bool allow_loops;
     struct adaptive_wishes adaptive;
     bool keep_found; /* as if the chain began with `keep`, unless it is adaptive */
+
+    struct verified_routes verified; /* as `previous` made them; they spare the verifier work */
 
     bool rebalance;   /* pay no heed to the installed tables */
     bool on_hold;     /* repair even if the chain or the roots have changed */

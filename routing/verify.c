@@ -144,7 +144,7 @@ static void name_loss(const struct graph *graph, const struct findings *found, s
 
 static struct verdict verify(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness,
-                             const struct waits *others, struct blob **kept)
+                             const uint64_t *lids, const struct waits *others, struct blob **kept)
 {
     struct verifier work = {graph, vl_map_open(vl_map), NEW_ARRAY(uint32_t, graph->switches.count),
                             thoroughness};
@@ -154,7 +154,7 @@ static struct verdict verify(const struct graph *graph, struct blob *const *tabl
 
     for (size_t at = 0; at < graph->switches.count; at++)
         work.in_vl_map[at] = vl_map_find(&work.vl_map, graph->switches.items[at].node->guid);
-    flow_each(graph, tables, check_lid, &work);
+    flow_each_of(graph, tables, lids, check_lid, &work);
     for (struct findings *found = work.found; found < work.found + MOST_WORKERS; found++) {
         if (found->passed)
             waits_merge(&waits, &found->waits);
@@ -180,18 +180,24 @@ static struct verdict verify(const struct graph *graph, struct blob *const *tabl
 struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness)
 {
-    return verify(graph, tables, vl_map, thoroughness, NULL, NULL);
+    return verify(graph, tables, vl_map, thoroughness, NULL, NULL, NULL);
 }
 
 struct verdict verify_keeping_waits(const struct graph *graph, struct blob *const *tables,
                                     const struct blob *vl_map, enum thoroughness thoroughness,
                                     struct blob **waits)
 {
-    return verify(graph, tables, vl_map, thoroughness, NULL, waits);
+    return verify(graph, tables, vl_map, thoroughness, NULL, NULL, waits);
 }
 
 struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
                                     const struct waits *others)
 {
-    return verify(graph, tables, NULL, COUNT_ALL_LOSSES, others, NULL);
+    return verify(graph, tables, NULL, COUNT_ALL_LOSSES, NULL, others, NULL);
+}
+
+struct verdict verify_lids(const struct graph *graph, struct blob *const *tables,
+                           const uint64_t *lids, const struct waits *others, struct blob **waits)
+{
+    return verify(graph, tables, NULL, STOP_AT_A_LOSS, lids, others, waits);
 }

@@ -25,3 +25,7 @@ struct verdict verify_keeping_waits(const struct graph *graph, struct blob *cons
 /* The same on one VL, together with the waits of other traffic. */
 struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
                                     const struct waits *others);
+/* The same for only some LIDs, as flow_each_of takes them. It stops at a loss, and keeps the waits.
+ */
+struct verdict verify_lids(const struct graph *graph, struct blob *const *tables,
+                           const uint64_t *lids, const struct waits *others, struct blob **waits);

@@ -41,7 +41,7 @@ static void publish(struct pass *pass)
     subnet->sm_guid = pass->own->guid;
     subnet->prefix = pass->policy->subnet_prefix;
     subnet->timeout = (uint8_t)pass->settings.subnet_timeout;
-    blob_replace(&pass->parts->memory->waits, blob_ref(pass->routing.waits));
+    unicast_remember(pass);
     state_publish(pass->parts->state, subnet);
 }
 
@@ -172,6 +172,7 @@ static void release(struct pass *pass)
     free(pass->multicast);
     adaptive_release(pass->adaptive);
     waves_clear(&pass->waves);
+    blob_unref(pass->request.verified.waits);
     json_decref(pass->check);
     free(pass->orders.ports.items);
     guid_map_clear(&pass->orders.reregister);

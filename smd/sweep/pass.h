@@ -44,6 +44,7 @@ struct pass {
     struct routing_result routing; /* no `tables` if the installed ones stand */
     struct routing_request request;
     uint64_t routing_settings; /* for its memo */
+    bool routes_verified;      /* by this master, in this pass or an earlier one */
     struct waves waves;
     struct adaptive_pass *adaptive; /* see adaptive.h */
     struct job_plan *jobs;          /* NULL if no job needs anything */
@@ -134,6 +135,8 @@ step_start unicast_read_back, unicast_check, unicast_write;
 step_reply unicast_on_read, unicast_on_written;
 /* unicast_plan.c */
 step_start unicast_plan, unicast_announce;
+/* Keeps what the verifier knows of the routes that are being published. */
+void unicast_remember(struct pass *pass);
 /* switch_info.c */
 step_start switch_info_set_unicast, switch_info_set_multicast;
 step_reply switch_info_on_reply;

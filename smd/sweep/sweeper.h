@@ -19,6 +19,7 @@ struct sweep_memory {
     uint64_t multicast_revision; /* of the registry, as the published MFTs hold it; 0 if unsure */
     bool multicast_loops;        /* the event that its trees hold a credit loop has been given */
     struct blob *waits;          /* of the published routes, or NULL; owned */
+    bool routes_verified;    /* this master verified just those routes, and installed them whole */
     uint64_t planned_policy; /* 1 + the serial of the one that the last pass met in full; or 0 */
     bool adaptive_stands;    /* the published groups were made for the published routes */
     bool named_foreign_adaptive; /* an event has said that another SM left it on */

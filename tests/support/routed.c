@@ -192,6 +192,7 @@ void routed_again(struct routed *routed)
 
     routed->request.topology = routed->fabric;
     routed->request.previous = &routed->memo;
+    routed->request.verified = (struct verified_routes){routed->verified, routed->waits};
     if (!routing_plan(&routed->request, &result, &error))
         assert_string_equal(error.text, "");
     struct waves waves = waves_plan(routed->fabric, &result);
@@ -204,6 +205,10 @@ void routed_again(struct routed *routed)
     EACH_NODE(node, routed->fabric)
         assert_true(blob_equal(node->lft, result.tables[node_index(routed->fabric, node)]));
     assert_true(!routed->mixture_can_deadlock || waves.loop.text[0] || result.memo.loop[0]);
+    topology_free(routed->verified);
+    routed->verified = topology_copy(routed->fabric);
+    routed->request.verified = (struct verified_routes){0};
+    blob_replace(&routed->waits, blob_ref(result.waits));
     waves_clear(&waves);
     routing_result_clear(&result);
     bool can_deadlock = routed_can_deadlock(routed);
@@ -221,6 +226,8 @@ struct routed routed_new(struct topology *fabric, const char *chain)
 void routed_free(struct routed *routed)
 {
     topology_free(routed->fabric);
+    topology_free(routed->verified);
+    blob_unref(routed->waits);
     routing_memo_clear(&routed->memo);
 }
 

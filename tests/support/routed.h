@@ -8,6 +8,8 @@ struct routed {
     struct topology *fabric;
     struct routing_request request; /* for the next call */
     struct routing_memo memo;
+    struct topology *verified; /* a copy, as it was last routed */
+    struct blob *waits;
     size_t entries_changed; /* by the last */
     /* If asked, every wave is searched for credit loops, and one that was not foretold fails. */
     bool judges_mixtures, mixture_can_deadlock;
