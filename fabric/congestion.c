@@ -90,11 +90,16 @@ static uint64_t digest_table(uint32_t modifier, const void *payload)
     return digest_bytes(&held, sizeof(held));
 }
 
-/* A device that answers CongestionInfo may show only zeros, so its block says just that it has. */
+/* A switch may show only zeros. An adapter without a table cannot slow down; ibsim's are such. */
+bool congestion_info_offers_it(const struct node *node, const uint8_t *info)
+{
+    return node_is_switch(node) || field(info, IB_CC_CONGESTION_INFO_CONTROL_TABLE_CAP_F);
+}
+
 void congestion_condense(const struct congestion *wanted, const struct node *node,
                          uint16_t attribute, uint32_t modifier, const void *payload, uint8_t *block)
 {
-    uint64_t digest = UINT64_MAX;
+    uint64_t digest;
 
     if (attribute == ATTR_SWITCH_CONGESTION)
         digest = digest_switch(&wanted->switches, node, payload);
@@ -102,6 +107,8 @@ void congestion_condense(const struct congestion *wanted, const struct node *nod
         digest = digest_adapter(&wanted->adapters, payload);
     else if (attribute == ATTR_CONGESTION_TABLE)
         digest = digest_table(modifier, payload);
+    else
+        digest = congestion_info_offers_it(node, payload) ? UINT64_MAX : 0;
     memset(block, 0, BLOCK_SIZE);
     memcpy(block, &(uint64_t){htobe64(digest)}, sizeof(digest));
 }

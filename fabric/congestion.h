@@ -73,9 +73,11 @@ void congestion_condense(const struct congestion *wanted, const struct node *nod
                          uint16_t attribute, uint32_t modifier, const void *payload,
                          uint8_t *block);
 
+bool congestion_info_offers_it(const struct node *node, const uint8_t *info);
+
 enum congestion_support {
     CONGESTION_UNASKED,
-    CONGESTION_LACKING, /* it has refused or ignored CongestionInfo */
+    CONGESTION_LACKING, /* it refuses or ignores CongestionInfo, or has no table */
     CONGESTION_OFFERED,
 };
 

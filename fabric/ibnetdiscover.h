@@ -14,7 +14,8 @@ struct topology *ibnetdiscover_parse(const char *text, struct error *error);
 struct topology *ibnetdiscover_read(const char *path, struct error *error);
 
 enum ibnetdiscover_flag {
-    /* For ibsim 0.10: no speed above HDR, and only plain characters in descriptions. */
+    /* For ibsim 0.10: no speed above HDR, routers at 4x, and only plain characters in descriptions.
+     */
     IBNETDISCOVER_FOR_IBSIM = 1,
 };
 

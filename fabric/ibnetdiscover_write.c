@@ -38,12 +38,25 @@ static void write_port(FILE *file, const struct port *port)
         fprintf(file, "(%" PRIx64 ") ", port->guid);
 }
 
+/* ibsim reads no width on a router's line, and exits if the other end is not 4x too. */
+static struct label link_for_ibsim(const struct topology *topology, const struct port *port)
+{
+    struct label name = link_name(topology, port, HDR), wide;
+
+    if (port_node(topology, port)->type != NODE_ROUTER &&
+        port_node(topology, port_peer(topology, port))->type != NODE_ROUTER)
+        return name;
+    snprintf(wide.text, sizeof(wide.text), "4%s", strchr(name.text, 'x'));
+    return wide;
+}
+
 static void write_cable(FILE *file, const struct topology *topology, const struct port *port,
                         unsigned flags)
 {
     const struct port *peer = port_peer(topology, port);
     const struct node *far = port_node(topology, peer);
-    unsigned fastest = flags & IBNETDISCOVER_FOR_IBSIM ? HDR : XDR;
+    struct label link = flags & IBNETDISCOVER_FOR_IBSIM ? link_for_ibsim(topology, port)
+                                                        : link_name(topology, port, XDR);
 
     write_port(file, port);
     fprintf(file, "\t\"%s\"", ibnetdiscover_id(far).text);
@@ -52,7 +65,7 @@ static void write_cable(FILE *file, const struct topology *topology, const struc
     if (port_is_end(port))
         fprintf(file, "lid %u lmc %u ", port->lid, port->lmc);
     fprintf(file, "\"%s\" lid %u %s\n", description(far, flags).text, port_end(topology, peer)->lid,
-            link_name(topology, port, fastest).text);
+            link.text);
 }
 
 static void write_node(FILE *file, const struct topology *topology, const struct node *node,

@@ -96,6 +96,8 @@ bool port_runs_fdr10(const struct topology *topology, const struct port *port)
 {
     const uint8_t *info = ext_port_info(topology, port);
 
+    if (!info && port->peer != NONE)
+        info = ext_port_info(topology, port_peer(topology, port));
     return info && ext_port_info_shows_fdr10(info);
 }
 

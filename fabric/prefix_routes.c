@@ -29,7 +29,9 @@ static bool take_word(const struct scan *scan, struct span *line, const char *wh
     struct span word = span_take(line, " \t");
     char *text = span_copy(word);
     uint64_t number = ANY;
-    bool good = span_is(word, "*") || text_to_guid(text, &number);
+    /* An IPv6 address leaves zeros out, so its digits alone are another number. */
+    bool is_abridged = strchr(text, ':') && word.length != strlen("fec0:0000:0000:0002");
+    bool good = span_is(word, "*") || (!is_abridged && text_to_guid(text, &number));
 
     free(text);
     *value = htobe64(number);

@@ -65,7 +65,8 @@ static void show_fabric(json_t *status)
                text_at(subnet, "engine"),
                flag_at(status, "converged") ? "converged" : "not converged");
     if (number_at(subnet, "aggregation_nodes"))
-        printf("SHARP:     %lld aggregation nodes\n", number_at(subnet, "aggregation_nodes"));
+        printf("SHARP:     %lld aggregation node%s\n", number_at(subnet, "aggregation_nodes"),
+               number_at(subnet, "aggregation_nodes") == 1 ? "" : "s");
     if (text_at(subnet, "declined")[0])
         printf("Declined:  %s\n", text_at(subnet, "declined"));
     if (text_at(sweep, "stage")[0] && !flag_at(status, "converged"))

@@ -19,6 +19,10 @@ static void on_info(struct trial *trial, const struct smp_reply *reply)
 {
     if (trial_ends_without(trial, reply, VERDICT_UNKNOWN))
         return;
+    if (!congestion_info_offers_it(trial->node, reply->data)) {
+        trial_end(trial, VERDICT_UNKNOWN, "it has no congestion control table");
+        return;
+    }
     trial->notes[0] = (uint8_t)field(reply->data, IB_CC_CONGESTION_INFO_CONTROL_TABLE_CAP_F);
     trial_get(trial, node_is_switch(trial->node) ? ATTR_SWITCH_CONGESTION : ATTR_CA_CONGESTION, 0,
               on_setting);

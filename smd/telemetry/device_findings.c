@@ -92,8 +92,8 @@ static void check_congestion_control(const struct topology *topology, findings *
         return;
     finding.port = node_port(topology, port_node(topology, example), 0);
     snprintf(finding.text, sizeof(finding.text),
-             "%zu of %zu ports, such as %s, refuse or ignore CongestionInfo, so smd sets no "
-             "congestion control there",
+             "%zu of %zu ports, such as %s, do not offer congestion control, so smd sets "
+             "none there",
              lacking, asked, port_label(topology, example).text);
     PUSH(*found, finding);
 }

@@ -15,6 +15,7 @@
 #include "tests/support/kernel_limits.h"
 
 enum { PACKET = 256, COMMON_HEADER = 24, SA_HEADER = 56, FIRST_DESCRIPTOR = 1 << 20 };
+enum { IS_SM_DISABLED = 1 << 10 };
 
 struct agent {
     int descriptor; /* -1 once closed */
@@ -43,7 +44,8 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 static struct kernel {
     bool absent, issm_is_taken;
-    int descriptors, first_live, issm;
+    int descriptors, first_live, issm, planes;
+    uint64_t on_smi_device; /* a bit for each descriptor */
     VECTOR(struct agent) agents;
     VECTOR(struct arrival) arrivals;
     VECTOR(struct flight) flights;
@@ -228,16 +230,35 @@ int umad_get_cas_names(char names[][UMAD_CA_NAME_LEN], int most)
 {
     LOCKED;
     snprintf(names[0], UMAD_CA_NAME_LEN, "model0");
-    return !kernel.absent;
+    snprintf(names[1], UMAD_CA_NAME_LEN, "smi0");
+    return kernel.absent ? 0 : kernel.planes ? 2 : 1;
+}
+
+void model_set_planes(int planes)
+{
+    LOCKED;
+    kernel.planes = planes;
 }
 
 int umad_get_ca(const char *name, umad_ca_t *adapter)
 {
     static umad_port_t port = {"model0", 1, .state = 4, .phys_state = 5,
                                .link_layer = "InfiniBand"};
+    static umad_port_t planes[UMAD_CA_MAX_PORTS];
+    LOCKED;
 
     port.port_guid = htobe64(MODEL_GUID);
+    port.capmask = htobe32(kernel.planes ? IS_SM_DISABLED : 0);
     *adapter = (umad_ca_t){"model0", 1, 1, .ports = {NULL, &port}};
+    if (strcmp(name, "smi0") != 0)
+        return 0;
+    *adapter = (umad_ca_t){"smi0", 1, kernel.planes};
+    for (int number = 1; number <= kernel.planes; number++) {
+        planes[number] = port;
+        planes[number].portnum = number;
+        planes[number].capmask = 0;
+        adapter->ports[number] = &planes[number];
+    }
     return 0;
 }
 
@@ -249,6 +270,8 @@ int umad_release_ca(umad_ca_t *adapter)
 int umad_open_port(const char *name, int number)
 {
     LOCKED;
+    if (strcmp(name, "smi0") == 0)
+        kernel.on_smi_device |= 1ULL << kernel.descriptors;
     return kernel.absent ? refuse(ENOENT, -ENODEV) : FIRST_DESCRIPTOR + kernel.descriptors++;
 }
 
@@ -270,6 +293,9 @@ int umad_register(int descriptor, int class, int version, uint8_t rmpp,
     EACH(agent, kernel.agents)
         if (agent->descriptor >= 0 && agent->class == class && agent->methods[0] & added.methods[0])
             return refuse(EINVAL, -EPERM);
+    bool needs_qp0 = class == UMAD_CLASS_SUBN_LID_ROUTED || class == UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+    if (kernel.planes && needs_qp0 != (kernel.on_smi_device >> (descriptor - FIRST_DESCRIPTOR) & 1))
+        return refuse(EPROTONOSUPPORT, -EPERM);
     if (rmpp && class != UMAD_CLASS_SUBN_ADM)
         return refuse(EINVAL, -EPERM);
     PUSH(kernel.agents, added);
@@ -385,8 +411,9 @@ int umad_recv(int descriptor, void *umad, int *size, int timeout)
 
 int umad_get_issm_path(const char *name, int number, char path[], int room)
 {
+    LOCKED;
     snprintf(path, (size_t)room, "%s", issm_path);
-    return 0;
+    return kernel.planes && strcmp(name, "smi0") != 0 ? -EINVAL : 0;
 }
 
 /* The linker sends the product's calls of open here. */

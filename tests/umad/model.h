@@ -26,6 +26,8 @@ void model_expire(void);
 /* How many requests have found their agent's limit reached, and had to wait before they left. */
 size_t model_backlogged(void);
 
+/* Makes model0 a multi-plane adapter, whose QP0 is on smi0, with a port for each plane. */
+void model_set_planes(int planes);
 void model_set_present(bool present);
 void model_give_issm_to_another_sm(void);
 bool model_is_sm(void);

@@ -84,6 +84,32 @@ static void the_probe_writes_nothing_and_names_what_differs(void **state)
     assert_int_equal(devices_sets(), sets);
 }
 
+static void odd_firmware_is_named_among_its_like(void **state)
+{
+    model("h3")->firmware[1] = 31;
+    devices_start();
+    devices_run("sweep", "{}");
+    assert_true(devices_says(devices.master, "health",
+                             "h3 has firmware 20.31.1002, but 5 of the 6 devices of its kind have "
+                             "20.39.1002"));
+    assert_false(devices_says(devices.master, "health", "27.2010.6102"));
+    assert_true(devices_says(devices.master, "nodes", "\"firmware\":\"27.2010.6102\""));
+}
+
+static void aggregation_nodes_are_routed_and_counted_apart(void **state)
+{
+    set_field(test_node(devices.fabric, "h1")->info, IB_NODE_DEVID_F, 0xcf09);
+    model("h3")->capabilities |= 1 << NVIDIA_SHARP_NODE;
+    model("h5")->special = SPECIAL_SHARP;
+    model("h4")->special = SPECIAL_GATEWAY;
+    devices_start();
+    world_run(devices.world, AUDIT_MS);
+    assert_true(devices_says(devices.standby, "status", "\"aggregation_nodes\":3"));
+    assert_true(devices_says(devices.standby, "status", "\"adapter_ports\":3"));
+    assert_true(devices_says(devices.standby, "plan", "\"hosts\":3"));
+    assert_true(devices_carry("h1", "h5", 0xffff, 0));
+}
+
 #define NVIDIA_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, devices_tear_down)
 
 int main(void)
@@ -92,6 +118,8 @@ int main(void)
         NVIDIA_TEST(a_cold_start_asks_each_switch_once_and_the_audit_asks_the_rest),
         NVIDIA_TEST(new_firmware_shows_after_the_reset),
         NVIDIA_TEST(devices_that_refuse_or_ignore_them_delay_no_later_sweep),
+        NVIDIA_TEST(odd_firmware_is_named_among_its_like),
+        NVIDIA_TEST(aggregation_nodes_are_routed_and_counted_apart),
         NVIDIA_TEST(the_probe_writes_nothing_and_names_what_differs),
     };
 

@@ -289,6 +289,26 @@ static void the_port_comes_back_with_its_device(void **state)
     assert_true(port->ops->claim(port, true));
 }
 
+static void the_two_devices_of_a_multi_plane_adapter_are_paired(void **state)
+{
+    loop = loop_uv_new();
+    for (int planes = 0; planes <= 4; planes++) {
+        struct adapter_port chosen;
+        struct error error = {""};
+
+        model_reset();
+        model_set_planes(planes);
+        assert_true(adapter_choose(MODEL_GUID, false, &chosen, &error));
+        assert_int_equal(chosen.planes, planes ? planes : 1);
+        port = umad_port_open(loop, &chosen, &error);
+        assert_string_equal(error.text, "");
+        assert_true(port->ops->claim(port, true));
+        umad_port_free(port);
+    }
+    loop_uv_free(loop);
+    model_reset();
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -306,6 +326,7 @@ int main(void)
         TEST(issm_never_blocks_and_can_be_raised_afresh),
         TEST(a_second_sm_on_the_port_is_told_why_it_fails),
         TEST(the_port_comes_back_with_its_device),
+        cmocka_unit_test(the_two_devices_of_a_multi_plane_adapter_are_paired),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
