@@ -39,6 +39,8 @@ static void describe(const struct fabric *fabric, unsigned number, struct hca_po
     out->reports_sm_change = number % 2;
     EACH_PKEY(held, topology, port)
         out->pkeys[held.index] = held.pkey;
+    if (fabric->vport_indexes[number])
+        functions_describe(fabric, number, out);
 }
 
 void adapters_update(struct fabric *fabric)
@@ -60,10 +62,26 @@ void adapters_update(struct fabric *fabric)
 void adapters_deliver(struct fabric *fabric, const struct port *to, struct hca_message *message)
 {
     for (unsigned number = 0; number < fabric->host_count; number++)
-        if (fabric->hosts[number] == to) {
+        if (fabric->hosts[number] == to && !fabric->vport_indexes[number]) {
             message->header.adapter = number;
             write_message(fabric, message);
         }
+}
+
+static void deliver_data(struct fabric *fabric, const struct port *to, struct hca_message *message)
+{
+    const struct hca_packet *packet = &message->header.packet;
+    bool is_multicast = packet->destination_qp == HCA_MULTICAST_QP, is_taken = false;
+
+    for (unsigned number = 0; number < fabric->host_count; number++)
+        if (fabric->hosts[number] == to && fabric->vport_indexes[number] &&
+            (is_multicast || functions_is_addressed(fabric, number, packet))) {
+            message->header.adapter = number;
+            write_message(fabric, message);
+            is_taken = true;
+        }
+    if (is_multicast || (!is_taken && (unsigned)(packet->dlid - to->lid) < 1U << to->lmc))
+        adapters_deliver(fabric, to, message);
 }
 
 static void carry_data(struct fabric *fabric, const struct port *from, struct hca_message *message)
@@ -78,7 +96,7 @@ static void carry_data(struct fabric *fabric, const struct port *from, struct hc
         copies);
     EACH_PORT(port, topology)
         while (copies[port_index(topology, port)]--)
-            adapters_deliver(fabric, port, message);
+            deliver_data(fabric, port, message);
     free(copies);
 }
 

@@ -1,5 +1,5 @@
 /* The fabric process: the strict model of tests/support/hardware.h, with the kernel's adapters for
- * its hosts. Adapter N of the soft_hca module is the model's host hN. */
+ * its hosts. Adapter N of the soft_hca module is the model's host hN, and virtual functions follow those. */
 #pragma once
 
 #include "tests/kernel/module/messages.h"
@@ -12,6 +12,7 @@ struct fabric {
     int channel; /* /dev/soft_hca */
     unsigned host_count;
     struct port *hosts[HCA_ADAPTERS];
+    unsigned vport_indexes[HCA_ADAPTERS]; /* 0 for a physical port */
     struct hca_port told[HCA_ADAPTERS]; /* what the module knows of each */
     uint64_t *trap_due;                 /* by port: when it may send its trap again */
 };
@@ -24,6 +25,16 @@ void adapters_update(struct fabric *fabric);
 void adapters_deliver(struct fabric *fabric, const struct port *to, struct hca_message *message);
 /* Takes all that the hosts have sent. */
 void adapters_serve(struct fabric *fabric);
+
+/* functions.c */
+
+/* It becomes the next adapter. Start the first before any SM has seen the fabric. */
+void functions_start(struct fabric *fabric, struct port *host, unsigned index, bool shares_lid);
+/* Turns the description of its physical port into the function's. */
+void functions_describe(const struct fabric *fabric, unsigned number, struct hca_port *port);
+/* Whether that adapter is a function, and a unicast packet that has reached its port is for it. */
+bool functions_is_addressed(const struct fabric *fabric, unsigned number,
+                            const struct hca_packet *packet);
 
 /* smps.c */
 

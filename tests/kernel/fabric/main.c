@@ -2,6 +2,7 @@
  * It runs until its input ends, and answers each line there with one line:
  *
  *     unplug NODE PORT, plug NODE PORT, reboot NODE      "done"
+ *     function HOST INDEX, function-on-shared-lid ...    "done", and a virtual function starts
  *     misuse                                             what a real fabric would have punished
  *     forgive                                            "done", and the misuse is forgotten
  */
@@ -29,8 +30,9 @@ static void power_on(struct fabric *fabric)
     adapters_update(fabric);
 }
 
-static const char *obey(struct hardware *hardware, char *line)
+static const char *obey(struct fabric *fabric, char *line)
 {
+    struct hardware *hardware = &fabric->hardware;
     const char *verb = strsep(&line, " \n"), *name = strsep(&line, " \n");
     unsigned port = line ? strtoul(line, NULL, 10) : 0;
 
@@ -44,6 +46,8 @@ static const char *obey(struct hardware *hardware, char *line)
         hardware_plug(hardware, test_port(hardware->fabric, name, port));
     else if (strcmp(verb, "reboot") == 0)
         hardware_reboot(hardware, test_node(hardware->fabric, name));
+    else if (strcmp(verb, "function") == 0 || strcmp(verb, "function-on-shared-lid") == 0)
+        functions_start(fabric, test_port(hardware->fabric, name, 1), port, strchr(verb, '-'));
     else
         errx(2, "no such command: %s", verb);
     return "done";
@@ -55,7 +59,7 @@ static bool serve_console(struct fabric *fabric)
 
     if (!fgets(line, sizeof(line), stdin))
         return false;
-    const char *reply = obey(&fabric->hardware, line);
+    const char *reply = obey(fabric, line);
     adapters_update(fabric);
     puts(reply);
     return true;

@@ -42,6 +42,7 @@ class Pair:
 class Smd(Pair):
     """h4's member runs as the service's user. A veth pair stands for the management network."""
     title = "smd"
+    flags = ()
 
     def prepare(self):
         first, second = self.hosts
@@ -59,7 +60,7 @@ class Smd(Pair):
         return self.rig.start(
             host, f"smd-{host.name}.log", "smd", "--name", host.name, "--priority", priority,
             "--state-dir", self.home(host), "--socket", self.home(host) / "control",
-            "--partitions", self.partitions, "--key-file", self.key,
+            "--partitions", self.partitions, "--key-file", self.key, *self.flags,
             "--listen", f"192.168.0.{host.number + 1}:7470",
             "--peer", f"192.168.0.{peer.number + 1}:7470", user=self.home(host).owner())
 

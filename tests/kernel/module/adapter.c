@@ -120,6 +120,10 @@ static int get_port_immutable(struct ib_device *device, u32 number, struct ib_po
     port->pkey_tbl_len = HCA_PKEYS;
     port->gid_tbl_len = 1;
     port->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
+    if (adapter_port(to_adapter(device))->needs_grh) {
+        port->core_cap_flags &= ~RDMA_CORE_CAP_IB_SMI;
+        port->core_cap_flags |= RDMA_CORE_CAP_IB_GRH_REQUIRED;
+    }
     port->max_mad_size = IB_MGMT_MAD_SIZE;
     return 0;
 }

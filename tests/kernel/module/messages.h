@@ -28,7 +28,8 @@ struct hca_port {
     __u64 node_guid, guid, prefix;
     __u32 capabilities;
     __u32 reregisters;       /* how often ClientReregister has been set */
-    __u32 reports_sm_change; /* as qib and hfi1 do, where mlx4 and mlx5 raise no event */
+    __u16 reports_sm_change; /* as qib and hfi1 do, where mlx4 and mlx5 raise no event */
+    __u16 needs_grh;         /* it is a virtual function */
     __u16 lid, sm_lid;
     __u8 lmc, sm_sl, state, physical_state, mtu_cap, mtu, vl_cap, subnet_timeout;
     __u16 pkeys[HCA_PKEYS];
