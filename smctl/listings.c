@@ -108,6 +108,25 @@ int run_nodes(const struct invocation *invocation)
                 add_node);
 }
 
+static void add_vport(struct libscols_table *table, json_t *vport)
+{
+    json_t *physical = json_object_get(vport, "physical");
+
+    table_add(table, "%s[%lld] vport %lld", text_at(physical, "name"), number_at(physical, "port"),
+              number_at(vport, "index"));
+    table_add(table, "%s", text_at(vport, "guid"));
+    table_add(table, "%s", text_at(vport, "state"));
+    table_add(table, "%s%lld", json_is_true(json_object_get(vport, "shares_lid")) ? "shared " : "",
+              number_at(vport, "lid"));
+    add_words(table, json_object_get(vport, "pkeys"));
+}
+
+int run_vports(const struct invocation *invocation)
+{
+    return list(invocation, "vports",
+                (const char *[]){"NAME", "GUID", "STATE", ">LID", "P_KEYS", NULL}, add_vport);
+}
+
 static void add_link(struct libscols_table *table, json_t *link)
 {
     add_port_end(table, json_object_get(link, "a"));

@@ -1,4 +1,4 @@
-/* The queries "nodes", "links" and "node". */
+/* The queries "nodes", "links", "node" and "vports". */
 #include <math.h>
 #include <sys/param.h>
 
@@ -271,6 +271,39 @@ static json_t *answer_node(struct question *question)
     free(all.items);
     free(nodes.items);
     return node;
+}
+
+static void add_vport_rows(struct listing *listing, const struct node *node)
+{
+    const struct topology *topology = listing->snapshot->topology;
+
+    if (node_is_switch(node) || !matches(listing, node))
+        return;
+    EACH_PORT_OF(port, topology, node) {
+        struct vport_span vports = vports_of(&listing->snapshot->subnet->vports, port);
+
+        EACH(vport, vports)
+            json_array_append_new(
+                listing->rows,
+                json_pack("{so si so ss si sb so}", "physical", json_port_end(topology, port), "index",
+                          vport->vport, "guid", json_guid(vport->guid), "state", state_name(vport),
+                          "lid", vport->lid, "shares_lid", !vport_needs_own_lid(topology, vport),
+                          "pkeys", describe_pkeys(topology, vport)));
+    }
+}
+
+static json_t *answer_vports(struct question *question)
+{
+    struct listing listing = {question->snapshot};
+
+    if (!read_match(question, &listing, true))
+        return NULL;
+    return list_page(question, &listing, "vports", add_vport_rows);
+}
+
+void serve_vports(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_vports, NEEDS_SUBNET);
 }
 
 void serve_nodes(void *sources, struct call *call, json_t *arguments)

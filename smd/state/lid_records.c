@@ -17,6 +17,8 @@ lid_book lid_records_read(const struct replica *replica)
     lid_book book = {0};
 
     record_each(replica, RECORD_LID, read_claim, &book);
+    if (!records_exist(replica, RECORD_GIVEN_LID))
+        return book;
     EACH(claim, book)
         claim->insists = record_packed(replica, record_key(RECORD_GIVEN_LID, claim->port_guid));
     return book;

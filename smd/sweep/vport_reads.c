@@ -7,6 +7,9 @@
 
 enum { ANY_INDEX = UINT16_MAX + 1, PROOF_BLOCKS = 2 };
 
+/* More than any adapter has, so that one that shows nonsense cannot hold up a sweep. */
+enum { MOST_VPORTS_EACH_PORT = 1024 };
+
 static struct node *node_of(const struct pass *pass, const struct vport_host *host)
 {
     return port_node(pass->topology, host->port);
@@ -212,9 +215,11 @@ static void forget_changed(struct pass *pass, struct vport_host *host)
 static void ask_for_vports(struct pass *pass, struct vport_host *host)
 {
     forget_changed(pass, host);
-    for (unsigned index = 1, top = top_index(pass, host); index <= top; index++) {
+    for (unsigned index = 1, top = top_index(pass, host), up = 0; index <= top; index++) {
         if (state_of(pass, host, index) <= PORT_DOWN || vport_is_left(pass, host->port, index))
             continue;
+        if (++up > MOST_VPORTS_EACH_PORT)
+            return;
         bool is_new = !vport_block(pass->topology, host->port, ATTR_VPORT_INFO, index);
         host->has_new_vports |= is_new;
         if (is_new || host->news == VPORTS_CHANGED)

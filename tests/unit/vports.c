@@ -60,6 +60,8 @@ static void functions_have_their_own_lids_or_share_one(void **state)
     const struct subnet *subnet = state_subnet(devices.standby->member->state);
     assert_int_equal(subnet_find_end(subnet, VM(4))->lid, devices_host("h3")->lid);
     assert_int_equal(subnet_find_end(subnet, VM(5))->lid, adapter_of("h3")->functions[2].lid);
+    assert_true(devices_says(devices.standby, "vports",
+                             "\"index\":130,\"guid\":\"0x0200000000001002\",\"state\":\"active\""));
     assert_int_equal(subnet->top_lid, SWITCHES + 6 + 3);
 }
 

@@ -62,6 +62,8 @@ class Smd(RigTest):
     def test_ipoib_comes_up_and_finds_the_next_master(self):
         physical, own_lid, shared_lid = self.hosts[5], self.hosts[8], self.hosts[9]
         self.assertEqual(shared_lid.lid, physical.lid)
+        self.assertRegex(self.pair.smctl("vports", "h5"),
+                         rf"vport 2 +{shared_lid.guid} +active +shared {physical.lid} +0xffff")
         self.assertTrue(own_lid.reaches(shared_lid.address()))
         self.assertTrue(physical.reaches(own_lid.address()))
 
