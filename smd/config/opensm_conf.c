@@ -136,7 +136,6 @@ losses opensm_losses(const opensm_options *options)
     } features[] = {
         {"routing_engine", "*ar_@(dor|torus|minhop)*", "adaptive-routing",
          "smd's engine of that name is static"},
-        {"virt_enabled", "?(0x)2", "virtual-ports", "SR-IOV virtual ports on mlx5 stay down"},
         {"sharp_enabled", "?(0x)2", "sharp", "smd does not enable in-network reduction"},
         {"mlnx_congestion_control", "?(0x)2", "congestion-control",
          "smd has only the standard's scheme, not NVIDIA's"},
@@ -158,9 +157,6 @@ losses opensm_losses(const opensm_options *options)
             if (matches(features[i].setting, option->name) &&
                 matches(features[i].value, option->value))
                 add_loss(&found, (struct loss){features[i].name, features[i].meaning, option});
-        /* An OpenSM that has virtual ports turns them on unless it is told otherwise. */
-        if (matches("virt_*", option->name) && !opensm_option(options, "virt_enabled"))
-            add_loss(&found, (struct loss){features[1].name, features[1].meaning, option});
     }
     char *kept = opensm_engines(options, &lacks_engine);
     if (option_matches(options, "adv_routing_engine", "ar_*") && !turns_adaptive_off(options) &&

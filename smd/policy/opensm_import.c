@@ -188,6 +188,35 @@ static bool import_settings(struct import *import)
     return set(import, "keep_found_routes", "true");
 }
 
+/* What smd does anyway: it paces virtual ports by its windows of SMPs, gives paths hop limit 2, and
+ * serves no further records for them. */
+static bool is_as_smd_has_it(const struct opensm_option *option)
+{
+    return strcmp(option->name, "virt_max_ports_in_process") == 0 ||
+           (strcmp(option->name, "virt_default_hop_limit") == 0 && strcmp(option->value, "2") == 0) ||
+           (strcmp(option->name, "enable_virt_rec_ext") == 0 && strcasecmp(option->value, "FALSE") == 0);
+}
+
+/* virt_enabled is 2 for on. An OpenSM that has virtual ports turns them on unless told otherwise. */
+static bool import_virtual_ports(struct import *import)
+{
+    struct opensm_option *enabled = opensm_option(&import->options, "virt_enabled");
+    uint64_t mode = 0;
+
+    EACH(option, import->options) {
+        option->imported |= option == enabled || is_as_smd_has_it(option);
+        mode = strncmp(option->name, "virt_", strlen("virt_")) == 0 ? 2 : mode;
+    }
+    if (enabled && (!text_to_number(enabled->value, &mode) || mode > 2)) {
+        fail(import->scan.error, "'%.40s' is not 0, 1 or 2", enabled->value);
+        return refuse_option(import, enabled);
+    }
+    if (mode != 2)
+        return true;
+    say(import, xstrdup("Turning virtual_ports on. smd's virtual ports have met only models."));
+    return set(import, "virtual_ports", "true");
+}
+
 static bool import_lids(struct import *import)
 {
     const char *cache = getenv("OSM_CACHE_DIR");
@@ -322,7 +351,7 @@ bool opensm_import(const struct import_request *request, struct error *error)
     char *path = xstrdup(request->path);
     struct import import = {request, {request->path, text, NULL, error}, dirname(path)};
     bool good =
-        text && opensm_conf_parse(&import.scan, &import.options) && import_settings(&import);
+        text && opensm_conf_parse(&import.scan, &import.options) && import_settings(&import) && import_virtual_ports(&import);
 
     if (good)
         list_the_rest(&import);

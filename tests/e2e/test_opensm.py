@@ -152,6 +152,18 @@ class Import(unittest.TestCase):
         self.assertEqual(self.bring(b"routing_engine ar_ftree\nar_mode 0\n").returncode, 0)
         self.assertIn('routing_engine = "ftree";', (self.folder / "new/smd.conf").read_text())
 
+    def test_virtual_ports_are_on_unless_opensm_had_them_off(self):
+        usual = b"virt_max_ports_in_process 512\nenable_virt_rec_ext FALSE\n"
+        written = self.folder / "new/smd.conf"
+        for conf, is_on in (usual, True), (b"virt_enabled 0x2\n", True), \
+                (b"virt_enabled 1\n" + usual, False):
+            done = self.bring(conf)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertNotIn("No counterpart", done.stdout)
+            self.assertEqual("virtual_ports = true;" in written.read_text(), is_on)
+            written.unlink()
+        self.assertIn("cannot import virt_enabled", self.bring(b"virt_enabled on\n").stderr)
+
     def test_a_bad_value_or_partition_file_stops_it(self):
         self.assertIn("opensm.conf:2:1: cannot import lmc", self.bring(b"\nlmc 9").stderr)
         (self.folder / "partitions.conf").write_text("a=1, mtu=5 rate=7 : ALL ;")
