@@ -283,12 +283,13 @@ static void add_vport_rows(struct listing *listing, const struct node *node)
         struct vport_span vports = vports_of(&listing->snapshot->subnet->vports, port);
 
         EACH(vport, vports)
-            json_array_append_new(
-                listing->rows,
-                json_pack("{so si so ss si sb so}", "physical", json_port_end(topology, port), "index",
-                          vport->vport, "guid", json_guid(vport->guid), "state", state_name(vport),
-                          "lid", vport->lid, "shares_lid", !vport_needs_own_lid(topology, vport),
-                          "pkeys", describe_pkeys(topology, vport)));
+            json_array_append_new(listing->rows,
+                                  json_pack("{so si so ss si sb so}", "physical",
+                                            json_port_end(topology, port), "index", vport->vport,
+                                            "guid", json_guid(vport->guid), "state",
+                                            state_name(vport), "lid", vport->lid, "shares_lid",
+                                            !vport_needs_own_lid(topology, vport), "pkeys",
+                                            describe_pkeys(topology, vport)));
     }
 }
 

@@ -193,11 +193,14 @@ static bool import_settings(struct import *import)
 static bool is_as_smd_has_it(const struct opensm_option *option)
 {
     return strcmp(option->name, "virt_max_ports_in_process") == 0 ||
-           (strcmp(option->name, "virt_default_hop_limit") == 0 && strcmp(option->value, "2") == 0) ||
-           (strcmp(option->name, "enable_virt_rec_ext") == 0 && strcasecmp(option->value, "FALSE") == 0);
+           (strcmp(option->name, "virt_default_hop_limit") == 0 &&
+            strcmp(option->value, "2") == 0) ||
+           (strcmp(option->name, "enable_virt_rec_ext") == 0 &&
+            strcasecmp(option->value, "FALSE") == 0);
 }
 
-/* virt_enabled is 2 for on. An OpenSM that has virtual ports turns them on unless told otherwise. */
+/* virt_enabled is 2 for on. An OpenSM that has virtual ports turns them on unless told otherwise.
+ */
 static bool import_virtual_ports(struct import *import)
 {
     struct opensm_option *enabled = opensm_option(&import->options, "virt_enabled");
@@ -350,8 +353,8 @@ bool opensm_import(const struct import_request *request, struct error *error)
     char *text = text_read_file(request->path, OPENSM_CONF_LIMIT, error);
     char *path = xstrdup(request->path);
     struct import import = {request, {request->path, text, NULL, error}, dirname(path)};
-    bool good =
-        text && opensm_conf_parse(&import.scan, &import.options) && import_settings(&import) && import_virtual_ports(&import);
+    bool good = text && opensm_conf_parse(&import.scan, &import.options) &&
+                import_settings(&import) && import_virtual_ports(&import);
 
     if (good)
         list_the_rest(&import);

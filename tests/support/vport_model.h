@@ -19,7 +19,7 @@ struct vport_function {
 
 /* Ways in which an adapter may differ from smd's guesses. */
 enum vport_quirk {
-    AS_GUESSED,
+    VPORTS_AS_GUESSED,
     VPORT_INDEX_IS_LOW,
     VNODE_INDEX_IS_LOW,
     PKEY_INDEX_IS_LOW,

@@ -112,7 +112,7 @@ static void a_wrong_guess_is_tried_on_three_ports_and_no_more(void **state)
 static void a_sweep_tries_again(void **state)
 {
     start_with(NEVER_ACTIVATES);
-    adapter_of("h1")->quirk = AS_GUESSED;
+    adapter_of("h1")->quirk = VPORTS_AS_GUESSED;
     devices_run("sweep", "{}");
     devices_converge();
     assert_true(vms_talk("h1", 1, "h5", 1, 0x8010));
@@ -121,14 +121,14 @@ static void a_sweep_tries_again(void **state)
 
 static void on_a_proven_port_a_surprise_costs_one_function(void **state)
 {
-    start_with(AS_GUESSED);
+    start_with(VPORTS_AS_GUESSED);
     adapter_of("h1")->quirk = IGNORES_LID;
     start_vm("h1", 2, VM(4));
     follow_traps();
     assert_int_equal(devices_events("h1[1] vport 2 is left alone"), 1);
     assert_true(vms_talk("h1", 1, "h5", 1, 0x8010));
 
-    adapter_of("h1")->quirk = AS_GUESSED;
+    adapter_of("h1")->quirk = VPORTS_AS_GUESSED;
     vport_model_stop(devices_host("h1"), 2);
     follow_traps();
     start_vm("h1", 2, VM(4));
@@ -139,7 +139,7 @@ static void on_a_proven_port_a_surprise_costs_one_function(void **state)
 static void the_probe_says_which_guesses_hold_and_writes_nothing(void **state)
 {
     static const char *const said[] = {
-        [AS_GUESSED] = "vport 1 has GUID 0x0200000000001001",
+        [VPORTS_AS_GUESSED] = "vport 1 has GUID 0x0200000000001001",
         [VPORT_INDEX_IS_LOW] =
             "expected VPortInfo to take the index in the upper half, but it takes "
             "it in the lower",
@@ -162,7 +162,8 @@ static void the_probe_says_which_guesses_hold_and_writes_nothing(void **state)
                 vport_model_of(port)->quirk = quirk;
             }
         assert_true(devices_says(devices.master, "probe", said[quirk]));
-        assert_int_equal(devices_says(devices.master, "probe", "expected"), quirk != AS_GUESSED);
+        assert_int_equal(devices_says(devices.master, "probe", "expected"),
+                         quirk != VPORTS_AS_GUESSED);
     }
     assert_int_equal(devices.hardware->sets[0xff], 0);
 }

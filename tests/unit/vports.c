@@ -2,6 +2,7 @@
 #include "tests/support/vport_rig.h"
 
 #include "smd/sweep/sweeper.h"
+#include "tests/support/adaptive_model.h"
 
 enum { LONG_WHILE_MS = 60000, VENDOR = 0xff, SWITCHES = 5 };
 
@@ -280,6 +281,43 @@ static void they_come_up_though_packets_are_lost(void **state)
                          2 * PORT_ACTIVE);
 }
 
+static void virtual_lids_are_routed_adaptively(void **state)
+{
+    const struct node *leaf = port_node(devices.fabric, devices_facing("h1"));
+    uint64_t dice = 1;
+
+    /* The adaptive model passes no attribute on, so it must come first. */
+    vport_model_remove();
+    adaptive_model_install(devices.hardware);
+    vport_model_install(devices.hardware);
+    devices_set("routing_engine", "ar_updn");
+    start_two_vms();
+    assert_true(adaptive_model_is_on(leaf));
+    unsigned stops = adaptive_model_of(leaf)->times_stopped;
+    start_vm("h3", 1, VM(101));
+    follow_traps();
+    assert_int_equal(adaptive_model_of(leaf)->times_stopped, stops);
+
+    for (unsigned index = 2; index < 80; index++)
+        start_vm("h3", index, VM(100 + index));
+    follow_traps();
+    assert_true(vms_talk("h1", 1, "h3", 79, 0xffff));
+    assert_true(adaptive_model_is_on(leaf));
+
+    vport_model_stop(devices_host("h3"), 1);
+    start_vm("h4", 1, VM(101));
+    follow_traps();
+    for (unsigned index = 1; index < 80; index++) {
+        const struct port *host = devices_host(index == 1 ? "h4" : "h3");
+        unsigned lid = vport_model_lid(host, index);
+        uint8_t ports[UINT8_MAX + 1];
+
+        assert_int_equal(adaptive_model_choices(leaf, lid, 0, ports), 2);
+        for (unsigned packet = 0; packet < 8; packet++)
+            assert_ptr_equal(adaptive_model_carry(devices_host("h1"), lid, 0, &dice), host);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +336,7 @@ int main(void)
         VPORT_TEST(a_lost_trap_and_an_altered_key_are_found),
         VPORT_TEST(when_lids_run_out_it_is_said_and_the_rest_work),
         VPORT_TEST(they_come_up_though_packets_are_lost),
+        VPORT_TEST(virtual_lids_are_routed_adaptively),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

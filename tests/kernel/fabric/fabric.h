@@ -1,5 +1,6 @@
 /* The fabric process: the strict model of tests/support/hardware.h, with the kernel's adapters for
- * its hosts. Adapter N of the soft_hca module is the model's host hN, and virtual functions follow those. */
+ * its hosts. Adapter N of the soft_hca module is the model's host hN, and virtual functions follow
+ * those. */
 #pragma once
 
 #include "tests/kernel/module/messages.h"
@@ -13,8 +14,8 @@ struct fabric {
     unsigned host_count;
     struct port *hosts[HCA_ADAPTERS];
     unsigned vport_indexes[HCA_ADAPTERS]; /* 0 for a physical port */
-    struct hca_port told[HCA_ADAPTERS]; /* what the module knows of each */
-    uint64_t *trap_due;                 /* by port: when it may send its trap again */
+    struct hca_port told[HCA_ADAPTERS];   /* what the module knows of each */
+    uint64_t *trap_due;                   /* by port: when it may send its trap again */
 };
 
 /* adapters.c */

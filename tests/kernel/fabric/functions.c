@@ -1,5 +1,5 @@
-/* Virtual functions, as further adapters of the module. Like those of mlx5 they have no QP0, and are
- * reached only by packets with a GRH. */
+/* Virtual functions, as further adapters of the module. Like those of mlx5 they have no QP0, and
+ * are reached only by packets with a GRH. */
 #include <endian.h>
 
 #include "tests/kernel/fabric/fabric.h"
