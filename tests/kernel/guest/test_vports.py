@@ -23,11 +23,11 @@ class VirtualPorts(managers.Smd):
 
     def post(self, host, path, body):
         """Returns the status line."""
-        text = json.dumps(body)
+        text, token = json.dumps(body), base64.b64encode(CREDENTIAL.encode()).decode()
         with host.entered(), socket.socket() as client:
             client.connect(("127.0.0.1", 9683))
             client.sendall(f"POST {path} HTTP/1.0\r\nHost: localhost\r\n"
-                           f"Authorization: Basic {base64.b64encode(CREDENTIAL.encode()).decode()}\r\n"
+                           f"Authorization: Basic {token}\r\n"
                            f"Content-Type: application/json\r\nContent-Length: {len(text)}\r\n"
                            f"\r\n{text}".encode())
             return client.makefile().readline()
