@@ -8,6 +8,8 @@
 
 enum { MOST_ROUNDS = 4, STEPS_FOR_ROUNDS = 400000000, SIBLINGS_AVOIDED = 7, FULL_SPEED = 8 };
 
+enum { HOSTS_FOR_EACH_THIN_LINK = 6 };
+
 /* Dearer than any load: first a shared cable, and then a shared neighbour. */
 #define SIBLING_COST (1LL << 48)
 
@@ -16,7 +18,7 @@ struct balancer {
     struct blob **tables;
     struct oriented_graph oriented;
     struct next_hops next_hops;
-    bool has_choices;
+    bool has_choices, bundles;
     struct flow flow;  /* the LID in hand */
     int64_t *load;     /* by exit */
     int64_t *slowness; /* by exit */
@@ -135,6 +137,38 @@ static void install(struct balancer *work, const struct destination *destination
         table_set(&work->tables[at], destination->lid, work->flow.port[at]);
 }
 
+static bool is_thinly_linked(const struct vertex *vertex)
+{
+    uint32_t links = vertex->end_link - vertex->first_link;
+
+    return links && vertex->hosts >= links * HOSTS_FOR_EACH_THIN_LINK;
+}
+
+bool balance_can_bundle(const struct graph *graph)
+{
+    size_t thin = 0;
+
+    EACH(vertex, graph->switches)
+        thin += is_thinly_linked(vertex);
+    return thin && 2 * thin < graph->switches.count;
+}
+
+/* The earlier host of the same switch whose route this one is to share, or NULL. */
+static const struct destination *bundled_with(const struct graph *graph,
+                                              const struct destination *destination)
+{
+    const struct vertex *home = &graph->switches.items[destination->home];
+    uint32_t back = home->end_link - home->first_link;
+
+    if (!destination->is_host || !is_thinly_linked(home))
+        return NULL;
+    for (const struct destination *other = destination;
+         other-- > graph->destinations.items + home->first_destination;)
+        if (other->is_host && other->offset == destination->offset && !--back)
+            return other;
+    return NULL;
+}
+
 static void run_round(struct balancer *work, unsigned offset, bool is_first)
 {
     EACH(destination, work->graph->destinations) {
@@ -144,17 +178,26 @@ static void run_round(struct balancer *work, unsigned offset, bool is_first)
             flow_follow(&work->flow, work->tables, destination->lid);
             flow_add_load(&work->flow, -1, work->load);
         }
-        choose_route(work, destination);
+        const struct destination *model =
+            work->bundles ? bundled_with(work->graph, destination) : NULL;
+        if (model) {
+            flow_follow(&work->flow, work->tables, model->lid);
+            flow_add_load(&work->flow, 1, work->load);
+        } else {
+            choose_route(work, destination);
+        }
         install(work, destination);
     }
 }
 
 /* Most traffic goes to each port's first LID, so each offset is balanced by itself. */
-struct blob **balance_routes(const struct graph *graph, const uint32_t *rank, unsigned rounds)
+static struct blob **balance(const struct graph *graph, const uint32_t *rank, unsigned rounds,
+                             bool bundles)
 {
     struct balancer work;
 
     start(&work, graph, rank, tables_new(graph));
+    work.bundles = bundles;
     for (unsigned offset = 0; offset < graph->lids_each_port; offset++) {
         memset(work.load, 0, graph->exits * sizeof(*work.load));
         for (unsigned round = 0; round < rounds; round++)
@@ -162,6 +205,16 @@ struct blob **balance_routes(const struct graph *graph, const uint32_t *rank, un
     }
     finish(&work);
     return work.tables;
+}
+
+struct blob **balance_routes(const struct graph *graph, const uint32_t *rank, unsigned rounds)
+{
+    return balance(graph, rank, rounds, false);
+}
+
+struct blob **balance_in_bundles(const struct graph *graph, const uint32_t *rank)
+{
+    return balance(graph, rank, balance_usual_rounds(graph), true);
 }
 
 unsigned balance_usual_rounds(const struct graph *graph)

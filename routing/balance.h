@@ -7,6 +7,11 @@
 
 /* Gives new tables. Each round after the first takes up every route, and lays it again. */
 struct blob **balance_routes(const struct graph *graph, const uint32_t *rank, unsigned rounds);
+/* The same, but the routes to a switch with many hosts and few links keep to as few paths as it has
+ * links. They can use no more, and the other paths are left free. */
+struct blob **balance_in_bundles(const struct graph *graph, const uint32_t *rank);
+/* Whether a few of the switches are like that. */
+bool balance_can_bundle(const struct graph *graph);
 /* As many rounds as the size of the fabric allows. */
 unsigned balance_usual_rounds(const struct graph *graph);
 

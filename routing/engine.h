@@ -37,8 +37,14 @@ bool updn_repair(struct engine_job *job);
  */
 void auto_choose(struct engine_job *job, const uint16_t *height, bool only_by_height);
 
-/* New tables for a tree, whose switches have these heights. */
-struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, const uint16_t *height);
+/* New tables for a tree, whose switches have these heights. With `uplinks`, a route that no missing
+ * cable touches is the one that the whole tree would have. */
+struct uplinks;
+struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, const uint16_t *height,
+                           const struct uplinks *uplinks);
 bool ftree_check(const struct graph *graph, const uint16_t *height, struct error *why);
 /* Whether all switches of one height are cabled alike, so that no other tables can do better. */
 bool ftree_is_whole(const struct graph *graph, const uint16_t *height);
+/* Whether it would be, but for a few cables and hosts. */
+bool ftree_was_whole(const struct graph *graph, const uint16_t *height,
+                     const struct uplinks *uplinks);

@@ -1,14 +1,16 @@
 /* Fat trees, by D-mod-k. Hosts are numbered in tree order, and a switch sends host n by way
  * (n / P) mod U: U counts its shortest legal ways there, and P is the product of the numbers of
  * parents on the levels below it. On a whole tree, shift patterns then never collide. The ways come
- * from an up/down order, so a damaged or uneven tree stays whole and free of loops;
- * there the result is compared with balancing by load, which often does better. */
+ * from an up/down order, so a damaged or uneven tree stays whole and free of loops. Where cables
+ * are missing, U still counts them, so that the other routes keep their order. On an uneven tree
+ * the result is compared with balancing by load, which often does better. */
 #include <sys/param.h>
 
 #include "base/parallel.h"
 #include "routing/engine.h"
 #include "routing/next_hops.h"
 #include "routing/order.h"
+#include "routing/uplinks.h"
 
 enum { LARGEST_DIVIDER = 1 << 16 };
 
@@ -24,6 +26,7 @@ struct tree {
     struct oriented_graph oriented;
     struct next_hops next_hops[MOST_WORKERS];
     struct blob **tables;
+    const struct uplinks *uplinks; /* NULL to count only the ways that are there */
 };
 
 static int lowest_first(const void *a, const void *b, void *height)
@@ -32,16 +35,6 @@ static int lowest_first(const void *a, const void *b, void *height)
     int order = COMPARE(((uint16_t *)height)[left], ((uint16_t *)height)[right]);
 
     return order ? order : COMPARE(right, left);
-}
-
-/* How many earlier cables join the same two switches. */
-static unsigned parallel_index(const struct graph *graph, const struct link *link)
-{
-    unsigned earlier = 0;
-
-    EACH_LINK(other, graph, link->from)
-        earlier += other < link && other->to == link->to;
-    return earlier;
 }
 
 static unsigned count_parents(const struct graph *graph, const uint16_t *height, uint32_t at)
@@ -61,7 +54,9 @@ static void find_dividers_and_planes(struct tree *tree)
         uint32_t at = tree->by_height[i];
 
         tree->divider[at] = MAX(tree->divider[at], 1);
-        uint32_t product = tree->divider[at] * count_parents(graph, tree->height, at);
+        uint32_t product =
+            tree->divider[at] *
+            (tree->uplinks ? tree->uplinks->parents[at] : count_parents(graph, tree->height, at));
         EACH_LINK(link, graph, at)
             if (tree->height[link->to] > tree->height[at])
                 tree->divider[link->to] =
@@ -142,6 +137,28 @@ static const struct way *pick_by_speed(const struct graph *graph, const struct w
                 return &ways[i];
 }
 
+/* The way that the whole tree would take. In place of a missing one it is the way half round from
+ * there, since that one's own hosts are the farthest in order from those that it takes on. */
+static const struct way *pick_by_place(const struct tree *tree, uint32_t at, const struct way *ways,
+                                       uint32_t count, uint32_t turn)
+{
+    uint32_t places = tree->uplinks->places[at], wanted = turn % places, nearest = NONE;
+    const struct way *substitute = ways;
+
+    for (const struct way *way = ways; way < ways + count; way++) {
+        uint32_t place = tree->uplinks->place[way->exit];
+        uint32_t distance = (place + 2 * places - wanted - places / 2) % places;
+
+        if (place == wanted)
+            return way;
+        if (place != NONE && distance < nearest) {
+            nearest = distance;
+            substitute = way;
+        }
+    }
+    return substitute;
+}
+
 static void fill_table(const struct tree *tree, uint32_t at, const struct vertex *home,
                        const struct way *ways, uint32_t count)
 {
@@ -150,6 +167,7 @@ static void fill_table(const struct tree *tree, uint32_t at, const struct vertex
     uint8_t *table = tree->tables[at]->bytes;
     uint32_t divider = tree->divider[at], first_exit = graph_exit(graph, at, 0);
     bool speeds_differ = graph->fastest != graph->slowest;
+    bool has_places = tree->uplinks && tree->uplinks->place[ways->exit] != NONE;
 
     for (uint32_t i = home->first_destination, end = home->end_destination; i < end; i++) {
         const struct way *way = ways;
@@ -157,7 +175,10 @@ static void fill_table(const struct tree *tree, uint32_t at, const struct vertex
         if (count > 1) {
             uint32_t turn = tree->number[i] / divider + destinations[i].offset;
 
-            way = speeds_differ ? pick_by_speed(graph, ways, count, turn) : &ways[turn % count];
+            if (has_places)
+                way = pick_by_place(tree, at, ways, count, turn);
+            else
+                way = speeds_differ ? pick_by_speed(graph, ways, count, turn) : &ways[turn % count];
         }
         table[destinations[i].lid] = (uint8_t)(way->exit - first_exit);
     }
@@ -182,7 +203,8 @@ static void route_to_switch(void *context, unsigned worker, size_t home)
                    next_hops->end_choice[i] - next_hops->end_choice[i - 1]);
 }
 
-struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, const uint16_t *height)
+struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, const uint16_t *height,
+                           const struct uplinks *uplinks)
 {
     uint32_t count = (uint32_t)graph->switches.count, hosts = 0;
     struct tree tree = {graph,
@@ -192,7 +214,8 @@ struct blob **ftree_tables(const struct graph *graph, const uint32_t *rank, cons
                         NEW_ARRAY(uint32_t, count),
                         NEW_ARRAY(uint32_t, graph->destinations.count),
                         graph_orient(graph, rank),
-                        .tables = tables_new(graph)};
+                        .tables = tables_new(graph),
+                        uplinks};
     bool *visited = NEW_ARRAY(bool, count);
 
     for (uint32_t at = 0; at < count; at++)
@@ -262,6 +285,22 @@ bool ftree_is_whole(const struct graph *graph, const uint16_t *height)
     }
     free(levels);
     return is_whole;
+}
+
+bool ftree_was_whole(const struct graph *graph, const uint16_t *height,
+                     const struct uplinks *uplinks)
+{
+    size_t leaves = 0, hosts = 0, alike = 0, with_hosts[UINT8_MAX + 1] = {0};
+
+    EACH(vertex, graph->switches)
+        if (!height[vertex - graph->switches.items]) {
+            leaves++;
+            hosts += vertex->hosts;
+            with_hosts[vertex->hosts]++;
+            alike = MAX(alike, with_hosts[vertex->hosts]);
+        }
+    return graph->fastest <= graph->slowest && hosts == graph->hosts && 4 * alike >= 3 * leaves &&
+           2 * uplinks->present == graph->links.count && 6 * uplinks->missing <= uplinks->present;
 }
 
 bool route_ftree(struct engine_job *job, struct error *why)

@@ -276,7 +276,8 @@ static bool try_chain(const engine_list *chain, struct engine_job job, bool may_
 
         if (*engine == &engines[KEEP] && !may_keep)
             continue;
-        if (try_engine(*engine, job, result, error))
+        result->is_fresh = try_engine(*engine, job, result, error);
+        if (result->is_fresh)
             return true;
         snprintf(declined + used, sizeof(result->memo.declined) - used, "%s%s: %.300s",
                  used ? "; " : "", (*engine)->name, error->text);
@@ -319,7 +320,8 @@ void routing_result_amend(struct routing_result *result, const struct topology *
         blob_replace(&result->tables[at], blob_ref(tables[at]));
     for (size_t at = 0; at < graph->switches.count; at++) {
         by_switch[at] = tables[node_index(topology, graph->switches.items[at].node)];
-        graph_widen(graph, by_switch[at]->size);
+        if (by_switch[at]->size > graph->table_size)
+            graph_widen(graph, by_switch[at]->size);
     }
     result->memo.tables = digest_tables(graph, by_switch);
     free(by_switch);

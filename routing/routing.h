@@ -44,6 +44,7 @@ struct routing_result {
     size_t count;
     struct routing_memo memo;
     struct blob *waits; /* of the tables, for planned.h; NULL if they are not known */
+    bool is_fresh;      /* the engine had a free hand: this is no repair */
 };
 
 /* Where `previous` came from the same inputs, installed entries that still work are kept. On

@@ -21,5 +21,5 @@ struct job_routes {
 };
 
 /* On any member. False until the job's routes are installed, as while routing is on hold, and again
- * once a pass has seen its end. */
+ * once they have been put back. */
 bool job_routes_read(const struct replica *replica, uint64_t id, struct job_routes *routes);

@@ -75,6 +75,7 @@ static const struct step steps[] = {
     {"reading forwarding tables", unicast_read_back, unicast_on_read},
     {"checking forwarding tables", unicast_check},
     {"routing", unicast_plan},
+    {"routing", job_routes_plan},
     {"routing", vports_route},
     {"planning", qos_check},
     {"planning", tables_plan},
@@ -104,6 +105,7 @@ static const struct step steps[] = {
     {"writing adaptive routes", adaptive_report},
     {"changing ports", links_obey, links_on_obeyed},
     {"publishing", congestion_review},
+    {"publishing", job_routes_record},
     {"publishing", attempts_report},
     {"publishing", publish_result},
 };
@@ -171,6 +173,7 @@ static void release(struct pass *pass)
     free(pass->keeps_lft);
     free(pass->multicast);
     adaptive_release(pass->adaptive);
+    job_plan_free(pass->jobs);
     waves_clear(&pass->waves);
     blob_unref(pass->request.verified.waits);
     json_decref(pass->check);

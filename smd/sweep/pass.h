@@ -123,6 +123,9 @@ step_start congestion_review;
 bool congestion_can_read(const struct pass *pass, const struct port *end);
 /* Fills in the query's member `congestion`. */
 void congestion_address(const struct pass *pass, const struct port *end, struct smp_query *query);
+/* job_routes.c */
+step_start job_routes_plan, job_routes_record;
+void job_plan_free(struct job_plan *plan);
 /* links.c */
 step_start links_mark, links_obey;
 step_reply links_on_obeyed;

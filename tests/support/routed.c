@@ -185,6 +185,27 @@ static void install_wave(struct routed *routed, const struct waves *waves, size_
             blob_replace(&node->lft, blob_ref(waves_table(waves, wave, node_index(fabric, node))));
 }
 
+static void install(struct routed *routed, struct routing_result *result)
+{
+    struct waves waves = waves_plan(routed->fabric, result);
+    routed->loop_on_the_way = waves.loop;
+    routed->mixture_can_deadlock = false;
+    routing_memo_copy(&routed->memo, &result->memo);
+    routed->entries_changed = 0;
+    for (size_t wave = 0; wave < waves.count; wave++)
+        install_wave(routed, &waves, wave);
+    EACH_NODE(node, routed->fabric)
+        assert_true(blob_equal(node->lft, result->tables[node_index(routed->fabric, node)]));
+    assert_true(!routed->mixture_can_deadlock || waves.loop.text[0] || result->memo.loop[0]);
+    topology_free(routed->verified);
+    routed->verified = topology_copy(routed->fabric);
+    routed->request.verified = (struct verified_routes){0};
+    blob_replace(&routed->waits, blob_ref(result->waits));
+    waves_clear(&waves);
+    bool can_deadlock = routed_can_deadlock(routed);
+    assert_true(!can_deadlock || (routed->request.allow_loops && routed->memo.loop[0]));
+}
+
 void routed_again(struct routed *routed)
 {
     struct routing_result result;
@@ -195,24 +216,26 @@ void routed_again(struct routed *routed)
     routed->request.verified = (struct verified_routes){routed->verified, routed->waits};
     if (!routing_plan(&routed->request, &result, &error))
         assert_string_equal(error.text, "");
-    struct waves waves = waves_plan(routed->fabric, &result);
-    routed->loop_on_the_way = waves.loop;
-    routed->mixture_can_deadlock = false;
-    routing_memo_copy(&routed->memo, &result.memo);
-    routed->entries_changed = 0;
-    for (size_t wave = 0; wave < waves.count; wave++)
-        install_wave(routed, &waves, wave);
-    EACH_NODE(node, routed->fabric)
-        assert_true(blob_equal(node->lft, result.tables[node_index(routed->fabric, node)]));
-    assert_true(!routed->mixture_can_deadlock || waves.loop.text[0] || result.memo.loop[0]);
-    topology_free(routed->verified);
-    routed->verified = topology_copy(routed->fabric);
-    routed->request.verified = (struct verified_routes){0};
-    blob_replace(&routed->waits, blob_ref(result.waits));
-    waves_clear(&waves);
+    install(routed, &result);
     routing_result_clear(&result);
-    bool can_deadlock = routed_can_deadlock(routed);
-    assert_true(!can_deadlock || (routed->request.allow_loops && routed->memo.loop[0]));
+}
+
+struct error routed_for_jobs(struct routed *routed, routed_jobs *jobs)
+{
+    struct routing_result result = {.waits = blob_ref(routed->waits)};
+    struct error why = {""};
+
+    routing_memo_copy(&result.memo, &routed->memo);
+    jobs_route(routed->fabric, jobs, true, &result, &why);
+    routed->entries_changed = 0;
+    if (result.tables) {
+        install(routed, &result);
+        assert_false(routed->mixture_can_deadlock);
+    }
+    routing_result_clear(&result);
+    EACH(job, *jobs)
+        job->stage = job->stage == JOB_STARTING ? JOB_RUNNING : job->stage;
+    return why;
 }
 
 struct routed routed_new(struct topology *fabric, const char *chain)

@@ -2,7 +2,7 @@
  * share nothing with routing/. */
 #pragma once
 
-#include "routing/routing.h"
+#include "routing/jobs.h"
 
 struct routed {
     struct topology *fabric;
@@ -23,6 +23,9 @@ void routed_free(struct routed *routed);
 /* Installs new tables wave by wave. It fails the test if any mixture of them can loop, if a route
  * is missing, or if the routes can deadlock on their VLs although that was not allowed. */
 void routed_again(struct routed *routed);
+/* The same for the jobs' routes. Jobs that were starting are running afterwards. Returns why no
+ * route could be moved, or an empty text. */
+struct error routed_for_jobs(struct routed *routed, routed_jobs *jobs);
 /* Takes out a cable, or with port 0 a switch, and drops whatever h0 no longer reaches. */
 void routed_unplug(struct routed *routed, const char *node, unsigned port);
 
