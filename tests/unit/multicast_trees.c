@@ -3,6 +3,7 @@
 #include "routing/multicast.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/flood.h"
+#include "tests/support/routed.h"
 
 typedef VECTOR(struct tree_member) member_list;
 
@@ -57,6 +58,39 @@ static void receivers_get_one_copy_on_any_fabric(void **state)
         assert_delivered_once(fabric, members);
         free(members.items);
         topology_free(fabric);
+    }
+}
+
+/* Switches are members too, and the fabric may lose a switch after each try. */
+static void trees_beside_up_and_down_routes_are_safe_and_deliver(void **state)
+{
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        struct routed routed = routed_new(
+            seed % 4 ? test_random_fabric(6 + seed % 17, seed) : test_grid(5, 4, 1, true), "auto");
+        uint64_t dice = seed;
+
+        for (unsigned tries = 0; tries < 3; tries++) {
+            struct topology *fabric = routed.fabric;
+            struct routing_result routing = {.memo = routed.memo};
+            member_list members = {0};
+
+            for (uint16_t mlid = 0xc000; mlid < 0xc008; mlid++)
+                EACH_PORT(port, fabric)
+                    if (port_is_end(port) && (!members.count || !test_random(&dice, 3)))
+                        PUSH(members, (struct tree_member){port->guid, mlid, true});
+            assert_true(multicast_route(&(struct multicast_request){fabric, &routing, members.items,
+                                                                    members.count, 1, true},
+                                        install, fabric, &(struct error){0}));
+            assert_delivered_once(fabric, members);
+            blob_unref(routing.waits);
+            free(members.items);
+            const struct node *node = &fabric->nodes.items[test_random(&dice, fabric->nodes.count)];
+            if (node_is_switch(node) &&
+                port_peer(fabric, test_port(fabric, "h0", 1))->node != node_index(fabric, node))
+                routed_unplug(&routed, node->description, 0);
+            routed_again(&routed);
+        }
+        routed_free(&routed);
     }
 }
 
@@ -127,6 +161,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(receivers_get_one_copy_on_any_fabric),
+        cmocka_unit_test(trees_beside_up_and_down_routes_are_safe_and_deliver),
         cmocka_unit_test(one_join_changes_one_branch),
         cmocka_unit_test(groups_cross_the_spines_and_avoid_a_slow_one),
         cmocka_unit_test(a_drained_spine_carries_nothing),

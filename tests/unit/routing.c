@@ -215,9 +215,34 @@ static void engines_take_their_own_fabrics(void **state)
     assert_engine(test_ring(5), "dfsssp", 2);
 }
 
+/* 8x8, and neither the ports nor the GUIDs follow the dimensions. */
+static struct topology *torus_cabled_anyhow(void)
+{
+    struct topology *fabric = topology_new();
+    uint32_t switches[64];
+    char name[16];
+
+    for (unsigned i = 0; i < 64; i++) {
+        unsigned at = i * 27 % 64;
+
+        snprintf(name, sizeof(name), "s%u", at);
+        switches[at] = test_add_switch(fabric, name, 8);
+        name[0] = 'h';
+        test_cable(fabric, switches[at], test_add_host(fabric, name, 1));
+    }
+    for (unsigned i = 0; i < 128; i++) {
+        unsigned cable = i * 37 % 128, at = cable % 64;
+
+        test_cable(fabric, switches[at],
+                   switches[cable < 64 ? at / 8 * 8 + (at + 1) % 8 : (at + 8) % 64]);
+    }
+    test_address(fabric, 0);
+    return fabric;
+}
+
 static void dfsssp_routes_a_large_torus_by_shortest_paths(void **state)
 {
-    struct routed routed = routed_new(test_grid(8, 8, 1, true), "dfsssp");
+    struct routed routed = routed_new(torus_cabled_anyhow(), "dfsssp");
     unsigned hops = 0;
     struct trace trace;
 
