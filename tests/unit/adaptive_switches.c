@@ -164,6 +164,21 @@ static void a_drained_switch_can_be_unplugged_without_loss(void **state)
     adaptive_rig_assert_sound();
 }
 
+static void a_job_moves_static_routes_within_their_groups_without_a_pause(void **state)
+{
+    start();
+    size_t sets = devices.hardware->sets[UMAD_SM_ATTR_LINEAR_FT];
+    devices_run("job-start", "{\"name\": \"7\", \"hosts\": [\"h[0,3,6,9,12,15,18,1,7,13]\"]}");
+    assert_true(devices.hardware->sets[UMAD_SM_ATTR_LINEAR_FT] > sets);
+    assert_int_equal(choices("leaf0", "h18", 0), SPINES);
+    adaptive_rig_assert_sound();
+    devices_run("job-end", "{\"name\": \"7\"}");
+    devices_settle();
+    adaptive_rig_assert_sound();
+    assert_int_equal(choices("leaf0", "h18", 0), SPINES);
+    assert_int_equal(adaptive_model_of(device("leaf0"))->times_stopped, 0);
+}
+
 static void only_the_chosen_sls_and_capable_switches_are_adaptive(void **state)
 {
     devices_set("adaptive_sl_mask", "0xfffe");
@@ -327,6 +342,7 @@ int main(void)
         ADAPTIVE_TEST(a_lost_link_leaves_the_groups_and_no_packet_loops_meanwhile),
         ADAPTIVE_TEST(a_repair_renumbers_no_group),
         ADAPTIVE_TEST(a_drained_switch_can_be_unplugged_without_loss),
+        ADAPTIVE_TEST(a_job_moves_static_routes_within_their_groups_without_a_pause),
         ADAPTIVE_TEST(only_the_chosen_sls_and_capable_switches_are_adaptive),
         ADAPTIVE_TEST(a_static_engine_switches_off_what_smd_switched_on),
         ADAPTIVE_TEST(another_sms_groups_are_named_and_left_until_asked),
