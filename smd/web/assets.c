@@ -10,6 +10,7 @@
     X(icon, svg, "image/svg+xml")                                                                  \
     X(main, js, SCRIPT)                                                                            \
     X(api, js, SCRIPT)                                                                             \
+    X(address, js, SCRIPT)                                                                         \
     X(dom, js, SCRIPT)                                                                             \
     X(fabric, js, SCRIPT)                                                                          \
     X(layout, js, SCRIPT)                                                                          \
