@@ -2,8 +2,9 @@
 # make demo   three members on a simulated fabric, and a failover; STAY=1 leaves it up
 # make test   the tests; SANITIZE=address or SANITIZE=thread runs them under that sanitizer
 # make test-kernel   smd against Linux's own InfiniBand stack, under QEMU
+# make test-upgrade  smd beside the last release, built from the history
 # make install, make deb: PREFIX and DESTDIR are honoured
-# make bench, bench-scale, bench-clients, bench-kernel, soak, fuzz, endurance: the long runs
+# make bench, soak, fuzz, endurance and others: the long runs, listed in docs/testing.md
 # make lint   formatting, clang-tidy, the scripts' linters and the order of the folders
 
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))

@@ -16,6 +16,7 @@ static inline uint64_t digest_bytes(const void *bytes, size_t size)
     uint64_t digest = 1;
 
     for (size_t at = 0; at < size; at++)
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it loses track of a word's bytes
         digest = digest_mix(digest, ((const uint8_t *)bytes)[at]);
     return digest;
 }
