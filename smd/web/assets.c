@@ -16,6 +16,7 @@
     X(layout, js, SCRIPT)                                                                          \
     X(paint, js, SCRIPT)                                                                           \
     X(map, js, SCRIPT)                                                                             \
+    X(explore, js, SCRIPT)                                                                         \
     X(cluster, js, SCRIPT)                                                                         \
     X(panels, js, SCRIPT)                                                                          \
     X(search, js, SCRIPT)
