@@ -52,13 +52,12 @@ void show_sweep(json_t *result)
     printf("Swept %lld nodes in %lld ms.\n", number_at(result, "nodes"), number_at(result, "ms"));
 }
 
-void show_drained(json_t *result)
-{
-    printf("%s is drained, and safe to unplug.\n", text_at(result, "name"));
-}
-
 void show_restored(json_t *result)
 {
+    if (json_is_false(json_object_get(result, "changed"))) {
+        printf("%s was in service already.\n", text_at(result, "name"));
+        return;
+    }
     printf("%s is back in service. Routes return to it %s.\n", text_at(result, "name"),
            flag_at(result, "hold") ? "once routing is no longer on hold"
                                    : "after the hold-down, or with `smctl reroute`");

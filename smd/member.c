@@ -227,6 +227,7 @@ void member_free(struct member *member)
     poller_free(member->poller);
     sa_free(member->sa.sa);
     routing_sources_close(&member->routing);
+    cabling_close(&member->routing);
     predecessor_free(member->predecessor);
     observer_free(member->observer);
     policy_manager_free(member->policy_manager);

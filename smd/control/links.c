@@ -3,7 +3,8 @@
 #include "fabric/lookup.h"
 #include "routing/avoid.h"
 #include "smd/control/routing.h"
-#include "smd/state/marks.h"
+#include "smd/state/drains.h"
+#include "smd/state/kept_plan.h"
 
 static const char *target_of(json_t *arguments)
 {
@@ -160,8 +161,34 @@ static void answer_drain(struct routing_sources *sources, struct call *call, jso
                   target_label(subnet->topology, target).text,
                   problem ? problem : "the fabric needs it, since others are drained too");
     else
-        call_succeed(call, json_pack("{so}", "name",
-                                     json_printable(target_label(subnet->topology, target).text)));
+        call_succeed(call, json_pack("{so sb}", "name",
+                                     json_printable(target_label(subnet->topology, target).text),
+                                     "changed", flag_at(arguments, "changed")));
+}
+
+static void drain(struct routing_sources *sources, struct call *call, json_t *arguments,
+                  const struct port *target)
+{
+    const struct topology *topology = state_subnet(sources->state)->topology;
+    const char *reason = string_at(arguments, "reason");
+    struct drain_terms terms = {reason, call_origin(call), loop_wall_clock(sources->loop),
+                                json_object_get(arguments, "expires_ms") != NULL,
+                                (millis)number_at(arguments, "expires_ms")};
+
+    if (reason && strlen(reason) > LONGEST_DRAIN_REASON) {
+        call_fail(call, OUTCOME_INVALID, "a reason may have %d bytes", LONGEST_DRAIN_REASON);
+        return;
+    }
+    if (terms.expires && terms.expires <= terms.now) {
+        call_fail(call, OUTCOME_INVALID, "that expiry has passed already");
+        return;
+    }
+    bool changed = drains_add(sources->replica, topology, target, &terms);
+    if (changed)
+        events_add(sources->events, LEVEL_INFO, "routing", "%s drains %s%s%s", call_origin(call),
+                   target_label(topology, target).text, reason ? ": " : "", reason ? reason : "");
+    json_object_set_new(arguments, "changed", json_boolean(changed));
+    routing_after_records(sources, call, arguments, answer_drain);
 }
 
 void serve_drain(void *context, struct call *call, json_t *arguments)
@@ -183,11 +210,14 @@ void serve_drain(void *context, struct call *call, json_t *arguments)
     } else if (target->number && !port_joins_switches(subnet->topology, target)) {
         call_fail(call, OUTCOME_INVALID, "%s has no link to another switch", name.text);
     } else {
-        marks_add(sources->replica, subnet->topology, target, PORT_DRAINED);
-        events_add(sources->events, LEVEL_INFO, "routing", "%s drains %s", call_origin(call),
-                   name.text);
-        routing_after_records(sources, call, arguments, answer_drain);
+        drain(sources, call, arguments, target);
     }
+}
+
+static bool is_at(const struct mark_end *end, const struct topology *topology,
+                  const struct port *port)
+{
+    return port && port_node(topology, port)->guid == end->node && port->number == end->port;
 }
 
 /* What was marked may be off the fabric by now, so its old name and its GUID will do as well. */
@@ -198,8 +228,8 @@ static bool names_end(const struct mark_end *end, const char *text, const struct
 
     if (!end->node || !text)
         return false;
-    if (target && port_node(subnet->topology, target)->guid == end->node &&
-        target->number == end->port)
+    if (target && (is_at(end, subnet->topology, target) ||
+                   is_at(end, subnet->topology, port_peer(subnet->topology, target))))
         return true;
     return strcasecmp(text, end->name.text) == 0 ||
            (!target && text_to_guid(text, &guid) && guid == end->node);
@@ -211,45 +241,114 @@ static void answer_done(struct routing_sources *sources, struct call *call, json
     if (problem)
         call_fail(call, OUTCOME_FAILED, "%s", problem);
     else
-        call_succeed(call, json_pack("{sO sb}", "name", json_object_get(arguments, "name"), "hold",
-                                     marks_routing_held(sources->replica)));
+        call_succeed(call, json_pack("{sO sb sO*}", "name", json_object_get(arguments, "name"),
+                                     "hold", marks_routing_held(sources->replica), "changed",
+                                     json_object_get(arguments, "changed")));
 }
 
-static void lift(struct routing_sources *sources, struct call *call, json_t *arguments,
-                 unsigned flag)
+static bool is_meant(const struct mark *mark, const char *text, const struct subnet *subnet,
+                     const struct port *target)
+{
+    return names_end(&mark->near, text, subnet, target) ||
+           names_end(&mark->far, text, subnet, target);
+}
+
+static void answer_lifted(struct routing_sources *sources, struct call *call, json_t *arguments,
+                          bool changed)
+{
+    json_object_set_new(arguments, "name", json_printable(target_of(arguments)));
+    json_object_set_new(arguments, "changed", json_boolean(changed));
+    if (changed)
+        routing_after_records(sources, call, arguments, answer_done);
+    else
+        answer_done(sources, call, arguments, NULL);
+}
+
+static void release(struct routing_sources *sources, struct call *call, json_t *arguments)
 {
     const struct subnet *subnet = state_subnet(sources->state);
-    const char *text = target_of(arguments),
-               *state = flag == PORT_DRAINED ? "drained" : "in quarantine";
     struct error error;
     const struct port *target = find_target(subnet, arguments, &error);
     mark_list marks = marks_read(sources->replica);
     bool any = false;
 
     EACH(mark, marks) {
-        if (!(mark->flags & flag) || !(names_end(&mark->near, text, subnet, target) ||
-                                       names_end(&mark->far, text, subnet, target)))
+        if (!(mark->flags & PORT_FLAPPING) || !is_meant(mark, target_of(arguments), subnet, target))
             continue;
-        marks_lift(sources->replica, mark, flag);
-        events_add(sources->events, LEVEL_INFO, "routing", "%s is no longer %s, says %s",
-                   mark->near.name.text, state, call_origin(call));
+        marks_lift(sources->replica, mark, PORT_FLAPPING);
+        events_add(sources->events, LEVEL_INFO, "routing", "%s is no longer in quarantine, says %s",
+                   mark->near.name.text, call_origin(call));
         any = true;
     }
     free(marks.items);
-    if (any) {
-        json_object_set_new(arguments, "name", json_printable(text));
-        routing_after_records(sources, call, arguments, answer_done);
-    } else if (target) {
-        call_fail(call, OUTCOME_NOT_FOUND, "%s is not %s; `smctl routing` lists what is",
-                  target_label(subnet->topology, target).text, state);
-    } else {
+    if (any || target)
+        answer_lifted(sources, call, arguments, any);
+    else
         call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
-    }
 }
 
-void serve_undrain(void *sources, struct call *call, json_t *arguments)
+/* False, with the reason, if the switch was swapped and some cable went to the wrong port. */
+static bool is_fit_to_return(const struct routing_sources *sources, const struct drain *drain,
+                             struct error *error)
 {
-    lift(sources, call, arguments, PORT_DRAINED);
+    const struct subnet *subnet = state_subnet(sources->state);
+
+    if (!subnet || drain_state(drain, subnet->topology) != DRAIN_SWAPPED)
+        return true;
+    struct cable_plan *kept = kept_plan_open(kept_plan_packed(sources->replica));
+    struct cable_check check = drain_check_cables(drain, kept, subnet->topology);
+    size_t wrong = cable_check_count(&check, CABLE_WRONG);
+
+    if (wrong)
+        fail(error,
+             "%s was swapped, and %zu of its cables %s wrong, so it stays drained; `smctl drains` "
+             "says what to move, and --force returns it as it is",
+             drain->mark.near.name.text, wrong, wrong == 1 ? "is" : "are");
+    cable_check_clear(&check);
+    cable_plan_free(kept);
+    return !wrong;
+}
+
+/* A switch that took another's place also goes by the name that the other had. */
+static bool is_drain_meant(const struct drain *drain, const char *text, const struct subnet *subnet,
+                           const struct port *target)
+{
+    struct mark_end former = {drain->story->replaces};
+
+    text_copy(former.name.text, sizeof(former.name.text), drain->story->replaces_name);
+    return is_meant(&drain->mark, text, subnet, target) || names_end(&former, text, subnet, target);
+}
+
+void serve_undrain(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_sources *sources = context;
+    const struct subnet *subnet = state_subnet(sources->state);
+    struct error unknown, unfit;
+    const struct port *target = find_target(subnet, arguments, &unknown);
+    drain_list drains = drains_read(sources->replica);
+    bool any = false, is_fit = true;
+
+    EACH(drain, drains)
+        if (is_drain_meant(drain, target_of(arguments), subnet, target) && !is_forced(arguments))
+            is_fit = is_fit && is_fit_to_return(sources, drain, &unfit);
+    EACH(drain, drains) {
+        if (!is_fit || !is_drain_meant(drain, target_of(arguments), subnet, target))
+            continue;
+        drains_lift(sources->replica, drain);
+        events_add(sources->events, LEVEL_INFO, "routing", "%s is no longer drained, says %s",
+                   drain->mark.near.name.text, call_origin(call));
+        any = true;
+    }
+    if (!is_fit)
+        call_fail(call, OUTCOME_FAILED, "%s", unfit.text);
+    else if (!any && !target)
+        call_fail(call, OUTCOME_NOT_FOUND, "%s", unknown.text);
+    else if (!any && target->number && drains_cover_port(&drains, subnet->topology, target))
+        call_fail(call, OUTCOME_FAILED, "%s is drained with its switch; `smctl drains` names that",
+                  port_label(subnet->topology, target).text);
+    else
+        answer_lifted(sources, call, arguments, any);
+    drains_clear(&drains);
 }
 
 /* A second sweep shows what the port has done. */
@@ -335,5 +434,5 @@ void serve_port(void *sources, struct call *call, json_t *arguments)
             change_port(sources, call, arguments, (enum port_action)i);
             return;
         }
-    lift(sources, call, arguments, PORT_FLAPPING);
+    release(sources, call, arguments);
 }

@@ -15,7 +15,8 @@ struct routing_sources {
     struct policy_state *policy;
     const struct settings *settings;
     struct policy_manager *policy_manager;
-    struct live_plan *plan; /* the one that a worker has in hand, or NULL */
+    struct live_plan *plan;     /* the one that a worker has in hand, or NULL */
+    struct offered_plan *offer; /* likewise, a plan of the cables */
 };
 
 /* A status section. */
@@ -23,6 +24,9 @@ void routing_add_status(void *sources, json_t *status);
 
 /* Fails any plan that is under way. Call it before the sources go away. */
 void routing_sources_close(struct routing_sources *sources);
+
+/* The same for a plan of the cables. */
+void cabling_close(struct routing_sources *sources);
 
 /* For those commands: once the standbys have the records, and then a sweep has ended, `then` must
  * end the call or wait again. `problem` is as for sweeper_await. */

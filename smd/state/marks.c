@@ -59,15 +59,23 @@ static struct mark_end end_of(const struct topology *topology, const struct port
                              port->number ? port_label(topology, port) : node_label(node)};
 }
 
-void marks_add(struct replica *replica, const struct topology *topology, const struct port *port,
-               unsigned flag)
+struct mark mark_at(const struct topology *topology, const struct port *port)
 {
     const struct port *peer = port_peer(topology, port);
-    struct mark mark = {end_of(topology, peer && peer < port ? peer : port), .flags = flag};
-    mark_list marks = marks_read(replica);
+    struct mark mark = {end_of(topology, peer && peer < port ? peer : port)};
 
     if (peer)
         mark.far = end_of(topology, peer < port ? port : peer);
+    return mark;
+}
+
+void marks_add(struct replica *replica, const struct topology *topology, const struct port *port,
+               unsigned flag)
+{
+    struct mark mark = mark_at(topology, port);
+    mark_list marks = marks_read(replica);
+
+    mark.flags = flag;
     EACH(old, marks)
         mark.flags |= by_place(old, &mark) == 0 ? old->flags : 0;
     write_mark(replica, &mark);
@@ -79,12 +87,21 @@ void marks_lift(struct replica *replica, const struct mark *mark, unsigned flag)
     write_mark(replica, &(struct mark){mark->near, mark->far, mark->flags & ~flag});
 }
 
-static void apply_at(struct topology *topology, const struct mark_end *end, unsigned flags)
+void marks_move(struct replica *replica, const struct mark *mark, const struct node *to)
+{
+    marks_lift(replica, mark, mark->flags);
+    write_mark(replica, &(struct mark){{to->guid, 0, node_label(to)}, .flags = mark->flags});
+}
+
+/* False if there is no such port. */
+static bool apply_at(struct topology *topology, const struct mark_end *end, unsigned flags)
 {
     const struct node *node = topology_find_node(topology, end->node);
 
-    if (node && end->port <= node->last_port)
-        avoid_flag(topology, node_port(topology, node, end->port), flags);
+    if (!node || end->port > node->last_port)
+        return false;
+    avoid_flag(topology, node_port(topology, node, end->port), flags);
+    return true;
 }
 
 void marks_apply(const struct replica *replica, struct topology *topology)
@@ -93,8 +110,10 @@ void marks_apply(const struct replica *replica, struct topology *topology)
 
     EACH_PORT(port, topology)
         port->flags &= ~(PORT_DRAINED | PORT_FLAPPING);
+    /* A link stays drained when the switch at either end is swapped. */
     EACH(mark, marks)
-        apply_at(topology, &mark->near, mark->flags);
+        if (!apply_at(topology, &mark->near, mark->flags) && mark->near.port)
+            apply_at(topology, &mark->far, mark->flags & PORT_DRAINED);
     free(marks.items);
 }
 

@@ -25,6 +25,11 @@ void marks_add(struct replica *replica, const struct topology *topology, const s
                unsigned flag);
 void marks_lift(struct replica *replica, const struct mark *mark, unsigned flag);
 
+/* Puts the mark of a whole switch on another. */
+void marks_move(struct replica *replica, const struct mark *mark, const struct node *to);
+/* The mark that marks_add makes for the port, less its flags. */
+struct mark mark_at(const struct topology *topology, const struct port *port);
+
 /* Sets the two flags on both ends of each link that is marked, and clears them on all others. */
 void marks_apply(const struct replica *replica, struct topology *topology);
 

@@ -1,8 +1,9 @@
-/* Links that routes keep off: those that flap, those that are drained, and those that the operator
- * is about to disable. Also the operator's orders for ports. */
+/* Links that routes keep off: those that flap, those that are drained, those that differ from a
+ * plan, and those that the operator is about to disable. Also the operator's orders for ports. */
 #include "routing/avoid.h"
+#include "smd/state/drains.h"
 #include "smd/state/flaps.h"
-#include "smd/state/marks.h"
+#include "smd/state/kept_plan.h"
 #include "smd/sweep/pass.h"
 
 /* A link that went down because a switch did is not to blame. */
@@ -49,6 +50,8 @@ void links_mark(struct pass *pass)
 {
     if (pass->before && pass->settings.flap_limit)
         watch_for_flaps(pass);
+    drains_review(pass->parts->replica, pass->parts->events, pass->topology,
+                  loop_wall_clock(pass->parts->loop));
     marks_apply(pass->parts->replica, pass->topology);
     EACH_NODE(node, pass->topology)
         if (unicast_is_refused(node))
@@ -67,6 +70,33 @@ void links_mark(struct pass *pass)
             avoid_flag(pass->topology, port, PORT_DRAINED);
     }
     avoid_links(pass->topology);
+}
+
+static void avoid_miscabled(void *context)
+{
+    struct pass *pass = context;
+    struct cable_plan *kept = kept_plan_open(pass->cable_plan);
+
+    if (kept) {
+        struct cable_check check = cable_check(kept, pass->topology);
+
+        EACH(fault, check.faults)
+            if (fault->cabled != NONE)
+                avoid_flag(pass->topology, &pass->topology->ports.items[fault->cabled],
+                           PORT_DRAINED);
+        avoid_links(pass->topology);
+        cable_check_clear(&check);
+    }
+    cable_plan_free(kept);
+}
+
+/* Before routing, so that a wrong cable never carries a route. */
+void links_follow_plan(struct pass *pass)
+{
+    if (!kept_plan_is_enforced(pass->parts->replica))
+        return;
+    pass->cable_plan = blob_ref(kept_plan_packed(pass->parts->replica));
+    pass_offload(pass, avoid_miscabled);
 }
 
 /* The reply must not have to cross the link that is going down. */

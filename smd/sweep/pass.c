@@ -67,6 +67,7 @@ static void publish_result(struct pass *pass)
 static const struct step steps[] = {
     {"comparing", changes_report},
     {"comparing", links_mark},
+    {"checking the cables", links_follow_plan},
     {"auditing tables", tables_audit, tables_on_audited},
     {"reading virtual ports", vports_read, vports_on_read},
     {"assigning LIDs", addresses_assign},
@@ -182,6 +183,7 @@ static void release(struct pass *pass)
     guid_map_clear(&pass->orders.vport_news);
     vport_work_free(pass->vports);
     blob_unref(pass->request.lfts_file);
+    blob_unref(pass->cable_plan);
     free(pass->silent);
     free(pass->progress);
     free(pass);

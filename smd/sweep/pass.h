@@ -66,9 +66,10 @@ struct pass {
     bool plan_again;              /* what devices refuse has changed, so another pass is due */
 
     const struct step *step;
-    bool repeat;  /* set by a step that is to run again once it has ended */
-    size_t round; /* how often it has */
-    bool *silent; /* by node: it has left an SMP of this pass unanswered */
+    bool repeat;             /* set by a step that is to run again once it has ended */
+    size_t round;            /* how often it has */
+    bool *silent;            /* by node: it has left an SMP of this pass unanswered */
+    struct blob *cable_plan; /* the one that is enforced, or NULL */
     size_t outstanding, finished;
     bool offloaded, cancelled;
     struct timer proceed;
@@ -127,7 +128,7 @@ void congestion_address(const struct pass *pass, const struct port *end, struct 
 step_start job_routes_plan, job_routes_record;
 void job_plan_free(struct job_plan *plan);
 /* links.c */
-step_start links_mark, links_obey;
+step_start links_mark, links_follow_plan, links_obey;
 step_reply links_on_obeyed;
 /* table_reads.c, tables.c and table_writes.c */
 step_start tables_audit, tables_read, tables_plan;

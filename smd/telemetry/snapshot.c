@@ -1,6 +1,8 @@
 #include "smd/telemetry/snapshot.h"
 #include "fabric/nvidia.h"
 #include "fabric/speeds.h"
+#include "smd/state/kept_plan.h"
+#include "smd/state/records.h"
 
 #include <sys/param.h>
 
@@ -10,13 +12,17 @@ struct snapshot *snapshot_new(const struct subnet *subnet, const struct replica 
     const struct topology *topology = subnet->topology;
     struct snapshot *snapshot = NEW(struct snapshot);
 
-    *snapshot = (struct snapshot){subnet_ref(subnet),
-                                  topology,
-                                  *limits,
-                                  now,
-                                  cables_read(replica, now),
-                                  NEW_ARRAY(struct blob *, topology->nodes.count),
-                                  NEW_ARRAY(struct node_tallies *, topology->nodes.count)};
+    *snapshot = (struct snapshot){
+        subnet_ref(subnet),
+        topology,
+        *limits,
+        now,
+        cables_read(replica, now),
+        NEW_ARRAY(struct blob *, topology->nodes.count),
+        NEW_ARRAY(struct node_tallies *, topology->nodes.count),
+        drains_read(replica),
+        blob_ref(kept_plan_packed(replica)),
+        blob_ref((struct blob *)record_packed(replica, record_only(RECORD_CABLE_TERMS)))};
     EACH_NODE(node, topology)
         snapshot->records[node_index(topology, node)] =
             blob_ref((struct blob *)tallies_record(replica, node->guid));
@@ -30,6 +36,8 @@ struct snapshot *snapshot_copy_counters(const struct snapshot *snapshot)
 
     subnet_ref(copy->subnet);
     copy->cables = (cable_list){0};
+    copy->drains = (drain_list){0};
+    copy->kept_plan = copy->plan_terms = NULL;
     copy->records = NEW_ARRAY(struct blob *, count);
     copy->tallies = NEW_ARRAY(struct node_tallies *, count);
     for (size_t i = 0; i < count; i++)
@@ -47,6 +55,9 @@ void snapshot_free(struct snapshot *snapshot)
     }
     free(snapshot->records);
     free(snapshot->tallies);
+    drains_clear(&snapshot->drains);
+    blob_unref(snapshot->kept_plan);
+    blob_unref(snapshot->plan_terms);
     cables_clear(&snapshot->cables);
     subnet_unref(snapshot->subnet);
     free(snapshot);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fabric/subnet.h"
+#include "smd/state/drains.h"
 #include "smd/telemetry/cables.h"
 #include "smd/telemetry/records.h"
 
@@ -14,12 +15,15 @@ struct snapshot {
     cable_list cables;
     struct blob **records;         /* by node */
     struct node_tallies **tallies; /* by node, once they have been asked for */
+    drain_list drains;
+    struct blob *kept_plan;  /* for kept_plan_open; NULL if there is none */
+    struct blob *plan_terms; /* its RECORD_CABLE_TERMS */
 };
 
 /* On the loop. It takes references of its own. */
 struct snapshot *snapshot_new(const struct subnet *subnet, const struct replica *replica,
                               const struct settings *limits, millis now);
-/* One for another worker, without the cables. */
+/* One for another worker, without the cables, the drains and the plan. */
 struct snapshot *snapshot_copy_counters(const struct snapshot *snapshot);
 /* Accepts NULL. */
 void snapshot_free(struct snapshot *snapshot);

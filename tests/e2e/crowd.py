@@ -14,6 +14,7 @@ NOBODY = "0x00ee000000000001"
 # These name something that is not there, or that an ordinary member lacks.
 REFUSALS = {"retire": {404}, "replace": {404}, "forget": {404}, "observe": {400},
             # These depend on what other clients have just done.
+            "cables-check": {404}, "cables-keep": {400},
             "undrain": {404, 409}, "drain": {409}, "policy-diff": {404}, "policy-rollback": {404},
             "job-show": {404}}
 

@@ -192,7 +192,8 @@ static void falls_are_counted_across_a_failover_until_the_link_is_quiet(void **s
 static void a_drained_switch_can_be_unplugged_without_a_write(void **state)
 {
     assert_contains(ask("drain", "{\"target\": \"leaf3\"}"), "would not reach h9 and 2 more");
-    assert_string_equal(ask("drain", "{\"target\": \"spine1\"}"), "{\"name\": \"spine1\"}");
+    assert_string_equal(ask("drain", "{\"target\": \"spine1\"}"),
+                        "{\"name\": \"spine1\", \"changed\": true}");
     blocks_written();
     for (unsigned leaf = 1; leaf <= 4; leaf++)
         hardware_unplug(hardware, port("spine1", leaf));
