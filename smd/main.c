@@ -29,6 +29,7 @@ static struct store *store;
 static struct member *member;
 static struct network *network;
 static struct client_thread *client_thread;
+static struct accounts *accounts;
 static struct control_socket *control_socket;
 static struct web *web;
 static uv_signal_t signals[COUNT_OF(signal_numbers)];
@@ -62,9 +63,9 @@ static void on_ended(void *context, const char *failure)
 /* A level from `smctl log-level` holds until the file's own changes. */
 static void on_settings_changed(void *context)
 {
-    if (!web)
+    if (!accounts)
         return;
-    web_set_users(web, &member->settings);
+    accounts_follow_settings(accounts, &member->settings);
     if (config.settings.log_level != member->settings.log_level)
         log_set_level(config.settings.log_level = member->settings.log_level);
 }
@@ -138,8 +139,9 @@ static bool open_control_socket(struct error *error)
     bool good = make_folder(dirname(path), "--socket", error);
 
     free(path);
-    return good && (control_socket = control_socket_open(client_thread, config.settings.socket,
-                                                         config.settings.name, error));
+    return good &&
+           (control_socket = control_socket_open(client_thread, accounts, config.settings.socket,
+                                                 config.settings.name, error));
 }
 
 static bool join_network(struct error *error)
@@ -163,8 +165,9 @@ static bool start_member(struct error *error)
     if (!member)
         return false;
     client_thread = client_thread_new(loop, member->control);
+    accounts = accounts_new(client_thread_loop(client_thread), &member->users, &member->settings);
     if (!open_control_socket(error) || !join_network(error) ||
-        !(web = web_open(client_thread, member->sites, &member->settings, error)))
+        !(web = web_open(client_thread, accounts, member->sites, &member->settings, error)))
         return false;
     client_thread_start(client_thread);
     if (config.invocation.once)
@@ -182,6 +185,8 @@ static void stop_member(void)
     web_close(web);
     control_socket_close(control_socket);
     client_thread_free(client_thread);
+    accounts_free(accounts);
+    accounts = NULL;
     network = NULL;
     member = NULL;
     web = NULL;

@@ -69,6 +69,9 @@ static void build_control(struct member *member, const struct member_setup *setu
     control_provide(member->control, PART_STATUS, &member->status);
     control_provide(member->control, PART_CLUSTER, member->cluster);
     control_provide(member->control, PART_REPLICA, member->replica);
+    member->users =
+        (struct user_sources){setup->loop, member->replica, member->state, member->events};
+    control_provide(member->control, PART_USERS, &member->users);
     add_section(member, control_add_status, member->control);
     add_section(member, damage_add_status, member->damage);
 }

@@ -9,6 +9,7 @@
 #include "smd/control/routing.h"
 #include "smd/control/sa.h"
 #include "smd/control/status.h"
+#include "smd/control/users.h"
 
 /* All borrowed. */
 struct member_setup {
@@ -38,6 +39,7 @@ struct member {
     struct notifier *notifier;
     struct supervisor *supervisor;
     struct control *control;
+    struct user_sources users;
     struct status_sources status;
     struct policy_manager *policy_manager;
     struct jobs *jobs;

@@ -6,8 +6,12 @@
 
 #include "base/framing.h"
 #include "proto/settings.pb-c.h"
+#include "smd/config/passwords.h"
 
 enum { FILE_LIMIT = 1 << 20 };
+
+const char *const socket_role_names[] = {"administrator", "operator", "scheduler",
+                                         "reader",        "none",     NULL};
 
 void user_digest(const char *name, const char *password, uint8_t digest[USER_DIGEST_SIZE])
 {
@@ -42,11 +46,15 @@ static bool read_user(user_list *users, char *line, struct error *error)
     if (!password || !*(password = trim(password)) || !*trim(line) ||
         strlen(line) >= USER_NAME_SIZE)
         return fail(error, "expected NAME:PASSWORD, with a name of at most 63 bytes");
-    if (strncmp(password, "$apr1$", 6) == 0 || strncmp(password, "$2y$", 4) == 0)
-        return fail(error, "that is a hash from htpasswd; smd takes the password itself");
+    bool is_hash = password_is_hash(password);
+    if (!is_hash && (strncmp(password, "$apr1$", 6) == 0 || strncmp(password, "$2y$", 4) == 0))
+        return fail(error, "smd cannot check that hash; make one with mkpasswd or htpasswd -B");
     user_digest(line, password, digest);
     user.name = line;
-    user.digest = bytes_field(digest, sizeof(digest));
+    if (is_hash)
+        user.hash = password;
+    else
+        user.digest = bytes_field(digest, sizeof(digest));
     PUSH(*users, message_copy(&user.base));
     return true;
 }

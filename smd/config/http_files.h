@@ -13,4 +13,6 @@ void user_digest(const char *name, const char *password, uint8_t digest[USER_DIG
 struct blob *certificate_read(const char *path, struct error *error);
 struct blob *private_key_read(const char *path, struct error *error);
 
+extern const char *const socket_role_names[];
+
 bool serves_http(const struct settings *settings);

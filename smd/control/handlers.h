@@ -16,6 +16,7 @@ enum command_part {
     PART_PROBE,    /* struct probe_sources */
     PART_SITES,    /* struct sites */
     PART_JOBS,     /* struct jobs */
+    PART_USERS,    /* struct user_sources */
     COMMAND_PARTS
 };
 

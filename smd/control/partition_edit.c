@@ -82,6 +82,32 @@ static void add_pkey(const struct policy_answer *answer, json_t *result)
     json_object_set_new(result, "pkey", json_hex(answer->pkey));
 }
 
+/* A tenant may take anyone out of its own partition, but put in only its own hosts. Its keys are
+ * checked with the edit, which alone knows the key that a name stands for. */
+static bool hold_to_limits(const struct replica *replica, const struct caller *caller,
+                           struct tenant_edit *edit, struct error *error)
+{
+    if (caller->role != ROLE_TENANT)
+        return true;
+    Smd__Ranges *hosts =
+        record_read(replica, record_named(RECORD_USER_HOSTS, "%s", caller->account));
+    bool good = true;
+    EACH(member, edit->members) {
+        if (!good || edit->verb == TENANT_REMOVE)
+            break;
+        good = member->set ? ranges_cover(hosts, 1, UINT64_MAX) ||
+                                 fail(error, "%s goes beyond this tenant's hosts",
+                                      port_set_names[member->set])
+                           : ranges_cover(hosts, member->guid, member->guid) ||
+                                 fail(error, "0x%016" PRIx64 " is not one of this tenant's hosts",
+                                      member->guid);
+    }
+    message_free(hosts);
+    if (good)
+        edit->keys = record_read(replica, record_named(RECORD_USER_KEYS, "%s", caller->account));
+    return good && (edit->keys || fail(error, "this tenant has no keys"));
+}
+
 static void run_edit(struct policy_manager *manager, struct call *call, json_t *arguments,
                      enum tenant_verb verb)
 {
@@ -89,9 +115,10 @@ static void run_edit(struct policy_manager *manager, struct call *call, json_t *
     struct tenant_edit edit = {verb};
     struct error error;
 
-    if (!read_edit(subnet, arguments, &edit, &error)) {
+    bool is_valid = read_edit(subnet, arguments, &edit, &error);
+    if (!is_valid || !hold_to_limits(manager->parts.replica, call_caller(call), &edit, &error)) {
         free(edit.members.items);
-        call_fail(call, OUTCOME_INVALID, "%s", error.text);
+        call_fail(call, is_valid ? OUTCOME_FORBIDDEN : OUTCOME_INVALID, "%s", error.text);
         return;
     }
     struct policy_call *waiting = policy_call_new(call, arguments);

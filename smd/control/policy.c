@@ -11,7 +11,8 @@ enum outcome outcome_of(enum policy_outcome outcome)
                                             [POLICY_FAILED] = OUTCOME_FAILED,
                                             [POLICY_INVALID] = OUTCOME_INVALID,
                                             [POLICY_NOT_FOUND] = OUTCOME_NOT_FOUND,
-                                            [POLICY_UNAVAILABLE] = OUTCOME_UNAVAILABLE};
+                                            [POLICY_UNAVAILABLE] = OUTCOME_UNAVAILABLE,
+                                            [POLICY_FORBIDDEN] = OUTCOME_FORBIDDEN};
 
     return outcomes[outcome];
 }
@@ -36,6 +37,7 @@ static void on_answer(void *context, const struct policy_answer *answer)
     json_decref(waiting->result);
     message_free(waiting->files);
     message_free(waiting->settings);
+    message_free(waiting->edit.keys);
     free(waiting->edit.members.items);
     free(waiting);
 }

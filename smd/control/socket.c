@@ -8,6 +8,7 @@
 
 #include "base/address.h"
 #include "base/loop_uv.h"
+#include "smd/control/peer.h"
 
 enum {
     REQUEST_LIMIT = 16 << 20,
@@ -20,6 +21,7 @@ struct client {
     uv_write_t write;
     struct control_socket *server; /* NULL once the client is closing */
     struct frame_reader reader;
+    Smd__Request *request; /* until its caller is known */
     struct blob *reply;
     uint64_t request_id;
     size_t request_held, reply_held;
@@ -33,6 +35,8 @@ struct client {
 struct control_socket {
     uv_pipe_t listener;
     struct client_thread *thread;
+    const struct accounts *accounts;
+    struct errands *lookups;
     char *member_name;
     struct client *clients;
     size_t client_count;
@@ -43,6 +47,7 @@ static void release(struct client *client)
     if (--client->holders)
         return;
     frame_reader_clear(&client->reader);
+    message_free(client->request);
     blob_unref(client->reply);
     free(client);
 }
@@ -104,38 +109,40 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
     release(client);
 }
 
-static struct caller identify(struct client *client, const Smd__Request *request)
+static void submit(void *context, const struct caller *caller)
 {
-    struct caller caller = {.role = ROLE_ADMINISTRATOR, .front = FRONT_SOCKET};
-    struct ucred peer = {.uid = (uid_t)-1};
-    socklen_t size = sizeof(peer);
-    uv_os_fd_t descriptor = -1;
+    struct client *client = context;
+    const Smd__Request *request = client->request;
 
-    uv_fileno((uv_handle_t *)&client->pipe, &descriptor);
-    getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    text_copy(caller.address, sizeof(caller.address), client->server->member_name);
-    if (peer.uid == 0)
-        text_copy(caller.person, CALLER_NAME_SIZE, request->login[0] ? request->login : "root");
-    else
-        snprintf(caller.person, sizeof(caller.person), "uid %u", peer.uid);
-    return caller;
-}
-
-static void run(struct client *client, const Smd__Request *request)
-{
-    const struct command *command = command_find(request->command);
+    if (!caller || !client->server) {
+        release(client);
+        return;
+    }
     json_t *arguments =
         request->arguments[0] ? json_loads(request->arguments, 0, NULL) : json_object();
+    struct submission submission = {request->command, arguments ? arguments : json_null(),
+                                    .done = on_answer, .context = client, .caller = *caller};
+    text_copy(submission.caller.address, sizeof(caller->address), client->server->member_name);
+    timer_stop(&client->too_slow);
+    client_submit(client->server->thread, &submission);
+    message_free(client->request);
+    client->request = NULL;
+}
+
+/* It takes the request over. */
+static void run(struct client *client, Smd__Request *request)
+{
+    const struct command *command = command_find(request->command);
+    uv_os_fd_t descriptor = -1;
 
     uv_read_stop((uv_stream_t *)&client->pipe);
-    timer_stop(&client->too_slow);
     client->holders++;
+    client->request = request;
     client->request_id = request->id;
     client->only_reads = command && !(command->flags & COMMAND_CHANGES);
-    client_submit(client->server->thread,
-                  &(struct submission){request->command, arguments ? arguments : json_null(),
-                                       .done = on_answer, .context = client,
-                                       .caller = identify(client, request)});
+    uv_fileno((uv_handle_t *)&client->pipe, &descriptor);
+    peer_identify(descriptor, request->login, client->server->accounts, client->server->lookups,
+                  submit, client);
 }
 
 /* The reader has just learnt how long the request is. */
@@ -175,7 +182,6 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
         run(client, request);
     else
         hang_up(client);
-    message_free(request);
     blob_unref(frame);
 }
 
@@ -220,13 +226,16 @@ static bool clear_the_way(const char *path, struct error *error)
     return true;
 }
 
-struct control_socket *control_socket_open(struct client_thread *thread, const char *path,
+struct control_socket *control_socket_open(struct client_thread *thread,
+                                           const struct accounts *accounts, const char *path,
                                            const char *member_name, struct error *error)
 {
     if (!clear_the_way(path, error))
         return NULL;
     struct control_socket *server = NEW(struct control_socket);
     server->thread = thread;
+    server->accounts = accounts;
+    server->lookups = errands_new(client_thread_loop(thread));
     server->member_name = xstrdup(member_name);
     uv_pipe_init(loop_uv_raw(client_thread_loop(thread)), &server->listener, false);
     server->listener.data = server;
@@ -250,6 +259,7 @@ void control_socket_close(struct control_socket *server)
         return;
     while (server->clients)
         hang_up(server->clients);
+    errands_free(server->lookups);
     free(server->member_name);
     uv_close((uv_handle_t *)&server->listener, loop_uv_free_data);
 }

@@ -10,7 +10,8 @@ enum policy_outcome {
     POLICY_FAILED,
     POLICY_INVALID,
     POLICY_NOT_FOUND,
-    POLICY_UNAVAILABLE
+    POLICY_UNAVAILABLE,
+    POLICY_FORBIDDEN, /* it goes beyond a tenant's keys */
 };
 
 struct policy_answer {

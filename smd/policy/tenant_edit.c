@@ -133,7 +133,8 @@ static bool open_by_name_or_choose(struct editing *editing)
     uint16_t pkey = 0;
 
     if (!editing->edit->name || !policy_count_named(editing->policy, editing->edit->name, &pkey))
-        pkey = editing->context->choose_key(editing->context->context, editing->policy);
+        pkey = editing->context->choose_key(editing->context->context, editing->policy,
+                                            editing->edit->keys);
     if (pkey)
         open_key(editing, pkey);
     return pkey || policy_refuse(editing->answer, POLICY_INVALID, "no P_Key is free");
@@ -221,6 +222,29 @@ static bool delete_partition(struct editing *editing)
     return true;
 }
 
+static bool is_named_for_job(const char *name)
+{
+    return name && strncasecmp(name, "job-", strlen("job-")) == 0;
+}
+
+/* A job takes over the partition that has its name, so a tenant neither makes nor changes one. */
+static bool is_within_keys(const struct editing *editing)
+{
+    const struct tenant_edit *edit = editing->edit;
+    uint16_t pkey = editing->answer->pkey;
+
+    if (!edit->keys)
+        return true;
+    if (pkey && !ranges_cover(edit->keys, pkey, pkey))
+        return policy_refuse(editing->answer, POLICY_FORBIDDEN,
+                             "0x%04x is not one of this tenant's keys", pkey);
+    if (is_named_for_job(edit->name) ||
+        (editing->in_force && is_named_for_job(editing->in_force->name)))
+        return policy_refuse(editing->answer, POLICY_FORBIDDEN,
+                             "a partition called job-NAME is a job's, and no tenant's");
+    return true;
+}
+
 bool tenant_edit_apply(const struct edit_context *context, const struct tenant_edit *edit,
                        struct tenant *tenant, struct policy_answer *answer)
 {
@@ -232,6 +256,7 @@ bool tenant_edit_apply(const struct edit_context *context, const struct tenant_e
     struct partition *partition = &editing.tenant.partition;
     bool good = verbs[edit->verb](&editing);
 
+    good = is_within_keys(&editing) && good;
     /* What adds nothing to a partition of the file must not outlive that. */
     editing.tenant.deleted |= partitions_find(&context->policy->partitions, partition->pkey) &&
                               !partition->members.count && !partition->groups.count;

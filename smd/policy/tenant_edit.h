@@ -3,6 +3,7 @@
 #pragma once
 
 #include "smd/policy/change.h"
+#include "smd/state/users.h"
 
 enum tenant_verb { TENANT_CREATE, TENANT_ADD, TENANT_REMOVE, TENANT_DELETE };
 
@@ -19,6 +20,7 @@ struct tenant_edit {
     bool is_routine; /* it makes no event */
     bool ipoib;
     struct preset_group group; /* an MTU or rate of 0 stands for the policy's */
+    Smd__Ranges *keys;         /* a tenant's, beyond which it is refused; NULL for anyone else */
 };
 
 /* Edits that arrive while one commit is under way share the next, and its sweep. The request is
@@ -37,7 +39,8 @@ struct edit_context {
     const struct policy *policy;
     const struct subnet *subnet; /* may be NULL */
     uint64_t made;               /* for a partition that is new */
-    uint16_t (*choose_key)(void *context, const struct policy *policy); /* 0 if none is free */
+    /* Among `keys`, or without those among the keys of no tenant. 0 if none is free. */
+    uint16_t (*choose_key)(void *context, const struct policy *policy, const Smd__Ranges *keys);
     void *context;
 };
 

@@ -35,6 +35,7 @@ struct tenant_queue {
     struct timer start;
     struct policy_wait wait;
     bool *held;        /* by P_Key: whether a port has it; NULL until a round needs it */
+    bool *given;       /* likewise: whether a tenant has been given it */
     unsigned last_key; /* that was chosen, in `term` */
     uint64_t term;
 };
@@ -52,6 +53,8 @@ static void survey_keys(struct tenant_queue *queue, const struct tenants *tenant
     const struct subnet *subnet = state_subnet(parts->state);
 
     queue->held = NEW_ARRAY(bool, PKEY_FULL);
+    queue->given = NEW_ARRAY(bool, PKEY_FULL);
+    users_mark_keys(parts->replica, queue->given);
     if (subnet)
         EACH_PORT(port, subnet->topology)
             EACH_PKEY(held, subnet->topology, port)
@@ -70,20 +73,21 @@ static void survey_keys(struct tenant_queue *queue, const struct tenants *tenant
 
 /* Keys go round, and those that were never used come first: an absent port may still hold one that
  * was deleted. */
-static uint16_t choose_key(void *context, const struct policy *policy)
+static uint16_t choose_key(void *context, const struct policy *policy, const Smd__Ranges *keys)
 {
-    enum { SPAN = PKEY_DEFAULT - FIRST_CHOSEN_PKEY };
+    const unsigned lowest = keys ? 1 : FIRST_CHOSEN_PKEY, span = PKEY_DEFAULT - lowest;
     struct tenant_queue *queue = context;
     uint16_t used_before = 0;
 
     if (!queue->held)
         survey_keys(queue, policy->tenants);
-    unsigned first =
-        queue->last_key < FIRST_CHOSEN_PKEY ? 0 : queue->last_key + 1 - FIRST_CHOSEN_PKEY;
-    for (unsigned step = 0; step < SPAN; step++) {
-        uint16_t pkey = (uint16_t)(FIRST_CHOSEN_PKEY + (first + step) % SPAN);
+    unsigned first = queue->last_key < lowest ? 0 : queue->last_key + 1 - lowest;
+    for (unsigned step = 0; step < span; step++) {
+        uint16_t pkey = (uint16_t)(lowest + (first + step) % span);
         bool was_used = tenants_at(policy->tenants, pkey);
 
+        if (keys ? !ranges_cover(keys, pkey, pkey) : queue->given[pkey])
+            continue;
         if (queue->held[pkey] || (was_used && used_before) || policy_partition(policy, pkey))
             continue;
         if (!was_used)
@@ -265,7 +269,8 @@ static void commit_waiting(struct tenant_queue *queue)
     policy_unref(before);
     policy_unref(after);
     free(queue->held);
-    queue->held = NULL;
+    free(queue->given);
+    queue->held = queue->given = NULL;
 }
 
 static void start_round(void *context)

@@ -4,43 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include <openssl/crypto.h>
-
 #include "base/address.h"
-#include "base/framing.h"
-#include "proto/settings.pb-c.h"
-
-static void add_users(user_list *users, const struct setting_file *file, enum user_role role)
-{
-    Smd__HttpUsers *listed = message_unpack(&smd__http_users__descriptor, file->content);
-
-    for (size_t i = 0; listed && i < listed->n_users; i++) {
-        struct user user = {.role = role};
-
-        if (listed->users[i]->digest.len != sizeof(user.digest))
-            continue;
-        text_copy(user.name, sizeof(user.name), listed->users[i]->name);
-        memcpy(user.digest, listed->users[i]->digest.data, sizeof(user.digest));
-        PUSH(*users, user);
-    }
-    message_free(listed);
-}
-
-user_list access_list_users(const struct settings *settings)
-{
-    user_list users = {0};
-
-    add_users(&users, &settings->http_users, ROLE_ADMINISTRATOR);
-    add_users(&users, &settings->http_readers, ROLE_READER);
-    return users;
-}
-
-void access_set_users(struct access *access, user_list users)
-{
-    free(access->users.items);
-    access->users = users;
-    access->has_changers = users.count && users.items[0].role == ROLE_ADMINISTRATOR;
-}
+#include "base/blob.h"
 
 static bool is_loopback(const struct sockaddr_storage *address)
 {
@@ -71,21 +36,15 @@ static char *text_of(const struct setting_file *file)
     return file->content ? xstrdup((const char *)file->content->bytes) : NULL;
 }
 
-/* A member with peers may get its users from them. Until then nobody can read. */
 static bool load(struct access *access, const struct settings *settings, struct error *error)
 {
     if (!address_resolve(settings->http, &access->address, error))
         return false;
-    access_set_users(access, access_list_users(settings));
     access->certificate = text_of(&settings->http_certificate);
     access->key = text_of(&settings->http_key);
     access->is_loopback = is_loopback(&access->address);
     access->url = make_url(settings);
-    return access->is_loopback || access->users.count || settings->has_peers ||
-           fail(error,
-                "%s is not a loopback address, so even reading needs a credential: put "
-                "NAME:PASSWORD in a file, and set http_users or http_readers",
-                settings->http);
+    return true;
 }
 
 struct access *access_new(const struct settings *settings, struct error *error)
@@ -105,21 +64,7 @@ void access_free(struct access *access)
     free(access->url);
     free(access->certificate);
     free(access->key);
-    free(access->users.items);
     free(access);
-}
-
-const struct user *access_find_user(const struct access *access, const char *name,
-                                    const char *password)
-{
-    const struct user *found = NULL;
-    uint8_t given[USER_DIGEST_SIZE];
-
-    user_digest(name, password, given);
-    EACH(user, access->users)
-        if (CRYPTO_memcmp(user->digest, given, sizeof(given)) == 0 && !found)
-            found = user;
-    return found;
 }
 
 /* The host and port of a Host header, or of what follows "://". */

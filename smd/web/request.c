@@ -40,13 +40,15 @@ static void refuse(struct request *request, const char *why)
 {
     if (request->caller.role && request->caller.person[0]) {
         reply_error(request, MHD_HTTP_FORBIDDEN, "%s", why);
-    } else if (request->caller.role && !request->web->access->has_changers) {
+    } else if (request->caller.role && !request_header(request, "Authorization") &&
+               accounts_highest_role(request->web->accounts) <= ROLE_READER) {
         reply_error(request, MHD_HTTP_FORBIDDEN,
                     "this member takes no changes over HTTP, since no user may make any");
     } else {
         reply_error(request, MHD_HTTP_UNAUTHORIZED, "%s",
-                    request_header(request, "Authorization") ? "the name or the password is wrong"
-                                                             : "this needs a name and a password");
+                    request_header(request, "Authorization")
+                        ? "the name, the password or the token is wrong"
+                        : "this needs a name and a password");
         /* The page has its own dialog, and the browser's would come first. */
         if (!request_header(request, "X-Requested-With"))
             MHD_add_response_header(request->response, "WWW-Authenticate", "Basic realm=\"smd\"");

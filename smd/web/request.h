@@ -6,6 +6,8 @@
 #include <microhttpd.h>
 
 #include "smd/web/access.h"
+#include "smd/web/brake.h"
+#include "smd/web/web.h"
 
 enum { BODY_LIMIT = 1 << 20 };
 
@@ -31,6 +33,8 @@ struct request {
 
 struct web {
     struct client_thread *thread;
+    struct accounts *accounts;
+    struct brake *brake;
     struct access *access;
     struct server *server;
     struct request *requests;
@@ -67,6 +71,9 @@ void reply_wrong_method(struct request *request, const char *allowed);
 
 /* From web.c: the command has ended. */
 void web_resume(struct request *request);
+
+/* From identify.c: routes the request once its caller is known, which may be later. */
+void identify_and_route(struct request *request);
 
 /* From routes.c and ufm.c. `path` is what follows the prefix. */
 bool route_is_probe(const char *path);

@@ -91,7 +91,7 @@ static void run_command(struct request *request, const struct command *command)
 static void route_api(struct request *request, const char *name)
 {
     const struct command *command = command_find(name);
-    bool needs_post = command && (command->flags & COMMAND_CHANGES || command->role > ROLE_READER);
+    bool needs_post = command && command->flags & (COMMAND_CHANGES | COMMAND_SOCKET_ONLY);
 
     if (!request->caller.role &&
         (command ? !request_admit_to(request, command) : !request_admit(request)))

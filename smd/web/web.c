@@ -94,28 +94,6 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         free_request(request);
 }
 
-static void identify(struct request *request)
-{
-    struct MHD_Connection *connection = request->connection;
-    char *password = NULL, *name = MHD_basic_auth_get_username_password(connection, &password);
-    const struct user *user =
-        name && password ? access_find_user(request->web->access, name, password) : NULL;
-
-    request->caller.front = FRONT_HTTP;
-    if (user) {
-        text_copy(request->caller.person, sizeof(request->caller.person), user->name);
-        request->caller.role = user->role;
-    } else if (access_is_open(request->web->access, request_header(request, "Host"))) {
-        request->caller.role = ROLE_READER;
-    }
-    MHD_free(name);
-    MHD_free(password);
-    getnameinfo(
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
-        sizeof(struct sockaddr_in6), request->caller.address, sizeof(request->caller.address), NULL,
-        0, NI_NUMERICHOST);
-}
-
 static unsigned count_from_same_address(const struct request *request)
 {
     const struct request *other;
@@ -152,7 +130,11 @@ static struct request *begin(struct web *web, struct MHD_Connection *connection,
     DL_APPEND(web->requests, request);
     web->request_count++;
     connections_set_idle(&web->server->connections, connection, false);
-    identify(request);
+    request->caller.front = FRONT_HTTP;
+    getnameinfo(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
+        sizeof(struct sockaddr_in6), request->caller.address, sizeof(request->caller.address), NULL,
+        0, NI_NUMERICHOST);
     return request;
 }
 
@@ -211,7 +193,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!request->response && request->web->server->is_stopping)
         reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "smd is stopping");
     if (!request->response && !request->is_running)
-        route(request);
+        identify_and_route(request);
     if (request->response)
         return MHD_queue_response(connection, request->status, request->response);
     request->is_suspended = true;
@@ -276,18 +258,22 @@ static bool serve(struct web *web, const struct settings *settings, struct error
     server->poll.data = server;
     uv_poll_start(&server->poll, UV_READABLE, on_readable);
     log_info("serving the page at %s", web->access->url);
+    if (!web->access->is_loopback && !accounts_highest_role(web->accounts))
+        log_warning("%s is not a loopback address, so even reading needs a credential: make a "
+                    "user with `smctl user set`",
+                    settings->http);
     if (!web->access->is_loopback && !web->access->key)
         log_warning("passwords reach %s in the clear; set http_certificate and http_key",
                     settings->http);
     return true;
 }
 
-struct web *web_open(struct client_thread *thread, struct sites *sites,
+struct web *web_open(struct client_thread *thread, struct accounts *accounts, struct sites *sites,
                      const struct settings *settings, struct error *error)
 {
     struct web *web = NEW(struct web);
 
-    *web = (struct web){thread};
+    *web = (struct web){thread, accounts, brake_new(client_thread_loop(thread), accounts)};
     if (!settings->http)
         return web;
     if (!(web->access = access_new(settings, error)) || !serve(web, settings, error)) {
@@ -296,27 +282,6 @@ struct web *web_open(struct client_thread *thread, struct sites *sites,
     }
     sites_set_own_url(sites, web->access->url);
     return web;
-}
-
-struct new_users {
-    struct access *access;
-    user_list users;
-};
-
-static void take_users(void *context)
-{
-    struct new_users *change = context;
-
-    access_set_users(change->access, change->users);
-    free(change);
-}
-
-void web_set_users(struct web *web, const struct settings *settings)
-{
-    if (!web->access)
-        return;
-    struct new_users change = {web->access, access_list_users(settings)};
-    loop_uv_post(client_thread_loop(web->thread), take_users, xmemdup(&change, sizeof(change)));
 }
 
 /* Every command has been answered, so no connection is suspended. One more run sends what it can.
@@ -335,6 +300,7 @@ void web_close(struct web *web)
 {
     if (!web)
         return;
+    brake_free(web->brake);
     if (web->server && web->server->daemon)
         stop_serving(web->server);
     else

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "smd/config/settings.h"
+#include "smd/control/accounts.h"
 #include "smd/control/client_thread.h"
 #include "smd/control/sites.h"
 
@@ -9,9 +10,7 @@ struct web;
 
 /* Before the thread starts, on which all of web/ then runs. All are borrowed. Without an address it
  * serves nothing. */
-struct web *web_open(struct client_thread *thread, struct sites *sites,
+struct web *web_open(struct client_thread *thread, struct accounts *accounts, struct sites *sites,
                      const struct settings *settings, struct error *error);
-/* On the member's loop: from the next request on, the users are those of `settings`. */
-void web_set_users(struct web *web, const struct settings *settings);
 /* After client_thread_finish. Accepts NULL. */
 void web_close(struct web *web);

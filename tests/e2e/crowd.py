@@ -58,6 +58,7 @@ class Crowd:
         self.added, self.removed = set(), set()
         self.deletable, self.removable = [], []
         self.master.web.post("/api/partition-create", {"pkey": SHARED_PKEY}).json()
+        self.master.must("user", "set", "crowd", "--role", "reader")
         self.engine = self.master.web.get("/api/routing").json()["chain"]
         self.routes = [f"/api/{name}" for name, row in command_table().items()
                        if not row["socket_only"]]
@@ -95,6 +96,10 @@ class Crowd:
             "retire": {"name": "nobody"},
             "routing-engine": {"chain": self.engine},
             "routing-hold": {"on": False},
+            "token-create": {"user": "crowd", "name": f"t{serial % 8}"},
+            "token-revoke": {"user": "crowd", "name": f"t{serial % 8}"},
+            "user-delete": {"name": f"u{serial % 8}"},
+            "user-set": {"name": f"u{serial % 8}", "role": "reader"},
             "undrain": {"target": "spine1[1]"},
             "why": {"from": "h1", "to": "h5"},
         }.get(name, {})

@@ -43,12 +43,11 @@ class Http(WebTest):
             if row["socket_only"]:
                 self.assertIn("only through the control socket", web.post(path).text)
             elif row["changes"]:
-                self.assertEqual([web.post(path, user=None).status,
-                                  web.post(path, user=READER).status,
-                                  web.get(path, user=ADMIN).status], [401, 403, 405], name)
+                self.assertEqual(web.get(path, user=ADMIN).status, 405, name)
+                self.assertEqual(web.post(path, user=None, Host="sm.invalid").status, 401, name)
                 self.assertIn("takes no 'typo'", web.post(path, {"typo": 1}).text)
             else:
-                self.assertIn(web.get(path, user=READER).status, (200, 400, 404), name)
+                self.assertIn(web.get(path, user=ADMIN).status, (200, 400, 404), name)
         self.assertEqual(web.get("/api/events?kind=true").json()["events"], [])
 
     def test_other_sites_get_nothing_through_a_browser(self):
@@ -124,7 +123,6 @@ class Http(WebTest):
         lab = self.open_lab()
         (lab.folder / "bad").write_text("# users\nadmin hunter2\n")
         for flags, message in [
-                ("--http 0.0.0.0:9683", "even reading needs a credential"),
                 ("--http 127.0.0.1:9683 --http-users bad", "bad, line 2: expected NAME:PASSWORD"),
                 ("--http 127.0.0.1:9683 --http-key bad", "give both"),
                 ("--http-url sm1/page", "with no path"), ("--node-name-map bad", "not a GUID")]:

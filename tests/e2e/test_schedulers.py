@@ -89,6 +89,8 @@ class Hooks:
         self.lab, self.urls = lab, " ".join(member.web.url for member in members)
         self.config, self.programs = lab.folder / "hook.conf", lab.folder / "programs"
         self.programs.mkdir()
+        members[0].must("user", "set", "slurm", "--role", "scheduler")
+        self.token = members[0].must("token", "create", "slurm", "hook").strip()
         self.stand_in("logger", f'printf "%s\\n" "$*" >>{lab.folder}/syslog')
         self.configure()
 
@@ -97,7 +99,7 @@ class Hooks:
         (self.programs / name).chmod(0o755)
 
     def configure(self, more=""):
-        self.config.write_text(f"SMD_URLS='{self.urls}'\nSMD_USER='{':'.join(ADMIN)}'\n"
+        self.config.write_text(f"SMD_URLS='{self.urls}'\nSMD_USER='slurm:{self.token}'\n"
                                f"SMD_CA_FILE=\n{more}\nPATH={self.programs}:$PATH\n")
 
     def without_slurm(self):

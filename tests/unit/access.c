@@ -2,24 +2,12 @@
 #include "smd/web/access.h"
 #include "tests/support/unit.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 static bool is_open(const char *http, const char *host)
 {
-    char path[] = "/tmp/smd-users-XXXXXX";
-    int file = mkstemp(path);
-    struct error error;
+    struct access *access =
+        access_new(&(struct settings){.http = (char *)http}, &(struct error){0});
 
-    dprintf(file, "viewer:look\n");
-    close(file);
-    struct settings settings = {.http = (char *)http,
-                                .http_readers.content = users_read(path, &error)};
-    struct access *access = access_new(&settings, &error);
-    blob_unref(settings.http_readers.content);
-    unlink(path);
     assert_non_null(access);
-    assert_int_equal(access_find_user(access, "viewer", "look")->role, ROLE_READER);
     bool open = access_is_open(access, host);
     access_free(access);
     return open;
