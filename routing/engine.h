@@ -28,6 +28,9 @@ static inline unsigned engine_vls(const struct engine_job *job)
     return graph_vls(job->graph, job->request->max_vls ? job->request->max_vls : UINT32_MAX);
 }
 
+/* Takes the LIDs that no port has out of the job's tables. Returns whether there were any. */
+bool engine_erase_absent_lids(struct engine_job *job);
+
 /* Up/down routing by load, which takes over `rank`. */
 void updn_balance(struct engine_job *job, uint32_t *rank);
 /* The repair of any engine whose notes are an order of switches. */

@@ -125,8 +125,7 @@ static uint64_t digest_tables(const struct graph *graph, struct blob *const *tab
     return digest;
 }
 
-/* Returns whether there were any. */
-static bool erase_absent_lids(struct engine_job *job)
+bool engine_erase_absent_lids(struct engine_job *job)
 {
     const struct graph *graph = job->graph;
     bool any = false;
@@ -163,7 +162,7 @@ static bool passes(struct engine_job *job, enum thoroughness thoroughness,
     struct verdict verdict = verify_job(job, thoroughness);
     bool may_loop = job->request->allow_loops;
 
-    if (!verdict.loss.text[0] && verdict.loop.text[0] && !may_loop && erase_absent_lids(job))
+    if (!verdict.loss.text[0] && verdict.loop.text[0] && !may_loop && engine_erase_absent_lids(job))
         verdict = verify_job(job, thoroughness);
     *why = verdict.loss.text[0] ? verdict.loss : verdict.loop;
     text_copy(memo->loop, sizeof(memo->loop), verdict.loop.text);
