@@ -1,4 +1,7 @@
 /* Steps that act on cables and nodes, through ibsim's console. */
+#include <fnmatch.h>
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "fabric/ibnetdiscover.h"
 #include "smctl/drill/play.h"
@@ -108,30 +111,63 @@ bool step_lose(struct play *play, char **words, struct error *error)
     return good;
 }
 
+static bool is_ibsim_id(const struct topology *topology, const char *name)
+{
+    EACH_NODE(node, topology)
+        if (strcmp(ibnetdiscover_id(node).text, name) == 0)
+            return true;
+    return false;
+}
+
 /* ibsim knows a node only by an id made from its GUID, so "leaf1"[3] becomes "S-...0"[3]. */
-static void add_console_word(text_list *line, const struct cast *cast, const char *word)
+static bool add_console_word(text_list *line, const struct cast *cast, const char *word,
+                             struct error *error)
 {
     const char *rest = *word == '"' ? strchr(word + 1, '"') : NULL;
     char *name = rest ? xasprintf("%.*s", (int)(rest - word - 1), word + 1) : NULL;
-    const struct port *end = name ? cast_find(cast, name, &(struct error){0}) : NULL;
+    const struct port *end = name ? cast_find(cast, name, error) : NULL;
+    bool good = end || !name || is_ibsim_id(cast->topology, name);
 
     if (end)
         words_add(line, "\"%s%s", ibnetdiscover_id(port_node(cast->topology, end)).text, rest);
     else
         words_add(line, "%s", word);
     free(name);
+    return good;
+}
+
+/* ibsim has no status to return. After its prompt, a complaint starts with "#" or "command", and
+ * so does nothing else but the heading of a dump. */
+static bool type_and_check(struct lab *lab, const char *line, struct error *error)
+{
+    static const char prompt[] = "sim> ";
+    char *log = lab_read(lab, "ibsim.log");
+    size_t known = strlen(log) - MIN(strlen(log), strlen(prompt));
+    bool good = lab_console(lab, line, error);
+
+    free(log);
+    log = lab_read(lab, "ibsim.log");
+    for (const char *at = log + MIN(known, strlen(log)); good && (at = strstr(at, prompt));) {
+        at += strlen(prompt);
+        if (fnmatch("@(#|command )*", at, FNM_EXTMATCH) == 0 &&
+            fnmatch("# Net status*", at, 0) != 0)
+            good = fail(error, "ibsim says: %.*s", (int)strcspn(at, "\n"), at);
+    }
+    free(log);
+    return good;
 }
 
 bool step_console(struct play *play, char **words, struct error *error)
 {
     text_list typed = {0};
+    bool good = true;
 
-    for (; *words; words++)
-        add_console_word(&typed, &play->lab->cast, *words);
+    for (; good && *words; words++)
+        good = add_console_word(&typed, &play->lab->cast, *words, error);
     PUSH(typed, NULL);
     char *line = words_join(typed.items);
-    bool good = lab_console(play->lab, line, error);
 
+    good = good && type_and_check(play->lab, line, error);
     words_clear(&typed);
     free(line);
     return good;

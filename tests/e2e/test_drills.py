@@ -51,6 +51,9 @@ class Scenarios(unittest.TestCase):
                 (b"start sm1\nsettle\nkill sm1\nstart sm1 --lmc=2\nsettle", "LIDs moved"),
                 (b"start sm1\ncrash-at sm1 in-snapshot\nstop sm1\ncrashed sm1", "did not reach"),
                 (b"start sm1\ncrash-at sm1 in-sweeps", "they are: in-sweep in-snapshot"),
+                (b'console Unlink "laef1"[3]', "laef1"),
+                (b'console Unlink leaf1[3]', "ibsim says: # unlink: bad parameter"),
+                (b'console Unlnik "leaf1"[3]', "unknown - skipped"),
                 (b"start sm1 --lmc=9\nsettle", "sm1 has ended by itself")]:
             with self.subTest(message):
                 done = play(scenario)
