@@ -21,6 +21,11 @@ void show_observation(json_t *result)
     else
         printf("The installed routes do not verify on one VL: %s.\n",
                text_at(result, "routes_fault"));
+    if (strstr(text_at(result, "routes_fault"), "credit loop") &&
+        json_is_false(json_object_get(result, "host_routes_loop")))
+        puts("The static routes between hosts hold no loop by themselves.");
+    if (*text_at(result, "declined"))
+        printf("Declined: %s.\n", text_at(result, "declined"));
     printf("\nA takeover would route by %s, and write:\n", text_at(result, "engine"));
     json_array_foreach(json_object_get(result, "writes"), index, item) {
         table_add(table, "%s", text_at(item, "what"));
@@ -33,6 +38,9 @@ void show_observation(json_t *result)
         "%lld links.\n",
         number_at(result, "lids_moved"), number_at(result, "routes_moved"),
         number_at(result, "pkey_tables_changed"), number_at(result, "links_brought_up"));
+    if (number_at(result, "routes_moved") && json_object_get(result, "host_routes_moved"))
+        printf("Of those routes, %lld only fill holes, and %lld carry traffic between hosts.\n",
+               number_at(result, "holes_filled"), number_at(result, "host_routes_moved"));
     json_array_foreach(json_object_get(result, "changes"), index, item)
         printf("  %s\n", json_string_value(item));
     if (*text_at(result, "problem"))

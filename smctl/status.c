@@ -48,7 +48,8 @@ static void show_election(json_t *status)
 
     strftime(stamp, sizeof(stamp), "%F %T %Z", localtime(&when));
     printf("Master:    %s\n", text_at(status, "master")[0] ? text_at(status, "master") : "none");
-    printf("Election:  %s (%s)\n", text_at(election, "reason"), stamp);
+    if (!flag_at(status, "observing"))
+        printf("Election:  %s (%s)\n", text_at(election, "reason"), stamp);
     if (json_is_object(choice))
         printf("Choice:    %s, %s\n", text_at(choice, "name"),
                text_at(choice, "by")[0] == 'o' ? "until `smctl handover --auto`"
@@ -59,7 +60,10 @@ static void show_fabric(json_t *status)
 {
     json_t *subnet = json_object_get(status, "subnet"), *sweep = json_object_get(status, "sweep");
 
-    if (json_is_object(subnet))
+    if (json_is_object(subnet) && flag_at(status, "observing"))
+        printf("Fabric:    %lld switches, %lld adapter ports, as last read\n",
+               number_at(subnet, "switches"), number_at(subnet, "adapter_ports"));
+    else if (json_is_object(subnet))
         printf("Fabric:    %lld switches, %lld adapter ports, routed by %s; %s\n",
                number_at(subnet, "switches"), number_at(subnet, "adapter_ports"),
                text_at(subnet, "engine"),

@@ -122,7 +122,7 @@ static void build_observer_or_predecessor(struct member *member, const struct me
     if (setup->settings->observe) {
         cluster_hold_start(member->cluster, true);
         member->observer = observer_new(&sweep);
-        add_section(member, observe_add_status, &member->settings);
+        add_section(member, observe_add_status, member->observer);
     } else {
         member->predecessor = predecessor_new(&(struct predecessor_parts){
             setup->loop, setup->port, member->smps, member->replica, member->state, member->policy,

@@ -2,8 +2,10 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "routing/routing.h"
 #include "smd/config/opensm_names.h"
 
@@ -71,29 +73,43 @@ void opensm_options_clear(opensm_options *options)
     free(options->items);
 }
 
-static bool matches(const char *pattern, const char *text)
+bool opensm_text_matches(const char *text, const char *patterns)
 {
-    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    char *any = xasprintf("@(%s)", patterns);
+    bool found = fnmatch(any, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+
+    free(any);
+    return found;
+}
+
+bool opensm_value_matches(const struct opensm_option *option, const char *patterns)
+{
+    char decimal[24];
+    uint64_t number;
+
+    if (!option || !text_to_number(option->value, &number))
+        return option && opensm_text_matches(option->value, patterns);
+    snprintf(decimal, sizeof(decimal), "%" PRIu64, number);
+    return opensm_text_matches(decimal, patterns);
 }
 
 static bool option_matches(const opensm_options *options, const char *name, const char *pattern)
 {
-    const struct opensm_option *option = opensm_option(options, name);
-
-    return option && matches(pattern, option->value);
+    return opensm_value_matches(opensm_option(options, name), pattern);
 }
 
 static bool turns_adaptive_off(const opensm_options *options)
 {
-    return option_matches(options, "ar_mode", "?(0x)0") ||
+    return option_matches(options, "ar_mode", "0") ||
            option_matches(options, "adv_routing_engine", "none");
 }
 
 /* NVIDIA's Dragonfly+ engines are adaptive, though their names do not say so. */
 static const char *our_engine(const char *name, bool may_adapt)
 {
-    name = matches("dfp?(2)", name) ? "ar_dfp" : name;
-    return matches("ar_*", name) && !(may_adapt && routing_check_chain(name, &(struct error){0}))
+    name = opensm_text_matches(name, "dfp?(2)") ? "ar_dfp" : name;
+    return opensm_text_matches(name, "ar_*") &&
+                   !(may_adapt && routing_check_chain(name, &(struct error){0}))
                ? name + strlen("ar_")
                : name;
 }
@@ -136,12 +152,12 @@ losses opensm_losses(const opensm_options *options)
     } features[] = {
         {"routing_engine", "*ar_@(dor|torus|minhop)*", "adaptive-routing",
          "smd's engine of that name is static"},
-        {"sharp_enabled", "?(0x)2", "sharp", "smd does not enable in-network reduction"},
-        {"mlnx_congestion_control", "?(0x)2", "congestion-control",
+        {"sharp_enabled", "2", "sharp", "smd does not enable in-network reduction"},
+        {"mlnx_congestion_control", "2", "congestion-control",
          "smd has only the standard's scheme, not NVIDIA's"},
         {"m_key_per_port", "TRUE", "per-port-keys",
          "smd has one M_Key, and cannot open those ports"},
-        {"@(vs|cc|n2n)_key_enable", "?(0x)2", "vendor-keys", "smd does not manage them"},
+        {"@(vs|cc|n2n)_key_enable", "2", "vendor-keys", "smd does not manage them"},
         {"@(topo|rch)_policy_file", "?*", "routing-chains", "one engine routes the whole fabric"},
         {"enhanced_qos_policy_file", "?*", "enhanced-qos", "smd sets no rate limit on a port"},
         {"tenants_policy_enabled", "TRUE", "tenants", "only partitions keep hosts apart"},
@@ -154,8 +170,8 @@ losses opensm_losses(const opensm_options *options)
 
     EACH(option, *options) {
         for (size_t i = 0; i < COUNT_OF(features); i++)
-            if (matches(features[i].setting, option->name) &&
-                matches(features[i].value, option->value))
+            if (opensm_text_matches(option->name, features[i].setting) &&
+                opensm_value_matches(option, features[i].value))
                 add_loss(&found, (struct loss){features[i].name, features[i].meaning, option});
     }
     char *kept = opensm_engines(options, &lacks_engine);

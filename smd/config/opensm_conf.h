@@ -21,6 +21,11 @@ void opensm_options_clear(opensm_options *options);
 /* NULL if absent. */
 struct opensm_option *opensm_option(const opensm_options *options, const char *name);
 
+/* `patterns` are those of fnmatch, with | between them. Letter case is ignored. */
+bool opensm_text_matches(const char *text, const char *patterns);
+/* A number is compared in decimal, however it is written. False if `option` is NULL. */
+bool opensm_value_matches(const struct opensm_option *option, const char *patterns);
+
 struct loss {
     const char *name, *meaning;
     const struct opensm_option *cause;

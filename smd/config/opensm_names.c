@@ -100,6 +100,12 @@ bool opensm_knows(const char *name)
         "@(no_clients_rereg|exit_on_fatal|console|congestion_control|mlnx_*|master_sm_*|reports)",
         "@(sa_enhanced_trust_model|sa_rate_threshold|sa_check_sgid_spoofing|sa_pr_*|sm_db_dump)",
         "@(client_rereg_mode|shield_mode|standalone|routing_flags|adv_routing_engine|mepi_*)",
+        "@(activity_report_subjects|adaptive_timeout_sl_mask|allow_sm_port_reset|get_mft_tables)",
+        "@(auto_join_hca_wo_topo|cache_ar_group_id|calculate_missing_routes|dor_hyper_cube_mode)",
+        "@(dump_ar|find_roots_color_algorithm|improved_lmc_path_distribution|key_mgr_seed)",
+        "@(lids_per_rtr|load_inform_info_from_sadb|multicast_optimization|override_create_mcg_sl)",
+        "@(pqft_structure|rereg_on_guid_migr|sm_assign_guid_func|sweep_every_hup_signal)",
+        "@(syslog_log_flags|validate_smps|vs_max_outstanding_mads)",
         NULL};
 
     for (const char *const *pattern = patterns; *pattern; pattern++)

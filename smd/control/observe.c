@@ -1,6 +1,7 @@
 #include "smd/control/observe.h"
 
 #include "fabric/pkey_table.h"
+#include "routing/host_routes.h"
 #include "smd/control/status.h"
 #include "smd/sweep/observer.h"
 
@@ -8,7 +9,7 @@ enum { MOST_LISTED = 200 };
 
 struct effects {
     json_t *lines;
-    json_int_t lids, keys, links, routes;
+    json_int_t lids, keys, links, routes, holes;
 };
 
 static void list(struct effects *effects, json_t *line)
@@ -56,11 +57,33 @@ static struct effects compare(const struct observation *seen)
             compare_keys(&effects, seen, port_index(before, old));
     }
     EACH_NODE(node, before)
-        for (unsigned lid = 1; node->lft && lid <= seen->found->top_lid; lid++)
-            effects.routes += subnet_port_by_lid(seen->found, lid) &&
-                              lft_lookup(node->lft, lid) !=
-                                  lft_lookup(after->nodes.items[node_index(before, node)].lft, lid);
+        for (unsigned lid = 1; node->lft && lid <= seen->found->top_lid; lid++) {
+            unsigned old = lft_lookup(node->lft, lid);
+            bool differs = subnet_port_by_lid(seen->found, lid) &&
+                           old != lft_lookup(after->nodes.items[node_index(before, node)].lft, lid);
+
+            effects.routes += differs;
+            effects.holes += differs && old == NO_ROUTE;
+        }
     return effects;
+}
+
+static json_int_t count_host_routes_moved(const struct observation *seen)
+{
+    const struct topology *found = seen->found->topology;
+    struct graph *graph = graph_new(found);
+    struct blob **before = tables_installed(graph);
+    struct blob **after = NEW_ARRAY(struct blob *, graph->switches.count);
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        after[at] =
+            seen->planned->topology->nodes.items[node_index(found, graph->switches.items[at].node)]
+                .lft;
+    size_t moved = host_routes_moved(graph, before, after);
+    free(after);
+    tables_free(graph, before);
+    graph_free(graph);
+    return (json_int_t)moved;
 }
 
 static json_t *describe_writes(const struct observation *seen)
@@ -88,7 +111,7 @@ static void on_observed(void *call, const struct observation *seen)
     const struct port *master = topology_find_port(topology, seen->found->sm_guid);
     struct effects effects = compare(seen);
     call_succeed(call,
-                 json_pack("{so sI sb so so so so sI sI sI sI so}", "master",
+                 json_pack("{so sI sb so so so so sI sI sI sI so sI sI sb so}", "master",
                            master ? json_printable(port_label(topology, master).text) : json_null(),
                            "nodes", (json_int_t)topology->nodes.count, "routes_verify",
                            seen->routes_verify, "routes_fault",
@@ -97,7 +120,10 @@ static void on_observed(void *call, const struct observation *seen)
                            json_printable(seen->planned->routing.engine), "writes",
                            describe_writes(seen), "lids_moved", effects.lids, "pkey_tables_changed",
                            effects.keys, "routes_moved", effects.routes, "links_brought_up",
-                           effects.links, "changes", effects.lines));
+                           effects.links, "changes", effects.lines, "holes_filled", effects.holes,
+                           "host_routes_moved", count_host_routes_moved(seen), "host_routes_loop",
+                           seen->host_routes_loop, "declined",
+                           json_printable(seen->planned->routing.declined)));
 }
 
 void serve_observe(void *observer, struct call *call, json_t *arguments)
@@ -108,10 +134,22 @@ void serve_observe(void *observer, struct call *call, json_t *arguments)
         call_fail(call, OUTCOME_INVALID, "this smd was not started with --observe");
 }
 
-void observe_add_status(void *settings, json_t *status)
+/* An observer polls no SM, so the master is the port that its own port's MasterSMLID names. */
+static void add_master(const struct subnet *subnet, json_t *status)
 {
-    unsigned planes = ((const struct settings *)settings)->planes;
+    const struct port *master =
+        subnet ? topology_find_port(subnet->topology, subnet->sm_guid) : NULL;
 
+    if (master)
+        json_object_set_new(status, "master",
+                            json_printable(port_label(subnet->topology, master).text));
+}
+
+void observe_add_status(void *observer, json_t *status)
+{
+    unsigned planes = observer_settings(observer)->planes;
+
+    add_master(observer_subnet(observer), status);
     json_object_set_new(status, "observing", json_true());
     if (planes > 1)
         status_warn(status, "this port is on a fabric of %u planes, which smd cannot manage",

@@ -4,4 +4,4 @@
 #include "smd/control/control.h"
 
 /* A status section, for an observer. */
-void observe_add_status(void *settings, json_t *status);
+void observe_add_status(void *observer, json_t *status);

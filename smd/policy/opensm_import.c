@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "fabric/guid_files.h"
 #include "fabric/prefix_routes.h"
+#include "routing/routing.h"
 #include "smd/config/opensm_conf.h"
+#include "smd/config/opensm_differences.h"
 #include "smd/config/opensm_names.h"
 #include "smd/config/partitions_file.h"
 #include "smd/config/settings.h"
@@ -108,6 +110,11 @@ static bool import_engines(const struct import *import)
     char *kept = opensm_engines(&import->options, &(bool){false});
     bool good = !*kept || set(import, "routing_engine", kept);
 
+    if (good && routing_chain_is_adaptive(kept))
+        say(import,
+            xasprintf("Routing adaptively, by %s. A takeover then works out its own routes, "
+                      "and does not keep OpenSM's.",
+                      kept));
     free(kept);
     return good;
 }
@@ -270,12 +277,42 @@ static const char *nearest_counterpart(const char *name)
     return NULL;
 }
 
-/* Values are left out: some are keys. */
-static void list_the_rest(const struct import *import)
+static bool is_left_out(const struct opensm_option *option)
 {
-    EACH(option, import->options)
-        if (!option->imported && opensm_knows(option->name))
-            say(import, xasprintf("No counterpart: %s", option->name));
+    return !option->imported && opensm_knows(option->name);
+}
+
+static bool causes_a_loss(const losses *found, const struct opensm_option *option)
+{
+    EACH(loss, *found)
+        if (loss->cause == option)
+            return true;
+    return false;
+}
+
+static void list_differences(const struct import *import)
+{
+    losses found = opensm_losses(&import->options);
+    size_t others = 0;
+
+    EACH(option, import->options) {
+        const char *meaning = opensm_difference(&import->options, option);
+
+        if (meaning)
+            say(import, xasprintf("Differs: %s %s: %s.", option->name, option->value, meaning));
+        else
+            others += is_left_out(option) && !causes_a_loss(&found, option);
+    }
+    if (others)
+        say(import,
+            xasprintf("%zu other setting%s no counterpart, and no known effect on the move. "
+                      "The end of smd.conf names all that were left out.",
+                      others, others == 1 ? " has" : "s have"));
+    free(found.items);
+}
+
+static void list_unknown(const struct import *import)
+{
     EACH(option, import->options) {
         const char *nearest = nearest_counterpart(option->name);
 
@@ -316,8 +353,25 @@ static bool losses_are_accepted(const struct import *import)
                         all);
 }
 
-static char *conf_text(const struct settings *settings)
+/* OpenSM's values are left out, since some are keys. */
+static void print_left_out(FILE *out, const opensm_options *options)
 {
+    const char *heading = "\n# These settings of OpenSM have no counterpart, and were left out:\n";
+
+    EACH(option, *options) {
+        if (!is_left_out(option))
+            continue;
+        char *name = xstrdup(option->name);
+        text_make_printable(name);
+        fprintf(out, "%s#   %s\n", heading, name);
+        heading = "";
+        free(name);
+    }
+}
+
+static char *conf_text(const struct import *import)
+{
+    const struct settings *settings = import->request->settings;
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
@@ -326,6 +380,7 @@ static char *conf_text(const struct settings *settings)
     EACH_SETTING(setting)
         if (!setting_is_default(settings, setting))
             setting_print_line(out, settings, setting);
+    print_left_out(out, &import->options);
     fclose(out);
     return text;
 }
@@ -337,7 +392,7 @@ static bool write_files(struct import *import)
 
     EACH(file, import->files)
         set(import, file->setting, file->name);
-    PUSH(import->files, (struct new_file){"smd.conf", NULL, conf_text(import->request->settings)});
+    PUSH(import->files, (struct new_file){"smd.conf", NULL, conf_text(import)});
     EACH(file, import->files)
         good = good && file_is_absent(folder, file->name, import->scan.error);
     EACH(file, import->files)
@@ -356,8 +411,10 @@ bool opensm_import(const struct import_request *request, struct error *error)
     bool good = text && opensm_conf_parse(&import.scan, &import.options) &&
                 import_settings(&import) && import_virtual_ports(&import);
 
-    if (good)
-        list_the_rest(&import);
+    if (good) {
+        list_differences(&import);
+        list_unknown(&import);
+    }
     good = good && import_lids(&import) && check_policy(&import) && check_prefix_routes(&import) &&
            losses_are_accepted(&import) && write_files(&import);
     EACH(file, import.files)

@@ -3,6 +3,7 @@
 #include "fabric/adaptive.h"
 #include "fabric/nvidia.h"
 #include "fabric/pkey_table.h"
+#include "routing/host_routes.h"
 #include "smd/sweep/tables.h"
 
 enum { RETRY_MS = 5000 };
@@ -15,7 +16,7 @@ struct waiter {
 struct verification {
     struct observer *observer; /* NULL once that is gone */
     const struct subnet *subnet;
-    bool good;
+    bool good, host_routes_loop;
     struct error fault;
 };
 
@@ -110,6 +111,17 @@ static void rehearse(struct observer *observer)
     observer->pass = pass_start(&observer->parts, topology, on_rehearsed, observer);
 }
 
+static bool host_routes_loop(const struct topology *topology)
+{
+    struct graph *graph = graph_new(topology);
+    struct blob **tables = tables_installed(graph);
+    bool good = host_routes_check(graph, tables, &(struct error){0});
+
+    tables_free(graph, tables);
+    graph_free(graph);
+    return !good;
+}
+
 static void verify(void *context)
 {
     struct verification *job = context;
@@ -121,6 +133,7 @@ static void verify(void *context)
             return;
         }
     job->good = routing_verify_installed(topology, &job->fault);
+    job->host_routes_loop = !job->good && host_routes_loop(topology);
 }
 
 static void on_verified(void *context)
@@ -131,6 +144,7 @@ static void on_verified(void *context)
     if (observer) {
         observer->verification = NULL;
         observer->result.routes_verify = job->good;
+        observer->result.host_routes_loop = job->host_routes_loop;
         observer->result.routes_fault = job->fault;
         log_info("observed %zu nodes; the installed routes %s%s",
                  job->subnet->topology->nodes.count,
@@ -341,4 +355,14 @@ void observer_rehearse(struct observer *observer, observation_ready *done, void 
 {
     PUSH(observer->waiters, (struct waiter){done, context});
     timer_start(&observer->start, 0);
+}
+
+const struct subnet *observer_subnet(const struct observer *observer)
+{
+    return state_subnet(observer->published);
+}
+
+const struct settings *observer_settings(const struct observer *observer)
+{
+    return observer->parts.settings;
 }

@@ -18,6 +18,7 @@ enum write_kind {
 struct observation {
     const struct subnet *found;   /* as the other SM has left it */
     const struct subnet *planned; /* what a takeover would leave; if NULL, `problem` says why */
+    bool host_routes_loop;        /* whether those between hosts hold a credit loop by themselves */
     bool routes_verify;
     struct error routes_fault, problem;
     size_t writes[WRITE_KINDS], nodes[WRITE_KINDS];
@@ -33,3 +34,6 @@ void observer_free(struct observer *observer);
 /* Reads the fabric afresh, and rehearses. `done` is called once, and borrows the observation. */
 typedef void observation_ready(void *context, const struct observation *observation);
 void observer_rehearse(struct observer *observer, observation_ready *done, void *context);
+/* The fabric as it was last read, or NULL. */
+const struct subnet *observer_subnet(const struct observer *observer);
+const struct settings *observer_settings(const struct observer *observer);

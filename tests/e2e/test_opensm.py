@@ -1,11 +1,13 @@
 """From OpenSM to smd, and back."""
 import grp
 import re
+import signal
 import tempfile
 import unittest
 from pathlib import Path
 
-from lab import BUILD, OPENSM, run, unpack_opensm, wait_for
+import nets
+from lab import BUILD, OPENSM, LabTest, run, unpack_opensm, wait_for
 from test_policy import PolicyTest, guid, tenants
 
 PARTITIONS = tenants("""\
@@ -56,6 +58,8 @@ class Moving(PolicyTest):
         self.assertIn("h5[1]: P_Key index 1 goes from 0x0000 to 0x0022", seen["changes"])
         self.assertIn({"what": "P_Key table", "sets": 6, "nodes": 5}, seen["writes"])
         self.assertIn("h5", smd.must("nodes"))
+        self.assertIn("Master:    h1[1]\nFabric:    3 switches, 8 adapter ports, as last read\n",
+                      smd.must("status"))
         self.assertEqual(smd.status()["sweep"]["writes"], 0)
         self.assertNotIn("IsSM", self.query("portinfo", "h0", 1))
         self.assertEqual(self.lab.sm_state("h1"), "MASTER")
@@ -87,6 +91,77 @@ class Moving(PolicyTest):
         self.assertEqual(self.snapshot(), before)
         self.assertNotIn("PARSE", (home / "log").read_text() + (home / "output").read_text())
 
+    def stand_by_beside_priority_15(self):
+        """OpenSM has the lower GUID, and so wins the tie."""
+        opensm = self.lab.start_opensm("h1", settings="sm_priority 15\n")
+        self.wait_for_opensm("h1")
+        before = self.snapshot()
+        smd = self.lab.start("h3", "--keep-found-routes", priority=15)
+        wait_for("a standby", lambda: self.lab.sm_state("h3") == "STANDBY")
+        return opensm, smd, before
+
+    def test_an_opensm_with_priority_15_hands_over_once_that_is_lowered(self):
+        opensm, smd, before = self.stand_by_beside_priority_15()
+        self.write("opensm-h1/conf", "sm_priority 1\n")
+        opensm.process.send_signal(signal.SIGHUP)
+        smd.wait()
+        wait_for("OpenSM to stand by", lambda: self.lab.sm_state("h1") == "STANDBY")
+        self.assertEqual(self.snapshot(), before)
+
+    def test_an_opensm_with_priority_15_is_replaced_once_it_stops(self):
+        opensm, smd, before = self.stand_by_beside_priority_15()
+        opensm.stop()
+        smd.wait()
+        self.assertEqual(self.snapshot(), before)
+
+
+class FoundRoutes(LabTest):
+    def observe(self, lab):
+        wait_for("OpenSM", lambda: lab.sm_state("h1") == "MASTER" and not lab.view().faults("h1"))
+        observer = lab.start("h0", "--observe", "--keep-found-routes")
+        wait_for("the observer", lambda: "observed" in observer.log())
+        seen = observer.json("observe")
+        observer.stop()
+        return seen
+
+    def take_over(self, net, engine):
+        lab = self.open_lab(net)
+        lab.start_opensm("h1", "-R", engine)
+        seen = self.observe(lab)
+        before = lab.view()
+        smd = lab.start("h0", "--keep-found-routes", priority=5).wait()
+        return seen, before, smd, self.assert_whole(lab, "h0")
+
+    def test_a_loop_through_routes_of_switches_moves_no_route_between_hosts(self):
+        """Each spine lacks a leaf, which it reaches by going down and then up again."""
+        hosts = [f"h{n}" for n in range(16)]
+        seen, before, smd, after = self.take_over(nets.from_cables(
+            [(host, f"leaf{n % 8}") for n, host in enumerate(hosts)]
+            + [(f"leaf{leaf}", f"spine{spine}")
+               for leaf in range(8) for spine in range(4) if leaf != 7 - spine]), "updn")
+        self.assertIn("credit loop", seen["routes_fault"])
+        self.assertEqual(seen["engine"], "keep")
+        self.assertEqual((seen["host_routes_loop"], seen["host_routes_moved"]), (False, 0))
+        self.assertEqual(smd.status()["subnet"]["engine"], "keep")
+        self.assertNotEqual(after.tables, before.tables)
+        self.assertEqual([(a, b) for a in hosts for b in hosts
+                          if a != b and after.route(a, b) != before.route(a, b)], [])
+
+    def test_holes_are_not_taken_for_moves(self):
+        """With spines as roots, OpenSM gives them no route to one another."""
+        lab = self.open_lab()
+        (lab.folder / "roots").write_text("0x200004\n0x200005\n")
+        lab.start_opensm("h1", "-R", "updn", "-a", "roots")
+        seen = self.observe(lab)
+        self.assertEqual((seen["routes_moved"], seen["holes_filled"], seen["host_routes_moved"]),
+                         (2, 2, 0))
+
+    def test_routes_between_hosts_that_hold_a_loop_are_not_kept(self):
+        seen, _, smd, _ = self.take_over(nets.ring(6), "minhop")
+        self.assertTrue(seen["host_routes_loop"])
+        self.assertGreater(seen["host_routes_moved"], 0)
+        self.assertIn("keep: credit loop", smd.status()["subnet"]["declined"])
+
 
 class Import(unittest.TestCase):
     def setUp(self):
@@ -99,6 +174,27 @@ class Import(unittest.TestCase):
         (self.folder / "opensm.conf").write_bytes(conf)
         return self.smd("--import-opensm", "opensm.conf", "--output", "new", *flags)
 
+    def written(self):
+        return sorted(re.findall(r"^\w.*", (self.folder / "new/smd.conf").read_text(), re.M))
+
+    def test_what_changes_behaviour_is_printed_and_the_rest_is_counted(self):
+        done = self.bring(b"log_flags 0x03\nmaster_sm_priority 14\nsm_sl 0x00\nsmp_threads 4\n"
+                          b"key_mgr_seed 0x5ec2e7\nshield_mode 3\nhm_sw_noisy_action isolate\n")
+        self.assertEqual(re.findall(r"^Differs: (.*?):", done.stdout, re.M),
+                         ["master_sm_priority 14", "hm_sw_noisy_action isolate"])
+        self.assertIn("5 other settings have no counterpart", done.stdout)
+        self.assertNotIn("log_flags", done.stdout)
+        conf = (self.folder / "new/smd.conf").read_text()
+        self.assertIn("#   log_flags\n", conf)
+        self.assertNotIn("5ec2e7", conf + done.stdout)
+
+    def test_a_priority_that_cannot_be_outranked_is_pointed_out(self):
+        done = self.bring(b"sm_priority 0xF")
+        self.assertIn("sm_priority 0xF: no priority outranks", done.stdout)
+
+    def test_a_loss_is_found_however_its_number_is_written(self):
+        self.assertIn("--accept-loss sharp", self.bring(b"sharp_enabled 0x02").stderr)
+
     def test_settings_and_files_come_over(self):
         (self.folder / "partitions.conf").write_text(tenants())
         (self.folder / "roots").write_text("0x200000\n")
@@ -108,10 +204,10 @@ class Import(unittest.TestCase):
                           b"qos_ca_sl2vl 0,1\r\nqos_high_limit -1\r\nrouting_engine ftree, updn\r\n"
                           b"root_guid_file /elsewhere/roots\r\nscatter_ports 8\r\nsm_priorty 3")
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertIn("No counterpart: scatter_ports", done.stdout)
+        self.assertIn("Differs: scatter_ports 8", done.stdout)
         self.assertIn("opensm.conf:10:1: sm_priorty is unknown", done.stdout)
         self.assertNotIn("5ec2e7", done.stdout)
-        self.assertEqual(sorted((self.folder / "new/smd.conf").read_text().splitlines()[1:]), [
+        self.assertEqual(self.written(), [
             'guid2lid = "guid2lid";', "keep_found_routes = true;", "lmc = 2;",
             'm_key = "0x00000000005ec2e7";', "max_vls = 4;", 'partitions = "partitions.conf";',
             "qos = true;", 'qos_ca_sl2vl = "0,1";', 'root_guid_file = "root_guid.conf";',
@@ -127,7 +223,7 @@ class Import(unittest.TestCase):
                           b"force_link_speed 0\nforce_link_speed_ext 30\n"
                           b"long_transaction_timeout 900\n")
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertEqual(sorted((self.folder / "new/smd.conf").read_text().splitlines()[1:]), [
+        self.assertEqual(self.written(), [
             "force_link_speed = 0;", "force_link_speed_ext = 30;", "force_link_width = 2;",
             "keep_found_routes = true;", "smp_long_timeout_ms = 900;", "use_mfttop = false;",
             "use_optimized_slvl = true;"])
@@ -144,6 +240,7 @@ class Import(unittest.TestCase):
         done = self.bring(b"routing_engine ar_updn,dfp2\nar_sl_mask 0xFFFE\nar_mode 3\n"
                           b"ar_transport_mask 0x0002\n")
         self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("does not keep OpenSM's", done.stdout)
         self.assertLessEqual({'routing_engine = "ar_updn,ar_dfp";', "adaptive_sl_mask = 65534;",
                               "adaptive_transport_mask = 2;"},
                              set((self.folder / "new/smd.conf").read_text().splitlines()))
@@ -159,7 +256,7 @@ class Import(unittest.TestCase):
                 (b"virt_enabled 1\n" + usual, False):
             done = self.bring(conf)
             self.assertEqual(done.returncode, 0, done.stderr)
-            self.assertNotIn("No counterpart", done.stdout)
+            self.assertNotIn("no counterpart", done.stdout)
             self.assertEqual("virtual_ports = true;" in written.read_text(), is_on)
             written.unlink()
         self.assertIn("cannot import virt_enabled", self.bring(b"virt_enabled on\n").stderr)
@@ -176,3 +273,4 @@ class Import(unittest.TestCase):
         done = self.bring((self.folder / "template").read_bytes())
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertNotIn("unknown", done.stdout)
+        self.assertNotIn("Differs", done.stdout)

@@ -6,7 +6,7 @@
 #include "fabric/policy.h"
 #include "fabric/prefix_routes.h"
 #include "smd/config/congestion_settings.h"
-#include "smd/config/opensm_conf.h"
+#include "smd/config/opensm_differences.h"
 #include "smd/config/partitions_file.h"
 #include "smd/config/qos_file.h"
 
@@ -62,6 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     check_sl_words(text, &error);
     if (opensm_conf_parse(&scan, &options))
         free(opensm_losses(&options).items);
+    EACH(option, options)
+        opensm_difference(&options, option);
     opensm_options_clear(&options);
     free(book.items);
     policy_unref(policy);
