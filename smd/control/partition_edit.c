@@ -2,29 +2,62 @@
 #include "smd/control/host_list.h"
 #include "smd/control/policy_internal.h"
 
+static bool read_membership(const char *kind, uint8_t *membership, struct error *error)
+{
+    for (*membership = BOTH_MEMBER; kind && *membership; --*membership)
+        if (strcasecmp(kind, membership_names[*membership]) == 0)
+            return true;
+    return fail(error, "a membership is full, limited or both");
+}
+
+/* "memberships" has one for each of "members", which must then be one port each. */
+static bool read_each_membership(json_t *arguments, member_list members, struct error *error)
+{
+    json_t *kinds = json_object_get(arguments, "memberships");
+    struct guid_map seen = {0};
+    bool good = true;
+
+    if (json_object_get(arguments, "membership"))
+        return fail(error, "give 'membership' or 'memberships', and not both");
+    if (json_array_size(kinds) != members.count ||
+        json_array_size(json_object_get(arguments, "members")) != members.count)
+        return fail(error, "'memberships' must have one entry for each GUID");
+    for (size_t i = 0; good && i < members.count; i++) {
+        struct partition_member *member = &members.items[i];
+        uint32_t earlier = guid_map_get(&seen, member_identity(member));
+
+        good = read_membership(json_string_value(json_array_get(kinds, i)), &member->membership,
+                               error) &&
+               (earlier == NONE || earlier == member->membership ||
+                fail(error, "'memberships' gives one GUID two memberships"));
+        guid_map_put(&seen, member_identity(member), member->membership);
+    }
+    guid_map_clear(&seen);
+    return good;
+}
+
 static bool read_members(const struct subnet *subnet, json_t *arguments, member_list *members,
                          struct error *error)
 {
     json_t *given = json_object_get(arguments, "members"), *item;
     const char *kind = string_at(arguments, "membership");
     const char **texts = NEW_ARRAY(const char *, json_array_size(given));
-    unsigned membership = kind ? BOTH_MEMBER : FULL_MEMBER;
+    uint8_t membership = FULL_MEMBER;
     bool good = true;
     size_t index;
 
     json_array_foreach(given, index, item)
         good = good && (texts[index] = json_string_value(item));
-    while (kind && membership && strcasecmp(kind, membership_names[membership]) != 0)
-        membership--;
     good = (good || fail(error, "members must be a list of texts")) &&
-           (membership || fail(error, "a membership is full, limited or both")) &&
+           (!kind || read_membership(kind, &membership, error)) &&
            host_list_resolve(subnet, texts, json_array_size(given), members, error);
     EACH(member, *members) {
-        member->membership = (uint8_t)membership;
+        member->membership = membership;
         member->index0 = flag_at(arguments, "index0");
     }
     free(texts);
-    return good;
+    return good && (!json_object_get(arguments, "memberships") ||
+                    read_each_membership(arguments, *members, error));
 }
 
 static bool read_group(json_t *arguments, struct preset_group *group, struct error *error)
@@ -55,6 +88,7 @@ static bool read_edit(const struct subnet *subnet, json_t *arguments, struct ten
     edit->may_create = flag_at(arguments, "create");
     edit->replaces = flag_at(arguments, "replace");
     edit->missing_ok = flag_at(arguments, "missing_ok");
+    edit->has_sl = json_object_get(arguments, "sl");
     edit->ipoib = flag_at(arguments, "ipoib");
     return ((edit->verb == TENANT_CREATE && !json_object_get(arguments, "pkey")) ||
             partition_read_reference(text_at(arguments, "pkey"), &edit->pkey, &edit->called,
@@ -131,6 +165,11 @@ static void run_edit(struct policy_manager *manager, struct call *call, json_t *
 void serve_partition_create(void *manager, struct call *call, json_t *arguments)
 {
     run_edit(manager, call, arguments, TENANT_CREATE);
+}
+
+void serve_partition_qos(void *manager, struct call *call, json_t *arguments)
+{
+    run_edit(manager, call, arguments, TENANT_SET_QOS);
 }
 
 void serve_partition_delete(void *manager, struct call *call, json_t *arguments)

@@ -66,3 +66,12 @@ void policy_manager_add_status(void *context, json_t *status)
     if (replica_leads(manager->parts.replica))
         warn_of_master(manager, status);
 }
+
+void serve_sm_keys(void *context, struct call *call, json_t *arguments)
+{
+    const struct policy *policy = policy_current(((struct policy_manager *)context)->parts.policy);
+
+    call_succeed(call, json_pack("{so sb sb sb}", "subnet_prefix", json_guid(policy->subnet_prefix),
+                                 "has_m_key", policy->m_key.current != 0, "has_sm_key",
+                                 policy->sm_key.current > 1, "has_sa_key", policy->sa_key > 1));
+}

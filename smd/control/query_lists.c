@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "fabric/hosts.h"
 #include "fabric/lookup.h"
 #include "fabric/nvidia.h"
 #include "fabric/pkeys.h"
@@ -305,6 +306,33 @@ static json_t *answer_vports(struct question *question)
 void serve_vports(void *sources, struct call *call, json_t *arguments)
 {
     query_start(sources, call, answer_vports, NEEDS_SUBNET);
+}
+
+static json_t *answer_adapter_ports(struct question *question)
+{
+    const struct topology *topology = question->snapshot->topology;
+    json_t *ports = json_array();
+
+    EACH_PORT(port, topology) {
+        const struct node *node = port_node(topology, port);
+        struct label host;
+
+        if (node->type != NODE_ADAPTER || !port_is_end(port) || node_is_aggregator(node))
+            continue;
+        if (!node_host_name(node, &host))
+            host = node_label(node);
+        json_t *row = json_port_end(topology, port);
+        json_object_update_new(row,
+                               json_pack("{so so ss}", "guid", json_guid(port->guid), "host",
+                                         json_printable(host.text), "state", state_name(port)));
+        json_array_append_new(ports, row);
+    }
+    return json_pack("{so}", "ports", ports);
+}
+
+void serve_adapter_ports(void *sources, struct call *call, json_t *arguments)
+{
+    query_start(sources, call, answer_adapter_ports, NEEDS_SUBNET);
 }
 
 void serve_nodes(void *sources, struct call *call, json_t *arguments)

@@ -118,8 +118,9 @@ static void submit(void *context, const struct caller *caller)
         release(client);
         return;
     }
-    json_t *arguments =
-        request->arguments[0] ? json_loads(request->arguments, 0, NULL) : json_object();
+    json_t *arguments = request->arguments[0]
+                            ? json_loads(request->arguments, JSON_REJECT_DUPLICATES, NULL)
+                            : json_object();
     struct submission submission = {request->command, arguments ? arguments : json_null(),
                                     .done = on_answer, .context = client, .caller = *caller};
     text_copy(submission.caller.address, sizeof(caller->address), client->server->member_name);

@@ -222,6 +222,28 @@ static bool delete_partition(struct editing *editing)
     return true;
 }
 
+static bool set_qos(struct editing *editing)
+{
+    const struct tenant_edit *edit = editing->edit;
+    struct partition *partition = &editing->tenant.partition;
+
+    if (!open_partition(editing, false))
+        return false;
+    if (partitions_find(&editing->policy->partitions, editing->answer->pkey))
+        return policy_refuse(editing->answer, POLICY_INVALID,
+                             "the partition file defines that partition; edit it, and reload");
+    if (!partition->groups.count && (edit->group.mtu || edit->group.rate))
+        return policy_refuse(editing->answer, POLICY_INVALID,
+                             "only a partition with IPoIB has an MTU and a rate");
+    partition->sl = edit->has_sl ? edit->group.sl : partition->sl;
+    EACH(group, partition->groups) {
+        group->mtu = edit->group.mtu ? edit->group.mtu : group->mtu;
+        group->rate = edit->group.rate ? edit->group.rate : group->rate;
+        group->sl = edit->has_sl ? edit->group.sl : group->sl;
+    }
+    return true;
+}
+
 static bool is_named_for_job(const char *name)
 {
     return name && strncasecmp(name, "job-", strlen("job-")) == 0;
@@ -251,7 +273,8 @@ bool tenant_edit_apply(const struct edit_context *context, const struct tenant_e
     static bool (*const verbs[])(struct editing *) = {[TENANT_CREATE] = create,
                                                       [TENANT_ADD] = add,
                                                       [TENANT_REMOVE] = remove_members,
-                                                      [TENANT_DELETE] = delete_partition};
+                                                      [TENANT_DELETE] = delete_partition,
+                                                      [TENANT_SET_QOS] = set_qos};
     struct editing editing = {context, context->policy, edit, answer};
     struct partition *partition = &editing.tenant.partition;
     bool good = verbs[edit->verb](&editing);

@@ -5,7 +5,7 @@
 #include "smd/policy/change.h"
 #include "smd/state/users.h"
 
-enum tenant_verb { TENANT_CREATE, TENANT_ADD, TENANT_REMOVE, TENANT_DELETE };
+enum tenant_verb { TENANT_CREATE, TENANT_ADD, TENANT_REMOVE, TENANT_DELETE, TENANT_SET_QOS };
 
 struct tenant_edit {
     enum tenant_verb verb;
@@ -19,6 +19,7 @@ struct tenant_edit {
     bool missing_ok;
     bool is_routine; /* it makes no event */
     bool ipoib;
+    bool has_sl;               /* `group.sl` was asked for, and is not just 0 */
     struct preset_group group; /* an MTU or rate of 0 stands for the policy's */
     Smd__Ranges *keys;         /* a tenant's, beyond which it is refused; NULL for anyone else */
 };

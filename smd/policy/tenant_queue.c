@@ -99,7 +99,8 @@ static uint16_t choose_key(void *context, const struct policy *policy, const Smd
 
 static bool only_adds(const struct tenant_edit *edit)
 {
-    return edit->verb == TENANT_CREATE || (edit->verb == TENANT_ADD && !edit->replaces);
+    return edit->verb == TENANT_CREATE || edit->verb == TENANT_SET_QOS ||
+           (edit->verb == TENANT_ADD && !edit->replaces);
 }
 
 /* An edit that withdraws a key without knowing who had it, as when it is asked again, must look at
@@ -166,7 +167,8 @@ static void describe(struct tenant_queue *queue, struct queued_edit *queued,
     static const char *const verbs[] = {[TENANT_CREATE] = "create",
                                         [TENANT_ADD] = "add",
                                         [TENANT_REMOVE] = "remove",
-                                        [TENANT_DELETE] = "delete"};
+                                        [TENANT_DELETE] = "delete",
+                                        [TENANT_SET_QOS] = "qos"};
     const struct policy_parts *parts = &queue->manager->parts;
     struct policy_answer *answer = &queued->answer;
     const struct partition *partition = tenants_find(after->tenants, answer->pkey);

@@ -101,6 +101,8 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
     } else {
         if (request->connection && outcome == OUTCOME_FORBIDDEN)
             refuse(request, text);
+        else if (request->connection && outcome == OUTCOME_NOT_FOUND && request->missing_is_empty)
+            reply_text(request, MHD_HTTP_OK, "application/json", "{}");
         else if (request->connection)
             reply_error(request, statuses[outcome], "%s", text);
         free(text);

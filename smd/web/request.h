@@ -9,6 +9,8 @@
 #include "smd/web/brake.h"
 #include "smd/web/web.h"
 
+#define UFM_TOKEN_PREFIX "/ufmRestV3/"
+
 enum { BODY_LIMIT = 1 << 20 };
 
 struct request;
@@ -25,6 +27,7 @@ struct request {
     char allowed_origin[300]; /* another member's page may read the answer */
     result_handler *on_result;
     bool is_running, is_suspended, changes;
+    bool missing_is_empty; /* what is not found is answered with 200 and {} */
     unsigned status;
     size_t body_held, response_held;
     struct MHD_Response *response;

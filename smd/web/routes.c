@@ -39,6 +39,7 @@ static void allow_preflight(struct request *request)
 struct parameters {
     const struct command *command;
     json_t *arguments;
+    const char *repeated; /* an argument that was given two values */
 };
 
 /* A query string has no types, so the command's row says how to read a value. */
@@ -54,17 +55,28 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
         json_decref(value);
         value = json_printable(text);
     }
+    json_t *earlier = json_object_get(parameters->arguments, name);
+    if (earlier && !json_equal(earlier, value))
+        parameters->repeated = name;
     json_object_set_new(parameters->arguments, name, value);
     return MHD_YES;
 }
 
-static json_t *parameters_of(const struct request *request, const struct command *command)
+/* Adds the query string to `arguments`. It uses them up, and answers the request, if one of them
+ * then has two values. */
+static json_t *with_parameters(struct request *request, const struct command *command,
+                               json_t *arguments)
 {
-    struct parameters parameters = {command, json_object()};
+    struct parameters parameters = {command, arguments};
 
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, take_parameter,
                               &parameters);
-    return parameters.arguments;
+    if (!parameters.repeated)
+        return arguments;
+    reply_error(request, MHD_HTTP_BAD_REQUEST, "'%.64s' has two values, so nothing was done",
+                parameters.repeated);
+    json_decref(arguments);
+    return NULL;
 }
 
 static void run_command(struct request *request, const struct command *command)
@@ -75,11 +87,8 @@ static void run_command(struct request *request, const struct command *command)
         return;
     }
     json_t *arguments = request_json(request);
-    if (!arguments)
+    if (!arguments || !with_parameters(request, command, arguments))
         return;
-    json_t *parameters = parameters_of(request, command);
-    json_object_update_missing(arguments, parameters);
-    json_decref(parameters);
     request_run(request,
                 (struct submission){command->name, .arguments = arguments,
                                     .is_noted = command->flags & COMMAND_CHANGES &&
@@ -151,6 +160,7 @@ static void route_simple(struct request *request)
     const struct command *metrics = command_find("metrics");
     bool is_metrics = strcmp(request->path, "/metrics") == 0;
     bool probe = route_is_probe(request->path);
+    json_t *arguments;
 
     if (!asset && !is_metrics && !probe)
         reply_error(request, MHD_HTTP_NOT_FOUND, "there is nothing at %.100s", request->path);
@@ -160,11 +170,12 @@ static void route_simple(struct request *request)
         reply_text(request, MHD_HTTP_OK, asset->type, asset->text);
     else if (probe)
         request_look_up(request, "status", reply_probe);
-    else if (request_admit_to(request, metrics))
-        request_run(request,
-                    (struct submission){"metrics", .arguments = parameters_of(request, metrics),
-                                        .reshape = only_the_text},
-                    reply_metrics);
+    else if (request_admit_to(request, metrics) &&
+             (arguments = with_parameters(request, metrics, json_object())))
+        request_run(
+            request,
+            (struct submission){"metrics", .arguments = arguments, .reshape = only_the_text},
+            reply_metrics);
 }
 
 static void route_by_path(struct request *request)
@@ -175,7 +186,8 @@ static void route_by_path(struct request *request)
         allow_preflight(request);
     else if ((rest = after(request->path, "/api/")))
         route_api(request, rest);
-    else if ((rest = after(request->path, "/ufmRest/")))
+    else if ((rest = after(request->path, "/ufmRest/")) ||
+             (rest = after(request->path, UFM_TOKEN_PREFIX)))
         route_ufm(request, rest);
     else
         route_simple(request);

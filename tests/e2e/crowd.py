@@ -59,6 +59,7 @@ class Crowd:
         self.deletable, self.removable = [], []
         self.master.web.post("/api/partition-create", {"pkey": SHARED_PKEY}).json()
         self.master.must("user", "set", "crowd", "--role", "reader")
+        self.master.web.post("/api/cloud-network", {"id": "net", "pkey": "0x11"}).json()
         self.engine = self.master.web.get("/api/routing").json()["chain"]
         self.routes = [f"/api/{name}" for name, row in command_table().items()
                        if not row["socket_only"]]
@@ -76,6 +77,10 @@ class Crowd:
                     "members": [self.removable.pop() if self.removable else NOBODY]}
         return {
             "annotate": {"text": f"note {serial}"},
+            "cloud-network": {"id": "net", "pkey": "0x11"},
+            "cloud-network-delete": {"id": "another"},
+            "cloud-port": {"id": f"p{serial % 8}", "network": "net", "guid": guid},
+            "cloud-port-delete": {"id": f"p{serial % 8}"},
             "drain": {"target": "spine1[1]"},
             "forget": {"old": NOBODY},
             "handover": {"to": self.master.name},
@@ -88,6 +93,7 @@ class Crowd:
             "node": {"node": "leaf1"},
             "partition-add": {"pkey": SHARED_PKEY, "members": [guid]},
             "partition-create": {"name": f"job{serial}"},
+            "partition-qos": {"pkey": SHARED_PKEY, "sl": 0},
             "partition-show": {"pkey": SHARED_PKEY},
             "path": {"from": "h1", "to": "h5"},
             "policy-rollback": {"dry_run": True},
