@@ -12,7 +12,7 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 
 LIBRARIES := libibumad libibmad libibnetdisc libuv libprotobuf-c libconfig sqlite3 openssl jansson smartcols \
-             libsystemd libmicrohttpd libcrypt
+             libsystemd libmicrohttpd libcrypt libzstd libcurl
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
             -Wno-unused-parameter -Wno-missing-field-initializers -Wno-format-truncation
 SANITIZER_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

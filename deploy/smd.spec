@@ -9,7 +9,7 @@ Source0:        smd-%{version}.tar.gz
 BuildRequires:  gcc make pkgconf scdoc systemd-rpm-macros rdma-core-devel libuv-devel
 BuildRequires:  protobuf-c-devel protobuf-c-compiler libconfig-devel sqlite-devel openssl-devel
 BuildRequires:  jansson-devel libsmartcols-devel systemd-devel libmicrohttpd-devel uthash-devel
-BuildRequires:  libxcrypt-devel
+BuildRequires:  libxcrypt-devel libzstd-devel libcurl-devel
 
 %description
 Several smd daemons elect a master. The standbys mirror its state, and take

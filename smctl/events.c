@@ -15,6 +15,12 @@ static void show_events(json_t *result)
         print_event(event);
 }
 
+static void show_page(json_t *result)
+{
+    show_events(result);
+    print_way_to_earlier(result, "events");
+}
+
 static void show_json_lines(json_t *result)
 {
     size_t index;
@@ -51,6 +57,7 @@ static int follow(const struct invocation *invocation)
         } else if (result) {
             json_object_set(arguments, "after", json_object_get(result, "last"));
         }
+        json_object_del(arguments, "limit");
         json_decref(result);
         usleep(FOLLOW_POLL_US);
     }
@@ -59,13 +66,13 @@ static int follow(const struct invocation *invocation)
 
 int run_events(const struct invocation *invocation)
 {
-    int status = take_time_option(invocation, "since");
+    int status = take_period(invocation);
 
     if (status)
         return status;
     if (flag_at(invocation->options, "follow"))
         return follow(invocation);
-    return ask_and_show(invocation, show_events);
+    return ask_and_show(invocation, show_page);
 }
 
 void show_nothing(json_t *result)

@@ -23,6 +23,18 @@ int take_time_option(const struct invocation *invocation, const char *name)
     return 0;
 }
 
+int take_period(const struct invocation *invocation)
+{
+    int status = take_time_option(invocation, "since");
+
+    if (!status)
+        status = take_time_option(invocation, "until");
+    if (!status && json_object_get(invocation->options, "until_ms") &&
+        number_at(invocation->options, "since_ms") > number_at(invocation->options, "until_ms"))
+        return misused(invocation, "--since must be before --until");
+    return status;
+}
+
 struct time_label time_label(json_int_t ms)
 {
     time_t when = ms / 1000;
@@ -37,4 +49,12 @@ void print_event(json_t *event)
     printf("%s.%03lld  %-7s  %-9s  %s\n", time_label(number_at(event, "time_ms")).text,
            number_at(event, "time_ms") % 1000, text_at(event, "level"), text_at(event, "kind"),
            text_at(event, "text"));
+}
+
+void print_way_to_earlier(json_t *result, const char *list)
+{
+    fflush(stdout);
+    if (flag_at(result, "more"))
+        fprintf(stderr, "For earlier %s, add --before %lld\n", list,
+                number_at(json_array_get(json_object_get(result, list), 0), "number"));
 }

@@ -14,6 +14,7 @@
 #include "smd/state/subnet_file.h"
 #include "smd/sweep/observer.h"
 #include "smd/telemetry/recorder.h"
+#include "smd/web/webhooks.h"
 
 static struct sweep_parts sweep_parts(struct member *member, const struct member_setup *setup)
 {
@@ -43,6 +44,7 @@ static bool build_state(struct member *member, const struct member_setup *setup,
     member->last_seen = last_seen_new(setup->loop, member->replica, member->state);
     member->subnet_file = subnet_file_new(setup->loop, member->state, settings->subnet_lst);
     member->events = events_new(setup->loop, member->replica);
+    member->audit = audit_trail_new(setup->loop, member->replica, settings);
     member->damage = damage_new(setup->loop, member->replica, member->events, settings->name);
     member->policy = policy_state_new();
     member->registry = registry_new(setup->loop, member->replica);
@@ -66,6 +68,9 @@ static void build_control(struct member *member, const struct member_setup *setu
     member->control = control_new(setup->loop, member->replica);
     member->status =
         (struct status_sources){member->cluster, member->sweeper, member->state, member->smps};
+    member->history = (struct history_sources){member->events, member->replica,
+                                               setup->settings->name, member->audit, member->state};
+    control_provide(member->control, PART_HISTORY, &member->history);
     control_provide(member->control, PART_STATUS, &member->status);
     control_provide(member->control, PART_CLUSTER, member->cluster);
     control_provide(member->control, PART_REPLICA, member->replica);
@@ -164,11 +169,8 @@ static void build_telemetry(struct member *member, const struct member_setup *se
         (struct query_sources){setup->loop,     member->replica, member->state,  settings,
                                &member->status, &member->sa,     member->events, member->recorder};
     member->sites = sites_new(setup->loop, member->replica, setup->port->guid);
-    member->history =
-        (struct history_sources){member->events, member->replica, setup->settings->name};
     control_provide(member->control, PART_QUERIES, &member->queries);
     control_provide(member->control, PART_SITES, member->sites);
-    control_provide(member->control, PART_HISTORY, &member->history);
     add_section(member, poller_add_status, member->poller);
     add_section(member, events_add_status, member->events);
     add_section(member, sites_add_to_status, member->sites);
@@ -195,6 +197,9 @@ static bool build(struct member *member, const struct member_setup *setup, struc
     build_sa(member, setup);
     build_telemetry(member, setup);
     build_probe(member, setup);
+    member->webhooks =
+        webhooks_new(&(struct webhook_parts){setup->loop, member->replica, member->events,
+                                             member->cluster, member->control, &member->settings});
     return true;
 }
 
@@ -214,6 +219,7 @@ struct member *member_new(const struct member_setup *setup, struct error *error)
 static void end_work(struct member *member)
 {
     control_free(member->control);
+    audit_trail_stop(member->audit);
     sweeper_stop(member->sweeper);
     replica_end_barriers(member->replica);
 }
@@ -226,6 +232,7 @@ void member_free(struct member *member)
         end_work(member);
     if (member->sites)
         sites_free(member->sites);
+    webhooks_free(member->webhooks);
     prober_free(member->probe.prober);
     poller_free(member->poller);
     sa_free(member->sa.sa);
@@ -244,6 +251,7 @@ void member_free(struct member *member)
     registry_free(member->registry);
     policy_state_free(member->policy);
     damage_free(member->damage);
+    audit_trail_free(member->audit);
     events_free(member->events);
     subnet_file_free(member->subnet_file);
     state_free(member->state);

@@ -30,6 +30,7 @@ struct member {
     struct state *state;
     struct last_seen *last_seen;
     struct events *events;
+    struct audit_trail *audit;
     struct damage *damage;
     struct policy_state *policy;
     struct registry *registry;
@@ -54,6 +55,7 @@ struct member {
     struct query_sources queries;
     struct sites *sites;
     struct history_sources history;
+    struct webhooks *webhooks;
 };
 
 struct member *member_new(const struct member_setup *setup, struct error *error);

@@ -261,6 +261,7 @@ void cluster_free(struct cluster *cluster)
     free(cluster->polling.routes.items);
     free(cluster->actions.items);
     free(cluster->tasks.items);
+    free(cluster->sightings.items);
     free(cluster->state_listeners.items);
     free(cluster->trap_listeners.items);
     free(cluster);

@@ -106,11 +106,11 @@ const char *fitness_blocker(const struct cluster *cluster)
     const struct fitness *fitness = &cluster->fitness;
 
     if (fitness->leaving)
-        return "it is stopping";
+        return BLOCKER_STOPPING;
     if (cluster->held)
         return "it is only observing";
     if (fitness->maintenance)
-        return "it is in maintenance";
+        return BLOCKER_MAINTENANCE;
     if (cluster->election.disabled)
         return "the master has disabled it";
     if (!cluster->election.port_good && cluster->own.link_reported)

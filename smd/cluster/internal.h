@@ -42,6 +42,25 @@ struct fitness {
     millis progress_at;
 };
 
+#define BLOCKER_STOPPING "it is stopping"
+#define BLOCKER_MAINTENANCE "it is in maintenance"
+
+/* sightings.c */
+enum sighted {
+    SIGHTED_NOTHING,
+    SIGHTED_MEMBER,
+    SIGHTED_MEMBER_LOST,
+    SIGHTED_FOREIGN,
+    SIGHTED_SILENT
+};
+
+struct sighting {
+    uint64_t guid;
+    enum sighted told, latest;
+    millis latest_since;
+    bool has_announced, in_maintenance, was_master;
+};
+
 struct listener {
     union {
         state_listener *changed;
@@ -67,6 +86,7 @@ struct cluster {
     struct polling polling;
     struct own_port own;
     struct fitness fitness;
+    VECTOR(struct sighting) sightings;
     struct identity *identity;
     millis last_trap_logged;
 };
@@ -151,6 +171,9 @@ void fitness_note_clean_stop(struct cluster *cluster);
 bool fitness_is_unwilling(const struct cluster *cluster);
 /* Why this member cannot lead, or would rather not; "" if it can. */
 const char *fitness_blocker(const struct cluster *cluster);
+
+/* sightings.c */
+void sightings_review(struct cluster *cluster);
 
 /* report.c */
 void report_explain_role(const struct cluster *cluster, char *text, size_t size);

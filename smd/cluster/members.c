@@ -134,6 +134,7 @@ void members_refresh(struct cluster *cluster)
         choice_review(cluster, 0);
     }
     announce(cluster);
+    sightings_review(cluster);
 }
 
 /* Whatever has changed, the fabric is asked: the stream itself decides nothing. */

@@ -16,6 +16,7 @@
 #include "smd/config/http_files.h"
 #include "smd/config/qos_settings.h"
 #include "smd/config/setting_checks.h"
+#include "smd/config/webhooks_file.h"
 
 static const char *const enforcement_names[] = {"off", "in", "out", "both", NULL};
 

@@ -147,6 +147,7 @@ static void answer(struct call *call, bool is_small)
 void call_succeed(struct call *call, json_t *result)
 {
     call->result = result;
+    call_audit_result(call, result);
     answer(call, call->wants_json || json_is_small(result));
 }
 

@@ -36,6 +36,8 @@ struct call {
     char *arguments_text; /* on their way to or from the stream */
     bool came_from_peer, has_started, is_noted;
     struct stamp started_under;
+    struct audited *audited; /* what the audit trail is to say; NULL for a call that only reads */
+    bool needs_no_entry;     /* it has one by now, here or on the master */
 
     /* The caller has one of these two. */
     call_finished *wants_json;
@@ -114,6 +116,13 @@ void call_work(struct call *call, bool is_small, call_step *work, call_step *the
 /* Like call_succeed, for a result that is JSON text. It copies that. */
 void call_succeed_with_text(struct call *call, const char *text);
 void workers_stop(struct control *control);
+
+/* audit_entry.c */
+void call_audit_start(struct call *call);
+void call_audit_result(struct call *call, json_t *result);
+/* Only the first time counts. */
+void call_audit_end(struct call *call, enum outcome outcome, const char *why);
+void audited_free(struct audited *audited);
 
 /* forward.c */
 void forward_init(struct control *control);

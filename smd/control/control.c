@@ -47,6 +47,7 @@ struct call *call_new(struct control *control, const struct caller *caller)
 
 void call_free(struct call *call)
 {
+    audited_free(call->audited);
     json_decref(call->arguments);
     json_decref(call->result);
     free(call->arguments_text);
@@ -83,6 +84,7 @@ static void detach(struct control *control, struct call *call)
 static void tell_failure(struct control *control, struct call *call, enum outcome outcome,
                          const char *why)
 {
+    call_audit_end(call, outcome, why);
     detach(control, call);
     if (call->wants_json)
         call->wants_json(call->context, outcome, NULL, why);
@@ -121,7 +123,8 @@ static void note_in_events(const struct call *call)
 
 static void tell_success(struct call *call)
 {
-    if (call->is_noted)
+    /* A change of a partition makes an event of its own, with its author. */
+    if (call->is_noted && call->binding->command->role != ROLE_TENANT)
         note_in_events(call);
     detach(call->control, call);
     if (call->wants_json)
@@ -159,6 +162,9 @@ static void on_replicated(void *context, bool passed)
 
 void call_conclude(struct call *call)
 {
+    /* Before the barrier, so that the standbys have the entry too. */
+    if (call->failure.outcome == OUTCOME_OK)
+        call_audit_end(call, OUTCOME_OK, "");
     if (call->failure.outcome != OUTCOME_OK)
         call_fail(call, call->failure.outcome, "%s", call->failure.error.text);
     else if (call->binding->command->flags & COMMAND_CHANGES && !call->forwarded_to)
@@ -189,6 +195,7 @@ void call_start(struct call *call)
 {
     call->has_started = true;
     call->binding->running++;
+    call_audit_start(call);
     if (!json_is_object(call->arguments))
         call_fail(call, OUTCOME_INVALID, "the arguments are not a JSON object");
     else if (!call_is_forwarded(call))
@@ -263,7 +270,10 @@ void control_run(struct control *control, const char *name, json_t *arguments, c
 void call_run_another(const struct call *call, const char *name, json_t *arguments,
                       call_finished *done, void *context)
 {
-    run_unqueued(call_new(call->control, &call->caller), name, arguments, done, context);
+    struct call *part = call_new(call->control, &call->caller);
+
+    part->needs_no_entry = true;
+    run_unqueued(part, name, arguments, done, context);
 }
 
 struct control *control_new(struct loop *loop, struct replica *replica)

@@ -86,6 +86,7 @@ static void on_reply(void *context, uint64_t from, const ProtobufCMessage *body)
     if (!reply->id || !call || call->forwarded_to != from)
         return;
     call->id = 0;
+    call->needs_no_entry |= replica_peer(control->replica, from).version > 1;
     if (reply->outcome == SMD__REPLY__OUTCOME__OK)
         call_succeed_with_text(call, reply->result);
     else

@@ -166,8 +166,7 @@ static void select_event(void *context, const struct event *event)
     struct event_selection *selection = context;
     const struct inquiry *inquiry = selection->inquiry;
     /* On a busy cluster, other jobs' comings and goings would crowd out the fabric's. */
-    bool is_routine = event->level >= LEVEL_INFO &&
-                      (strcmp(event->kind, "job") == 0 || strcmp(event->kind, "partition") == 0);
+    bool is_routine = event_is_routine(event->kind, event->level);
 
     if (!selection->has_seen_any)
         selection->begins_later = event->number > 1 && event->time > inquiry->since;

@@ -11,7 +11,12 @@ struct events {
     struct loop *loop;
     struct replica *replica;
     uint64_t last; /* 0 until the records have been searched for it */
+    uint64_t last_old;
 };
+
+const char *const event_kinds[] = {"device",   "election",  "health", "job",   "lid",     "link",
+                                   "operator", "partition", "policy", "qos",   "routing", "sa",
+                                   "store",    "sweep",     "trap",   "vport", "webhook", NULL};
 
 static void note_highest(void *highest, const char *key, const struct blob *value)
 {
@@ -30,7 +35,9 @@ uint64_t events_last(const struct events *events)
 /* Another master's history may be shorter than ours was. */
 static void on_record(void *context, const char *key, const struct blob *value)
 {
-    ((struct events *)context)->last = 0;
+    struct events *events = context;
+
+    events->last = events->last_old = 0;
 }
 
 struct events *events_new(struct loop *loop, struct replica *replica)
@@ -45,6 +52,34 @@ struct events *events_new(struct loop *loop, struct replica *replica)
 void events_free(struct events *events)
 {
     free(events);
+}
+
+bool event_is_routine(const char *kind, enum log_level level)
+{
+    return level >= LEVEL_INFO && (strcmp(kind, "job") == 0 || strcmp(kind, "partition") == 0);
+}
+
+static enum log_level level_of(const Smd__EventRecord *record)
+{
+    return record->severity - 1 <= LEVEL_DEBUG ? record->severity - 1 : LEVEL_INFO;
+}
+
+static void retire(struct events *events, uint64_t number)
+{
+    Smd__EventRecord *record = record_read(events->replica, record_key(RECORD_EVENT, number));
+
+    record_delete(events->replica, record_key(RECORD_EVENT, number));
+    if (record && !event_is_routine(record->kind, level_of(record))) {
+        if (!events->last_old)
+            record_each_packed(events->replica, RECORD_OLD_EVENT, note_highest, &events->last_old);
+        record->number = number;
+        record_put(events->replica, record_key(RECORD_OLD_EVENT, ++events->last_old),
+                   &record->base);
+        if (events->last_old > OLD_EVENTS_KEPT)
+            record_delete(events->replica,
+                          record_key(RECORD_OLD_EVENT, events->last_old - OLD_EVENTS_KEPT));
+    }
+    message_free(record);
 }
 
 void events_add(struct events *events, enum log_level level, const char *kind, const char *format,
@@ -67,12 +102,12 @@ void events_add(struct events *events, enum log_level level, const char *kind, c
     events->last = events_last(events) + 1;
     record_put(events->replica, record_key(RECORD_EVENT, events->last), &record.base);
     if (events->last > EVENTS_KEPT)
-        record_delete(events->replica, record_key(RECORD_EVENT, events->last - EVENTS_KEPT));
+        retire(events, events->last - EVENTS_KEPT);
 }
 
-static enum log_level level_of(const Smd__EventRecord *record)
+static void hold_old(void *history, const char *key, const struct blob *value)
 {
-    return record->severity - 1 <= LEVEL_DEBUG ? record->severity - 1 : LEVEL_INFO;
+    PUSH(((struct event_history *)history)->old, blob_ref((struct blob *)value));
 }
 
 struct event_history *events_since(const struct events *events, uint64_t after)
@@ -80,10 +115,42 @@ struct event_history *events_since(const struct events *events, uint64_t after)
     struct event_history *history = NEW(struct event_history);
     uint64_t last = history->last = events_last(events);
 
+    history->after = after;
+    if (after < last - MIN(last, EVENTS_KEPT))
+        record_each_packed(events->replica, RECORD_OLD_EVENT, hold_old, history);
     for (uint64_t seen = MAX(after, last - MIN(last, EVENTS_KEPT)); seen < last; seen++)
         PUSH(history->records, blob_ref((struct blob *)record_packed(
                                    events->replica, record_key(RECORD_EVENT, seen + 1))));
     return history;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    return COMPARE((*(Smd__EventRecord *const *)left)->number,
+                   (*(Smd__EventRecord *const *)right)->number);
+}
+
+static void visit_old(const struct event_history *history,
+                      void (*visit)(void *context, const struct event *event), void *context)
+{
+    VECTOR(Smd__EventRecord *) records = {0};
+
+    EACH(packed, history->old) {
+        Smd__EventRecord *record = record_unpack(RECORD_OLD_EVENT, *packed);
+
+        if (record)
+            PUSH(records, record);
+    }
+    SORT(records, by_number);
+    EACH(each, records) {
+        Smd__EventRecord *record = *each;
+
+        if (record->number > history->after)
+            visit(context, &(struct event){record->number, record->time_ms, record->kind,
+                                           record->text, level_of(record)});
+        message_free(record);
+    }
+    free(records.items);
 }
 
 void event_history_each(const struct event_history *history,
@@ -91,6 +158,7 @@ void event_history_each(const struct event_history *history,
 {
     uint64_t number = history->last - history->records.count;
 
+    visit_old(history, visit, context);
     EACH(packed, history->records) {
         Smd__EventRecord *record = record_unpack(RECORD_EVENT, *packed);
 
@@ -106,6 +174,9 @@ void event_history_free(struct event_history *history)
 {
     EACH(packed, history->records)
         blob_unref(*packed);
+    EACH(packed, history->old)
+        blob_unref(*packed);
+    free(history->old.items);
     free(history->records.items);
     free(history);
 }

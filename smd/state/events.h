@@ -4,7 +4,11 @@
 #include "base/log.h"
 #include "sync/replica.h"
 
-enum { EVENTS_KEPT = 2000 };
+/* The latest are all kept. Of those before them, the ones that tenants and jobs cause are not. */
+enum { EVENTS_KEPT = 2000, OLD_EVENTS_KEPT = 8000 };
+
+/* It ends with NULL. */
+extern const char *const event_kinds[];
 
 struct events;
 
@@ -12,7 +16,7 @@ struct events;
 struct events *events_new(struct loop *loop, struct replica *replica);
 void events_free(struct events *events);
 
-/* Logs it and, on the master, records it. `kind` is one word, such as "election" or "link". */
+/* Logs it and, on the master, records it. `kind` is one of event_kinds. */
 void events_add(struct events *events, enum log_level level, const char *kind, const char *format,
                 ...) __attribute__((format(printf, 4, 5)));
 
@@ -24,6 +28,9 @@ struct event {
     enum log_level level;
 };
 
+/* Whether it is of those that a busy scheduler or tenant causes all day. */
+bool event_is_routine(const char *kind, enum log_level level);
+
 /* The number of the latest; 0 if there is none. */
 uint64_t events_last(const struct events *events);
 
@@ -33,7 +40,8 @@ void events_each(const struct events *events, uint64_t after,
 
 /* The same events, still packed, for a worker to read. */
 struct event_history {
-    uint64_t last;
+    uint64_t after, last;
+    VECTOR(struct blob *) old;     /* in no set order */
     VECTOR(struct blob *) records; /* the last of them is numbered `last`; NULL for a gap */
 };
 

@@ -48,7 +48,7 @@ class Http(WebTest):
                 self.assertIn("takes no 'typo'", web.post(path, {"typo": 1}).text)
             else:
                 self.assertIn(web.get(path, user=ADMIN).status, (200, 400, 404), name)
-        self.assertEqual(web.get("/api/events?kind=true").json()["events"], [])
+        self.assertEqual(web.get("/api/events?text=true").json()["events"], [])
 
     def test_other_sites_get_nothing_through_a_browser(self):
         master, standby = self.serve(self.open_lab(), "h0", "h7")
