@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from crowd import all_at_once, command_table
 from lab import run, wait_for
 from test_schedulers import H2, H3, PKEYS, REMOVE, held
-from web import ADMIN, READER, WebTest
+from web import ADMIN, READER, WebTest, add_user
 
 # The roles of the rows that each role may run.
 ALLOWED = {"reader": {"reader"}, "scheduler": {"reader", "scheduler"},
@@ -24,12 +24,6 @@ FORBIDDEN = 5
 # Of "secret", by `openssl passwd -6`.
 HASH = run("openssl", "passwd", "-6", "secret", check=True).stdout.strip()
 as_root = unittest.skipUnless(os.getuid() == 0, "only root can call as other users")
-
-
-def add_user(member, name, role, *options):
-    """Returns the user's name and a token."""
-    member.must("user", "set", name, "--role", role, *options)
-    return name, member.must("token", "create", name, "test").strip()
 
 
 def set_password(member, name, password, *options):

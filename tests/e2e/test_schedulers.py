@@ -6,7 +6,7 @@ import shutil
 import nets
 from lab import ROOT, run, wait_for
 from slurm import Slurm
-from web import ADMIN, WebTest, with_description
+from web import ADMIN, WebTest, add_user, with_description
 
 PKEYS, REMOVE = "/ufmRest/resources/pkeys", "/ufmRest/actions/remove_guids_from_pkey"
 H2, H3, ABSENT = "0000000000100005", "0000000000100007", "0002c903000e0b72"
@@ -85,12 +85,11 @@ class Hooks:
     """The hooks' settings, as the last release had them and with more lines. The stand-in for
     `logger` keeps the test out of the system log."""
 
-    def __init__(self, lab, members):
+    def __init__(self, lab, members, user=None):
         self.lab, self.urls = lab, " ".join(member.web.url for member in members)
         self.config, self.programs = lab.folder / "hook.conf", lab.folder / "programs"
         self.programs.mkdir()
-        members[0].must("user", "set", "slurm", "--role", "scheduler")
-        self.token = members[0].must("token", "create", "slurm", "hook").strip()
+        self.user = user or add_user(members[0], "slurm", "scheduler")
         self.stand_in("logger", f'printf "%s\\n" "$*" >>{lab.folder}/syslog')
         self.configure()
 
@@ -99,7 +98,7 @@ class Hooks:
         (self.programs / name).chmod(0o755)
 
     def configure(self, more=""):
-        self.config.write_text(f"SMD_URLS='{self.urls}'\nSMD_USER='slurm:{self.token}'\n"
+        self.config.write_text(f"SMD_URLS='{self.urls}'\nSMD_USER='{':'.join(self.user)}'\n"
                                f"SMD_CA_FILE=\n{more}\nPATH={self.programs}:$PATH\n")
 
     def without_slurm(self):

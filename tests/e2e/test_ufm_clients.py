@@ -1,8 +1,7 @@
 """What infra-controller and networking-mlnx ask of UFM, and the fields that bear on access."""
 from lab import wait_for
-from test_access import add_user
 from test_schedulers import H2, H3, PKEYS, REMOVE, held
-from web import ADMIN, WebTest
+from web import ADMIN, WebTest, add_user
 
 
 class UfmClient:

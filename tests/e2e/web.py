@@ -47,6 +47,12 @@ class Client:
         return self.ask("POST", path, body, user, **options)
 
 
+def add_user(member, name, role, *options):
+    """Returns the user's name and a token."""
+    member.must("user", "set", name, "--role", role, *options)
+    return name, member.must("token", "create", name, "test").strip()
+
+
 def with_description(net, node, description):
     """The net, with that node describing itself as any host could."""
     header = next(line for line in net.splitlines() if line.endswith(f' "{node}"'))

@@ -19,7 +19,7 @@ class SlurmHooks(LabTest):
             members[-1].web = web
         old, new = members
         old.wait(standbys=1)
-        hooks = Hooks(lab, [new, old]).without_slurm()
+        hooks = Hooks(lab, [new, old], ADMIN).without_slurm()
 
         def begin(script):
             done = hooks.run("prolog", script=script)
