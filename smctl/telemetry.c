@@ -1,6 +1,7 @@
 /* Commands that watch the fabric: listings, events, health and metrics. */
 #include <string.h>
 
+#include "base/alloc.h"
 #include "smctl/listings.h"
 #include "smctl/table.h"
 
@@ -58,6 +59,22 @@ int run_why(const struct invocation *invocation)
     return reachable ? 0 : EXIT_FAILURE;
 }
 
+/* Once, under the last of the problems that share it. */
+static void add_guidance(struct libscols_table *table, json_t *problem, json_t *next)
+{
+    static const char *const parts[] = {"affects", "advice"};
+
+    if (strcmp(text_at(problem, "affects"), text_at(next, "affects")) == 0 &&
+        strcmp(text_at(problem, "advice"), text_at(next, "advice")) == 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (string_at(problem, parts[i])) {
+            table_add(table, "%s", "");
+            table_add(table, "%s", "");
+            table_add(table, "  %s", string_at(problem, parts[i]));
+        }
+}
+
 static void show_health(json_t *health)
 {
     json_t *counts = json_object_get(health, "counts"), *problem;
@@ -79,6 +96,7 @@ static void show_health(json_t *health)
         table_add(table, "%s", text_at(problem, "severity"));
         table_add(table, "%s", text_at(problem, "kind"));
         table_add(table, "%s", text_at(problem, "text"));
+        add_guidance(table, problem, json_array_get(problems, index + 1));
     }
     putchar('\n');
     table_print(table);

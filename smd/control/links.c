@@ -241,9 +241,9 @@ static void answer_done(struct routing_sources *sources, struct call *call, json
     if (problem)
         call_fail(call, OUTCOME_FAILED, "%s", problem);
     else
-        call_succeed(call, json_pack("{sO sb sO*}", "name", json_object_get(arguments, "name"),
+        call_succeed(call, json_pack("{sO sb sb}", "name", json_object_get(arguments, "name"),
                                      "hold", marks_routing_held(sources->replica), "changed",
-                                     json_object_get(arguments, "changed")));
+                                     flag_at(arguments, "changed")));
 }
 
 static bool is_meant(const struct mark *mark, const char *text, const struct subnet *subnet,
@@ -374,6 +374,8 @@ static bool order_port(struct routing_sources *sources, struct call *call, json_
         json_sprintf("%s%s%s", others, *others ? ", " : "", port_label(topology, port).text));
     if (action == PORT_ENABLE && port->state > PORT_DOWN && !port_is_disabled(port))
         return false;
+    if (action != PORT_DISABLE || !port_is_disabled(port))
+        json_object_set_new(arguments, "changed", json_true());
     events_add(sources->events, LEVEL_INFO, "link", "%s asks to %s %s", call_origin(call),
                string_at(arguments, "action"), port_label(topology, port).text);
     sweeper_look_at(sources->sweeper, guid, READ);

@@ -31,6 +31,14 @@ static json_t *build_answer(void *inputs, json_t *arguments, struct failure *fai
     return result;
 }
 
+static bool has_broadcast_group(struct registry *registry)
+{
+    EACH_ENTRY(group, registry_read(registry)->groups)
+        if (mgid_is_ipoib_broadcast(group->parameters.mgid))
+            return true;
+    return false;
+}
+
 void query_start(const struct query_sources *sources, struct call *call, query_answerer *answer,
                  unsigned needs)
 {
@@ -50,6 +58,8 @@ void query_start(const struct query_sources *sources, struct call *call, query_a
         json_object_set_new(job.question.answers, "status", status_describe(sources->status));
     if (needs & NEEDS_SA_STATS && leads)
         json_object_set_new(job.question.answers, "sa-stats", sa_describe_statistics(sources->sa));
+    if (needs & NEEDS_BROADCAST_GROUP)
+        job.question.has_broadcast_group = has_broadcast_group(sources->sa->registry);
     if (needs & NEEDS_LAST_SEEN)
         job.question.last_seen = last_seen_take(sources->replica);
     if (subnet)

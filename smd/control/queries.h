@@ -14,6 +14,7 @@ struct question {
     enum outcome outcome;
     struct error error;
     seen_leaves last_seen; /* with NEEDS_LAST_SEEN */
+    bool has_broadcast_group; /* with NEEDS_BROADCAST_GROUP: some partition has one */
     /* Each is NULL unless the query needs it. */
     struct link_history *history;
     struct job_history *jobs;
@@ -29,6 +30,7 @@ enum query_need {
     NEEDS_RUNNING_JOBS = 32,
     NEEDS_EVENTS = 64,
     NEEDS_HISTORY = 128,
+    NEEDS_BROADCAST_GROUP = 256,
 };
 
 /* Returns the result, or what `refuse` returns. */

@@ -87,7 +87,6 @@ static void warn_of_subnet(const struct routing_sources *sources, const struct s
 {
     struct routing_request wanted =
         routing_request_for(sources->settings, policy_current(sources->policy));
-    size_t troubles = 0;
 
     if (marks_routing_held(sources->replica))
         status_warn(status, "routing is on hold%s; `smctl routing resume` ends that",
@@ -98,6 +97,12 @@ static void warn_of_subnet(const struct routing_sources *sources, const struct s
     adaptive_warn(sources->replica, subnet, status);
     if (subnet->routing.loop[0])
         status_warn(status, "the routes hold a %s", subnet->routing.loop);
+}
+
+static void warn_of_ports(const struct subnet *subnet, json_t *status)
+{
+    size_t troubles = 0;
+
     if (!(subnet->port_flags & (PORT_SILENT | PORT_DUPLICATE)))
         return;
     EACH_PORT(port, subnet->topology)
@@ -116,10 +121,17 @@ void routing_add_status(void *context, json_t *status)
     json_object_set_new(status, "routing", describe_routing(sources, &marks));
     if (state_subnet(sources->state))
         warn_of_subnet(sources, state_subnet(sources->state), status);
+    /* These are also given apart, since health tells of the same things in its own way. */
+    json_t *of_links = json_pack("{s[]}", "warnings");
+    if (state_subnet(sources->state))
+        warn_of_ports(state_subnet(sources->state), of_links);
     EACH(mark, marks)
-        status_warn(status, "%s%s%s is %s", mark->near.name.text, mark->near.port ? " - " : "",
+        status_warn(of_links, "%s%s%s is %s", mark->near.name.text, mark->near.port ? " - " : "",
                     mark->far.name.text,
                     mark->flags & PORT_FLAPPING ? "in quarantine, because it flaps" : "drained");
+    json_array_extend(json_object_get(status, "warnings"), json_object_get(of_links, "warnings"));
+    json_object_set(status, "link_warnings", json_object_get(of_links, "warnings"));
+    json_decref(of_links);
     free(marks.items);
 }
 

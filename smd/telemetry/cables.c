@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "smd/state/drains.h"
 #include "smd/state/records.h"
 #include "smd/telemetry/tally.h"
 
@@ -99,7 +100,7 @@ float cable_downs(const struct replica *replica, const struct topology *topology
 }
 
 static void note_loss(const struct cable_parts *parts, const struct topology *topology,
-                      const struct port *port, millis now)
+                      const struct port *port, bool is_drained, millis now)
 {
     const struct port *ports[2] = {port, port_peer(topology, port)};
     Smd__CableRecord cable = SMD__CABLE_RECORD__INIT;
@@ -121,9 +122,10 @@ static void note_loss(const struct cable_parts *parts, const struct topology *to
     cable.n_ends = 2;
     cable.ends = (Smd__CableEnd *[]){&ends[0], &ends[1]};
     cable.down_ms = now;
-    cable.downs = cable_downs(parts->replica, topology, port, now) + 1;
+    /* Work on a drained cable is not flapping. */
+    cable.downs = cable_downs(parts->replica, topology, port, now) + (is_drained ? 0 : 1);
     record_put(parts->replica, key_of(topology, port), &cable.base);
-    if (lroundf(cable.downs) == parts->settings->link_flap_limit)
+    if (!is_drained && lroundf(cable.downs) == parts->settings->link_flap_limit)
         events_add(parts->events, LEVEL_WARNING, "health",
                    "%s - %s is flapping: down about %.0f times in the last hour",
                    port_label(topology, port).text, port_label(topology, ports[1]).text,
@@ -136,6 +138,7 @@ void cables_note_losses(const struct cable_parts *parts, const struct topology *
     if (topology_same_cabling(before, after))
         return;
     size_t kept = cables_forget(parts->replica, oldest_kept(now));
+    drain_list drains = drains_read(parts->replica);
 
     /* Those with an end still in sight come first: they are why the others have gone. */
     for (int in_sight = 1; in_sight >= 0; in_sight--)
@@ -149,8 +152,9 @@ void cables_note_losses(const struct cable_parts *parts, const struct topology *
             if (survives || (near || far) != in_sight)
                 continue;
             if (record_packed(parts->replica, key_of(before, port)) || kept++ < CABLES_KEPT)
-                note_loss(parts, before, port, now);
+                note_loss(parts, before, port, drains_cover_port(&drains, before, port), now);
         }
+    drains_clear(&drains);
 }
 
 struct forgetting {

@@ -31,6 +31,7 @@ struct search {
     const struct topology *topology;
     findings found;
     float *downs; /* by port: how often sweeps saw its cable go */
+    uint64_t *lost_peers; /* by port: the node that its cable last led to, if that is down */
     const struct lane_speed *usual_speed;
     unsigned usual_lanes;
 };
@@ -65,6 +66,14 @@ add(struct search *search, const struct port *port, enum finding_kind kind, enum
     struct finding finding = {kind, severity, port};
     va_list arguments;
 
+    if (port->peer == NONE)
+        finding.lost_peer = search->lost_peers[port_index(search->topology, port)];
+    /* Whoever drained it knows that it needs work, and no traffic depends on it. */
+    if (severity == SEVERITY_WARNING &&
+        drains_cover_port(&search->snapshot->drains, search->topology, port)) {
+        finding.severity = SEVERITY_NOTICE;
+        finding.kind = port->peer == NONE && port->number ? FINDING_DRAINED : kind;
+    }
     va_start(arguments, format);
     vsnprintf(finding.text, sizeof(finding.text), format, arguments);
     va_end(arguments);
@@ -201,12 +210,6 @@ static void check_port(struct search *search, const struct port *port)
         add(search, port, FINDING_SILENT, SEVERITY_WARNING,
             "%s has a link, but the node beyond it does not answer",
             port_label(topology, port).text);
-    if (port_is_end(port) &&
-        snapshot_tallies(search->snapshot, port_node(topology, port))->misses >=
-            MISSES_UNTIL_SILENT)
-        add(search, port, FINDING_SILENT, SEVERITY_WARNING,
-            "%s does not answer queries for its counters",
-            node_label(port_node(topology, port)).text);
     if (is_cable(topology, port)) {
         check_rate(search, port);
         check_flapping(search, port);
@@ -215,6 +218,19 @@ static void check_port(struct search *search, const struct port *port)
     }
     if (port->peer != NONE)
         check_counters(search, port);
+}
+
+/* Once for the node, however many ports it has. */
+static void check_answers(struct search *search, const struct node *node)
+{
+    if (snapshot_tallies(search->snapshot, node)->misses < MISSES_UNTIL_SILENT)
+        return;
+    EACH_PORT_OF(port, search->topology, node)
+        if (port_is_end(port)) {
+            add(search, port, FINDING_SILENT, SEVERITY_WARNING,
+                "%s does not answer queries for its counters", node_label(node).text);
+            return;
+        }
 }
 
 static void check_refusals(struct search *search, const struct node *node)
@@ -240,12 +256,17 @@ static void check_cable(struct search *search, const Smd__CableRecord *cable)
     search->downs[port_index(search->topology, port)] = downs;
     if (!cable_is_down(search->topology, cable))
         return;
+    /* The latest comes first, and a link that is up has been reported as silent or duplicate. */
+    if (search->lost_peers[port_index(search->topology, port)])
+        return;
+    search->lost_peers[port_index(search->topology, port)] = far->node_guid;
+    if (port->flags & (PORT_SILENT | PORT_DUPLICATE))
+        return;
     add(search, port, flaps ? FINDING_FLAPPING : FINDING_DOWN,
         flaps || cable->ends[1]->on_switch ? SEVERITY_WARNING : SEVERITY_NOTICE,
         "%s[%u], cabled to %s[%u], %shas been down for %s", near->name, near->port, far->name,
         far->port, flaps ? "is flapping, and " : "",
         duration_label(cable->down_ms, search->snapshot->now).text);
-    search->found.items[search->found.count - 1].lost_peer = far->node_guid;
 }
 
 static int by_port(const void *a, const void *b)
@@ -259,17 +280,21 @@ static int by_port(const void *a, const void *b)
 findings findings_collect(struct snapshot *snapshot)
 {
     struct search search = {snapshot, snapshot->topology,
-                            .downs = NEW_ARRAY(float, snapshot->topology->ports.count)};
+                            .downs = NEW_ARRAY(float, snapshot->topology->ports.count),
+ .lost_peers = NEW_ARRAY(uint64_t, snapshot->topology->ports.count)};
 
     find_the_usual(&search);
     EACH(cable, snapshot->cables)
         check_cable(&search, *cable);
     EACH_PORT(port, snapshot->topology)
         check_port(&search, port);
-    EACH_NODE(node, snapshot->topology)
+    EACH_NODE(node, snapshot->topology) {
+        check_answers(&search, node);
         check_refusals(&search, node);
+    }
     device_findings_add(snapshot->topology, &search.found);
     SORT(search.found, by_port);
     free(search.downs);
+    free(search.lost_peers);
     return search.found;
 }

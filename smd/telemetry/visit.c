@@ -136,6 +136,8 @@ static void report(struct visit *visit, const struct tally *tally, unsigned rais
     const struct topology *topology = topology_of(visit);
     char words[128];
 
+    if (visit->port->flags & PORT_DRAINED)
+        return;
     for (unsigned condition = 1; condition <= CONDITION_CONGESTED; condition <<= 1) {
         /* Congestion comes and goes with the jobs, and would crowd the history. */
         if (!(raised & condition) || condition == CONDITION_CONGESTED ||
