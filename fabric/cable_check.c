@@ -203,10 +203,35 @@ static bool reserve_ports(struct checking *checking, const struct match *match)
     return true;
 }
 
+/* What is not a number is read as an adapter's name, and so follows the device's. */
+static bool gives_switches_their_ports(struct checking *checking, const struct match *match)
+{
+    for (int side = 0; side < 2; side++) {
+        struct label device = match->cable->ends[side].device;
+        const struct node *node = match->nodes[side];
+        size_t first;
+
+        if (match->cable->ends[side].port)
+            continue;
+        *strchrnul(device.text, ' ') = '\0';
+        if (!node && plan_names_find(&checking->names, device.text, &first) == 1)
+            node = &checking->topology->nodes.items[checking->names.items[first].node];
+        if (!node || !node_is_switch(node))
+            continue;
+        if (checking->check.conflicts++ < CONFLICTS_NAMED)
+            PUSH(checking->check.notes,
+                 xasprintf("The plan has '%s' where a switch and a port's number should be.",
+                           match->cable->ends[side].device.text));
+        return false;
+    }
+    return true;
+}
+
 static void find_correct(struct checking *checking)
 {
     EACH(match, checking->matches) {
-        match->is_settled = !reserve_ports(checking, match);
+        match->is_settled =
+            !gives_switches_their_ports(checking, match) || !reserve_ports(checking, match);
         if (match->is_settled)
             continue;
         checking->check.planned += is_wanted(checking, match);
@@ -222,10 +247,13 @@ static void find_correct(struct checking *checking)
     }
 }
 
-/* Such as "Server 1 IB Port 2". An adapter's description has two words. */
-static bool is_placeholder(const char *name)
+/* Such as "Server 1 IB Port 2". An adapter's description has two words. A switch may have more,
+ * but it has a port's number too. */
+static bool is_placeholder(const struct planned_end *end)
 {
-    return strchr(name, ' ') != strrchr(name, ' ');
+    const char *name = end->device.text;
+
+    return strchr(name, ' ') != strrchr(name, ' ') && (!end->port || strcasestr(name, " port "));
 }
 
 static bool is_uncheckable(const struct checking *checking, const struct match *match, int side)
@@ -235,7 +263,7 @@ static bool is_uncheckable(const struct checking *checking, const struct match *
 
     if (match->nodes[side] || end->guid || (found && node_is_switch(found)))
         return false;
-    if (is_placeholder(end->device.text))
+    if (is_placeholder(end))
         return true;
     /* While a host boots, its adapter gives only its model. */
     return found ? !checking->has_hosts || !node_host_name(found, &(struct label){0})

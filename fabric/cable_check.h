@@ -23,7 +23,7 @@ struct cable_check {
     VECTOR(struct cable_fault) faults;
     text_list notes; /* what the check assumed, or could not tell */
     size_t planned, correct;
-    size_t conflicts; /* cables of the plan that need a port which an earlier one has */
+    size_t conflicts; /* cables of the plan that lack a port, or need one that an earlier has */
 };
 
 /* Only cables at a node that the plan names can be extra, and only of a sort that the plan has:

@@ -11,7 +11,8 @@ static bool is_trunk(const struct topology *topology, const struct port *port)
            node_is_switch(port_node(topology, peer));
 }
 
-/* A host on a spine makes it a leaf by its level, but then most of its cables stay on that level. */
+/* A host on a spine makes it a leaf by its level, but then most of its cables stay on that level.
+ */
 static bool seldom_stays_level(const struct topology *topology, const uint8_t *levels,
                                const struct node *node)
 {
@@ -77,8 +78,9 @@ misfit_list misfits_find(const struct topology *topology)
             continue;
         const struct node *near = port_node(topology, port), *far = port_node(topology, peer);
         level++;
-        if (seldom_stays_level(topology, levels, near) && seldom_stays_level(topology, levels, far) &&
-            port_has_outer_cable(topology, port) && are_of_a_kind(topology, near, far))
+        if (seldom_stays_level(topology, levels, near) &&
+            seldom_stays_level(topology, levels, far) && port_has_outer_cable(topology, port) &&
+            are_of_a_kind(topology, near, far))
             PUSH(misfits, port);
     }
     if (level * TRUNKS_FOR_EACH_MISFIT > trunks)

@@ -144,7 +144,8 @@ static void vet_plan(void *context)
         return;
     struct cable_check check = cable_check(plan, offer->subnet->topology);
     if (check.conflicts)
-        fail(&offer->error, "the plan gives some port two cables; `smctl cables check` names it");
+        fail(&offer->error,
+             "some cable lacks a port, or shares one; `smctl cables check` names it");
     else if (!check.correct)
         fail(&offer->error, "not one cable of the plan is on this fabric");
     else

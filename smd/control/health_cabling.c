@@ -15,11 +15,11 @@ static const struct port *port_at(const struct topology *topology, uint64_t guid
 
 static void add_fault(struct health *health, const struct cable_fault *fault, const char *affects)
 {
-    health_add(health,
-               (struct problem){SEVERITY_WARNING, "miscabled", affects,
-                                cable_fault_remedy(fault).text,
-                                port_at(health->snapshot->topology, fault->at.guid, fault->at.port)},
-               "%s", cable_fault_text(fault).text);
+    health_add(
+        health,
+        (struct problem){SEVERITY_WARNING, "miscabled", affects, cable_fault_remedy(fault).text,
+                         port_at(health->snapshot->topology, fault->at.guid, fault->at.port)},
+        "%s", cable_fault_text(fault).text);
 }
 
 static void add_drain(struct health *health, const struct drain *drain,
@@ -87,13 +87,13 @@ static void add_missing(struct health *health, const struct cable_check *check)
         joins_switches |= far && node_is_switch(far);
     }
     if (count)
-        health_add(health,
-                   (struct problem){joins_switches ? SEVERITY_WARNING : SEVERITY_NOTICE, "miscabled",
-                                    "The fabric lacks those links.",
-                                    "`smctl cables check` lists them.",
-                                    port_at(snapshot->topology, example->at.guid, example->at.port)},
-                   "%zu planned cable%s missing; %s", count, count == 1 ? " is" : "s are",
-                   cable_fault_text(example).text);
+        health_add(
+            health,
+            (struct problem){joins_switches ? SEVERITY_WARNING : SEVERITY_NOTICE, "miscabled",
+                             "The fabric lacks those links.", "`smctl cables check` lists them.",
+                             port_at(snapshot->topology, example->at.guid, example->at.port)},
+            "%zu planned cable%s missing; %s", count, count == 1 ? " is" : "s are",
+            cable_fault_text(example).text);
 }
 
 static bool is_at_swapped_switch(const struct snapshot *snapshot, const struct cable_fault *fault)

@@ -20,7 +20,8 @@ static const struct {
                           "Reseat or replace the cable. `smctl port release` ends a quarantine."},
     [FINDING_ERRORS] = {lossy, mend},
     [FINDING_CLIMBING] = {"The link may soon fail.", mend},
-    [FINDING_DISCARDS] = {lossy, "Look for a stalled host or a link that is down beyond this port."},
+    [FINDING_DISCARDS] = {lossy,
+                          "Look for a stalled host or a link that is down beyond this port."},
     [FINDING_CONGESTED] = {slowed, "`smctl diagnose` shows which traffic meets here."},
     [FINDING_SATURATED] = {"New errors there go unseen.", "Clear it with `perfquery -R`."},
     [FINDING_SILENT] = {"smd cannot watch or manage the node.",
@@ -115,8 +116,8 @@ static void add_absent_node(struct health *health, const struct finding *links, 
         absence.node->name, is_silent ? "had a link, but has not answered," : "been gone",
         duration_label(absence.since, snapshot->now).text,
         port_label(snapshot->topology, links->port).text, count > 1 ? " and others" : "");
-    json_t *more = json_pack("{so s{so so so so}}", "lost_peer", json_guid(links->lost_peer), "gone",
-                             "name", json_printable(absence.node->name), "node_guid",
+    json_t *more = json_pack("{so s{so so so so}}", "lost_peer", json_guid(links->lost_peer),
+                             "gone", "name", json_printable(absence.node->name), "node_guid",
                              json_guid(links->lost_peer), "links", ends, "hosts", absence.hosts);
     json_object_update(problem, more);
     json_decref(more);

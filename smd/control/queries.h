@@ -13,7 +13,7 @@ struct question {
     json_t *answers; /* of the commands that the query needs, by name */
     enum outcome outcome;
     struct error error;
-    seen_leaves last_seen; /* with NEEDS_LAST_SEEN */
+    seen_leaves last_seen;    /* with NEEDS_LAST_SEEN */
     bool has_broadcast_group; /* with NEEDS_BROADCAST_GROUP: some partition has one */
     /* Each is NULL unless the query needs it. */
     struct link_history *history;

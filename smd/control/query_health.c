@@ -123,11 +123,12 @@ static void check_fabric(struct health *health, json_t *status, bool has_broadca
     if (!member_leads(status) || !(string_at(sweep, "stage") || string_at(sweep, "problem")))
         health_add_unconfigured(health, text_at(status, "master"));
     if (member_leads(status) && !has_broadcast_group)
-        health_add(health,
-                   (struct problem){SEVERITY_WARNING, "no-broadcast-group",
-                                    "Every IPoIB join is refused, so no host has IP over the fabric.",
-                                    "Give a partition the flag `ipoib`, and run `smctl reload`."},
-                   "no partition has an IPoIB broadcast group");
+        health_add(
+            health,
+            (struct problem){SEVERITY_WARNING, "no-broadcast-group",
+                             "Every IPoIB join is refused, so no host has IP over the fabric.",
+                             "Give a partition the flag `ipoib`, and run `smctl reload`."},
+            "no partition has an IPoIB broadcast group");
     health_add_findings(health);
     health_add_cabling(health);
 }

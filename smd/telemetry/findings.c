@@ -30,7 +30,7 @@ struct search {
     struct snapshot *snapshot;
     const struct topology *topology;
     findings found;
-    float *downs; /* by port: how often sweeps saw its cable go */
+    float *downs;         /* by port: how often sweeps saw its cable go */
     uint64_t *lost_peers; /* by port: the node that its cable last led to, if that is down */
     const struct lane_speed *usual_speed;
     unsigned usual_lanes;
@@ -281,7 +281,7 @@ findings findings_collect(struct snapshot *snapshot)
 {
     struct search search = {snapshot, snapshot->topology,
                             .downs = NEW_ARRAY(float, snapshot->topology->ports.count),
- .lost_peers = NEW_ARRAY(uint64_t, snapshot->topology->ports.count)};
+                            .lost_peers = NEW_ARRAY(uint64_t, snapshot->topology->ports.count)};
 
     find_the_usual(&search);
     EACH(cable, snapshot->cables)

@@ -70,13 +70,16 @@ static void crossed_cables_are_two_wrong_ones_and_the_plugs_move_on_one_switch(v
     plug("leaf1", 3, "spine0", 1);
     plug("h4", 1, "leaf2", 2);
     plug("h5", 1, "leaf2", 1);
-    assert_string_equal(
-        checked(good_plan),
-        "leaf0[3] leads to spine0[2], and should lead to spine0[1]. Move the plug from spine0[2] to spine0[1].\n"
-        "leaf1[3] leads to spine0[1], and should lead to spine0[2]. Move the plug from spine0[1] to spine0[2].\n"
-        "h4[1] leads to leaf2[2], and should lead to leaf2[1]. Move the plug from leaf2[2] to leaf2[1].\n"
-        "h5[1] leads to leaf2[1], and should lead to leaf2[2]. Move the plug from leaf2[1] to leaf2[2].\n"
-        "12 of 16");
+    assert_string_equal(checked(good_plan),
+                        "leaf0[3] leads to spine0[2], and should lead to spine0[1]. Move the plug "
+                        "from spine0[2] to spine0[1].\n"
+                        "leaf1[3] leads to spine0[1], and should lead to spine0[2]. Move the plug "
+                        "from spine0[1] to spine0[2].\n"
+                        "h4[1] leads to leaf2[2], and should lead to leaf2[1]. Move the plug from "
+                        "leaf2[2] to leaf2[1].\n"
+                        "h5[1] leads to leaf2[1], and should lead to leaf2[2]. Move the plug from "
+                        "leaf2[1] to leaf2[2].\n"
+                        "12 of 16");
 }
 
 static void a_cable_is_missing_or_extra_only_within_what_the_plan_covers(void **state)
@@ -84,6 +87,7 @@ static void a_cable_is_missing_or_extra_only_within_what_the_plan_covers(void **
     topology_disconnect(fabric, test_port(fabric, "leaf3", 4));
     assert_string_equal(checked(good_plan), "no link joins leaf3[4] and spine1[4]. Plug the cable "
                                             "in, or reseat it.\n15 of 16");
+    assert_contains(checked(HEADINGS "leaf3,4,Row 1 Spine 9,1\n"), "Look for Row 1 Spine 9");
     assert_string_equal(checked(HEADINGS "leaf0,1,h0,\n"),
                         "leaf0[2] - h1[1] is not in the plan. Remove the cable, or add it to the "
                         "plan.\n1 of 1");
@@ -93,7 +97,8 @@ static void a_plan_is_read_however_a_spreadsheet_saved_it(void **state)
 {
     static const char *const plans[] = {
         "\xef\xbb\xbf" HEADINGS "leaf0,1,h0,1\r\nleaf0,2,h1,1\r\n",
-        "Hall \"B;;;\n\nFrom switch;From port;To device;To port\nLEAF0; 1;h0;1\n;;;\n\"leaf0\";2.0;H1;1",
+        "Hall \"B;;;\n\nFrom switch;From port;To device;To port\nLEAF0; "
+        "1;h0;1\n;;;\n\"leaf0\";2.0;H1;1",
         "Rack\tPort B\tSwitch B\tPort A\tSwitch A\n7\t1\th0\tP1\tleaf0\n7\t1\th1\tPort 2\tleaf0\n",
         "Switch,Port,Peer,Peer port,Note\nleaf0,1,h0,1,\"a,\nb\"\nleaf0,2,h1,1\nleaf0,9,,\n",
         "# no headings\nleaf0,1,h0,1\nleaf0,2,h1,1\nh1,1,leaf0,2\n",
@@ -111,6 +116,8 @@ static void a_bad_plan_is_refused_with_its_line(void **state)
     assert_contains(checked(HEADINGS "leaf0,300,h0,1\n"), "line 2: leaf0 can have no port 300");
     assert_contains(checked(HEADINGS "\"leaf0,1,h0,1\n"), "line 2: a quotation mark");
     assert_contains(checked(HEADINGS "leaf0,1,h0,1\nleaf0,1,h1,1\n"), "leaf0[1] two different");
+    assert_contains(checked(HEADINGS "leaf0,TBD,spine0,1\n"), "'leaf0 TBD' where a switch and");
+    assert_contains(checked(HEADINGS "leaf0,,spine0,1\n"), "'leaf0' where a switch and");
 }
 
 static void an_ndt_file_names_directors_adapters_and_placeholders(void **state)
@@ -142,7 +149,8 @@ static void a_switch_with_its_factory_name_is_known_by_its_place(void **state)
     plug("leaf1", 4, "spine1", 1);
     describe("spine1", "Quantum Mellanox Technologies");
     assert_contains(checked(good_plan), "Move the plug from spine1[2] to spine1[1].");
-    assert_contains(checked(good_plan), "is taken for spine1, since it is cabled in its place.\n14 of");
+    assert_contains(checked(good_plan),
+                    "is taken for spine1, since it is cabled in its place.\n14 of");
 }
 
 static void a_written_plan_survives_shared_names_and_holds_no_formula(void **state)

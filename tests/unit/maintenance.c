@@ -207,7 +207,8 @@ static void a_swapped_adapter_is_offered_replace(void **state)
     plug(port("leaf2", 2), port("new", 1));
     settle_under(first);
     assert_contains(answer(second, "health", "{}"), command);
-    snprintf(arguments, sizeof(arguments), "{\"old\": \"%u\", \"new\": \"new\"}", port("h7", 1)->lid);
+    snprintf(arguments, sizeof(arguments), "{\"old\": \"%u\", \"new\": \"new\"}",
+             port("h7", 1)->lid);
     run(first, "replace", arguments);
     world_run(world, 3000);
     assert_string_equal(problems(first), "");
