@@ -10,7 +10,8 @@ test:
 	@$(MAKE) test-e2e
 
 test-unit: $(UNIT_TESTS)
-	@for test in $^; do echo "$$test"; $$test || exit 1; done
+	@failed=; for test in $^; do echo "$$test"; $$test || failed="$$failed $$test"; done; \
+	    [ -z "$$failed" ] || { echo "These failed:$$failed"; exit 1; }
 
 # ONLY=test_failover, or ONLY=test_failover.Handover, runs a part.
 test-e2e: all $(BUILD)/tests/count_smps.so

@@ -224,7 +224,8 @@ void metrics_write_fabric(FILE *out, struct snapshot *snapshot, const struct job
     write_findings(&metering, ports != NO_PORTS);
     if (ports != NO_PORTS)
         write_ports(&metering, ports);
-    write_jobs(&metering, jobs);
+    if (jobs)
+        write_jobs(&metering, jobs);
     for (size_t i = 0; i < count; i++)
         free(metering.ports[i].labels);
     free(metering.ports);
