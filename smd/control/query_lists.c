@@ -260,8 +260,13 @@ static json_t *answer_node(struct question *question)
         free(nodes.items);
         return NULL;
     }
+    const struct port *named = nodes.items[0].port;
+    EACH(found, nodes)
+        found->port = flag_at(question->arguments, "all_ports") ? NULL : found->port;
     findings all = findings_collect(snapshot);
     json_t *node = describe_with_ports(snapshot, &all, nodes.items);
+    if (named && named->number)
+        json_object_set_new(node, "named_port", json_integer(named->number));
     if (nodes.count > 1) {
         json_t *adapters = json_array();
 

@@ -9,6 +9,7 @@
 #include "fabric/slurm.h"
 #include "smd/control/host_list.h"
 #include "smd/control/queries.h"
+#include "smd/telemetry/route_links.h"
 
 /* FNV-1a. */
 static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
@@ -18,8 +19,9 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
-static json_t *version_of(const struct topology *topology)
+static json_t *version_of(const struct snapshot *snapshot)
 {
+    const struct topology *topology = snapshot->topology;
     uint64_t hash = 0xcbf29ce484222325;
 
     EACH_NODE(node, topology) {
@@ -29,6 +31,9 @@ static json_t *version_of(const struct topology *topology)
     }
     EACH_PORT(port, topology)
         hash = mix(mix(hash, &port->peer, sizeof(port->peer)), &port->lid, sizeof(port->lid));
+    EACH(cable, snapshot->cables)
+        if (cable_is_down(topology, *cable))
+            hash = mix(hash, &(*cable)->down_ms, sizeof((*cable)->down_ms));
     return json_guid(hash);
 }
 
@@ -55,11 +60,95 @@ static void append_number(json_t *array, json_int_t number)
     json_array_append_new(array, json_integer(number));
 }
 
+/* A node's row has one LID, and an adapter may have one on each port. */
+static json_t *list_port_lids(const struct topology *topology)
+{
+    json_t *lids = json_array();
+
+    EACH_PORT(port, topology)
+        if (port_is_end(port) && port->number && port_node(topology, port)->last_port > 1)
+            json_array_append_new(lids, json_pack("[i i i]", port->node, port->number, port->lid));
+    return lids;
+}
+
+static json_t *json_lost_end(const Smd__CableEnd *end)
+{
+    return json_pack("{so so si si sb}", "name", json_printable(end->name), "node_guid",
+                     json_guid(end->node_guid), "port", end->port, "lid", end->lid, "on_switch",
+                     end->on_switch);
+}
+
+static json_t *list_lost(const struct snapshot *snapshot)
+{
+    json_t *lost = json_array();
+
+    EACH(cable, snapshot->cables)
+        if (cable_is_down(snapshot->topology, *cable))
+            json_array_append_new(lost,
+                                  json_pack("{s[oo] sI}", "ends", json_lost_end((*cable)->ends[0]),
+                                            json_lost_end((*cable)->ends[1]), "down_ms",
+                                            (json_int_t)(*cable)->down_ms));
+    return lost;
+}
+
+enum job_use { UNUSED, ON_ROUTES, OF_OWN_PORT };
+
+/* Returns an `enum job_use` for each port, which the caller frees. */
+static uint8_t *find_job_uses(const struct snapshot *snapshot, const Smd__JobRecord *job)
+{
+    const struct topology *topology = snapshot->topology;
+    uint8_t *uses = NEW_ARRAY(uint8_t, topology->ports.count);
+    struct link_list *list = link_list_renew(NULL, topology, snapshot->now);
+    struct route_links *routes = route_links_new(list, topology);
+    struct link_set set = link_set_new(list);
+
+    route_links_find(routes, (struct port_rows){job->ports, job->n_ports, job->rails}, &set);
+    EACH(link, set.links)
+        if (set.bearings[*link] == BEARS_ON)
+            uses[port_index(topology, link_port(list, *link, topology))] = ON_ROUTES;
+    for (size_t i = 0; i < job->n_ports; i++) {
+        const struct port *port =
+            job->ports[i] ? topology_find_port(topology, job->ports[i]) : NULL;
+
+        if (port)
+            uses[port_index(topology, port)] = OF_OWN_PORT;
+    }
+    link_set_free(&set);
+    route_links_free(routes);
+    link_list_free(list);
+    return uses;
+}
+
+/* Links are given by their place in the map. */
+static json_t *describe_job(const struct snapshot *snapshot, const Smd__JobRecord *job)
+{
+    const struct topology *topology = snapshot->topology;
+    uint8_t *uses = find_job_uses(snapshot, job);
+    json_t *ports = json_array(), *routes = json_array();
+    json_int_t place = 0;
+
+    EACH_PORT(port, topology) {
+        if (port->peer == NONE || port->peer < port_index(topology, port))
+            continue;
+        uint8_t use = MAX(uses[port_index(topology, port)], uses[port->peer]);
+        if (use != UNUSED)
+            append_number(use == OF_OWN_PORT ? ports : routes, place);
+        place++;
+    }
+    free(uses);
+    return json_pack("{so so}", "ports", ports, "routes", routes);
+}
+
 static json_t *answer_map(struct question *question)
 {
     struct snapshot *snapshot = question->snapshot;
     const struct topology *topology = snapshot->topology;
-    json_t *version = version_of(topology), *links = json_array(), *loads = json_array();
+    const char *job_name = string_at(question->arguments, "job");
+    Smd__JobRecord *job = job_name ? job_history_find(question->jobs, job_name) : NULL;
+
+    if (job_name && !job)
+        return refuse(question, OUTCOME_NOT_FOUND, "no job is called '%.64s'", job_name);
+    json_t *version = version_of(snapshot), *links = json_array(), *loads = json_array();
     bool is_known = json_equal(version, json_object_get(question->arguments, "have"));
 
     EACH_PORT(port, topology) {
@@ -78,7 +167,12 @@ static json_t *answer_map(struct question *question)
     if (!is_known) {
         json_object_set_new(map, "nodes", list_nodes(topology));
         json_object_set(map, "links", links);
+        json_object_set_new(map, "port_lids", list_port_lids(topology));
+        json_object_set_new(map, "lost", list_lost(snapshot));
     }
+    if (job)
+        json_object_set_new(map, "job", describe_job(snapshot, job));
+    message_free(job);
     json_decref(links);
     return map;
 }
@@ -90,11 +184,17 @@ static json_t *answer_holders(struct question *question)
 
     if (!question_pkey(question, &pkey) || !pkey)
         return refuse(question, OUTCOME_INVALID, "give a 'pkey', such as 0x0012");
-    json_t *lids = json_array();
-    EACH_PORT(port, topology)
-        if (port_is_end(port) && port_membership(topology, port, pkey))
+    json_t *lids = json_array(), *limited = json_array();
+    EACH_PORT(port, topology) {
+        enum membership held =
+            port_is_end(port) ? port_membership(topology, port, pkey) : NOT_A_MEMBER;
+
+        if (held != NOT_A_MEMBER)
             append_number(lids, port->lid);
-    return json_pack("{so}", "lids", lids);
+        if (held == LIMITED_MEMBER)
+            append_number(limited, port->lid);
+    }
+    return json_pack("{so so}", "lids", lids, "limited", limited);
 }
 
 /* Lists may be on several lines, as sinfo prints them. The caller clears `nodes`. */
@@ -157,7 +257,8 @@ static json_t *answer_topology(struct question *question)
 
 void serve_map(void *sources, struct call *call, json_t *arguments)
 {
-    query_start(sources, call, answer_map, NEEDS_SUBNET);
+    query_start(sources, call, answer_map,
+                NEEDS_SUBNET | (string_at(arguments, "job") ? NEEDS_JOBS : 0));
 }
 
 void serve_holders(void *context, struct call *call, json_t *arguments)

@@ -7,6 +7,7 @@
 #define ASSETS(X)                                                                                  \
     X(index, html, "text/html; charset=utf-8")                                                     \
     X(page, css, "text/css; charset=utf-8")                                                        \
+    X(map, css, "text/css; charset=utf-8")                                                         \
     X(icon, svg, "image/svg+xml")                                                                  \
     X(main, js, SCRIPT)                                                                            \
     X(api, js, SCRIPT)                                                                             \
@@ -16,6 +17,11 @@
     X(layout, js, SCRIPT)                                                                          \
     X(paint, js, SCRIPT)                                                                           \
     X(map, js, SCRIPT)                                                                             \
+    X(groups, js, SCRIPT)                                                                          \
+    X(scene, js, SCRIPT)                                                                           \
+    X(pen, js, SCRIPT)                                                                             \
+    X(steer, js, SCRIPT)                                                                           \
+    X(past, js, SCRIPT)                                                                            \
     X(explore, js, SCRIPT)                                                                         \
     X(cluster, js, SCRIPT)                                                                         \
     X(panels, js, SCRIPT)                                                                          \
@@ -23,11 +29,11 @@
 
 #define EMBED(name, suffix, type)                                                                  \
     __asm__(".pushsection .rodata\n"                                                               \
-            "asset_" #name ": .incbin \"smd/web/page/" #name "." #suffix "\"\n"                    \
+            "asset_" #name #suffix ": .incbin \"smd/web/page/" #name "." #suffix "\"\n"            \
             ".byte 0\n"                                                                            \
             ".popsection");                                                                        \
-    extern const char asset_##name[] __attribute__((visibility("hidden")));
-#define LIST(name, suffix, type) {"/" #name "." #suffix, type, asset_##name},
+    extern const char asset_##name##suffix[] __attribute__((visibility("hidden")));
+#define LIST(name, suffix, type) {"/" #name "." #suffix, type, asset_##name##suffix},
 
 ASSETS(EMBED)
 

@@ -44,7 +44,7 @@ class Page(WebTest):
         master, standby = self.members
         wait_for("a reading", lambda: master.status()["counters"]["rounds"])
         set_counter(self.lab, "h3[1]", "SymbolErrorCounter", 4321)
-        browser.type("#search", "onerror" + ENTER)
+        browser.type("#search", "onerror\ue015" + ENTER)
         browser.sees("#node", "symbol errors4,321")
         browser.type("#from", "h0")
         browser.type("#to", "0x100007" + ENTER)

@@ -1,43 +1,14 @@
-// Gives each node a box. The top level lies in a band; each pod beneath it gets a card, with a row
-// for each level and the hosts as cells under their switch. Cards wrap like words, so a fabric
-// of any size keeps the shape of the window.
-import {byName, otherEnd} from "./fabric.js";
+// Gives each node a box. The core lies in a band; each group beneath it gets a card, with a row
+// for each level and the hosts as cells under their switch. A pod's cards lie together, and pods
+// wrap like words, so a fabric of any size keeps the shape of the window.
+import {groupBy, otherEnd} from "./fabric.js";
+import {findPods} from "./groups.js";
 
 export const SLOT = 30;
-const SWITCH = {w: 24, h: 10}, CELL = 6.25, CELLS_ACROSS = 4;
-const PAD = 10, TITLE = 16, GAP = 16, ROW = 18, WIDEST_CARD = 40;
-
-const neighbours = node => node.links.map(link => otherEnd(link, node));
-
-// Hosts that are cabled only to each other stand where switches would.
-function hangHosts(nodes) {
-  for (const node of nodes) node.hosts = [];
-  return nodes.filter(node => {
-    const leaf = !node.level && neighbours(node).find(other => other.level);
-    if (leaf) leaf.hosts.push(node);
-    return !leaf;
-  });
-}
-
-function findGroups(switches) {
-  const left = new Set(switches), groups = [];
-  for (const first of switches) {
-    if (!left.delete(first)) continue;
-    const group = [first];
-    for (const node of group) group.push(...neighbours(node).filter(other => left.delete(other)));
-    groups.push(group.sort(byName));
-  }
-  return groups;
-}
-
-// The band takes the levels from the top down, until the rest falls apart into pods.
-function split(switches) {
-  for (let cut = Math.max(0, ...switches.map(node => node.level)); cut >= 3; cut--) {
-    const groups = findGroups(switches.filter(node => node.level < cut));
-    if (groups.length > 1) return {band: switches.filter(node => node.level >= cut), groups};
-  }
-  return {band: [], groups: switches.length ? [switches] : []};
-}
+const SWITCH = {w: 27, h: 10}, CELL = 6.25, CELLS_ACROSS = 4;
+const PAD = 10, TITLE = 16, GAP = 16, ROW = 18, WIDEST_CARD = 40, SHELF_GAP_SHARE = 1 / 34;
+// Beyond these, single cables and hosts cannot be told apart in a view of the whole.
+const MOST_CABLES_TO_CORE = 400, MOST_NODES_OPEN = 800;
 
 function byLevel(switches) {
   const levels = [...new Set(switches.map(node => node.level))].sort((a, b) => b - a);
@@ -55,7 +26,7 @@ function placeRows(nodes, width, top) {
       node.hosts.forEach((host, place) => Object.assign(host, {
         x: node.x + (place % columns - (columns - 1) / 2) * CELL,
         y: node.y + SWITCH.h / 2 + 2 + (Math.floor(place / columns) + 0.5) * CELL,
-        w: CELL - 1.1, h: CELL - 1.1, leaf: node,
+        w: CELL - 1.1, h: CELL - 1.1,
       }));
     });
     top += ROW + CELL * Math.ceil(Math.max(...row.map(node => node.hosts.length)) / CELLS_ACROSS);
@@ -63,76 +34,107 @@ function placeRows(nodes, width, top) {
   return top;
 }
 
-// Nodes are placed as if the card were at the origin. Its title goes where no cables cross.
-function makeCard(levels, width, levelGap, isBand = false) {
-  const switches = levels.flat();
-  const card = {switches, isBand, x: 0, y: 0, w: width + 2 * PAD};
+// Nodes are placed as if the card were at the origin. Its caption goes where no cables cross.
+function makeCard(title, levels, width, levelGap, isBand = false) {
+  const switches = levels.flat(), nodes = switches.flatMap(node => [node, ...node.hosts]);
+  const card = {title, switches, nodes, isBand, x: 0, y: 0, w: width + 2 * PAD};
   let bottom = PAD + (isBand ? TITLE : 0) - levelGap;
   for (const level of levels) bottom = placeRows(level, width, bottom + levelGap);
-  for (const node of switches) node.card = card;
+  for (const node of nodes) node.card = card;
   return Object.assign(card, {h: bottom + PAD - 6 + (isBand ? 0 : TITLE)});
 }
 
-function cardFor(group, isAlone, aspect) {
-  const widest = Math.max(...byLevel(group).map(level => level.length));
+function cardFor({title, switches}, isAlone, narrowest, aspect) {
+  const widest = Math.max(...byLevel(switches).map(level => level.length));
   const most = isAlone ? Math.max(24, Math.ceil(Math.sqrt(widest * aspect * 2))) : WIDEST_CARD;
-  const width = SLOT * Math.max(Math.ceil(widest / Math.ceil(widest / most)), isAlone ? 4 : 3);
-  return makeCard(byLevel(group), width, isAlone ? Math.max(24, width / 7) : 44);
+  const width = SLOT * Math.max(Math.ceil(widest / Math.ceil(widest / most)), narrowest);
+  return makeCard(isAlone ? "" : title, byLevel(switches), width,
+    isAlone ? Math.max(24, width / 7) : 44);
 }
 
-function moveCard(card, x, y) {
-  Object.assign(card, {x, y});
-  for (const node of card.switches.flatMap(each => [each, ...each.hosts])) {
-    node.x += x;
-    node.y += y;
-  }
+function move(box, x, y) {
+  box.x += x;
+  box.y += y;
+  for (const inner of box.cards || box.nodes || []) move(inner, x, y);
 }
 
-function shelve(cards, width) {
+// The rails of a pod lie in a grid, within a frame.
+function makePod(title, cards) {
+  const w = Math.max(...cards.map(card => card.w)), h = Math.max(...cards.map(card => card.h));
+  const across = Math.max(1, Math.round(Math.sqrt(cards.length * h / w)));
+  const edge = cards.length > 1 ? GAP : 0;
+  cards.forEach((card, index) => {
+    move(card, edge + index % across * (w + GAP) + (w - card.w) / 2,
+      edge + Math.floor(index / across) * (h + GAP));
+    Object.assign(card, {x: card.x - (w - card.w) / 2, w, h});
+  });
+  return {title, cards, x: 0, y: 0, w: across * (w + GAP) - GAP + 2 * edge,
+    h: Math.ceil(cards.length / across) * (h + GAP) - GAP + 2 * edge};
+}
+
+function shelve(pods, width) {
   const shelves = [];
-  for (const card of cards) {
+  for (const pod of pods) {
     let shelf = shelves[shelves.length - 1];
-    if (!shelf || shelf.w + GAP + card.w > width) shelves.push(shelf = {cards: [], w: -GAP, h: 0});
-    shelf.cards.push(card);
-    shelf.w += GAP + card.w;
-    shelf.h = Math.max(shelf.h, card.h);
+    if (!shelf || shelf.w + GAP + pod.w > width) shelves.push(shelf = {pods: [], w: -GAP, h: 0});
+    shelf.pods.push(pod);
+    shelf.w += GAP + pod.w;
+    shelf.h = Math.max(shelf.h, pod.h);
   }
   return shelves;
 }
 
 // Tries every width at which the first shelf would break, and takes the one that fits largest.
-function bestShelves(cards, band, aspect) {
+function bestShelves(pods, core, aspect, hasFewCables) {
   let best = null, reach = -GAP;
-  for (const card of cards) {
-    const shelves = shelve(cards, reach += GAP + card.w);
+  for (const pod of pods) {
+    const shelves = shelve(pods, reach += GAP + pod.w);
     const w = Math.max(...shelves.map(shelf => shelf.w));
-    const h = shelves.reduce((sum, shelf) => sum + shelf.h + GAP, 0) + band.length * SLOT * ROW / w;
+    const h = shelves.reduce((sum, shelf) => sum + shelf.h + w * SHELF_GAP_SHARE, 0)
+      + core.length * SLOT * ROW / w;
     // Cables can be followed only to the first shelf, so one shelf is worth some size.
-    const size = Math.max(w / aspect, h) * (shelves.length === 1 ? 0.45 : 1);
+    const size = Math.max(w / aspect, h) * (shelves.length === 1 && hasFewCables ? 0.45 : 1);
     if (!best || size < best.size) best = {shelves, w, size};
   }
   return best;
 }
 
-// Returns {cards, w, h}; the band, if there is one, is the first card.
+// Parallel cables are drawn as one bundle. A host's own cable is not drawn: it sits on its leaf.
+function bundle(card) {
+  const bundles = card.switches.flatMap(a =>
+    [...groupBy(a.links.filter(link => !otherEnd(link, a).leaf), link => otherEnd(link, a))]
+      .map(([b, links]) => ({a, b, links})));
+  for (const [node, own] of groupBy(bundles, ({a}) => a)) node.bundles = own;
+  card.bundles = bundles.filter(({a, b}) => b.card === card && a.guid < b.guid);
+  card.uplinks = card.isBand ? [] : bundles.filter(({b}) => b.card !== card);
+}
+
+// Returns {band, pods, cards, w, h, shelfGap, hasTrunks, closes}. With `hasTrunks` each pod is
+// joined to the band by one line. With `closes` a card shows its nodes only from nearby.
 export function layOut(fabric, aspect) {
-  const {band, groups} = split(hangHosts(fabric.nodes));
-  const cards = groups.sort((a, b) => b.length - a.length || byName(a[0], b[0]))
-    .map(group => cardFor(group, groups.length === 1, aspect));
-  if (!cards.length) return {cards, w: 1, h: 1};
-  const {shelves, w} = bestShelves(cards, band, aspect);
-  let y = 0;
-  if (band.length) {
-    cards.unshift(makeCard([band], w - 2 * PAD, 22, true));
-    y = cards[0].h + Math.max(36, w / (shelves.length === 1 ? 6 : 30));
-  }
+  const {core, pods: found} = findPods(fabric);
+  if (!found.length) return {pods: [], cards: [], w: 1, h: 1};
+  const isLarge = fabric.nodes.length > MOST_NODES_OPEN;
+  const pods = found.map(({title, groups}) =>
+    makePod(title, groups.map(group => cardFor(group, !core.length, isLarge ? 10 : 5, aspect))));
+  const hasFewCables = !isLarge
+    && core.flatMap(node => node.links).length <= MOST_CABLES_TO_CORE;
+  const {shelves, w} = bestShelves(pods, core, aspect, hasFewCables);
+  const hasTrunks = core.length > 0 && (shelves.length > 1 || !hasFewCables);
+  const shelfGap = Math.max(36, w * (hasTrunks ? SHELF_GAP_SHARE : 1 / 6));
+  const left = hasTrunks ? shelfGap : 0;
+  const band = core.length ? makeCard("core", [core], left + w - 2 * PAD, 22, true) : null;
+  let y = band ? band.h + shelfGap : 0;
   for (const shelf of shelves) {
-    let x = (w - shelf.w) / 2;
-    for (const card of shelf.cards) {
-      moveCard(card, x, y);
-      x += card.w + GAP;
+    let x = left;
+    for (const pod of shelf.pods) {
+      move(pod, x, y);
+      x += pod.w + GAP;
     }
-    y += shelf.h + GAP;
+    y += shelf.h + shelfGap;
   }
-  return {cards, w, h: y - GAP};
+  const cards = [band || [], ...pods.map(pod => pod.cards)].flat();
+  cards.forEach(bundle);
+  return {band, pods, cards, w: left + w, h: y - shelfGap, shelfGap, hasTrunks,
+    closes: hasTrunks && isLarge};
 }

@@ -1,151 +1,174 @@
-// The map: what it shows, where it looks, and what the pointer does.
+// The map: what it shows, where it looks, and what its cursor is on.
 import {byId, element, fill} from "./dom.js";
-import {Fabric} from "./fabric.js";
+import {endOf, Fabric} from "./fabric.js";
 import {layOut} from "./layout.js";
 import {paint} from "./paint.js";
+import {makeScene, TONES} from "./scene.js";
 
-const MARGIN = 22, LEGEND = 24, LARGEST_FIT = 4.5, LARGEST = 12, READABLE = 2.2;
+const MARGIN = 16, LARGEST_FIT = 4.5, LARGEST = 16, OPENS_AT = 0.9, READABLE = 2.6;
+
+// A card is placed by its corner, and a node by its middle.
+export const middleOf = thing =>
+  thing.nodes ? {x: thing.x + thing.w / 2, y: thing.y + thing.h / 2} : thing;
 
 export class FabricMap {
-  constructor(onPick) {
+  constructor() {
     this.canvas = byId("map");
     this.camera = {x: 0, y: 0, scale: 1};
     this.isFitted = true;
-    // Nodes are kept by GUID or by LID, so that these outlive a change to the fabric.
-    this.shown = {problems: [], sms: [], hops: [], selected: null, partition: null};
+    this.shown = {problems: [], plan: [], sms: [], hops: [], routes: [], selected: null,
+      members: null};
     this.setFabric(new Fabric());
-    this.listen(onPick);
     new ResizeObserver(() => this.resize()).observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.redraw();
   }
 
+  get isOpen() {
+    return !this.layout.closes || this.camera.scale >= OPENS_AT;
+  }
+
+  // The shape is kept while the map is zoomed or hidden, so that nothing moves from under the eye.
   setFabric(fabric) {
-    const {clientWidth, clientHeight} = this.canvas;
-    Object.assign(this, {fabric, hovered: null});
-    this.layout = layOut(fabric, clientWidth / Math.max(clientHeight - LEGEND, 1));
-    if (this.isFitted) this.fit();
+    const {clientWidth, clientHeight} = this.canvas, was = this.cursor;
+    const aspect = this.isFitted && clientHeight ? clientWidth / clientHeight : this.aspect || 1;
+    if (fabric !== this.fabric || aspect !== this.aspect) {
+      Object.assign(this, {fabric, aspect, layout: layOut(fabric, aspect)});
+      const node = was && fabric.nodeAt(endOf(was.nodes ? was.nodes[0] : was));
+      this.cursor = node && was.nodes ? node.card : node;
+      if (this.isFitted) this.fit();
+    }
+    this.madeScene = null;
     this.redraw();
   }
 
   show(changes) {
-    const same = name => JSON.stringify(this.shown[name]) === JSON.stringify(changes[name]);
+    const same = name => this.shown[name] === changes[name]
+      || JSON.stringify(this.shown[name]) === JSON.stringify(changes[name]);
     if (Object.keys(changes).every(same)) return;
     Object.assign(this.shown, changes);
+    this.madeScene = null;
     this.redraw();
   }
 
-  scene() {
-    const {fabric, layout, camera, hovered, shown} = this;
-    const lids = shown.partition && new Set(shown.partition);
-    return {
-      fabric, layout, camera, hovered,
-      selected: fabric.byGuid.get(shown.selected),
-      members: lids && fabric.nodes.filter(node => lids.has(node.lid)),
-      troubles: shown.problems.map(problem => fabric.place(problem)).filter(Boolean),
-      path: shown.hops.map(hop => fabric.linkAt(hop.from)).filter(Boolean),
-      managers: shown.sms.map(({lid, isMaster}) =>
-        ({node: fabric.nodes.find(node => node.lid === lid), isMaster})).filter(sm => sm.node),
-    };
+  get scene() {
+    return this.madeScene || (this.madeScene = makeScene(this.fabric, this.layout, this.shown));
   }
 
   redraw() {
-    cancelAnimationFrame(this.frame);
-    this.frame = requestAnimationFrame(() => paint(this.canvas, this.scene()));
+    this.frame = this.frame || requestAnimationFrame(() => {
+      const {canvas, camera, isOpen, cursor} = this;
+      this.frame = null;
+      if (!canvas.clientWidth) return;
+      paint(canvas, this.scene, {camera, isOpen, cursor});
+      if (this.fabric.version && !this.drawn) this.drawn = performance.mark("map drawn");
+    });
   }
 
   resize() {
+    if (!this.canvas.clientWidth) return;
     this.canvas.width = Math.round(this.canvas.clientWidth * devicePixelRatio);
     this.canvas.height = Math.round(this.canvas.clientHeight * devicePixelRatio);
     this.setFabric(this.fabric);
+    if (this.isFitted) this.fit();
   }
 
-  fittingScale() {
+  scaleFor({w, h}) {
     const {clientWidth, clientHeight} = this.canvas;
-    return Math.max(0.01, Math.min((clientWidth - 2 * MARGIN) / this.layout.w,
-      (clientHeight - 2 * MARGIN - LEGEND) / this.layout.h, LARGEST_FIT));
+    return Math.max(0.01,
+      Math.min((clientWidth - 2 * MARGIN) / w, (clientHeight - 2 * MARGIN) / h, LARGEST_FIT));
   }
 
-  lookAt(x, y, scale) {
-    const width = this.canvas.clientWidth, height = this.canvas.clientHeight - LEGEND;
-    this.camera = {scale, x: width / 2 - x * scale, y: height / 2 - y * scale};
+  setCamera(camera) {
+    Object.assign(this, {camera, isFitted: false});
+    if (this.cursor && Boolean(this.cursor.nodes) === this.isOpen) this.point(null);
     this.redraw();
   }
 
-  fit() {
-    this.isFitted = true;
-    this.lookAt(this.layout.w / 2, this.layout.h / 2, this.fittingScale());
+  lookAt({x, y}, scale) {
+    const {clientWidth, clientHeight} = this.canvas;
+    this.setCamera({scale, x: clientWidth / 2 - x * scale, y: clientHeight / 2 - y * scale});
   }
 
-  reveal(guid) {
-    const node = this.fabric.byGuid.get(guid);
-    if (!node || (this.isFitted && this.camera.scale > READABLE / 2)) return;
-    this.isFitted = false;
-    this.lookAt(node.x, node.y, Math.max(this.camera.scale, READABLE));
+  fit() {
+    this.lookAt({x: this.layout.w / 2, y: this.layout.h / 2}, this.scaleFor(this.layout));
+    this.isFitted = true;
+  }
+
+  open(card) {
+    this.lookAt(middleOf(card), Math.max(this.scaleFor(card), card.isBand ? READABLE : OPENS_AT));
+  }
+
+  reveal(end) {
+    const node = this.fabric.nodeAt(end);
+    if (!node || !this.canvas.clientWidth) return;
+    if (this.isOpen && this.camera.scale > READABLE / 2 && this.isInSight(node)) return;
+    this.lookAt(node, Math.max(this.camera.scale, READABLE));
+  }
+
+  pan(right, down) {
+    this.setCamera({...this.camera, x: this.camera.x + right, y: this.camera.y + down});
   }
 
   zoom(factor, atX = this.canvas.clientWidth / 2, atY = this.canvas.clientHeight / 2) {
     const {x, y, scale} = this.camera, by = Math.min(factor, LARGEST / scale);
-    this.isFitted = false;
-    this.camera = {scale: scale * by, x: atX - (atX - x) * by, y: atY - (atY - y) * by};
-    if (this.camera.scale <= this.fittingScale()) this.fit();
-    this.redraw();
+    if (by < 1 && scale * by <= this.scaleFor(this.layout)) this.fit();
+    else this.setCamera({scale: scale * by, x: atX - (atX - x) * by, y: atY - (atY - y) * by});
   }
 
-  nodeAt({offsetX, offsetY}) {
+  onScreen(thing) {
+    const {x, y} = middleOf(thing), {camera} = this;
+    return {x: camera.x + x * camera.scale, y: camera.y + y * camera.scale};
+  }
+
+  isInSight(thing) {
+    const {x, y} = this.onScreen(thing), {clientWidth, clientHeight} = this.canvas;
+    return x > MARGIN && x < clientWidth - MARGIN && y > MARGIN && y < clientHeight - MARGIN;
+  }
+
+  // What can be pointed at, in order: the nodes, or from afar the cards.
+  things() {
+    return this.isOpen ? this.layout.cards.flatMap(card => card.nodes) : this.layout.cards;
+  }
+
+  thingAt(screenX, screenY, reach = 6) {
     const {x, y, scale} = this.camera;
-    let nearest = null, least = 6 / scale;
-    for (const node of this.fabric.nodes) {
-      const distance = Math.max(Math.abs((offsetX - x) / scale - node.x) - node.w / 2,
-        Math.abs((offsetY - y) / scale - node.y) - node.h / 2);
-      if (distance < least) [nearest, least] = [node, distance];
+    let nearest = null, least = reach / scale;
+    for (const thing of this.things()) {
+      const middle = middleOf(thing);
+      const distance = Math.max(Math.abs((screenX - x) / scale - middle.x) - thing.w / 2,
+        Math.abs((screenY - y) / scale - middle.y) - thing.h / 2);
+      if (distance < least) [nearest, least] = [thing, distance];
     }
     return nearest;
   }
 
-  hover(node, event) {
-    const tip = byId("tip");
-    if (node !== this.hovered) this.redraw();
-    this.hovered = node;
-    this.canvas.classList.toggle("over", Boolean(node));
-    tip.hidden = !node;
-    if (!node) return;
-    fill(tip, element("b", node.name),
-      element("p.quiet", `LID ${node.lid} · busiest link at ${node.load}%`));
-    const {clientWidth, clientHeight} = this.canvas;
-    tip.style.left = `${Math.min(event.offsetX + 14, clientWidth - tip.offsetWidth - 4)}px`;
-    tip.style.top = `${Math.min(event.offsetY + 16, clientHeight - tip.offsetHeight - 4)}px`;
+  describe(thing) {
+    const {summaries, tones, members} = this.scene;
+    if (thing.nodes) {
+      const {caption, load, peak, tones: troubles} = summaries.get(thing);
+      return [caption, `mean load ${Math.round(load)}%`, `busiest link at ${peak}%`,
+        ...troubles.map(({words}) => words)];
+    }
+    return [this.fabric.label(thing), thing.lid && `LID ${thing.lid}`,
+      thing.isGone ? "gone" : `busiest link at ${thing.load}%`,
+      !thing.isGone && TONES[tones.get(thing)], members && members.has(thing) && "member"];
   }
 
-  listen(onPick) {
-    const canvas = this.canvas;
-    let grip = null;
-    canvas.onpointerdown = event => {
-      grip = {x: event.offsetX, y: event.offsetY, camera: this.camera, hasMoved: false};
-      canvas.setPointerCapture(event.pointerId);
-    };
-    canvas.onpointermove = event => {
-      this.hover(grip ? null : this.nodeAt(event), event);
-      if (!grip) return;
-      const dx = event.offsetX - grip.x, dy = event.offsetY - grip.y;
-      if (!grip.hasMoved && Math.hypot(dx, dy) < 4) return;
-      grip.hasMoved = true;
-      this.isFitted = false;
-      this.camera = {...grip.camera, x: grip.camera.x + dx, y: grip.camera.y + dy};
-      this.redraw();
-    };
-    canvas.onpointerup = event => {
-      if (grip && !grip.hasMoved) onPick(this.nodeAt(event), event.shiftKey);
-      grip = null;
-    };
-    canvas.onpointercancel = () => grip = null;
-    canvas.onpointerleave = () => this.hover(null);
-    canvas.addEventListener("wheel", event => {
-      event.preventDefault();
-      const turns = event.deltaY / (event.deltaMode ? 15 : 400);
-      this.zoom(Math.exp(-turns), event.offsetX, event.offsetY);
-    }, {passive: false});
-    byId("zoom-in").onclick = () => this.zoom(1.6);
-    byId("zoom-out").onclick = () => this.zoom(1 / 1.6);
-    byId("zoom-fit").onclick = () => this.fit();
+  // Moves the cursor, whose tip a screen reader speaks too.
+  point(thing) {
+    const tip = byId("tip");
+    if (thing !== this.cursor) this.redraw();
+    this.cursor = thing;
+    this.canvas.classList.toggle("over", Boolean(thing));
+    if (!thing) {
+      fill(tip);
+      return;
+    }
+    const [name, ...facts] = this.describe(thing), {x, y} = this.onScreen(thing);
+    fill(tip, element("b", name), element("p.quiet", facts.filter(Boolean).join(" · ")));
+    const within = (wanted, most) => `${Math.max(Math.min(wanted, most - 4), 0)}px`;
+    const below = y + thing.h * this.camera.scale / 2 + 8;
+    tip.style.left = within(x + 8, this.canvas.clientWidth - tip.offsetWidth);
+    tip.style.top = within(below, this.canvas.clientHeight - tip.offsetHeight);
   }
 }

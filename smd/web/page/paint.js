@@ -1,236 +1,208 @@
-// Draws a scene on the canvas. Lines and text keep their size on screen at any zoom.
-import {count} from "./dom.js";
-import {otherEnd} from "./fabric.js";
+// Draws a scene. What was asked for lies beneath what is wrong, and is wider, so both are seen.
+import {groupBy, shortName} from "./fabric.js";
 import {SLOT} from "./layout.js";
+import {Pen} from "./pen.js";
+import {counted} from "./scene.js";
 
-// With more cables than these between cards, each card gets one trunk, and only busy cables show.
-const MOST_CABLES = 1500, MOST_BUSY_CABLES = 400, BUSY = 3;
+const MOST_CABLES = 1500, MOST_COUNTED = 48, DASHES = [5, 4], DRAINED_DASHES = [12, 3];
+const LETTER = 0.66; // its width, as a share of its size
 
 const loadStep = load => [2, 25, 50, 75].filter(least => load >= least).length;
+const loadColour = (load, idle) => loadStep(load) ? `load-${loadStep(load)}` : idle;
+const working = ({links}) => links.filter(link => !link.isDown);
+const busiest = bundle => Math.max(...bundle.links.map(link => link.load));
 
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
-}
-
-class Painter {
-  constructor(canvas, scene) {
-    const style = getComputedStyle(canvas), ratio = canvas.width / canvas.clientWidth;
-    const {x, y, scale} = scene.camera;
-    Object.assign(this, scene, {pen: canvas.getContext("2d"), pixel: 1 / scale});
-    this.colour = name => style.getPropertyValue(`--${name}`);
-    this.family = style.fontFamily;
-    this.window = {x: -x / scale, y: -y / scale,
-      w: canvas.clientWidth / scale, h: canvas.clientHeight / scale};
-    this.pen.setTransform(1, 0, 0, 1, 0, 0);
-    this.pen.clearRect(0, 0, canvas.width, canvas.height);
-    this.pen.setTransform(scale * ratio, 0, 0, scale * ratio, x * ratio, y * ratio);
+class Painter extends Pen {
+  constructor(canvas, scene, view) {
+    super(canvas, view.camera);
+    Object.assign(this, scene, view);
+    this.cards = this.layout.cards.filter(({x, y, w, h}) => this.sees(x, y, w, h));
+    this.nodes = !this.isOpen ? [] : this.cards.flatMap(card => card.nodes)
+      .filter(({x, y}) => this.sees(x - SLOT, y - SLOT, 2 * SLOT, 2 * SLOT));
+    this.bundles = !this.isOpen ? []
+      : [...this.cards.flatMap(card => card.bundles),
+        ...this.layout.hasTrunks ? [] : this.layout.cards.flatMap(card => card.uplinks)]
+        .filter(bundle => working(bundle).length);
   }
 
-  sees(node) {
-    const {x, y, w, h} = this.window;
-    return node.x > x - SLOT && node.x < x + w + SLOT && node.y > y - SLOT && node.y < y + h + SLOT;
-  }
-
-  curve(a, b) {
-    const [high, low] = a.y < b.y ? [a, b] : [b, a], top = high.y + high.h / 2;
-    const bottom = low.y - low.h / 2, middle = (top + bottom) / 2;
-    if (a.y === b.y) {
-      this.pen.moveTo(a.x, bottom);
-      this.pen.quadraticCurveTo((a.x + b.x) / 2, bottom - 6 - Math.min(Math.abs(a.x - b.x) / 5, 24),
-        b.x, bottom);
-    } else {
-      this.pen.moveTo(high.x, top);
-      this.pen.bezierCurveTo(high.x, middle, low.x, middle, low.x, bottom);
+  // A line comes down from the core beside the pods, and never passes through one.
+  podsAndTrunks() {
+    const {band, shelfGap, hasTrunks} = this.layout, most = Math.max(shelfGap / this.pixel / 2, 9);
+    for (const {pod} of this.trunks) if (pod.cards.length > 1) this.panel(pod, "pod", "line");
+    if (!hasTrunks) return;
+    const way = ({x, y}) => [[shelfGap / 2, band.h], [shelfGap / 2, y - shelfGap * 0.8],
+      [x + SLOT, y - shelfGap * 0.8], [x + SLOT, y]];
+    this.lines(this.trunks.filter(({cables}) => cables).map(({pod}) => way(pod)), "cable", 2);
+    for (const {pod, cables, load, isOnRoutes} of this.trunks) {
+      const room = pod.w - SLOT - 7 * this.pixel, uplinks = counted(cables, "uplink");
+      const both = [pod.title, uplinks].filter(Boolean).join(" · ");
+      if (cables)
+        this.lines([way(pod).slice(2)], isOnRoutes ? "accent" : loadColour(load, "cable"), 5);
+      if (shelfGap < 9 * this.pixel) continue;
+      this.text(both.length * LETTER * 9 * this.pixel < room ? both : pod.title || uplinks,
+        pod.x + SLOT + 7 * this.pixel, pod.y - shelfGap * 0.36,
+        {colour: "text", align: "left", size: Math.min(this.sizeFor(both, room), most), room});
     }
   }
 
-  // Straight lines are far cheaper, and in a crowd look the same.
-  cables(links, colour, pixels, alpha, dashes = []) {
-    const pen = this.pen;
-    Object.assign(pen, {strokeStyle: this.colour(colour), globalAlpha: alpha});
-    pen.lineWidth = pixels * this.pixel;
-    pen.setLineDash(dashes.map(length => length * this.pixel));
-    for (const {a, b} of links) {
-      pen.beginPath();
-      if (links.length > MOST_CABLES && a.y !== b.y) {
-        pen.moveTo(a.x, a.y);
-        pen.lineTo(b.x, b.y);
-      } else {
-        this.curve(a, b);
-      }
-      pen.stroke();
-    }
-    pen.setLineDash([]);
-    pen.globalAlpha = 1;
+  sizeFor(words, room) {
+    return Math.min(Math.max(Math.floor(room / this.pixel / words.length / LETTER), 9), 13);
   }
 
-  loadedCables(links) {
-    const faint = Math.min(Math.max(5 / Math.sqrt(links.length), 0.07), 0.6) * this.dimming;
-    for (const [step, some] of [...groupBy(links, link => loadStep(link.load))].sort()) {
-      const alpha = step ? Math.min(faint * (1 + step / 2), 1) : faint;
-      this.cables(some, step ? `load-${step}` : "cable", step >= BUSY ? 1.4 : 1, alpha);
-    }
-  }
-
-  box(node, margin = 0) {
-    this.pen.roundRect(node.x - node.w / 2 - margin, node.y - node.h / 2 - margin,
-      node.w + 2 * margin, node.h + 2 * margin, node.h / 4 + margin);
-  }
-
-  boxes(nodes, colour, alpha = 1) {
-    const pen = this.pen;
-    Object.assign(pen, {fillStyle: this.colour(colour), globalAlpha: alpha});
-    for (const node of nodes) {
-      if (node.h < 7 * this.pixel) {
-        pen.fillRect(node.x - node.w / 2, node.y - node.h / 2, node.w, node.h);
-      } else {
-        pen.beginPath();
-        this.box(node);
-        pen.fill();
-      }
-    }
-    pen.globalAlpha = 1;
-  }
-
-  ring(node, colour, pixels = 2) {
-    Object.assign(this.pen, {strokeStyle: this.colour(colour), lineWidth: pixels * this.pixel});
-    this.pen.beginPath();
-    this.box(node, 3 * this.pixel);
-    this.pen.stroke();
-  }
-
-  // Text is set in screen units, since browsers round very small fonts.
-  text(words, x, y, {colour, size = 11, align = "center", room = Infinity, backing}) {
-    const pen = this.pen;
-    pen.save();
-    pen.translate(x, y);
-    pen.scale(this.pixel, this.pixel);
-    Object.assign(pen, {font: `600 ${size}px ${this.family}`, textAlign: align});
-    pen.textBaseline = "middle";
-    let shown = words;
-    // Names mostly differ at their ends, so it is the middle that goes.
-    for (let keep = words.length - 2; keep > 1; keep--) {
-      if (pen.measureText(shown).width <= room / this.pixel) break;
-      shown = `${words.slice(0, Math.floor(keep * 0.4))}…${words.slice(-Math.ceil(keep * 0.6))}`;
-    }
-    if (backing) {
-      const width = pen.measureText(shown).width + 12;
-      pen.fillStyle = this.colour(backing);
-      pen.beginPath();
-      pen.roundRect(-width / 2, -9, width, 18, 9);
-      pen.fill();
-    }
-    pen.fillStyle = this.colour(colour);
-    pen.fillText(shown, 0, 0.5);
-    pen.restore();
-  }
-
-  tag(node, words, backing) {
-    const below = node.leaf && node.y - node.leaf.y < SLOT;
-    this.text(words, node.x, node.y + (below ? 1 : -1) * (node.h / 2 + 15 * this.pixel),
-      {colour: "page", backing, room: 190 * this.pixel});
-  }
-
-  card(card) {
-    const pen = this.pen, hosts = card.switches.reduce((sum, node) => sum + node.hosts.length, 0);
-    Object.assign(pen, {fillStyle: this.colour("card"), strokeStyle: this.colour("line")});
-    pen.lineWidth = this.pixel;
-    pen.beginPath();
-    pen.roundRect(card.x, card.y, card.w, card.h, Math.min(10 * this.pixel, 14));
-    pen.fill();
-    pen.stroke();
-    if (this.pixel > 1.9) return;
-    const size = card.switches.length;
-    const title = `${count(size)} ${card.isBand ? "core " : ""}switch${size > 1 ? "es" : ""}`
-      + (hosts ? ` · ${count(hosts)} adapter${hosts > 1 ? "s" : ""}` : "");
+  openCard(card) {
     const inset = Math.min(16 * this.pixel, 13);
-    this.text(title, card.x + inset, card.y + (card.isBand ? inset : card.h - inset),
+    this.panel(card, "card", "line");
+    this.text(this.summaries.get(card).caption, card.x + inset,
+      card.y + (card.isBand ? inset : card.h - inset),
       {colour: "quiet", align: "left", room: card.w - 20, size: this.pixel > 1.2 ? 9 : 11});
   }
 
-  trunks(links) {
-    for (const [card, some] of groupBy(links, ({a, b}) => (a.card.isBand ? b : a).card)) {
-      const step = loadStep(some.reduce((sum, link) => sum + link.load, 0) / some.length);
-      const above = this.layout.cards.filter(other => other.y < card.y);
-      const b = {x: card.x + card.w / 2, y: card.y, h: 0};
-      const a = {...b, y: Math.max(...above.map(other => other.y + other.h))};
-      this.cables([{a, b}], step ? `load-${step}` : "cable", 1 + Math.log2(some.length) / 2, 0.5);
+  // Its bar is as long as the mean load, and has the colour of the busiest link.
+  closedCard(card) {
+    const {chosen, load, peak, size, tones} = this.summaries.get(card), {pixel} = this;
+    const isRoomy = card.h > 42 * pixel, inset = (isRoomy ? 8 : 3) * pixel;
+    const room = card.w - 2 * inset, left = card.x + inset, barY = card.y + card.h - 4 * pixel;
+    const style = {align: "left", room, size: isRoomy ? 12 : 9};
+    this.panel(card, "card", chosen ? "accent" : "line", chosen ? 2 : 1);
+    const title = card.isBand && !isRoomy ? `core · ${size}` : card.title;
+    if (card.isBand) style.size = 11;
+    const titleY = card.y + Math.min(13 * pixel, card.h * 0.42);
+    this.text(room < 70 * pixel ? title.replace(/^rail /, "") : title, left, titleY,
+      {...style, colour: "text", size: Math.min(style.size, this.sizeFor(title, room))});
+    if (isRoomy) {
+      this.text(chosen ? `${chosen} of ${size}` : size, left, card.y + 28 * pixel,
+        {...style, size: 10, colour: chosen ? "accent" : "quiet"});
+    }
+    if (loadStep(peak)) {
+      this.lines([[[left, barY], [left + Math.max(room * load / 100, 6 * pixel), barY]]],
+        loadColour(peak), 3);
+    }
+    let right = card.x + card.w;
+    for (const {tone, number, words} of tones) {
+      right -= 2 * pixel + this.text(tones.length * 90 * pixel < room ? words : `${number}`, right,
+        card.y + card.h - 7 * pixel, {colour: "card", backing: tone, align: "right", size: 10});
     }
   }
 
-  fabricItself() {
-    const drawn = this.fabric.links.filter(({a, b}) => a.card && b.card);
-    const between = drawn.filter(({a, b}) => a.card !== b.card);
-    const within = drawn.filter(({a, b}) => a.card === b.card && (this.sees(a) || this.sees(b)));
-    const crowded = between.length > MOST_CABLES;
-    if (crowded) this.trunks(between);
-    this.layout.cards.forEach(card => this.card(card));
-    this.loadedCables(within);
-    this.loadedCables(!crowded ? between : between.filter(link => loadStep(link.load) >= BUSY)
-      .sort((a, b) => b.load - a.load).slice(0, MOST_BUSY_CABLES));
-    const colourOf = node =>
-      loadStep(node.load) ? `load-${loadStep(node.load)}` : node.level ? "switch" : "host";
-    for (const [colour, nodes] of groupBy(this.fabric.nodes.filter(n => this.sees(n)), colourOf))
-      this.boxes(nodes, colour, this.members ? 0.3 : 1);
-    if (this.members) this.boxes(this.members, "accent");
+  loadedCables() {
+    const faint = Math.min(Math.max(5 / Math.sqrt(this.bundles.length), 0.12), 0.7)
+      * (this.path.length || this.members ? 0.5 : 1);
+    const styleOf = bundle => loadStep(busiest(bundle)) * 2 + (bundle.links.length > 1);
+    for (const [style, some] of [...groupBy(this.bundles, styleOf)].sort(([a], [b]) => a - b)) {
+      const step = style >> 1, isFew = some.length < MOST_CABLES / 4;
+      this.cables(some, step ? `load-${step}` : "cable", isFew ? 1 + style % 2 + (step > 2) : 1,
+        {alpha: step && isFew ? 1 : Math.min(faint * (1 + step / 2), 1)});
+    }
   }
 
-  marks() {
-    for (const tone of ["warning", "critical"]) {
-      const marks = this.troubles.filter(mark => mark.tone === tone);
-      const cables = marks.filter(({node, far}) => far && far.leaf !== node && node.leaf !== far)
-        .map(({node, far, lost}) => ({a: node, b: far, lost}));
-      this.cables(cables.filter(cable => !cable.lost), tone, 2, 1);
-      this.cables(cables.filter(cable => cable.lost), tone, 2, 1, [5, 4]);
-      // A switch that has only lost a cable should not look dead, so it gets just a ring.
-      for (const {node, far, lost} of marks) {
-        const culprit = far && !far.level ? far : node;
-        if (!lost) this.boxes([culprit], tone);
-        if (lost || this.pixel > 1) this.ring(culprit, tone, 1.5);
-        if (lost && far) this.ring(far, tone, 1.5);
-      }
+  routesAndPath() {
+    const isOnRoutes = ({links}) => links.some(link => this.routes.has(link));
+    const routes = this.routes.size ? this.bundles.filter(isOnRoutes) : [];
+    this.cables(routes, "accent", routes.length > MOST_COUNTED ? 1 : 5,
+      {alpha: routes.length > MOST_COUNTED ? 0.6 : 1});
+    this.cables(this.path.filter(({a, b}) => !a.leaf && !b.leaf), "accent", 7);
+  }
+
+  // From afar a card counts its troubles instead.
+  troubledCables() {
+    if (!this.isOpen) return;
+    const seen = new Set(this.cards);
+    const near = this.markedLinks.filter(([{a, b}]) => seen.has(a.card) || seen.has(b.card));
+    for (const [tone, marks] of groupBy(near.slice(0, MOST_CABLES), ([, each]) => each)) {
+      const links = marks.map(([link]) => link);
+      this.cables(links, "card", 3.5);
+      this.cables(links.filter(link => !link.isDown), tone, 2.5,
+        {dashes: tone === "drained" ? DRAINED_DASHES : []});
+      this.cables(links.filter(link => link.isDown), tone, 2, {dashes: DASHES});
     }
+    this.cables(this.planned.slice(0, MOST_CABLES), "miscabled", 1.5, {dashes: [2, 3]});
+  }
+
+  fillOf(node) {
+    if (node.isGone) return "card";
+    if (this.members) return this.members.has(node) ? "accent" : "dimmed";
+    return this.tones.get(node) || loadColour(node.load, node.isSwitch ? "switch" : "host");
+  }
+
+  allNodes() {
+    for (const [fill, nodes] of groupBy(this.nodes, node => this.fillOf(node)))
+      this.boxes(nodes, fill);
+    for (const [tone, nodes] of groupBy(this.nodes, node => this.tones.get(node)))
+      if (tone) this.rings(nodes, 1, tone, 2);
+    const gone = this.nodes.filter(node => node.isGone);
+    this.rings(gone.filter(node => node.leaf), -0.5, "quiet", 1);
+    this.lines(gone.filter(node => node.leaf || this.pixel > 0.7)
+      .map(({x, y, w, h}) => [[x - w / 2, y + h / 2], [x + w / 2, y - h / 2]]), "critical", 1);
   }
 
   names() {
-    if (this.pixel > SLOT / 44) return;
-    for (const node of this.fabric.nodes.filter(each => each.card && this.sees(each))) {
-      this.text(node.name.replace(/^MF0;|:\w+\/\w+$/g, ""), node.x, node.y,
-        {colour: "page", room: node.w - 1.5, size: Math.min(4.4 / this.pixel, 14)});
+    for (const node of this.nodes) {
+      if (node.w < 38 * this.pixel) continue;
+      const fill = this.fillOf(node), name = shortName(node.name);
+      const style = {colour: {card: "critical", dimmed: "text", host: "text"}[fill] || "card",
+        room: node.w - 2 * this.pixel, size: this.sizeFor(name, node.w)};
+      const lines = node.leaf ? name.trim().split(/ (.*)/, 2) : [name];
+      lines.forEach((line, index) => this.text(line, node.x,
+        node.y + (index - (lines.length - 1) / 2) * style.size * 1.2 * this.pixel, style));
     }
   }
 
-  focus() {
-    for (const node of [this.hovered, this.selected].filter(Boolean)) {
-      const links = node.links.filter(link => otherEnd(link, node).leaf !== node);
-      this.cables(links, "text", 1, node === this.selected ? 0.55 : 0.3);
-      this.ring(node, "text");
+  // Such as "×2", or "1 of 2" when one is down.
+  countCables(bundles, share) {
+    for (const bundle of bundles.filter(({links}) => links.length > 1)) {
+      const {x, y} = this.along(bundle, share), up = working(bundle).length;
+      this.text(up < bundle.links.length ? `${up} of ${bundle.links.length}` : `×${up}`, x, y,
+        {colour: "text", backing: "pod", size: 10});
     }
-    this.cables(this.path, "page", 6, 0.7);
-    this.cables(this.path, "accent", 2.5, 1);
+  }
+
+  tag(node, words, backing) {
+    this.text(words, node.x, node.y + (node.leaf ? 1 : -1) * (node.h / 2 + 14 * this.pixel),
+      {colour: "card", backing, room: 190 * this.pixel});
+  }
+
+  pointedAt() {
+    return [this.cursor, this.selected].filter(node => node && !node.nodes);
+  }
+
+  cablesOfPointedAt() {
+    for (const node of this.pointedAt())
+      this.cables(node.bundles || [], "text", 1, {alpha: node === this.selected ? 0.55 : 0.3});
+    const link = this.selectedLink;
+    if (link && !link.a.leaf && !link.b.leaf) this.cables([link], "text", 2);
+  }
+
+  labels() {
+    if (this.bundles.length > MOST_COUNTED)
+      this.countCables(this.pointedAt().flatMap(node => node.bundles || []), 0.8);
+    else
+      this.countCables(this.bundles, 0.3);
     const stops = new Set(this.path.flatMap(({a, b}) => [a, b]));
-    stops.forEach(node => this.ring(node, "accent"));
-    for (const {node, isMaster} of this.managers) {
-      this.boxes([node], "accent");
-      this.ring(node, "accent", isMaster ? 2 : 1);
+    this.rings(stops, 4, "accent", 2);
+    this.rings(this.pointedAt(), 3, "text", 2);
+    if (this.cursor && this.cursor.nodes) {
+      const {x, y, w, h} = this.cursor;
+      this.lines([[[x, y], [x + w, y], [x + w, y + h], [x, y + h], [x, y]]], "text", 2);
     }
-    const master = this.managers.find(({isMaster}) => isMaster);
-    if (master && !stops.has(master.node)) this.tag(master.node, "master", "accent");
-    for (const node of stops) if (!node.level) this.tag(node, node.name, "accent");
+    for (const {node, isMaster} of this.managers) {
+      if (this.isOpen) this.rings([node], 1.5, "text", 1);
+      if (!stops.has(node) && (this.isOpen || isMaster))
+        this.tag(node, isMaster ? "master" : "SM", "text");
+    }
+    for (const node of stops) if (!node.isSwitch) this.tag(node, node.name, "accent");
   }
 }
 
-export function paint(canvas, scene) {
-  const painter = new Painter(canvas, scene);
-  painter.dimming = scene.path.length || scene.members ? 0.5 : 1;
-  painter.fabricItself();
-  painter.marks();
+// `view` is {camera, isOpen, cursor}, where the cursor is a node or a closed card.
+export function paint(canvas, scene, view) {
+  const painter = new Painter(canvas, scene, view);
+  painter.podsAndTrunks();
+  for (const card of painter.cards) view.isOpen ? painter.openCard(card) : painter.closedCard(card);
+  painter.loadedCables();
+  if (view.isOpen) painter.cablesOfPointedAt();
+  painter.routesAndPath();
+  painter.troubledCables();
+  painter.allNodes();
   painter.names();
-  painter.focus();
+  painter.labels();
 }
