@@ -20,11 +20,12 @@ bench-jobs: bench-tools
 bench-partitions: bench-tools
 	@$(BENCH_PYTHON) tests/bench/partitions.py
 
-.PHONY: bench-history
-bench-history: $(BUILD)/bench/history
+.PHONY: bench-audit bench-history
+bench-audit bench-history: bench-%: $(BUILD)/bench/%
 	@$<
 
-$(BUILD)/bench/history: $(BUILD)/objects/tests/bench/history.o $(BUILD)/libsupport.a $(SMD_ARCHIVES)
+$(BUILD)/bench/audit $(BUILD)/bench/history: $(BUILD)/bench/%: $(BUILD)/objects/tests/bench/%.o \
+        $(BUILD)/libsupport.a $(SMD_ARCHIVES)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS)
 

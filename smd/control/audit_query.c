@@ -1,4 +1,5 @@
 /* The command "audit". */
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "smd/control/history.h"
@@ -6,6 +7,8 @@
 #include "smd/control/mentions.h"
 
 enum { USUAL_LIMIT = 100, HIGHEST_LIMIT = 1000 };
+
+#define DIGITS "0123456789"
 
 static const char *const result_names[] = {"unfinished", "ok", "failed", "refused"};
 static const char *const front_names[] = {
@@ -39,17 +42,38 @@ static bool list_has_node(const char *list, const text_list *names)
     return found;
 }
 
-/* A quick test, which spares most entries the parsing. A host list writes out what comes before a
- * name's first digit. */
-static bool may_name_node(const char *arguments, const text_list *names)
+static bool has_number_within(const char *name, unsigned long first, unsigned long last)
 {
-    EACH(name, *names) {
-        char start[32];
+    for (char *at = (char *)name; (at = strpbrk(at, DIGITS));) {
+        unsigned long number = strtoul(at, &at, 10);
 
-        snprintf(start, sizeof(start), "%.*s", (int)strcspn(*name, "0123456789\"\\"), *name);
-        if (strcasestr(arguments, start))
+        if (number >= first && number <= last)
             return true;
     }
+    return false;
+}
+
+/* Whether a range in the text may give one of the name's numbers, or a part of one. */
+static bool may_be_in_range(const char *text, const char *name)
+{
+    for (char *at = (char *)text; (at = strpbrk(at, DIGITS));) {
+        unsigned long first = strtoul(at, &at, 10);
+        unsigned long last = *at == '-' && isdigit((unsigned char)at[1]) ? strtoul(at + 1, &at, 10) : first;
+
+        if (has_number_within(name, first, last) || *at == '[' ||
+            (*at == ']' && (isdigit((unsigned char)at[1]) || at[1] == '[')))
+            return true;
+    }
+    return false;
+}
+
+/* A quick test, which spares most entries the parsing and the expanding of their host lists. */
+static bool may_name_node(const char *arguments, const text_list *names)
+{
+    EACH(name, *names)
+        if (strcasestr(arguments, *name) || strpbrk(*name, "\"\\") ||
+            may_be_in_range(arguments, *name))
+            return true;
     return false;
 }
 

@@ -3,22 +3,14 @@
  * are CPU time. */
 #include <stdio.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include "smd/state/records.h"
 #include "smd/telemetry/diagnosis.h"
+#include "tests/bench/cpu_time.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/history_rig.h"
 
 enum { RADIX = 36, JOB_HOSTS = 64, ROUND_MS = 300000, HOURS = 28, HISTORY_MB = 64 };
-
-static double cpu_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 static void count_a_round(struct history_rig *rig, const struct topology *fabric, uint64_t round)
 {

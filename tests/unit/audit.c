@@ -273,6 +273,17 @@ static void a_guid_is_recorded_with_its_host(void **state)
     expect(second, "audit", "{\"command\": \"bogus\"}", "no command 'bogus'");
 }
 
+static void a_host_is_found_within_host_lists(void **state)
+{
+    static const char *const lists[] = {"gpu[001-120]", "gpu0[40-49]", "gpu[03-05]2", "x,gpu042",
+                                        "gpu[043-050]", "cpu[040-049]"};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        submit(first, slurm, "job-start", json_pack("{ss s[s]}", "name", "a", "hosts", lists[i]));
+    await_answers();
+    assert_int_equal(count_entries(first, "{'routine': true, 'node': 'gpu042'}"), 4);
+}
+
 static void tenants_do_not_push_the_fabric_out_of_the_events(void **state)
 {
     struct events *events = first->member->events;
@@ -348,6 +359,7 @@ int main(void)
         AUDIT_TEST(a_full_section_drops_only_its_own_oldest),
         AUDIT_TEST(every_row_that_changes_is_recorded_without_its_secrets),
         AUDIT_TEST(a_guid_is_recorded_with_its_host),
+        AUDIT_TEST(a_host_is_found_within_host_lists),
         AUDIT_TEST(tenants_do_not_push_the_fabric_out_of_the_events),
         AUDIT_TEST(members_that_come_and_go_leave_events),
         AUDIT_TEST(a_foreign_or_silent_sm_is_told_once),
