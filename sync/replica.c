@@ -323,10 +323,14 @@ const char *replica_store_fault(const struct replica *replica)
     return store_writer_fault(replica->writer);
 }
 
+static const struct records *records_holding(const struct replica *replica, const char *key)
+{
+    return key_is_local(key) ? &replica->local : &replica->records;
+}
+
 const struct blob *replica_get(const struct replica *replica, const char *key)
 {
-    const struct record *record =
-        records_find(key_is_local(key) ? &replica->local : &replica->records, key);
+    const struct record *record = records_find(records_holding(replica, key), key);
 
     return record ? record->value : NULL;
 }
@@ -336,7 +340,7 @@ void replica_each(const struct replica *replica, const char *prefix, record_visi
 {
     const struct record *record, *next;
 
-    DL_FOREACH_SAFE(records_family(&replica->records, prefix), record, next)
+    DL_FOREACH_SAFE(records_family(records_holding(replica, prefix), prefix), record, next)
         if (key_matches(record->key, prefix))
             visit(context, record->key, record->value);
 }
@@ -345,7 +349,7 @@ bool replica_has_any(const struct replica *replica, const char *pattern)
 {
     const struct record *record;
 
-    DL_FOREACH(records_family(&replica->records, pattern), record)
+    DL_FOREACH(records_family(records_holding(replica, pattern), pattern), record)
         if (key_matches(record->key, pattern))
             return true;
     return false;

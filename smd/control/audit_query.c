@@ -58,7 +58,8 @@ static bool may_be_in_range(const char *text, const char *name)
 {
     for (char *at = (char *)text; (at = strpbrk(at, DIGITS));) {
         unsigned long first = strtoul(at, &at, 10);
-        unsigned long last = *at == '-' && isdigit((unsigned char)at[1]) ? strtoul(at + 1, &at, 10) : first;
+        unsigned long last =
+            *at == '-' && isdigit((unsigned char)at[1]) ? strtoul(at + 1, &at, 10) : first;
 
         if (has_number_within(name, first, last) || *at == '[' ||
             (*at == ']' && (isdigit((unsigned char)at[1]) || at[1] == '[')))

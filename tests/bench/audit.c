@@ -58,10 +58,8 @@ static void describe_job(Smd__AuditEntry *entry, FILE *arguments, unsigned seria
 }
 
 static const struct load loads[AUDIT_SECTIONS] = {
-    {"changes", 1000, describe_change},
-    {"partitions", 2000, describe_partition},
-    {"jobs", 2 * JOBS_A_DAY, describe_job},
-    {"refusals", 1000, describe_change},
+    {"changes", 1000, describe_change},     {"partitions", 2000, describe_partition},
+    {"jobs", 2 * JOBS_A_DAY, describe_job}, {"refusals", 1000, describe_change},
     {"strangers", 1000, describe_change},
 };
 

@@ -172,13 +172,17 @@ static void a_handover_has_one_entry(void **state)
 
 static void a_standby_keeps_a_refusal_through_a_restart_until_the_master_has_it(void **state)
 {
+    site_kill(third);
+    settle_under(first);
     third->off_network = true;
+    site_start(third);
     ask(third, slurm, "drain", "{'target': 'spine0'}");
     world_run(world, 500);
     site_kill(third);
     assert_int_equal(count_entries(first, "{}"), 0);
-    third->off_network = false;
     site_start(third);
+    assert_true(records_exist(third->member->replica, RECORD_AUDIT_WAITING));
+    third->off_network = false;
     settle_under(first);
     json_t *entry = only_entry(second, "{'result': 'refused', 'node': 'spine0'}");
     assert_string_equal(text_at(entry, "member"), "h4");
@@ -275,8 +279,8 @@ static void a_guid_is_recorded_with_its_host(void **state)
 
 static void a_host_is_found_within_host_lists(void **state)
 {
-    static const char *const lists[] = {"gpu[001-120]", "gpu0[40-49]", "gpu[03-05]2", "x,gpu042",
-                                        "gpu[043-050]", "cpu[040-049]"};
+    static const char *const lists[] = {"gpu[001-120]", "gpu0[40-49]",  "gpu[03-05]2",
+                                        "x,gpu042",     "gpu[043-050]", "cpu[040-049]"};
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         submit(first, slurm, "job-start", json_pack("{ss s[s]}", "name", "a", "hosts", lists[i]));
