@@ -12,6 +12,7 @@
 #include "smd/state/damage.h"
 #include "smd/state/last_seen.h"
 #include "smd/state/subnet_file.h"
+#include "smd/sweep/bystander.h"
 #include "smd/sweep/observer.h"
 #include "smd/telemetry/recorder.h"
 #include "smd/web/webhooks.h"
@@ -120,6 +121,15 @@ static void build_jobs(struct member *member, const struct member_setup *setup)
     control_provide(member->control, PART_JOBS, member->jobs);
 }
 
+static bool has_foreign_master(void *cluster)
+{
+    struct cluster_report report = cluster_report(cluster);
+    bool is_foreign = report.master && !report.master->is_member;
+
+    free(report.sms.items);
+    return is_foreign;
+}
+
 static void build_observer_or_predecessor(struct member *member, const struct member_setup *setup)
 {
     struct sweep_parts sweep = sweep_parts(member, setup);
@@ -129,6 +139,8 @@ static void build_observer_or_predecessor(struct member *member, const struct me
         member->observer = observer_new(&sweep);
         add_section(member, observe_add_status, member->observer);
     } else {
+        member->bystander = bystander_new(&sweep, has_foreign_master, member->cluster);
+        add_section(member, bystander_add_status, member->bystander);
         member->predecessor = predecessor_new(&(struct predecessor_parts){
             setup->loop, setup->port, member->smps, member->replica, member->state, member->policy,
             member->registry, member->cluster});
@@ -239,6 +251,7 @@ void member_free(struct member *member)
     routing_sources_close(&member->routing);
     cabling_close(&member->routing);
     predecessor_free(member->predecessor);
+    bystander_free(member->bystander);
     observer_free(member->observer);
     policy_manager_free(member->policy_manager);
     jobs_free(member->jobs);

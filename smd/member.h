@@ -44,7 +44,8 @@ struct member {
     struct status_sources status;
     struct policy_manager *policy_manager;
     struct jobs *jobs;
-    struct observer *observer;       /* only with --observe */
+    struct observer *observer; /* only with --observe */
+    struct bystander *bystander;
     struct predecessor *predecessor; /* only without */
     struct routing_sources routing;
     struct sa_sources sa;

@@ -21,9 +21,10 @@ struct problem {
 json_t *health_add(struct health *health, struct problem problem, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Ports whose links are up, and which no SM has made Active. */
+void health_add_unconfigured(struct health *health, json_t *status);
+
 /* These need the snapshot. */
 void health_add_findings(struct health *health);
-/* Ports whose links are up, and which no SM has made Active. */
-void health_add_unconfigured(struct health *health, const char *master);
 /* Drains, cables that differ from the plan or from the rest, and adapters that were swapped. */
 void health_add_cabling(struct health *health);

@@ -1,6 +1,6 @@
 /* The findings at ports, as problems. Those that a missing node explains become one. */
-#include "fabric/refusals.h"
 #include "smd/control/health.h"
+#include "smd/sweep/bystander.h"
 
 enum { HOSTS_NAMED = 4 };
 
@@ -160,33 +160,38 @@ void health_add_findings(struct health *health)
 }
 
 /* A port that smd holds back because of a refusal has been reported with that. */
-static bool waits_for_an_sm(const struct topology *topology, const struct port *port)
+static bool is_left_waiting(const struct topology *topology, const struct port *port)
 {
-    const struct port *peer = port_peer(topology, port);
-
-    return peer && port->state > PORT_DOWN && port->state < PORT_ACTIVE &&
-           !port_node(topology, port)->refusals && !port_node(topology, peer)->refusals;
+    return port_awaits_sm(port) && !port_node(topology, port)->refusals &&
+           !port_node(topology, port_peer(topology, port))->refusals;
 }
 
-void health_add_unconfigured(struct health *health, const char *master)
+static void add_unconfigured(struct health *health, json_t *status, size_t count,
+                             const char *example, const struct port *at)
 {
-    const struct topology *topology = health->snapshot->topology;
+    health_add(health,
+               (struct problem){SEVERITY_CRITICAL, "unconfigured", "Those links carry no traffic.",
+                                "Have the master sweep, or let another SM take over.", at},
+               "%zu port%s a link that %s has not made Active, such as %s", count,
+               count == 1 ? " has" : "s have",
+               string_at(status, "master") ? string_at(status, "master") : "an SM", example);
+}
+
+void health_add_unconfigured(struct health *health, json_t *status)
+{
+    json_t *seen = json_object_get(status, "unconfigured");
     const struct port *example = NULL;
     size_t count = 0;
 
-    EACH_PORT(port, topology) {
-        if (!waits_for_an_sm(topology, port))
-            continue;
-        count++;
-        if (!example || (port_is_end(port) && !port_is_end(example)))
+    if (seen)
+        add_unconfigured(health, status, (size_t)number_at(seen, "count"), text_at(seen, "example"),
+                         NULL);
+    if (seen || !health->snapshot)
+        return;
+    const struct topology *topology = health->snapshot->topology;
+    EACH_PORT(port, topology)
+        if (is_left_waiting(topology, port) && (!count++ || port_is_end(port)))
             example = port;
-    }
-    if (count)
-        health_add(health,
-                   (struct problem){SEVERITY_CRITICAL, "unconfigured",
-                                    "Those links carry no traffic.",
-                                    "Have the master sweep, or let another SM take over.", example},
-                   "%zu port%s a link that %s has not made Active, such as %s", count,
-                   count == 1 ? " has" : "s have", master[0] ? master : "an SM",
-                   port_label(topology, example).text);
+    if (example)
+        add_unconfigured(health, status, count, port_label(topology, example).text, example);
 }

@@ -117,11 +117,6 @@ static bool member_leads(json_t *status)
 
 static void check_fabric(struct health *health, json_t *status, bool has_broadcast_group)
 {
-    json_t *sweep = json_object_get(status, "sweep");
-
-    /* A sweep that is under way is about to see to them, and one that failed has been reported. */
-    if (!member_leads(status) || !(string_at(sweep, "stage") || string_at(sweep, "problem")))
-        health_add_unconfigured(health, text_at(status, "master"));
     if (member_leads(status) && !has_broadcast_group)
         health_add(
             health,
@@ -138,8 +133,12 @@ static json_t *answer_health(struct question *question)
     struct health health = {question->snapshot, {json_array(), json_array(), json_array()}};
     json_t *problems = json_array(), *counts = json_object();
     json_t *status = json_object_get(question->answers, "status");
+    json_t *sweep = json_object_get(status, "sweep");
 
     check_cluster(&health, status);
+    /* A sweep that is under way is about to see to them, and one that failed has been reported. */
+    if (!member_leads(status) || !(string_at(sweep, "stage") || string_at(sweep, "problem")))
+        health_add_unconfigured(&health, status);
     if (question->snapshot)
         check_fabric(&health, status, question->has_broadcast_group);
     else

@@ -264,6 +264,28 @@ static void an_observer_reports_ports_that_no_sm_has_set_up(void **state)
     assert_contains(answer(third, "health", "{}"), "such as h7[1]");
 }
 
+static bool stays_in_init(const struct port *entry, const struct umad_smp *smp)
+{
+    return is_mute(entry, smp) && smp->method == UMAD_METHOD_SET &&
+           be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO;
+}
+
+static void a_standby_reports_ports_that_a_foreign_master_leaves_inactive(void **state)
+{
+    site_kill(second);
+    third = world_add_site(world, "h9", 1);
+    site_set(third, "cluster", "another");
+    site_start(third);
+    world_run(world, 100000);
+    assert_contains(problems(third), "critical foreign-sm");
+    assert_null(strstr(problems(third), "unconfigured"));
+    mute = test_node(hardware->fabric, "h7");
+    hardware->refuses = stays_in_init;
+    plug(port("leaf2", 2), port("h7", 1));
+    world_run(world, 70000);
+    assert_contains(answer(third, "health", "{}"), "has not made Active, such as h7[1]");
+}
+
 #define SPARES_TEST(name) cmocka_unit_test_setup_teardown(name, set_up_spares, tear_down)
 
 int main(void)
@@ -278,6 +300,7 @@ int main(void)
         SPARES_TEST(a_dead_switch_is_one_problem_with_the_hosts_that_it_cuts_off),
         SPARES_TEST(a_silent_node_is_listed_once),
         SPARES_TEST(a_fabric_without_a_broadcast_group_is_not_well),
+        SPARES_TEST(a_standby_reports_ports_that_a_foreign_master_leaves_inactive),
         SPARES_TEST(an_observer_reports_ports_that_no_sm_has_set_up),
     };
 
