@@ -14,8 +14,13 @@ test-unit: $(UNIT_TESTS)
 	    [ -z "$$failed" ] || { echo "These failed:$$failed"; exit 1; }
 
 # ONLY=test_failover, or ONLY=test_failover.Handover, runs a part.
-test-e2e: all $(BUILD)/tests/count_smps.so
+test-e2e: all $(BUILD)/tests/count_smps.so build/axe-core/axe.min.js
 	SMD_BUILD=$(BUILD) python3 -B tests/e2e/run.py $(ONLY)
+
+# The page's tests check it with axe-core, which Debian does not have.
+build/axe-core/axe.min.js:
+	@mkdir -p $(@D)
+	cd $(@D) && tar -xmf "$$(npm pack --silent axe-core@4.10.3)" --strip-components=1 package/$(@F)
 
 # It is preloaded into other builds' programs too, so it has no sanitizer.
 $(BUILD)/tests/count_smps.so: tests/e2e/count_smps.c

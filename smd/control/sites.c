@@ -1,6 +1,8 @@
 #include "smd/control/sites.h"
 
+#include "base/framing.h"
 #include "proto/telemetry.pb-c.h"
+#include "smd/state/records.h"
 #include "sync/peers.h"
 
 enum { TELL_MS = 1000 };
@@ -23,7 +25,22 @@ static void remember(struct sites *sites, uint64_t guid, const char *url)
 
 static void on_note(void *context, uint64_t from, const ProtobufCMessage *body)
 {
-    remember(context, from, ((const Smd__SiteNote *)body)->url);
+    struct sites *sites = context;
+
+    remember(sites, from, ((const Smd__SiteNote *)body)->url);
+    record_put(sites->replica, record_key(RECORD_SITE, from), body);
+}
+
+/* A page may outlive the member that served it, which then cannot say its site again. */
+static void recall(void *context, const char *key, const void *member)
+{
+    struct sites *sites = context;
+    uint64_t guid = record_key_guid(key);
+    Smd__SiteNote *note = record_read(sites->replica, record_key(RECORD_SITE, guid));
+
+    if (note)
+        remember(sites, guid, note->url);
+    message_free(note);
 }
 
 /* Notes are not retried, and a peer may have restarted, so it is told again and again. */
@@ -68,6 +85,7 @@ struct sites *sites_new(struct loop *loop, struct replica *replica, uint64_t own
     *sites = (struct sites){replica, own_guid, json_object()};
     timer_init(&sites->tell, loop, tell, sites);
     replica_on_note(replica, "site", &smd__site_note__descriptor, on_note, sites);
+    record_each(replica, RECORD_MEMBER, recall, sites);
     return sites;
 }
 

@@ -12,6 +12,15 @@
     X(main, js, SCRIPT)                                                                            \
     X(api, js, SCRIPT)                                                                             \
     X(address, js, SCRIPT)                                                                         \
+    X(change, js, SCRIPT)                                                                          \
+    X(charts, js, SCRIPT)                                                                          \
+    X(drains, js, SCRIPT)                                                                          \
+    X(events, js, SCRIPT)                                                                          \
+    X(jobs, js, SCRIPT)                                                                            \
+    X(links, js, SCRIPT)                                                                           \
+    X(session, js, SCRIPT)                                                                         \
+    X(verdict, js, SCRIPT)                                                                         \
+    X(views, js, SCRIPT)                                                                           \
     X(dom, js, SCRIPT)                                                                             \
     X(fabric, js, SCRIPT)                                                                          \
     X(layout, js, SCRIPT)                                                                          \

@@ -1,18 +1,22 @@
 """Headless Chromium, through chromedriver."""
 import base64
 import os
-import shutil
+import shlex
 import signal
 from pathlib import Path
 
-from lab import wait_for
+from lab import ROOT, wait_for
 from web import Client
 
-ENTER = "\ue007"
+ENTER, TAB = "\ue007", "\ue004"
 
 
 class Browser:
-    def __init__(self, lab, *flags):
+    def __init__(self, lab, *flags, prefix=()):
+        """Chromium runs under the command `prefix`. Its home is the lab's folder."""
+        chromium = lab.folder / "chromium"
+        chromium.write_text(f'#!/bin/sh\nexec {shlex.join([*prefix, "chromium"])} "$@"\n')
+        chromium.chmod(0o755)
         self.driver = Client(lab.address("chromedriver"))
         log = lab.folder / "chromedriver.log"
         self.process = lab.spawn(
@@ -23,10 +27,10 @@ class Browser:
         self.session = "/session"
         self.session += "/" + self.send("", capabilities={"alwaysMatch": {
             "goog:loggingPrefs": {"browser": "ALL"},
-            "goog:chromeOptions": {"binary": shutil.which("chromium"), "args": [
+            "goog:chromeOptions": {"binary": str(chromium), "args": [
                 "--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
                 "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                "--window-size=1500,1000", *flags]}}})["sessionId"]
+                "--remote-debugging-pipe", "--window-size=1500,1000", *flags]}}})["sessionId"]
 
     def close(self):
         try:
@@ -64,6 +68,48 @@ class Browser:
 
     def type(self, selector, text):
         self.act(selector, "value", text=text)
+
+    def has(self, selector):
+        """Whether such an element is on show."""
+        return self.evaluate("return [...document.querySelectorAll(arguments[0])]"
+                             ".some(found => found.checkVisibility())", selector)
+
+    def choose(self, selector, value):
+        """Sets a field for which the browser has a picker of its own."""
+        wait_for(f"{selector} to take {value}", lambda: self.evaluate("""
+            const field = document.querySelector(arguments[0]);
+            if (!field) return false;
+            field.value = arguments[1];
+            return field.value && field.dispatchEvent(new Event("change"));""", selector, value))
+
+    def press(self, key):
+        self.send("/actions", actions=[{"type": "key", "id": "keyboard", "actions": [
+            {"type": kind, "value": key} for kind in ("keyDown", "keyUp")]}])
+
+    def sign_in(self, user):
+        if not self.has("#login[open]"):
+            self.click("#open-login")
+        self.act("#user", "clear")
+        self.type("#user", user[0])
+        self.type("#password", user[1] + ENTER)
+
+    def devtools(self, command, **parameters):
+        return self.send("/goog/cdp/execute", cmd=command, params=parameters)
+
+    def emulate(self, width, height, scheme="light"):
+        self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                      deviceScaleFactor=1, mobile=False)
+        self.devtools("Emulation.setEmulatedMedia",
+                      features=[{"name": "prefers-color-scheme", "value": scheme}])
+
+    def barriers(self):
+        """What axe-core finds serious or critical in the page as it is."""
+        if not self.evaluate("return Boolean(window.axe)"):
+            self.evaluate((ROOT / "build/axe-core/axe.min.js").read_text())
+        return self.evaluate("""
+            return axe.run({resultTypes: ["violations"]}).then(({violations}) => violations
+              .filter(({impact}) => ["serious", "critical"].includes(impact))
+              .map(({id, nodes}) => `${id}: ${nodes[0].target}: ${nodes[0].failureSummary}`));""")
 
     def pixels(self, colour):
         """How many of the map's pixels have the colour of that CSS variable."""

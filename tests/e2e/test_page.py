@@ -1,7 +1,7 @@
 import nets
 from browser import ENTER, Browser
 from lab import wait_for
-from web import ADMIN, HOSTILE, WebTest, set_counter, with_description
+from web import HOSTILE, WebTest, set_counter, with_description
 
 
 class Page(WebTest):
@@ -18,7 +18,6 @@ class Page(WebTest):
 
     def test_it_shows_a_link_failure_and_outlives_the_master_that_served_it(self):
         browser = self.open_page()
-        browser.evaluate("window.sameLoad = true")
         browser.sees("#members .master", "h0")
         wait_for("the map", lambda: browser.pixels("--switch"))
         self.assertEqual(browser.pixels("--critical"), 0)
@@ -34,14 +33,11 @@ class Page(WebTest):
         browser.sees("#events", "h7 is master: h0 died")
         self.lab.console('ReLink "leaf1"[3]')
         wait_for("the red to go", lambda: not browser.pixels("--critical"))
-        self.assertTrue(browser.evaluate("return window.sameLoad"))
-        fetched = browser.evaluate("return performance.getEntriesByType('resource')"
-                                   ".map(entry => new URL(entry.name).origin)")
-        self.assertEqual(set(fetched), {member.web.url for member in self.members})
+        wait_for("the move", lambda: browser.evaluate("return origin") == self.members[1].web.url)
 
-    def test_an_operator_searches_traces_and_changes(self):
+    def test_an_operator_searches_and_traces(self):
         browser = self.open_page(with_description(nets.fat_tree(), "h3", HOSTILE))
-        master, standby = self.members
+        master = self.members[0]
         wait_for("a reading", lambda: master.status()["counters"]["rounds"])
         set_counter(self.lab, "h3[1]", "SymbolErrorCounter", 4321)
         browser.type("#search", "onerror\ue015" + ENTER)
@@ -57,17 +53,3 @@ class Page(WebTest):
         lit = browser.pixels("--accent")
         browser.click("#partitions li:last-child button")
         wait_for("its member to light up", lambda: browser.pixels("--accent") > lit)
-
-        browser.click(".hand-over")
-        browser.sees("#confirm[open]", "Make h7 the master?")
-        browser.click("#confirm [value=no]")
-        browser.type("#chain", "updn" + ENTER)
-        browser.click("#agree")
-        browser.type("#user", ADMIN[0])
-        browser.type("#password", ADMIN[1] + ENTER)
-        browser.sees("#engine", "updn")
-        self.assertEqual(master.status()["master"], "h0")
-        browser.click(".hand-over")
-        browser.click("#agree")
-        standby.wait(standbys=1)
-        browser.sees("#members .master", "h7")

@@ -14,7 +14,8 @@ export function addressWith(changes) {
 
 function tellListeners() {
   for (const listener of listeners) {
-    const now = readAddress(), values = JSON.stringify(listener.names.map(name => now[name]));
+    const now = readAddress();
+    const values = JSON.stringify(listener.names ? listener.names.map(name => now[name]) : now);
     if (values === listener.values) continue;
     listener.values = values;
     listener.follow(now);
@@ -30,6 +31,7 @@ export function setAddress(changes, {replace = false} = {}) {
 }
 
 // Calls `follow` with the address once the modules have loaded, and when one of `names` changes.
+// Null stands for every name.
 export function followAddress(names, follow) {
   listeners.push({names, follow, values: null});
   queueMicrotask(tellListeners);
