@@ -99,6 +99,8 @@ static void a_drain_keeps_its_story_through_a_failover_and_can_be_repeated(void 
     assert_null(strstr(answer(second, "drains", "{}"), "\"author\":\"\""));
     assert_contains(answer(second, "undrain", "{\"target\": \"spine1\"}"), "\"changed\":true");
     assert_contains(answer(second, "undrain", "{\"target\": \"spine1\"}"), "\"changed\":false");
+    assert_contains(answer(second, "port", "{\"action\": \"release\", \"target\": \"leaf0[5]\"}"),
+                    "\"changed\":false");
     expect(second, "undrain", "{\"target\": \"spine9\"}", "spine9");
 }
 

@@ -75,6 +75,8 @@ class Answers(Site):
 
     def test_every_status_field_and_metric_is_still_there(self):
         released = self.collect(RELEASE, RELEASE)
+        # The release fails when a link is in no quarantine. A change can now be repeated.
+        released[next(asked for asked in released if "port release" in asked)].remove("status 1")
         for daemon, smctl in [(CURRENT, CURRENT), (CURRENT, RELEASE), (RELEASE, CURRENT)]:
             with self.subTest(daemon=daemon, smctl=smctl):
                 now = self.collect(daemon, smctl)
