@@ -17,6 +17,8 @@ enum direction { NOWHERE, UP, DOWN };
 /* Until groups are numbered, `group_of` holds this for a LID that is to have one. */
 enum { SOME_GROUP = 1 };
 
+enum { SWITCHES_AHEAD = 4 };
+
 /* A switch proves its groups with two blocks of them. GroupCap has twelve bits. */
 enum { FEWEST_GROUPS = 2 * AR_GROUPS_PER_BLOCK, ASSUMED_GROUPS = 4094 };
 
@@ -81,6 +83,23 @@ static void plan_switch(const struct planner *work, const struct next_hops *next
     }
 }
 
+/* Each switch's entries miss the cache. GCC would drop a call that does nothing but prefetch. */
+__attribute__((always_inline)) static inline void prefetch_switch(const struct planner *work, size_t leaf, uint16_t at)
+{
+    const uint16_t *group_of = work->routes->switches[at].group_of;
+    size_t count;
+    const uint16_t *lids = lids_of(work, leaf, &count);
+
+    __builtin_prefetch(wanted_at(work, at, leaf));
+    for (size_t end = 0; end < 2; end++) {
+        unsigned lid = lids[end * (count - 1)];
+
+        __builtin_prefetch(&work->routes->tables[at]->bytes[lid]);
+        if (group_of)
+            __builtin_prefetch(&group_of[lid]);
+    }
+}
+
 static void plan_leaf(void *context, unsigned worker, size_t leaf)
 {
     struct planner *work = context;
@@ -89,8 +108,11 @@ static void plan_leaf(void *context, unsigned worker, size_t leaf)
     if (!next_hops->oriented)
         next_hops_init(next_hops, &work->oriented);
     next_hops_measure(next_hops, work->leaves.items[leaf]);
-    for (size_t i = next_hops->reached; --i;)
+    for (size_t i = next_hops->reached; --i;) {
+        if (i > SWITCHES_AHEAD)
+            prefetch_switch(work, leaf, next_hops->outwards[i - SWITCHES_AHEAD]);
         plan_switch(work, next_hops, leaf, next_hops->outwards[i]);
+    }
 }
 
 /* One switch's groups, as they are being numbered. */

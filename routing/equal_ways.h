@@ -12,7 +12,7 @@ struct equal_ways {
     const uint32_t *rank;       /* borrowed; as in next_hops.h */
     struct blob *const *tables; /* borrowed; every route in them must arrive */
     const struct destination *destination;
-    struct known_route *known; /* by switch */
+    struct known_route *known;
 };
 
 /* Its owner frees `known`, and sets `destination` before each series of calls. */

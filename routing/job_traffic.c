@@ -6,6 +6,7 @@
 #include "fabric/directed.h"
 
 enum { LINE_RATE_TIME = 256 };
+enum { LANES = 8, FLOWS_EACH_CACHE_LINE = 32, LINKS_AHEAD = 6 };
 
 /* The steps of a large job's all-to-all differ little in time, so a few stand for them all. */
 enum { MANY_STEPS = 500, STEPS_FOR_MANY = 16 };
@@ -69,11 +70,21 @@ static struct link_traffic *link_at(struct traffic *traffic, uint32_t exit)
     return traffic->links[exit];
 }
 
+/* All ones if that trial is in the set. With it a loop over LANES trials needs no branch, and the
+ * compiler takes them all at once. */
+static inline uint16_t lane_mask(uint64_t trials, size_t lane)
+{
+    static const uint16_t bits[LANES] = {1, 2, 4, 8, 16, 32, 64, 128};
+
+    return (uint16_t)-((uint16_t)((uint16_t)trials & bits[lane]) == bits[lane]);
+}
+
 static void add_flows(struct link_traffic *link, enum collective collective, uint64_t trials,
                       int each)
 {
-    EACH_TRIAL(trial, trials)
-    link->flows[collective][trial] += each;
+    for (uint16_t *flows = link->flows[collective]; trials; flows += LANES, trials >>= LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            flows[lane] += (uint16_t)each & lane_mask(trials, lane);
 }
 
 static void mark_stale(struct traffic *traffic, const struct link_traffic *link)
@@ -169,7 +180,8 @@ void traffic_retrace(struct traffic *traffic, int each)
     }
     EACH(use, job->uses) {
         traffic->place[use->exit] = 0;
-        mark_stale(traffic, traffic->links[use->exit]);
+        if (each)
+            mark_stale(traffic, traffic->links[use->exit]);
     }
 }
 
@@ -208,18 +220,54 @@ static uint32_t time_each_flow(const struct traffic *traffic, const struct job_t
                          UINT16_MAX);
 }
 
+static void note_most(uint16_t *restrict most, const uint16_t *restrict flows, uint64_t trials)
+{
+    for (size_t first = 0; first < TRIALS; first += LANES, trials >>= LANES)
+        for (size_t lane = 0; lane < LANES; lane++) {
+            uint16_t met = flows[first + lane] & lane_mask(trials, lane);
+
+            most[first + lane] = MAX(most[first + lane], met);
+        }
+}
+
+static inline void prefetch_flows(const struct link_traffic *link)
+{
+    for (size_t trial = 0; trial < TRIALS; trial += FLOWS_EACH_CACHE_LINE) {
+        __builtin_prefetch(&link->flows[COLLECTIVE_ALL_TO_ALL][trial]);
+        __builtin_prefetch(&link->flows[COLLECTIVE_BUTTERFLY][trial]);
+    }
+}
+
+/* Takes the uses from `first` on that have its speed, and returns the one after them. */
+static const struct link_use *measure_one_speed(const struct traffic *traffic,
+                                                struct job_traffic *job,
+                                                const struct link_use *first)
+{
+    const struct link_use *use = first, *end = job->uses.items + job->uses.count;
+    const uint32_t *mbps = traffic->graph->mbps;
+    uint32_t each = time_each_flow(traffic, job, first->exit);
+    uint16_t most[COLLECTIVES][TRIALS] = {0};
+
+    for (; use < end && mbps[use->exit] == mbps[first->exit]; use++) {
+        if (end - use > LINKS_AHEAD)
+            prefetch_flows(traffic->links[use[LINKS_AHEAD].exit]);
+        EACH_COLLECTIVE(collective)
+            if (use->trials[collective])
+                note_most(most[collective], traffic->links[use->exit]->flows[collective],
+                          use->trials[collective]);
+    }
+    EACH_COLLECTIVE(collective)
+        for (unsigned trial = 0; trial < collective_trials(collective); trial++)
+            job->time[collective][trial] =
+                MAX(job->time[collective][trial], each * most[collective][trial]);
+    return use;
+}
+
 static void measure(const struct traffic *traffic, struct job_traffic *job)
 {
     memset(job->time, 0, sizeof(job->time));
-    EACH(use, job->uses) {
-        const struct link_traffic *link = traffic->links[use->exit];
-        uint32_t each = time_each_flow(traffic, job, use->exit);
-
-        EACH_COLLECTIVE(collective)
-        EACH_TRIAL(trial, use->trials[collective])
-        job->time[collective][trial] =
-            MAX(job->time[collective][trial], each * link->flows[collective][trial]);
-    }
+    for (size_t done = 0; done < job->uses.count;)
+        done = (size_t)(measure_one_speed(traffic, job, job->uses.items + done) - job->uses.items);
     EACH_COLLECTIVE(collective)
     {
         job->total[collective] = 0;
@@ -339,6 +387,23 @@ static bool delay_users(struct traffic *traffic, uint32_t exit, const struct tra
     return true;
 }
 
+/* A user gains from a flow that leaves only in a trial in which this link holds it back. */
+static void relieve_users(struct traffic *traffic, uint32_t exit, const struct traffic_move *move)
+{
+    const struct link_traffic *link = link_at(traffic, exit);
+
+    EACH(user, link->users) {
+        struct job_traffic *job = &traffic->jobs.items[user->job];
+
+        if (job->is_stale)
+            continue;
+        uint32_t each = time_each_flow(traffic, job, exit);
+        EACH_COLLECTIVE(collective)
+            EACH_TRIAL(trial, user->trials[collective] & move->trials[collective])
+                job->is_stale |= each * link->flows[collective][trial] >= job->time[collective][trial];
+    }
+}
+
 bool traffic_move(struct traffic *traffic, const struct traffic_move *move)
 {
     delays made = {0};
@@ -359,7 +424,7 @@ bool traffic_move(struct traffic *traffic, const struct traffic_move *move)
 
         if (move->from[hop] == move->to[hop])
             continue;
-        mark_stale(traffic, from);
+        relieve_users(traffic, move->from[hop], move);
         EACH_COLLECTIVE(collective)
         {
             add_flows(from, collective, move->trials[collective], -1);
