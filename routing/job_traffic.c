@@ -93,6 +93,36 @@ static void mark_stale(struct traffic *traffic, const struct link_traffic *link)
         traffic->jobs.items[user->job].is_stale = true;
 }
 
+static uint32_t time_each_flow(const struct traffic *traffic, const struct job_traffic *job,
+                               uint32_t exit)
+{
+    return (uint32_t)MIN((uint64_t)LINE_RATE_TIME * job->mbps / traffic->graph->mbps[exit],
+                         UINT16_MAX);
+}
+
+/* More flows can only raise a time, so the users' other links need not be looked at. */
+static void slow_users(struct traffic *traffic, const struct link_use *added)
+{
+    const struct link_traffic *link = traffic->links[added->exit];
+
+    EACH(user, link->users) {
+        struct job_traffic *job = &traffic->jobs.items[user->job];
+
+        if (job->is_stale)
+            continue;
+        uint32_t each = time_each_flow(traffic, job, added->exit);
+        EACH_COLLECTIVE(collective)
+        EACH_TRIAL(trial, user->trials[collective] & added->trials[collective])
+        {
+            uint32_t *time = &job->time[collective][trial];
+            uint32_t slowed = MAX(*time, each * link->flows[collective][trial]);
+
+            job->total[collective] += slowed - *time;
+            *time = slowed;
+        }
+    }
+}
+
 /* The trials share the steps out evenly, in an order that is the job's own. */
 static void draw_steps(struct job_traffic *job, uint64_t id)
 {
@@ -180,7 +210,9 @@ void traffic_retrace(struct traffic *traffic, int each)
     }
     EACH(use, job->uses) {
         traffic->place[use->exit] = 0;
-        if (each)
+        if (each > 0)
+            slow_users(traffic, use);
+        else if (each < 0)
             mark_stale(traffic, traffic->links[use->exit]);
     }
 }
@@ -211,13 +243,6 @@ void traffic_protect(struct traffic *traffic)
     job->is_protected = job->is_stale = true;
     EACH(use, job->uses)
         PUSH(traffic->links[use->exit]->users, *use);
-}
-
-static uint32_t time_each_flow(const struct traffic *traffic, const struct job_traffic *job,
-                               uint32_t exit)
-{
-    return (uint32_t)MIN((uint64_t)LINE_RATE_TIME * job->mbps / traffic->graph->mbps[exit],
-                         UINT16_MAX);
 }
 
 static void note_most(uint16_t *restrict most, const uint16_t *restrict flows, uint64_t trials)
