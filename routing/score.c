@@ -103,6 +103,9 @@ static double sample_pairing(struct sampler *work)
         arrives[i] = work->groups
                          ? spread_flow(work, work->sources.items[i]->home, work->targets.items[i])
                          : send_flow(work, work->sources.items[i]->home, work->targets.items[i]);
+    double *mbps_each = work->flows;
+    for (size_t exit = 0; exit < graph->exits; exit++)
+        mbps_each[exit] = work->flows[exit] ? graph->mbps[exit] / work->flows[exit] : 0;
     const uint32_t *exit = work->exits.items;
     for (size_t i = 0; i < work->sources.count; i++, exit++) {
         double most =
@@ -110,7 +113,7 @@ static double sample_pairing(struct sampler *work)
         double got = most;
 
         for (; *exit != NONE; exit++)
-            got = MIN(got, (double)graph->mbps[*exit] / work->flows[*exit]);
+            got = MIN(got, mbps_each[*exit]);
         sum += arrives[i] ? got / most : 0;
     }
     free(arrives);
