@@ -30,23 +30,23 @@ struct topology *topology_copy(const struct topology *topology)
     return copy;
 }
 
-static void release(struct topology *topology)
+static void release_node(const struct node *node)
 {
-    EACH_NODE(node, topology) {
-        blob_unref(node->lft);
-        blob_unref(node->blocks);
-        blob_unref(node->refusals);
-    }
-    free(topology->nodes.items);
-    free(topology->ports.items);
-    guid_map_clear(&topology->node_by_guid);
-    guid_map_clear(&topology->port_by_guid);
+    blob_unref(node->lft);
+    blob_unref(node->blocks);
+    blob_unref(node->refusals);
 }
 
 void topology_free(struct topology *topology)
 {
-    if (topology)
-        release(topology);
+    if (!topology)
+        return;
+    EACH_NODE(node, topology)
+        release_node(node);
+    free(topology->nodes.items);
+    free(topology->ports.items);
+    guid_map_clear(&topology->node_by_guid);
+    guid_map_clear(&topology->port_by_guid);
     free(topology);
 }
 
@@ -122,53 +122,79 @@ static int by_guid(const void *a, const void *b)
     return COMPARE((*(const struct node *const *)a)->guid, (*(const struct node *const *)b)->guid);
 }
 
-/* Copies a node's reachable ports, and notes in `moved` where each went. */
-static void move_node(struct topology *to, const struct topology *from, const struct node *node,
-                      const bool *reached, uint32_t *moved)
+/* Keeps the nodes that were reached, in order of GUID, and notes in `moved` where each port is to
+ * go: those of the other nodes last. Returns how many ports are kept. */
+static uint32_t sort_nodes(struct topology *topology, const bool *reached, uint32_t *moved)
 {
-    uint32_t index = topology_add_node(to, node->guid, node->type, node->last_port);
-    struct node *copy = &to->nodes.items[index];
-    uint32_t first_port = copy->first_port;
+    VECTOR(const struct node *) kept = {0};
+    uint32_t front = 0, back = (uint32_t)topology->ports.count;
 
-    *copy = *node;
-    copy->first_port = first_port;
-    blob_ref(copy->lft);
-    blob_ref(copy->blocks);
-    blob_ref(copy->refusals);
-    EACH_PORT_OF(port, from, node) {
-        struct port *target = node_port(to, copy, port->number);
-
-        if (!reached[port_index(from, port)])
+    EACH_NODE(node, topology) {
+        if (memchr(&reached[node->first_port], true, node->last_port + 1U)) {
+            PUSH(kept, node);
             continue;
-        moved[port_index(from, port)] = port_index(to, target);
-        *target = *port;
-        target->node = index;
-        topology_name_port(to, target, port->guid);
-        target->mbps = port_lanes(port) * port_speed(from, port)->mbps;
+        }
+        for (unsigned number = 0; number <= node->last_port; number++)
+            moved[node->first_port + number] = --back;
+        release_node(node);
     }
+    SORT(kept, by_guid);
+    struct node *sorted = NEW_ARRAY(struct node, kept.count);
+    for (uint32_t index = 0; index < kept.count; index++) {
+        sorted[index] = *kept.items[index];
+        sorted[index].first_port = front;
+        EACH_PORT_OF(port, topology, kept.items[index]) {
+            moved[port_index(topology, port)] = front++;
+            port->node = index;
+        }
+    }
+    free(topology->nodes.items);
+    topology->nodes.items = sorted;
+    topology->nodes.count = topology->nodes.capacity = kept.count;
+    free(kept.items);
+    return front;
+}
+
+/* In place, since a second array of ports would be the peak of a master's memory. */
+static void move_ports(struct topology *topology, uint32_t *moved)
+{
+    struct port *ports = topology->ports.items;
+
+    EACH_PORT(port, topology)
+        if (port->peer != NONE)
+            port->peer = moved[port->peer];
+    for (uint32_t at = 0; at < topology->ports.count; at++)
+        for (uint32_t to; (to = moved[at]) != at;) {
+            struct port displaced = ports[to];
+
+            ports[to] = ports[at];
+            ports[at] = displaced;
+            moved[at] = moved[to];
+            moved[to] = to;
+        }
 }
 
 void topology_finish(struct topology *topology, uint64_t origin_guid)
 {
     bool *reached = find_reachable(topology, origin_guid);
     uint32_t *moved = NEW_ARRAY(uint32_t, topology->ports.count);
-    VECTOR(const struct node *) kept = {0};
-    struct topology sorted = {0};
 
+    EACH_PORT(port, topology)
+        if (reached[port_index(topology, port)])
+            port->mbps = port_lanes(port) * port_speed(topology, port)->mbps;
+    EACH_PORT(port, topology)
+        if (!reached[port_index(topology, port)])
+            *port = (struct port){.node = port->node, .peer = NONE, .number = port->number};
+    guid_map_clear(&topology->node_by_guid);
+    guid_map_clear(&topology->port_by_guid);
+    uint32_t kept = sort_nodes(topology, reached, moved);
+    move_ports(topology, moved);
+    topology->ports.items = xrealloc(topology->ports.items, kept, sizeof(struct port));
+    topology->ports.count = topology->ports.capacity = kept;
     EACH_NODE(node, topology)
-        if (memchr(&reached[node->first_port], true, node->last_port + 1U))
-            PUSH(kept, node);
-    SORT(kept, by_guid);
-    sorted.ports.capacity = topology->ports.count;
-    sorted.ports.items = xrealloc(NULL, sorted.ports.capacity, sizeof(struct port));
-    EACH(node, kept)
-        move_node(&sorted, topology, *node, reached, moved);
-    EACH_PORT(port, &sorted)
-        if (port->peer != NONE)
-            port->peer = moved[port->peer];
-    release(topology);
-    *topology = sorted;
-    free(kept.items);
+        guid_map_put(&topology->node_by_guid, node->guid, node_index(topology, node));
+    EACH_PORT(port, topology)
+        topology_name_port(topology, port, port->guid);
     free(moved);
     free(reached);
 }

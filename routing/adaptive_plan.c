@@ -84,7 +84,8 @@ static void plan_switch(const struct planner *work, const struct next_hops *next
 }
 
 /* Each switch's entries miss the cache. GCC would drop a call that does nothing but prefetch. */
-__attribute__((always_inline)) static inline void prefetch_switch(const struct planner *work, size_t leaf, uint16_t at)
+__attribute__((always_inline)) static inline void prefetch_switch(const struct planner *work,
+                                                                  size_t leaf, uint16_t at)
 {
     const uint16_t *group_of = work->routes->switches[at].group_of;
     size_t count;

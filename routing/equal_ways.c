@@ -12,8 +12,9 @@ struct known_route {
 struct equal_ways equal_ways_new(const struct graph *graph, const uint32_t *rank,
                                  struct blob *const *tables)
 {
-    return (struct equal_ways){graph, rank, tables,
-                               .known = NEW_ARRAY(struct known_route, LIDS_KNOWN * graph->switches.count)};
+    return (struct equal_ways){
+        graph, rank, tables,
+        .known = NEW_ARRAY(struct known_route, LIDS_KNOWN * graph->switches.count)};
 }
 
 /* By switch. */

@@ -76,7 +76,7 @@ static inline uint16_t lane_mask(uint64_t trials, size_t lane)
 {
     static const uint16_t bits[LANES] = {1, 2, 4, 8, 16, 32, 64, 128};
 
-    return (uint16_t)-((uint16_t)((uint16_t)trials & bits[lane]) == bits[lane]);
+    return (uint16_t) - ((uint16_t)((uint16_t)trials & bits[lane]) == bits[lane]);
 }
 
 static void add_flows(struct link_traffic *link, enum collective collective, uint64_t trials,
@@ -277,14 +277,14 @@ static const struct link_use *measure_one_speed(const struct traffic *traffic,
         if (end - use > LINKS_AHEAD)
             prefetch_flows(traffic->links[use[LINKS_AHEAD].exit]);
         EACH_COLLECTIVE(collective)
-            if (use->trials[collective])
-                note_most(most[collective], traffic->links[use->exit]->flows[collective],
-                          use->trials[collective]);
+        if (use->trials[collective])
+            note_most(most[collective], traffic->links[use->exit]->flows[collective],
+                      use->trials[collective]);
     }
     EACH_COLLECTIVE(collective)
-        for (unsigned trial = 0; trial < collective_trials(collective); trial++)
-            job->time[collective][trial] =
-                MAX(job->time[collective][trial], each * most[collective][trial]);
+    for (unsigned trial = 0; trial < collective_trials(collective); trial++)
+        job->time[collective][trial] =
+            MAX(job->time[collective][trial], each * most[collective][trial]);
     return use;
 }
 
@@ -424,8 +424,8 @@ static void relieve_users(struct traffic *traffic, uint32_t exit, const struct t
             continue;
         uint32_t each = time_each_flow(traffic, job, exit);
         EACH_COLLECTIVE(collective)
-            EACH_TRIAL(trial, user->trials[collective] & move->trials[collective])
-                job->is_stale |= each * link->flows[collective][trial] >= job->time[collective][trial];
+        EACH_TRIAL(trial, user->trials[collective] & move->trials[collective])
+        job->is_stale |= each * link->flows[collective][trial] >= job->time[collective][trial];
     }
 }
 

@@ -34,22 +34,37 @@ void pass_await_standbys(struct pass *pass)
     replica_barrier(pass->parts->replica, MIRRORED, on_barrier, pass);
 }
 
-static void publish(struct pass *pass)
+/* Takes over the topology. The caller owns the result. */
+static struct subnet *make_subnet(struct pass *pass, struct topology *topology)
 {
-    struct subnet *subnet = subnet_new(topology_copy(pass->topology), &pass->routing.memo);
+    struct subnet *subnet = subnet_new(topology, &pass->routing.memo);
 
     subnet->sm_guid = pass->own->guid;
     subnet->prefix = pass->policy->subnet_prefix;
     subnet->timeout = (uint8_t)pass->settings.subnet_timeout;
     unicast_remember(pass);
-    state_publish(pass->parts->state, subnet);
+    return subnet;
 }
 
 /* A host asks SA as soon as its port is Active or is told to reregister. */
 static void publish_for_new_ports(struct pass *pass)
 {
     if (ports_have_work(pass) || vports_are_rising(pass))
-        publish(pass);
+        state_publish(pass->parts->state, make_subnet(pass, topology_copy(pass->topology)));
+}
+
+/* The sweeper's copy is made only once the last subnet has gone, so that there are never three. */
+static void publish_at_the_end(struct pass *pass)
+{
+    struct subnet *subnet = make_subnet(pass, pass->topology);
+
+    subnet_ref(subnet);
+    state_publish(pass->parts->state, subnet);
+    subnet_unref(pass->before);
+    pass->before = NULL;
+    pass->own = NULL;
+    pass->topology = topology_copy(subnet->topology);
+    subnet_unref(subnet);
 }
 
 static void publish_result(struct pass *pass)
@@ -60,7 +75,7 @@ static void publish_result(struct pass *pass)
     memory->planned_policy = is_complete ? pass->policy->serial + 1 : 0;
     memcpy(&memory->planned_settings, &pass->settings, sizeof(pass->settings));
     memory->multicast_revision = is_complete ? multicast_revision(pass) : 0;
-    publish(pass);
+    publish_at_the_end(pass);
     doubts_withdraw_all(pass->parts->replica);
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "fabric/adaptive.h"
 #include "smd/state/records.h"
 #include "smd/state/stream_version.h"
 
@@ -214,14 +215,51 @@ static void on_sample_record(void *context, const char *key, const struct blob *
     timer_start(&recorder->arrival, 0);
 }
 
+static bool routes_alike(const struct node *a, const struct node *b)
+{
+    return !node_is_switch(a) ||
+           (blob_equal(a->lft, b->lft) &&
+            (blob_equal(a->blocks, b->blocks) || (!node_is_adaptive(a) && !node_is_adaptive(b))));
+}
+
+static bool same_links_and_routes(const struct topology *a, const struct topology *b)
+{
+    if (!topology_same_cabling(a, b))
+        return false;
+    EACH_NODE(node, a)
+        if (!routes_alike(node, &b->nodes.items[node_index(a, node)]))
+            return false;
+    EACH_PORT(port, a) {
+        const struct port *other = &b->ports.items[port_index(a, port)];
+
+        if (port->lid != other->lid || port->mbps != other->mbps ||
+            (port->flags ^ other->flags) & PORT_AVOIDED)
+            return false;
+    }
+    return true;
+}
+
+/* A subnet is large, so the start keeps an old one only if a sample could tell them apart. */
+static void let_start_follow(struct snapshot *start, const struct subnet *before,
+                             const struct subnet *after)
+{
+    if (start->subnet != before || !same_links_and_routes(before->topology, after->topology))
+        return;
+    start->subnet = subnet_ref(after);
+    start->topology = after->topology;
+    subnet_unref(before);
+}
+
 /* Routes leave a link that is lost or drained, so only those from before say who was on it. */
 static void on_subnet(void *context, const struct subnet *before, const struct subnet *after)
 {
     struct recorder *recorder = context;
 
-    if (!before || !after || !recorder->start ||
-        (after->census.links >= before->census.links &&
-         !(after->port_flags & ~before->port_flags & PORT_AVOIDED)))
+    if (!before || !after || !recorder->start)
+        return;
+    let_start_follow(recorder->start, before, after);
+    if (after->census.links >= before->census.links &&
+        !(after->port_flags & ~before->port_flags & PORT_AVOIDED))
         return;
     if (recorder->loss_count == LOSSES_KEPT)
         subnet_unref(recorder->losses[--recorder->loss_count].subnet);
