@@ -46,8 +46,8 @@ async function drain(target, name) {
       element("label", "Reason", element("input", {id: "reason"}))],
     verb: force ? "Drain anyway" : "Drain", command: "drain",
     args: () => ({target, force, reason: byId("reason").value.trim() || undefined}),
-    effect: async answer => (Boolean(answer) || await drainCount() > before)
-      && ["ok", `${name} is drained.`],
+    effect: async answer => answer ? ["ok", `${name} is drained.`] : await drainCount() > before
+      && ["warning", `The drain has begun. Drain ${name} again to learn when to unplug it.`],
   });
 }
 
