@@ -41,3 +41,8 @@ $(BUILD)/bench/ask_paths: tests/bench/ask_paths.c
 .PHONY: bench-adaptive
 bench-adaptive: all
 	@$(BENCH_PYTHON) tests/bench/adaptive.py $(BENCH)
+
+# BENCH=648 runs a smaller fabric.
+.PHONY: bench-page
+bench-page: bench-tools
+	@$(BENCH_PYTHON) tests/bench/page.py $(BENCH)

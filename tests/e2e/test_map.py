@@ -5,7 +5,7 @@ import unittest
 import nets
 from browser import ENTER, Browser
 from lab import Lab, wait_for
-from web import serve, set_counter, with_description
+from web import ADMIN, serve, set_counter, with_description
 
 RIGHT, DOWN = "\ue014", "\ue015"
 # Runs a script with the page's `map`, and `node(label)` for one of its nodes.
@@ -107,10 +107,6 @@ class MapTest(unittest.TestCase):
         self.lab.console(f"ReLink {target}")
         wait_for("every cable", lambda: not self.master.web.get("/api/map").json()["lost"])
         self.master.wait()
-
-    def resize(self, width, height):
-        self.browser.send("/goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params={
-            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
 
 
 class SmallFabric(MapTest):
@@ -231,15 +227,18 @@ class SmallFabric(MapTest):
         wait_for("congestion", lambda: shows(["leaf0", "spine0"], ["congested"]))
         self.marked("h3", among=loads)
 
-    def test_a_drained_link_is_marked(self):
-        self.open()
-        self.master.must("drain", "leaf0[4]")
+    def test_a_link_is_drained_from_its_port_and_then_marked(self):
+        self.open("node=leaf0&port=4")
+        self.browser.sign_in(ADMIN)
         self.addCleanup(self.master.must, "undrain", "leaf0[4]")
+        self.browser.click("#node .drain")
+        self.browser.sees("#confirm[open]", "Drain leaf0[4]?")
+        self.browser.click("#agree")
         self.marked("leaf0 spine0", "drained", among=["drained"])
 
     def test_cables_that_differ_from_the_plan_are_marked(self):
         self.open()
-        plan = self.master.must("topology")
+        plan = self.master.must("cables", "plan")
         ports = {"h2": "h3", "h3": "h2"}
         (self.lab.folder / "plan").write_text(plan)
         self.master.must("cables", "keep", self.lab.folder / "plan")
@@ -289,9 +288,9 @@ class SmallFabric(MapTest):
 
     def test_the_legend_covers_no_button_at_any_width(self):
         self.open()
-        self.addCleanup(self.resize, 1500, 900)
+        self.addCleanup(self.browser.emulate, 1500, 900)
         for width in 360, 700, 1060, 1100, 1500:
-            self.resize(width, 900)
+            self.browser.emulate(width, 900)
             self.assertEqual(self.browser.evaluate("""
                 const box = id => document.getElementById(id).getBoundingClientRect();
                 const legend = box("legend"), zoom = box("zoom");
@@ -313,8 +312,7 @@ class SmallFabric(MapTest):
             ("host", "card", 3), ("cable", "card", 3), ("host", "text", 4.5),
             ("dimmed", "text", 4.5), ("pod", "text", 4.5)]
         for scheme in "dark", "light":
-            self.browser.send("/goog/cdp/execute", cmd="Emulation.setEmulatedMedia", params={
-                "features": [{"name": "prefers-color-scheme", "value": scheme}]})
+            self.browser.emulate(1500, 900, scheme)
             for a, b, least in pairs:
                 low, high = sorted(map(luminance, (a, b)))
                 with self.subTest(scheme=scheme, colours=(a, b)):
@@ -333,7 +331,7 @@ class RailFabric(MapTest):
             "return map.scene.trunks.map(({pod, cables}) =>"
             "[pod.title, pod.cards.map(card => card.title), cables])"),
             [["gpu000 – gpu103", rails, 8], ["gpu104 – gpu207", rails, 8]])
-        self.resize(400, 800)
+        self.browser.emulate(400, 800)
         self.until("the groups to close", "return !map.isOpen")
         self.browser.type("#map", RIGHT)
         self.browser.sees("#tip", "6 switches · 104 adapter ports · 16 cables (×2)")

@@ -5,7 +5,7 @@ import {Pen} from "./pen.js";
 import {counted} from "./scene.js";
 
 const MOST_CABLES = 1500, MOST_COUNTED = 48, DASHES = [5, 4], DRAINED_DASHES = [12, 3];
-const LETTER = 0.66; // its width, as a share of its size
+const LETTER = 0.7; // its width, as a share of its size
 
 const loadStep = load => [2, 25, 50, 75].filter(least => load >= least).length;
 const loadColour = (load, idle) => loadStep(load) ? `load-${loadStep(load)}` : idle;
@@ -70,7 +70,8 @@ class Painter extends Pen {
     this.text(room < 70 * pixel ? title.replace(/^rail /, "") : title, left, titleY,
       {...style, colour: "text", size: Math.min(style.size, this.sizeFor(title, room))});
     if (isRoomy) {
-      this.text(chosen ? `${chosen} of ${size}` : size, left, card.y + 28 * pixel,
+      const words = chosen ? `${chosen} of ${size.replace("adapter ", "")}` : size;
+      this.text(words, left, card.y + 28 * pixel,
         {...style, size: 10, colour: chosen ? "accent" : "quiet"});
     }
     if (loadStep(peak)) {
@@ -100,14 +101,15 @@ class Painter extends Pen {
     const routes = this.routes.size ? this.bundles.filter(isOnRoutes) : [];
     this.cables(routes, "accent", routes.length > MOST_COUNTED ? 1 : 5,
       {alpha: routes.length > MOST_COUNTED ? 0.6 : 1});
-    this.cables(this.path.filter(({a, b}) => !a.leaf && !b.leaf), "accent", 7);
+    this.cables(this.path.filter(({a, b}) => !a.leaf && !b.leaf), "accent", this.isOpen ? 7 : 5,
+      {alpha: this.isOpen ? 1 : 0.6});
   }
 
-  // From afar a card counts its troubles instead.
+  // From afar a card counts its troubles instead, but for those on the path.
   troubledCables() {
-    if (!this.isOpen) return;
     const seen = new Set(this.cards);
-    const near = this.markedLinks.filter(([{a, b}]) => seen.has(a.card) || seen.has(b.card));
+    const near = this.markedLinks.filter(([link]) =>
+      this.isOpen ? seen.has(link.a.card) || seen.has(link.b.card) : this.path.includes(link));
     for (const [tone, marks] of groupBy(near.slice(0, MOST_CABLES), ([, each]) => each)) {
       const links = marks.map(([link]) => link);
       this.cables(links, "card", 3.5);
@@ -115,7 +117,8 @@ class Painter extends Pen {
         {dashes: tone === "drained" ? DRAINED_DASHES : []});
       this.cables(links.filter(link => link.isDown), tone, 2, {dashes: DASHES});
     }
-    this.cables(this.planned.slice(0, MOST_CABLES), "miscabled", 1.5, {dashes: [2, 3]});
+    if (this.isOpen)
+      this.cables(this.planned.slice(0, MOST_CABLES), "miscabled", 1.5, {dashes: [2, 3]});
   }
 
   fillOf(node) {
@@ -157,7 +160,10 @@ class Painter extends Pen {
   }
 
   tag(node, words, backing) {
-    this.text(words, node.x, node.y + (node.leaf ? 1 : -1) * (node.h / 2 + 14 * this.pixel),
+    const half = Math.min(words.length * 4 + 6, 100) * this.pixel, {x, w} = this.window;
+    const isInSight = this.sees(node.x, node.y, 0, 0);
+    this.text(words, isInSight ? Math.min(Math.max(node.x, x + half), x + w - half) : node.x,
+      node.y + (node.leaf ? 1 : -1) * (node.h / 2 + 14 * this.pixel),
       {colour: "card", backing, room: 190 * this.pixel});
   }
 

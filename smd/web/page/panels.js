@@ -1,6 +1,7 @@
 // The panels beside the map. `select` takes anything that names a node, and a port.
 import {addressWith, setAddress} from "./address.js";
 import {byId, clock, count, element, fill, scaled} from "./dom.js";
+import {drainButton} from "./drains.js";
 import {byName, otherEnd, portAt} from "./fabric.js";
 import {counted} from "./scene.js";
 
@@ -29,9 +30,13 @@ const portList = (items, describe) => element("ul.ports",
   more(items.length - PORTS_SHOWN));
 
 export function showProblems({problems, counts}, select) {
-  const describe = ({severity, kind, text, at}) => element("li", {"data-kind": kind},
-    element("button", {disabled: !at, onclick: () => select(at.node_guid, at.port)},
-      element(`i.swatch.${severity}`), element("span", text)));
+  const describe = ({severity, kind, text, advice, at, gone}) => {
+    const place = gone || at;
+    return element("li", {"data-kind": kind},
+      element("button", {disabled: !place, onclick: () => select(place.node_guid, place.port)},
+        element(`i.swatch.${severity}`),
+        element("span", text, advice && severity !== "notice" && element("span.advice", advice))));
+  };
   const shown = problems.slice(0, PROBLEMS_SHOWN);
   fill(byId("problems"), shown.map(describe),
     more(counts.critical + counts.warning + counts.notice - shown.length),
@@ -147,15 +152,19 @@ export function showNode(node, number, fabric, {select, setEnd}) {
   }, port.port);
   const endButton = side => element("button.small",
     {title: target, onclick: () => setEnd(side, node, chosen && number)}, `Path ${side}`);
+  const drainSwitch = node.type === "switch" && drainButton(node.guid, node.name);
   fillPanel("node", heading(node.name, () => select(null)),
     node.description !== node.name && element("p.quiet", node.description),
     element("p.quiet", `${node.type} · LID ${node.addresses.map(({lid}) => lid).join(", ")} · `,
       element("code", node.guid)),
     node.ports.length > 1 && element("div.faceplate", node.ports.map(socket)),
     element("div.row", endButton("from"), endButton("to"),
+      chosen && chosen.peer && !chosen.problems.includes("drained")
+        && drainButton(target, `${node.name}[${number}]`),
       chosen && element("a", {href: addressWith({view: "port"})}, "Charts")),
     chosen ? describePort(chosen, fabric.nodeAt(end), fabric.linkAt(end), select)
       : element("p", `It has no port ${number}.`),
+    drainSwitch && element("div.row", element("span.quiet.grow", "The whole switch"), drainSwitch),
     siblings(node, fabric, select));
 }
 

@@ -1,14 +1,11 @@
 // The time control, and the fabric as the history has it.
 import {followAddress, readAddress, setAddress} from "./address.js";
 import {run} from "./api.js";
-import {byId, clock, fill} from "./dom.js";
+import {byId, clock, dateAndTime, fill, timeOf} from "./dom.js";
 import {Fabric} from "./fabric.js";
 
 const SEVERITIES = {avoided: "notice", congested: "notice", bounced: "warning", slow: "warning",
   errors: "warning", discards: "warning"};
-
-const localTime = time =>
-  new Date(time - new Date(time).getTimezoneOffset() * 60000).toISOString().slice(0, 19);
 
 // In the form of the command "health". A drained link is one that the routes avoided.
 function problemsOf(fabric, places) {
@@ -42,7 +39,8 @@ export function followTime(show) {
     if (!at) show(null);
     if (!at || last.isReading) return;
     last.isReading = true;
-    if (time && document.activeElement !== field) field.value = localTime(time);
+    if (time && document.activeElement !== field)
+      field.value = dateAndTime(time).replace(" ", "T");
     const past = await (time > 0 ? readAt(time) : Promise.reject(new Error("that is no time")))
       .catch(failure =>
         ({fabric: new Fabric(), problems: [], words: `There is no map: ${failure.message}.`}));
@@ -58,6 +56,6 @@ export function followTime(show) {
 
   byId("time-open").onclick = () => setAddress({at: readAddress().at ? null : Date.now()});
   slider.oninput = () => setAddress({at: Math.round(slider.value)}, {replace: true});
-  field.onchange = () => field.value && setAddress({at: +new Date(field.value)}, {replace: true});
-  followAddress(["at"], follow);
+  field.onchange = () => field.value && setAddress({at: timeOf(field.value)}, {replace: true});
+  followAddress(["at", "zone"], follow);
 }
