@@ -58,10 +58,10 @@ function move(box, x, y) {
   for (const inner of box.cards || box.nodes || []) move(inner, x, y);
 }
 
-// The rails of a pod lie in a grid, within a frame.
-function makePod(title, cards) {
+// The rails of a pod lie in a frame: in one row where cables come down to them, or else in a grid.
+function makePod(title, inOneRow, cards) {
   const w = Math.max(...cards.map(card => card.w)), h = Math.max(...cards.map(card => card.h));
-  const across = Math.max(1, Math.round(Math.sqrt(cards.length * h / w)));
+  const across = inOneRow ? cards.length : Math.ceil(Math.sqrt(cards.length * h / w) - 0.5) || 1;
   const edge = cards.length > 1 ? GAP : 0;
   cards.forEach((card, index) => {
     move(card, edge + index % across * (w + GAP) + (w - card.w) / 2,
@@ -115,10 +115,10 @@ export function layOut(fabric, aspect) {
   const {core, pods: found} = findPods(fabric);
   if (!found.length) return {pods: [], cards: [], w: 1, h: 1};
   const isLarge = fabric.nodes.length > MOST_NODES_OPEN;
-  const pods = found.map(({title, groups}) =>
-    makePod(title, groups.map(group => cardFor(group, !core.length, isLarge ? 10 : 5, aspect))));
   const hasFewCables = !isLarge
     && core.flatMap(node => node.links).length <= MOST_CABLES_TO_CORE;
+  const pods = found.map(({title, groups}) => makePod(title, hasFewCables,
+    groups.map(group => cardFor(group, !core.length, isLarge ? 10 : 5, aspect))));
   const {shelves, w} = bestShelves(pods, core, aspect, hasFewCables);
   const hasTrunks = core.length > 0 && (shelves.length > 1 || !hasFewCables);
   const shelfGap = Math.max(36, w * (hasTrunks ? SHELF_GAP_SHARE : 1 / 6));

@@ -29,7 +29,11 @@ class Painter extends Pen {
   podsAndTrunks() {
     const {band, shelfGap, hasTrunks} = this.layout, most = Math.max(shelfGap / this.pixel / 2, 9);
     for (const {pod} of this.trunks) if (pod.cards.length > 1) this.panel(pod, "pod", "line");
-    if (!hasTrunks) return;
+    if (!hasTrunks) {
+      for (const {pod: {title, x, y, w, h}} of this.trunks)
+        this.text(title, x + w / 2, y + h - 8, {colour: "text", size: 10, room: w});
+      return;
+    }
     const way = ({x, y}) => [[shelfGap / 2, band.h], [shelfGap / 2, y - shelfGap * 0.8],
       [x + SLOT, y - shelfGap * 0.8], [x + SLOT, y]];
     this.lines(this.trunks.filter(({cables}) => cables).map(({pod}) => way(pod)), "cable", 2);
@@ -52,7 +56,10 @@ class Painter extends Pen {
   openCard(card) {
     const inset = Math.min(16 * this.pixel, 13);
     this.panel(card, "card", "line");
-    this.text(this.summaries.get(card).caption, card.x + inset,
+    const parts = this.summaries.get(card).caption.split(" · ");
+    while (parts.length > 1 && parts.join(" · ").length * 6.2 * this.pixel > card.w - 20)
+      parts.pop();
+    this.text(parts.join(" · "), card.x + inset,
       card.y + (card.isBand ? inset : card.h - inset),
       {colour: "quiet", align: "left", room: card.w - 20, size: this.pixel > 1.2 ? 9 : 11});
   }
@@ -98,6 +105,10 @@ class Painter extends Pen {
 
   routesAndPath() {
     const isOnRoutes = ({links}) => links.some(link => this.routes.has(link));
+    if (this.routes.size && this.isOpen && this.layout.hasTrunks) {
+      this.cables(this.cards.flatMap(card => card.uplinks).filter(isOnRoutes).slice(0, MOST_CABLES),
+        "accent", 1, {alpha: 0.25});
+    }
     const routes = this.routes.size ? this.bundles.filter(isOnRoutes) : [];
     this.cables(routes, "accent", routes.length > MOST_COUNTED ? 1 : 5,
       {alpha: routes.length > MOST_COUNTED ? 0.6 : 1});
@@ -150,11 +161,17 @@ class Painter extends Pen {
     }
   }
 
-  // Such as "×2", or "1 of 2" when one is down.
+  // Such as "×2", or "1 of 2" when one is down. Those come first, as only one fits in a place.
   countCables(bundles, share) {
-    for (const bundle of bundles.filter(({links}) => links.length > 1)) {
+    const lost = bundle => bundle.links.length - working(bundle).length, taken = [];
+    const parallel = bundles.filter(({links}) => links.length > 1);
+    for (const bundle of parallel.sort((a, b) => lost(b) - lost(a))) {
       const {x, y} = this.along(bundle, share), up = working(bundle).length;
-      this.text(up < bundle.links.length ? `${up} of ${bundle.links.length}` : `×${up}`, x, y,
+      const covers = other =>
+        Math.abs(other.x - x) < 40 * this.pixel && Math.abs(other.y - y) < 15 * this.pixel;
+      if ((!lost(bundle) && this.pixel > 0.6) || taken.some(covers)) continue;
+      taken.push({x, y});
+      this.text(lost(bundle) ? `${up} of ${bundle.links.length}` : `×${up}`, x, y,
         {colour: "text", backing: "pod", size: 10});
     }
   }
