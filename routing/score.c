@@ -14,6 +14,7 @@ struct sampler {
     const struct graph *graph;
     struct blob *const *tables;
     VECTOR(const struct destination *) sources, targets;
+    VECTOR(uint32_t) partners; /* by host: the one that it sends to */
     VECTOR(uint32_t) exits;              /* those of each flow in turn, and then NONE */
     double *flows;                       /* by exit */
     const struct adaptive_table *groups; /* by switch; NULL for static routes */
@@ -22,17 +23,20 @@ struct sampler {
     unsigned short dice[3];
 };
 
+/* The targets stay in order, so that flows in turn read neighbouring entries of the tables. */
 static void shuffle(struct sampler *work)
 {
-    const struct destination **targets = work->targets.items;
+    uint32_t *partners = work->partners.items;
 
-    for (size_t i = 1; i < work->targets.count; i++) {
+    for (size_t i = 1; i < work->partners.count; i++) {
         size_t other = (size_t)nrand48(work->dice) % (i + 1);
-        const struct destination *moved = targets[other];
+        uint32_t moved = partners[other];
 
-        targets[other] = targets[i];
-        targets[i] = moved;
+        partners[other] = partners[i];
+        partners[i] = moved;
     }
+    for (size_t i = 0; i < work->partners.count; i++)
+        work->sources.items[partners[i]] = work->targets.items[i];
 }
 
 static bool send_flow(struct sampler *work, uint32_t at, const struct destination *target)
@@ -132,6 +136,7 @@ static double sample(const struct graph *graph, struct blob *const *tables,
 
     EACH(destination, graph->destinations)
         if (destination->is_host && !destination->offset) {
+            PUSH(work.partners, (uint32_t)work.targets.count);
             PUSH(work.sources, destination);
             PUSH(work.targets, destination);
         }
@@ -139,6 +144,7 @@ static double sample(const struct graph *graph, struct blob *const *tables,
         sum += sample_pairing(&work);
     free(work.sources.items);
     free(work.targets.items);
+    free(work.partners.items);
     free(work.exits.items);
     free(work.flows);
     free(work.holders.items);
