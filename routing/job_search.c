@@ -261,6 +261,15 @@ static void improve_entry(struct search *search, uint32_t at)
 
     if (!count)
         return;
+    /* These miss the cache, so they are fetched side by side before any is needed. */
+    for (size_t i = 0; i < count; i++) {
+        uint32_t exit = graph_exit(search->graph, at, ports[i]);
+
+        __builtin_prefetch(search->links[exit]);
+        if (hops > 1)
+            __builtin_prefetch(
+                search->links[equal_ways_exit(search->ways, search->graph->beyond[exit])]);
+    }
     follow(search, equal_ways_exit(search->ways, at), hops, in_use);
     double bound = cost_by(search, in_use[0], in_use, hops, INFINITY) * (1 - search->least_gain);
     for (size_t i = 0; i < count; i++)
@@ -318,6 +327,7 @@ static void arrive(struct search *search, uint32_t at, struct arrivals more)
         more.count += arrivals->count;
     } else {
         PUSH(search->reached, at);
+        __builtin_prefetch(&search->ways->tables[at]->bytes[search->ways->destination->lid]);
     }
     *arrivals = more;
 }
@@ -353,10 +363,14 @@ static void visit_routes_to(struct search *search, size_t index, switch_visitor 
     }
     EACH(at, search->reached)
         farthest = MAX(farthest, equal_ways_hops(search->ways, *at));
-    for (unsigned hops = farthest; hops; hops--)
-        for (size_t i = 0, count = search->reached.count; i < count; i++)
+    for (size_t hops = farthest, fetched = 0; hops; hops--) {
+        for (; fetched < search->reached.count; fetched++)
+            __builtin_prefetch(
+                search->links[equal_ways_exit(search->ways, search->reached.items[fetched])]);
+        for (size_t i = 0; i < fetched; i++)
             if (equal_ways_hops(search->ways, search->reached.items[i]) == hops)
                 pass_through(search, search->reached.items[i], visit);
+    }
     search->spent += search->steps.count * farthest;
 }
 

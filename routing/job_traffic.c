@@ -87,6 +87,13 @@ static void add_flows(struct link_traffic *link, enum collective collective, uin
             flows[lane] += (uint16_t)each & lane_mask(trials, lane);
 }
 
+/* GCC would drop a call that does nothing but prefetch. */
+__attribute__((always_inline)) static inline void prefetch_trials(const uint16_t *flows)
+{
+    for (size_t trial = 0; trial < TRIALS; trial += FLOWS_EACH_CACHE_LINE)
+        __builtin_prefetch(&flows[trial]);
+}
+
 static void mark_stale(struct traffic *traffic, const struct link_traffic *link)
 {
     EACH(user, link->users)
@@ -167,25 +174,59 @@ static size_t list_samples(const struct job_traffic *job, struct sample *samples
     return count;
 }
 
-static void trace_flow(struct traffic *traffic, uint32_t at, const struct destination *to,
-                       const struct sample *sample, int each)
+/* A flow on its way to the port that is being traced. */
+struct traced_flow {
+    const struct sample *sample;
+    uint32_t at, exit;
+};
+
+static void note_flow(struct traffic *traffic, const struct traced_flow *flow, int each)
 {
-    uint32_t index = (uint32_t)traffic->jobs.count - 1;
+    uint32_t index = (uint32_t)traffic->jobs.count - 1, *place = &traffic->place[flow->exit];
     link_uses *uses = &traffic->jobs.items[index].uses;
+    const struct sample *sample = flow->sample;
 
-    for (unsigned hop = 0; at != to->home && hop < MAX_HOPS; hop++) {
-        uint32_t exit = graph_exit(traffic->graph, at, traffic->tables[at]->bytes[to->lid]);
+    if (!*place) {
+        PUSH(*uses, (struct link_use){flow->exit, index});
+        *place = (uint32_t)uses->count;
+    }
+    uses->items[*place - 1].trials[sample->collective] |= sample->trials;
+    if (each)
+        add_flows(link_at(traffic, flow->exit), sample->collective, sample->trials, each);
+}
 
-        if (traffic->graph->beyond[exit] == NO_SWITCH)
-            return;
-        if (!traffic->place[exit]) {
-            PUSH(*uses, (struct link_use){exit, index});
-            traffic->place[exit] = (uint32_t)uses->count;
+/* All take each hop together, so that their misses of the cache overlap. */
+static void trace_flows(struct traffic *traffic, struct traced_flow *flows, size_t count,
+                        const struct destination *to, int each)
+{
+    const struct graph *graph = traffic->graph;
+    const link_uses *uses = &traffic->jobs.items[traffic->jobs.count - 1].uses;
+
+    for (unsigned hop = 0; count && hop < MAX_HOPS; hop++) {
+        size_t going = 0;
+
+        for (size_t i = 0; i < count; i++)
+            flows[i].exit =
+                graph_exit(graph, flows[i].at, traffic->tables[flows[i].at]->bytes[to->lid]);
+        for (size_t i = 0; i < count; i++) {
+            const struct link_traffic *link = traffic->links[flows[i].exit];
+            uint32_t place = traffic->place[flows[i].exit];
+
+            if (link && each)
+                prefetch_trials(link->flows[flows[i].sample->collective]);
+            if (place)
+                __builtin_prefetch(&uses->items[place - 1]);
         }
-        uses->items[traffic->place[exit] - 1].trials[sample->collective] |= sample->trials;
-        if (each)
-            add_flows(link_at(traffic, exit), sample->collective, sample->trials, each);
-        at = traffic->graph->beyond[exit];
+        for (size_t i = 0; i < count; i++) {
+            uint32_t next = graph->beyond[flows[i].exit];
+
+            if (next == NO_SWITCH)
+                continue;
+            note_flow(traffic, &flows[i], each);
+            if (next != to->home)
+                flows[going++] = (struct traced_flow){flows[i].sample, next};
+        }
+        count = going;
     }
 }
 
@@ -199,14 +240,17 @@ void traffic_retrace(struct traffic *traffic, int each)
     for (size_t i = 0; i < job->rails * job->ranks; i++) {
         uint32_t rank = (uint32_t)(i % job->ranks);
         const struct destination **rail = job->ports + i - rank;
+        struct traced_flow flows[COLLECTIVES * TRIALS];
+        size_t senders = 0;
 
         for (const struct sample *sample = samples; rail[rank] && sample < samples + count;
              sample++) {
             uint32_t sender = collective_sender(sample->collective, job->ranks, sample->step, rank);
 
-            if (sender != NONE && rail[sender])
-                trace_flow(traffic, rail[sender]->home, rail[rank], sample, each);
+            if (sender != NONE && rail[sender] && rail[sender]->home != rail[rank]->home)
+                flows[senders++] = (struct traced_flow){sample, rail[sender]->home};
         }
+        trace_flows(traffic, flows, senders, rail[rank], each);
     }
     EACH(use, job->uses) {
         traffic->place[use->exit] = 0;
@@ -255,14 +299,6 @@ static void note_most(uint16_t *restrict most, const uint16_t *restrict flows, u
         }
 }
 
-static inline void prefetch_flows(const struct link_traffic *link)
-{
-    for (size_t trial = 0; trial < TRIALS; trial += FLOWS_EACH_CACHE_LINE) {
-        __builtin_prefetch(&link->flows[COLLECTIVE_ALL_TO_ALL][trial]);
-        __builtin_prefetch(&link->flows[COLLECTIVE_BUTTERFLY][trial]);
-    }
-}
-
 /* Takes the uses from `first` on that have its speed, and returns the one after them. */
 static const struct link_use *measure_one_speed(const struct traffic *traffic,
                                                 struct job_traffic *job,
@@ -274,8 +310,12 @@ static const struct link_use *measure_one_speed(const struct traffic *traffic,
     uint16_t most[COLLECTIVES][TRIALS] = {0};
 
     for (; use < end && mbps[use->exit] == mbps[first->exit]; use++) {
-        if (end - use > LINKS_AHEAD)
-            prefetch_flows(traffic->links[use[LINKS_AHEAD].exit]);
+        if (end - use > LINKS_AHEAD) {
+            const struct link_traffic *ahead = traffic->links[use[LINKS_AHEAD].exit];
+
+            prefetch_trials(ahead->flows[COLLECTIVE_ALL_TO_ALL]);
+            prefetch_trials(ahead->flows[COLLECTIVE_BUTTERFLY]);
+        }
         EACH_COLLECTIVE(collective)
         if (use->trials[collective])
             note_most(most[collective], traffic->links[use->exit]->flows[collective],

@@ -14,7 +14,7 @@ struct sampler {
     const struct graph *graph;
     struct blob *const *tables;
     VECTOR(const struct destination *) sources, targets;
-    VECTOR(uint32_t) partners; /* by host: the one that it sends to */
+    VECTOR(uint32_t) partners;           /* by host: the one that it sends to */
     VECTOR(uint32_t) exits;              /* those of each flow in turn, and then NONE */
     double *flows;                       /* by exit */
     const struct adaptive_table *groups; /* by switch; NULL for static routes */
