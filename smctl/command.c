@@ -20,12 +20,25 @@ const struct smctl_command smctl_commands[] = {
 #undef COMMAND
 };
 
+/* A command may complain and carry on, so only its end shows whether that was its failure. */
+static char last_complaint[1200];
+static bool has_printed_json;
+
 static void say(const char *format, va_list arguments)
 {
-    char text[1200];
+    text_vformat(last_complaint, sizeof(last_complaint), format, arguments);
+    fprintf(stderr, "smctl: %s\n", last_complaint);
+}
 
-    text_vformat(text, sizeof(text), format, arguments);
-    fprintf(stderr, "smctl: %s\n", text);
+void print_failure_as_json(void)
+{
+    if (has_printed_json)
+        return;
+    json_t *failure =
+        json_pack("{ss}", "error", last_complaint[0] ? last_complaint : "see the standard error");
+    json_dumpf(failure, stdout, 0);
+    putchar('\n');
+    json_decref(failure);
 }
 
 int complain(const char *format, ...)
@@ -180,6 +193,7 @@ int command_run(const struct smctl_command *command, struct invocation defaults,
 
 void print_json(json_t *value)
 {
+    has_printed_json = true;
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY);
     putchar('\n');
 }

@@ -53,6 +53,8 @@ int command_run(const struct smctl_command *command, struct invocation defaults,
 int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int misused(const struct invocation *invocation, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* Prints the last complaint as {"error": ...}, unless an answer has been printed as JSON. */
+void print_failure_as_json(void);
 
 /* Runs a command in the daemon. The caller owns the result, which is NULL on failure. `arguments`
  * is borrowed, and may be NULL. */

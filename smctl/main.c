@@ -40,12 +40,14 @@ static int dispatch(struct invocation defaults, int argc, char **argv)
     command = nearest_command(argv[0]);
     if (strcmp(command->words, argv[0]) == 0)
         return command_run(command, defaults, argc, argv);
-    if (!print_commands(stderr, argv[0]))
+    if (print_commands(stderr, argv[0]))
+        complain("'%s' needs one of its commands after it", argv[0]);
+    else
         complain("no command is called '%s'; did you mean '%s'?", argv[0], command->words);
     return EXIT_USAGE;
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
     static const struct option options[] = {{"socket", required_argument, NULL, 's'},
                                             {"json", no_argument, NULL, 'j'},
@@ -55,7 +57,7 @@ int main(int argc, char **argv)
     const char *socket = getenv("SMD_SOCKET");
     struct invocation defaults = {.socket = socket ? socket : SMD_DEFAULT_SOCKET};
 
-    setlocale(LC_CTYPE, "");
+    opterr = 0;
     for (int code; (code = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
         if (code == 's') {
             defaults.socket = optarg;
@@ -63,15 +65,39 @@ int main(int argc, char **argv)
             defaults.json = true;
         } else if (code == 'v') {
             return puts("smctl " SMD_VERSION) < 0;
+        } else if (code == 'h') {
+            print_help(stdout);
+            return 0;
         } else {
-            print_help(code == 'h' ? stdout : stderr);
-            return code == 'h' ? 0 : EXIT_USAGE;
+            print_help(stderr);
+            complain("cannot use the option '%s' before a command", argv[optind - 1]);
+            return EXIT_USAGE;
         }
     }
     if (optind == argc) {
         print_help(stderr);
+        complain("name a command");
         return EXIT_USAGE;
     }
-    int status = dispatch(defaults, argc - optind, argv + optind);
+    return dispatch(defaults, argc - optind, argv + optind);
+}
+
+/* The parsers stop at the first mistake, which may come before this option. */
+static bool asks_for_json(char **words)
+{
+    for (; *words && strcmp(*words, "--") != 0; words++)
+        if (strcmp(*words, "--json") == 0)
+            return true;
+    return false;
+}
+
+int main(int argc, char **argv)
+{
+    bool wants_json = asks_for_json(argv);
+
+    setlocale(LC_CTYPE, "");
+    int status = run(argc, argv);
+    if (status != 0 && wants_json)
+        print_failure_as_json();
     return fflush(stdout) == 0 ? status : complain("cannot write the output");
 }

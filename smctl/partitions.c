@@ -53,11 +53,30 @@ void show_partition(json_t *partition)
     table_print(table);
 }
 
+static void spell_out_limited(json_t *options)
+{
+    if (flag_at(options, "limited"))
+        json_object_set_new(options, "membership", json_string("limited"));
+    json_object_del(options, "limited");
+}
+
 int run_partition_add(const struct invocation *invocation)
 {
-    if (flag_at(invocation->options, "limited"))
-        json_object_set_new(invocation->options, "membership", json_string("limited"));
+    spell_out_limited(invocation->options);
     return ask_and_show(invocation, show_policy_change);
+}
+
+/* A script's variable that is empty by mistake must not empty the partition. */
+int run_partition_replace(const struct invocation *invocation)
+{
+    json_t *options = invocation->options;
+
+    if (flag_at(options, "none") == (json_object_get(options, "members") != NULL))
+        return misused(invocation, "give either the members, or --none");
+    json_object_del(options, "none");
+    json_object_set_new(options, "replace", json_true());
+    spell_out_limited(options);
+    return ask_another_and_show(invocation, "partition-add", options, show_policy_change);
 }
 
 int run_partition_create(const struct invocation *invocation)

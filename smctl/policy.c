@@ -99,6 +99,11 @@ void show_confirmed(json_t *result)
 
 void show_replacement(json_t *result)
 {
+    /* A released master says that nothing has changed if only the LID has. */
+    if (!flag_at(result, "changed") && !json_object_get(result, "version")) {
+        puts("No change.");
+        return;
+    }
     print_lines(stdout, "", json_object_get(result, "changes"));
     if (!*text_at(result, "new"))
         printf("%s is forgotten.\n", text_at(result, "old"));

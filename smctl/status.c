@@ -108,6 +108,8 @@ static int watch(const struct invocation *invocation)
         fflush(stdout);
         if (!status) {
             complain("%s", error.text);
+            if (invocation->json)
+                print_failure_as_json();
             continue;
         }
         if (invocation->json)

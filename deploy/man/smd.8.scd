@@ -39,6 +39,9 @@ Every setting of *smd.conf*(5) is also an option, and an option wins.
 _/etc/smd/smd.conf_
 	The settings.
 
+_/etc/smd/conf.d/\*.conf_
+	More settings, read afterwards in the order of their names. A later file wins.
+
 _/var/lib/smd/smd.db_
 	The store: LIDs, policy and registrations. It holds keys.
 

@@ -89,7 +89,8 @@ struct cluster_report {
     bool saved;      /* this member's store is up to date */
     uint64_t chosen; /* by the operator or by `sticky`; 0 if priorities decide */
     bool chosen_by_operator;
-    char election[256]; /* why the last election happened */
+    bool in_maintenance; /* this member */
+    char election[256];  /* why the last election happened */
     millis election_time;
     uint64_t epoch;
     uint64_t id;

@@ -182,6 +182,7 @@ struct cluster_report cluster_report(const struct cluster *cluster)
                                     .id = cluster_id(cluster),
                                     .chosen = choice.leader,
                                     .chosen_by_operator = choice.by_operator,
+                                    .in_maintenance = cluster->fitness.maintenance,
                                     .epoch = replica_stamp(cluster->parts.replica).epoch};
     guid_list members = members_list(cluster);
 

@@ -1,9 +1,7 @@
 #include "smd/config/command_line.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <pthread.h>
-#include <unistd.h>
 
 const char command_line_help[] =
     "Usage: smd [OPTION]...\n"
@@ -143,7 +141,7 @@ static int apply(const struct parser *parser, struct invocation *invocation, str
     /* A rehearsal must not pick up the real cluster's peers and state. A file that may be there,
      * in a closed folder, is an error: with no settings smd would take the fabric alone. */
     if (!invocation->config && !invocation->simulated && !invocation->import_opensm &&
-        (access(DEFAULT_CONFIG, F_OK) == 0 || errno != ENOENT))
+        settings_file_may_exist(DEFAULT_CONFIG))
         invocation->config = DEFAULT_CONFIG;
     if (invocation->config && !settings_read_file(parser->settings, invocation->config, error))
         return EXIT_FAILURE;

@@ -124,7 +124,9 @@ bool setting_is_same(const struct settings *a, const struct settings *b,
                      const struct setting *setting);
 bool setting_is_default(const struct settings *settings, const struct setting *setting);
 
-/* smd.conf. A failure gives the file and the line. */
+/* False only if neither that file nor its conf.d is there. */
+bool settings_file_may_exist(const char *path);
+/* smd.conf, and then the files of its conf.d. A failure gives the file and the line. */
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
 bool settings_read_text(struct settings *settings, const char *path, const char *text,
                         struct error *error);

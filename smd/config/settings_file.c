@@ -1,6 +1,9 @@
-/* smd.conf, in libconfig's syntax. */
+/* smd.conf and the files of conf.d, in libconfig's syntax. */
 #include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
 #include <libgen.h>
+#include <unistd.h>
 
 #include <libconfig.h>
 
@@ -114,6 +117,7 @@ static bool assign_scalar(struct settings *settings, const struct setting *setti
 static bool assign_entry(struct settings *settings, const struct setting *setting, const char *path,
                          const config_setting_t *entry, struct error *error)
 {
+    setting_empty(settings, setting);
     if (setting->type != SETTING_LIST || !config_setting_is_aggregate(entry))
         return assign_scalar(settings, setting, path, entry, error);
     for (unsigned i = 0; i < (unsigned)config_setting_length(entry); i++)
@@ -160,11 +164,76 @@ bool settings_read_text(struct settings *settings, const char *path, const char 
     return good;
 }
 
-bool settings_read_file(struct settings *settings, const char *path, struct error *error)
+static bool read_one_file(struct settings *settings, const char *path, struct error *error)
 {
     char *text = text_read_file(path, FILE_LIMIT, error);
     bool good = text && settings_read_text(settings, path, text, error);
 
     free(text);
+    return good;
+}
+
+/* A host with several fabrics has a file for each in one folder, and those must share nothing. */
+static char *folder_of_additions(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return strcmp(slash ? slash + 1 : path, "smd.conf") == 0 ? beside_file(path, "conf.d")
+                                                             : xasprintf("%s.d", path);
+}
+
+/* What editors and package managers leave behind is hidden, or has another ending. */
+static int is_addition(const struct dirent *entry)
+{
+    const char *ending = strrchr(entry->d_name, '.');
+
+    return entry->d_name[0] != '.' && ending && strcasecmp(ending, ".conf") == 0;
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static bool read_additions(struct settings *settings, const char *folder, struct error *error)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_addition, by_name);
+    bool good =
+        count >= 0 || errno == ENOENT || fail(error, "cannot read %s: %s", folder, strerror(errno));
+
+    for (int i = 0; i < count; i++) {
+        char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
+
+        good = good && read_one_file(settings, path, error);
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    return good;
+}
+
+static bool may_exist(const char *path)
+{
+    return access(path, F_OK) == 0 || errno != ENOENT;
+}
+
+bool settings_file_may_exist(const char *path)
+{
+    char *folder = folder_of_additions(path);
+    bool found = may_exist(path) || may_exist(folder);
+
+    free(folder);
+    return found;
+}
+
+bool settings_read_file(struct settings *settings, const char *path, struct error *error)
+{
+    char *folder = folder_of_additions(path);
+    bool has_only_folder = !may_exist(path) && may_exist(folder);
+    bool good = (has_only_folder || read_one_file(settings, path, error)) &&
+                read_additions(settings, folder, error);
+
+    free(folder);
     return good;
 }

@@ -147,7 +147,8 @@ void serve_annotate(void *context, struct call *call, json_t *arguments)
         return;
     }
     events_add(sources->events, LEVEL_INFO, "operator", "%s: %s", call_origin(call), text);
-    call_succeed(call, json_pack("{sI}", "number", (json_int_t)events_last(sources->events)));
+    call_succeed(call, json_pack("{sI sb}", "number", (json_int_t)events_last(sources->events),
+                                 "changed", true));
 }
 
 void serve_forget_cables(void *context, struct call *call, json_t *arguments)
@@ -158,18 +159,19 @@ void serve_forget_cables(void *context, struct call *call, json_t *arguments)
     cables_forget(sources->replica, NEVER);
     events_add(sources->events, LEVEL_INFO, "operator",
                "%s: forgot the cables that went down (%zu)", call_origin(call), count);
-    call_succeed(call, json_pack("{sI}", "forgotten", (json_int_t)count));
+    call_succeed(call, json_pack("{sI sb}", "forgotten", (json_int_t)count, "changed", count > 0));
 }
 
 void serve_log_level(void *context, struct call *call, json_t *arguments)
 {
     const struct history_sources *sources = context;
     enum log_level level = level_named(string_at(arguments, "level"), log_get_level());
+    bool changed = level != log_get_level();
 
-    if (level != log_get_level()) {
+    if (changed) {
         log_set_level(level);
         events_add(sources->events, LEVEL_INFO, "operator", "%s: %s logs at level %s",
                    call_origin(call), sources->member_name, log_level_names[level]);
     }
-    call_succeed(call, json_pack("{ss}", "level", log_level_names[log_get_level()]));
+    call_succeed(call, json_pack("{ss sb}", "level", log_level_names[level], "changed", changed));
 }

@@ -189,8 +189,8 @@ static void finish_one(struct reconciling *work)
     json_t *unknown = json_array();
     json_object_foreach(work->listed, name, value)
         json_array_append_new(unknown, json_printable(name));
-    json_t *result =
-        json_pack("{so so sb}", "ended", work->ended, "unknown", unknown, "dry_run", work->dry_run);
+    json_t *result = json_pack("{so so sb sb}", "ended", work->ended, "unknown", unknown, "dry_run",
+                               work->dry_run, "changed", json_array_size(work->ended) > 0);
     if (work->failure.outcome == OUTCOME_OK)
         call_succeed(work->call, json_incref(result));
     else

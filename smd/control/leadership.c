@@ -31,9 +31,17 @@ static const struct sm_report *target_of(const struct cluster_report *report, js
     return NULL;
 }
 
-static void succeed_with_master(struct call *call, const struct cluster_report *report)
+/* It keeps there, too, whether it has changed anything. */
+static void note_change(json_t *arguments, bool changed)
 {
-    call_succeed(call, json_pack("{ss?}", "master", report->master ? report->master->name : NULL));
+    json_object_set_new(arguments, "changed", json_boolean(changed));
+}
+
+static void succeed_with_master(struct call *call, const struct cluster_report *report,
+                                json_t *arguments)
+{
+    call_succeed(call, json_pack("{ss? sb}", "master", report->master ? report->master->name : NULL,
+                                 "changed", flag_at(arguments, "changed")));
 }
 
 static void await_new_master(void *cluster, struct call *call, json_t *arguments, bool expired)
@@ -42,7 +50,7 @@ static void await_new_master(void *cluster, struct call *call, json_t *arguments
     const struct sm_report *target = target_of(&report, arguments);
 
     if (target && report.master == target && target->serves)
-        succeed_with_master(call, &report);
+        succeed_with_master(call, &report, arguments);
     else if (!target || !target->reachable)
         call_fail(call, OUTCOME_FAILED, "the new master has stopped answering");
     else if (expired)
@@ -65,7 +73,7 @@ static void await_sync(void *cluster, struct call *call, json_t *arguments, bool
         call_fail(call, OUTCOME_FAILED, "%s is not in sync%s%s; nothing was changed", target->name,
                   target->note[0] ? ": " : "", target->note);
     else if (target->in_sync && target->state >= SM_STANDBY && report.master) {
-        if (cluster_choose(cluster, target->guid, &error))
+        if (!flag_at(arguments, "changed") || cluster_choose(cluster, target->guid, &error))
             call_wait(call, time_allowed(arguments), await_new_master);
         else
             call_fail(call, OUTCOME_FAILED, "cannot hand over to %s: %s", target->name, error.text);
@@ -117,13 +125,18 @@ void serve_handover(void *cluster, struct call *call, json_t *arguments)
         call_fail(call, OUTCOME_INVALID, "give either a member's name in 'to', or 'auto'");
         return;
     }
-    if (automatic)
-        cluster_choose(cluster, 0, &error);
     struct cluster_report report = cluster_report(cluster);
+    uint64_t chosen_before = report.chosen_by_operator ? report.chosen : 0;
+    if (automatic && chosen_before) {
+        cluster_choose(cluster, 0, &error);
+        free(report.sms.items);
+        report = cluster_report(cluster);
+    }
     const struct sm_report *target = name ? find_named(&report, name, &error)
                                      : automatic && report.chosen ? report.self
                                                                   : best_member(&report, automatic);
     if (target) {
+        note_change(arguments, !target->is_self || chosen_before != (automatic ? 0 : target->guid));
         json_object_set_new(arguments, "target", json_integer((json_int_t)target->guid));
         call_wait(call, time_allowed(arguments), automatic ? await_new_master : await_sync);
     } else {
@@ -140,7 +153,7 @@ static void await_maintenance(void *cluster, struct call *call, json_t *argument
                    (report.master && (report.master->serves || !report.master->in_sync));
 
     if (on ? report.self->state <= SM_DISCOVERING && covered : report.self->state != SM_NOT_ACTIVE)
-        succeed_with_master(call, &report);
+        succeed_with_master(call, &report, arguments);
     else if (expired)
         call_fail(call, OUTCOME_FAILED, "the setting has changed, but %s",
                   on ? "no other master is serving yet" : report.self->note);
@@ -149,13 +162,26 @@ static void await_maintenance(void *cluster, struct call *call, json_t *argument
 
 void serve_maintenance(void *cluster, struct call *call, json_t *arguments)
 {
+    struct cluster_report before = cluster_report(cluster);
     struct error error;
 
+    note_change(arguments, flag_at(arguments, "on")
+                               ? !before.in_maintenance
+                               : before.in_maintenance || before.self->holds_back);
+    free(before.sms.items);
     if (cluster_set_maintenance(cluster, flag_at(arguments, "on"), flag_at(arguments, "force"),
                                 &error))
         call_wait(call, time_allowed(arguments), await_maintenance);
     else
         call_fail(call, OUTCOME_FAILED, "%s", error.text);
+}
+
+static bool is_named(const struct cluster_report *report, const char *name)
+{
+    EACH(sm, report->sms)
+        if (strcasecmp(sm->name, name) == 0)
+            return true;
+    return false;
 }
 
 void serve_retire(void *cluster, struct call *call, json_t *arguments)
@@ -166,13 +192,16 @@ void serve_retire(void *cluster, struct call *call, json_t *arguments)
     const struct sm_report *sm =
         strlen(name) < sizeof(sm->name) ? find_named(&report, name, &error) : NULL;
 
-    if (!sm) {
+    note_change(arguments, sm != NULL);
+    if (!sm && flag_at(arguments, "missing_ok") && !is_named(&report, name)) {
+        succeed_with_master(call, &report, arguments);
+    } else if (!sm) {
         call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
     } else if (sm->reachable) {
         call_fail(call, OUTCOME_FAILED, "%s is still running; stop it first", sm->name);
     } else {
         cluster_retire(cluster, sm->guid);
-        succeed_with_master(call, &report);
+        succeed_with_master(call, &report, arguments);
     }
     free(report.sms.items);
 }

@@ -135,16 +135,40 @@ void routing_add_status(void *context, json_t *status)
     free(marks.items);
 }
 
-static void answer_with_routing(struct routing_sources *sources, struct call *call,
-                                json_t *arguments, const char *problem)
+/* An order has changed something if its sweep wrote to the fabric. The call keeps the count that it
+ * started from among its arguments. */
+static void follow_order(struct routing_sources *sources, struct call *call, json_t *arguments,
+                         routing_sequel *then)
 {
-    mark_list marks = marks_read(sources->replica);
+    json_object_set_new(arguments, "writes_before",
+                        json_integer((json_int_t)sweeper_status(sources->sweeper).writes));
+    routing_after_sweep(sources, call, arguments, then);
+}
 
-    if (problem)
+static bool has_written(const struct routing_sources *sources, json_t *arguments)
+{
+    return sweeper_status(sources->sweeper).writes !=
+           (uint64_t)number_at(arguments, "writes_before");
+}
+
+static void answer_with_routing(const struct routing_sources *sources, struct call *call,
+                                bool changed, const char *problem)
+{
+    if (problem) {
         call_fail(call, OUTCOME_FAILED, "%s", problem);
-    else
-        call_succeed(call, describe_routing(sources, &marks));
+        return;
+    }
+    mark_list marks = marks_read(sources->replica);
+    json_t *result = describe_routing(sources, &marks);
+    json_object_set_new(result, "changed", json_boolean(changed));
+    call_succeed(call, result);
     free(marks.items);
+}
+
+static void answer_reroute(struct routing_sources *sources, struct call *call, json_t *arguments,
+                           const char *problem)
+{
+    answer_with_routing(sources, call, has_written(sources, arguments), problem);
 }
 
 void serve_routing(void *context, struct call *call, json_t *arguments)
@@ -172,7 +196,7 @@ static void rebalance(struct routing_sources *sources, struct call *call, json_t
     events_add(sources->events, LEVEL_INFO, "routing", "%s asks for a rebalance",
                call_origin(call));
     sweeper_orders(sources->sweeper)->reroute = true;
-    routing_after_sweep(sources, call, arguments, answer_with_routing);
+    follow_order(sources, call, arguments, answer_reroute);
 }
 
 struct rereading {
@@ -216,7 +240,8 @@ void serve_reroute(void *context, struct call *call, json_t *arguments)
 static void answer_hold(struct routing_sources *sources, struct call *call, json_t *arguments,
                         const char *problem)
 {
-    answer_with_routing(sources, call, arguments, replica_leads(sources->replica) ? NULL : problem);
+    answer_with_routing(sources, call, flag_at(arguments, "changed"),
+                        replica_leads(sources->replica) ? NULL : problem);
 }
 
 void serve_routing_hold(void *context, struct call *call, json_t *arguments)
@@ -224,9 +249,12 @@ void serve_routing_hold(void *context, struct call *call, json_t *arguments)
     struct routing_sources *sources = context;
     bool on = flag_at(arguments, "on");
 
-    marks_hold_routing(sources->replica, on ? call_origin(call) : NULL);
-    events_add(sources->events, LEVEL_INFO, "routing", "%s %s", call_origin(call),
-               on ? "puts routing on hold" : "ends the hold on routing");
+    if (on != marks_routing_held(sources->replica)) {
+        marks_hold_routing(sources->replica, on ? call_origin(call) : NULL);
+        events_add(sources->events, LEVEL_INFO, "routing", "%s %s", call_origin(call),
+                   on ? "puts routing on hold" : "ends the hold on routing");
+        json_object_set_new(arguments, "changed", json_true());
+    }
     routing_after_records(sources, call, arguments, answer_hold);
 }
 
@@ -239,8 +267,9 @@ static void answer_sweep(struct routing_sources *sources, struct call *call, jso
         call_fail(call, OUTCOME_FAILED, "%s", problem ? problem : "the fabric is not known");
     else
         call_succeed(call,
-                     json_pack("{sI sI}", "nodes", (json_int_t)subnet->topology->nodes.count, "ms",
-                               (json_int_t)sweeper_status(sources->sweeper).last_duration));
+                     json_pack("{sI sI sb}", "nodes", (json_int_t)subnet->topology->nodes.count,
+                               "ms", (json_int_t)sweeper_status(sources->sweeper).last_duration,
+                               "changed", has_written(sources, arguments)));
 }
 
 void serve_sweep(void *context, struct call *call, json_t *arguments)
@@ -249,7 +278,7 @@ void serve_sweep(void *context, struct call *call, json_t *arguments)
 
     sweeper_orders(sources->sweeper)->retry = true;
     sweeper_look_everywhere(sources->sweeper, PROBE);
-    routing_after_sweep(sources, call, arguments, answer_sweep);
+    follow_order(sources, call, arguments, answer_sweep);
 }
 
 static void answer_verify(struct routing_sources *sources, struct call *call, json_t *arguments,
@@ -263,6 +292,7 @@ static void answer_verify(struct routing_sources *sources, struct call *call, js
     }
     json_t *result = json_copy(check);
     json_object_set_new(result, "problem", problem ? json_printable(problem) : json_null());
+    json_object_set_new(result, "changed", json_boolean(has_written(sources, arguments)));
     call_succeed(call, result);
 }
 
@@ -271,5 +301,5 @@ void serve_verify(void *context, struct call *call, json_t *arguments)
     struct routing_sources *sources = context;
 
     sweeper_orders(sources->sweeper)->verify = true;
-    routing_after_sweep(sources, call, arguments, answer_verify);
+    follow_order(sources, call, arguments, answer_verify);
 }

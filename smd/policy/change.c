@@ -308,6 +308,7 @@ static void conclude(struct policy_change *change, struct vetting *vetting)
         return;
     }
     commit(change, vetting);
+    change->answer.changed |= change->old.lid || (change->kind->settles && vetting->confirms);
     change->wait = (struct policy_wait){change->manager, on_seen_through, change};
     policy_await(&change->wait);
 }

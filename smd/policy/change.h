@@ -47,6 +47,8 @@ void policy_confirm(struct policy_manager *manager, const char *name, bool keys,
                     struct policy_request request);
 void policy_set_engine(struct policy_manager *manager, const char *chain,
                        struct policy_request request);
+/* Those that name this port, in the partition file and from commands. */
+size_t policy_count_memberships(const struct policy *policy, uint64_t guid);
 /* Gives the LID and the memberships of a port that is gone to `successor`, or with 0 to nobody. */
 void policy_replace_port(struct policy_manager *manager, struct lid_claim old, uint64_t successor,
                          struct policy_request request);

@@ -11,6 +11,15 @@ static size_t count_in_file(const struct policy *policy, uint64_t guid)
            FIRST_NOT(grant, policy->grants, grant->guid < guid);
 }
 
+size_t policy_count_memberships(const struct policy *policy, uint64_t guid)
+{
+    grant_list added = {0};
+
+    tenants_grants(policy->tenants, guid, &added);
+    free(added.items);
+    return count_in_file(policy, guid) + added.count;
+}
+
 /* With no successor, the memberships are dropped. */
 static void pass_on_tenants(const struct policy_change *change, const struct tenants *before,
                             struct tenants *after)
@@ -65,11 +74,8 @@ static bool prepare(struct policy_change *change)
     Smd__PolicyVersion draft = *policy_head(change->manager->stores.versions);
     uint64_t old = change->old.port_guid;
     size_t in_file = count_in_file(policy, old);
-    grant_list added = {0};
 
-    tenants_grants(policy->tenants, old, &added);
-    change->answer.memberships = in_file + added.count;
-    free(added.items);
+    change->answer.memberships = policy_count_memberships(policy, old);
     if (!change->old.lid && !change->answer.memberships)
         return policy_refuse(&change->answer, POLICY_NOT_FOUND,
                              "port 0x%016" PRIx64 " has no LID and no membership", old);

@@ -140,6 +140,26 @@ static bool open_by_name_or_choose(struct editing *editing)
     return pkey || policy_refuse(editing->answer, POLICY_INVALID, "no P_Key is free");
 }
 
+/* Hosts are using what the partition has, so only a command that is meant for that changes it. */
+static bool check_same_qos(const struct editing *editing)
+{
+    const struct tenant_edit *edit = editing->edit;
+    const struct partition *partition = editing->in_force;
+    const struct preset_group *group = partition_broadcast(partition);
+    const char *other = NULL;
+
+    if (edit->has_sl && edit->group.sl != partition->sl)
+        other = "SL";
+    else if (group && edit->group.mtu && edit->group.mtu != group->mtu)
+        other = "MTU";
+    else if (group && edit->group.rate && edit->group.rate != group->rate)
+        other = "rate";
+    return !other ||
+           policy_refuse(editing->answer, POLICY_INVALID,
+                         "'%s' exists with another %s; `smctl partition qos` changes that",
+                         partition->name, other);
+}
+
 static bool create(struct editing *editing)
 {
     const struct tenant_edit *edit = editing->edit;
@@ -150,8 +170,11 @@ static bool create(struct editing *editing)
     if (edit->name && editing->in_force && strcmp(editing->in_force->name, edit->name) != 0)
         return policy_refuse(editing->answer, POLICY_INVALID, "0x%04x is the P_Key of '%s'",
                              editing->in_force->pkey, editing->in_force->name);
-    if (!make_partition(editing))
+    if ((editing->in_force && !check_same_qos(editing)) || !make_partition(editing))
         return false;
+    if ((edit->group.mtu || edit->group.rate) && !edit->ipoib &&
+        !(editing->in_force && partition_broadcast(editing->in_force)))
+        PUSH(editing->answer->warnings, xstrdup("without IPoIB, an MTU or a rate has no effect"));
     put_members(editing);
     return true;
 }

@@ -577,6 +577,7 @@ struct sweep_status sweeper_status(const struct sweeper *sweeper)
         .sweeps = sweeper->sweeps,
         .last_duration = sweeper->last_duration,
         .progress = sweeper->stages + sweeper->sweeps,
+        .writes = counts.sets,
     };
 
     if (sweeper->survey) {

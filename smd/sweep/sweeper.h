@@ -134,6 +134,7 @@ struct sweep_status {
     uint64_t sweeps;
     millis last_duration;
     uint64_t progress; /* changes for as long as a sweep is getting anywhere */
+    uint64_t writes;   /* Sets sent since the start */
 };
 
 struct sweep_status sweeper_status(const struct sweeper *sweeper);

@@ -1,3 +1,4 @@
+import re
 import tempfile
 import unittest
 from pathlib import Path
@@ -33,6 +34,31 @@ class Settings(unittest.TestCase):
                 done = self.check(content)
                 self.assertEqual(done.returncode, 1)
                 self.assertIn(message, done.stderr)
+
+    def test_conf_d_is_read_after_the_file_in_the_order_of_its_names(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        for name, text in {
+                "smd.conf": 'lmc = 1; priority = 1; hoq_life = 9; notify = ["/bin/false"];',
+                "conf.d/20-b.conf": "\ufeffPriority = 3;\r\n",
+                "conf.d/10-a.conf": 'priority = 2; lmc = 2; notify = ["/bin/true"];',
+                "conf.d/30.conf~": "?", "conf.d/.#30.conf": "?", "conf.d/30.conf.dpkg-old": "?",
+                "ib0.conf": "", "ib0.conf.d/a.conf": "priority = 7;"}.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+
+        def read(name):
+            done = run(BUILD / "smd", "--config", name, "--print-config", cwd=folder)
+            return set(re.findall(r"^(?:lmc|priority|hoq_life|notify) = .*", done.stdout, re.M)
+                       or done.stderr.splitlines())
+
+        added = {"lmc = 2;", "priority = 3;", 'notify = ["/bin/true"];'}
+        self.assertEqual(read("smd.conf"), added | {"hoq_life = 9;"})
+        self.assertEqual(read("ib0.conf"), {"priority = 7;"})
+        (folder / "smd.conf").unlink()
+        self.assertEqual(read("smd.conf"), added)
+        self.assertIn("cannot read ib1.conf", read("ib1.conf").pop())
+        (folder / "conf.d/15.conf").write_text("\nlmc = 99;")
+        self.assertIn("conf.d/15.conf:2: lmc", read("smd.conf").pop())
 
     def test_a_file_as_windows_saves_it(self):
         done = self.check(b"\xef\xbb\xbf# sm1\r\nPriority = 5\r\nguid = 0x0002c903000e0b72 # x",

@@ -20,7 +20,8 @@ class Http(WebTest):
         for member, statuses in (master, [200, 200]), (standby, [200, 503]):
             self.assertEqual([member.web.get(path).status for path in ("/healthz", "/master")],
                              statuses)
-        self.assertEqual(standby.web.post("/api/handover", {"to": "h7"}).json(), {"master": "h7"})
+        self.assertEqual(standby.web.post("/api/handover", {"to": "h7"}).json(),
+                         {"master": "h7", "changed": True})
         self.assertEqual([each.web.get("/master").status for each in (master, standby)], [503, 200])
         wait_for("the record", lambda: "admin over HTTP from 127.0.0.1: ran handover"
                  in master.must("events"))

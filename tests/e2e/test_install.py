@@ -97,6 +97,9 @@ class ServiceUser(unittest.TestCase):
 
     def test_a_closed_folder_is_not_taken_for_an_empty_one(self):
         self.assertEqual(self.run_as(self.ID, "./smd", "--check").returncode, 0)
+        (self.etc / "conf.d").mkdir(0o700)
+        done = self.run_as(self.ID, "./smd", "--check")
+        self.assertIn("cannot read /etc/smd/conf.d: Permission denied", done.stderr)
         self.etc.chmod(0o700)
         done = self.run_as(self.ID, "./smd", "--check")
         self.assertIn("cannot read /etc/smd/smd.conf: Permission denied", done.stderr)
