@@ -106,7 +106,7 @@ static void rehearse(struct observer *observer)
 
     EACH_NODE(node, topology)
         blob_replace(&node->lft, NULL);
-    observer->memory = (struct sweep_memory){0};
+    sweep_memory_clear(&observer->memory);
     state_distrust(observer->parts.state, false);
     observer->pass = pass_start(&observer->parts, topology, on_rehearsed, observer);
 }
@@ -346,6 +346,7 @@ void observer_free(struct observer *observer)
     topology_free(observer->reading);
     fail(&observer->result.problem, "smd is stopping");
     finish(observer);
+    sweep_memory_clear(&observer->memory);
     state_free(observer->parts.state);
     free(observer->waiters.items);
     free(observer);

@@ -428,8 +428,7 @@ void sweeper_stop(struct sweeper *sweeper)
     sweeper->wanted = sweeper->audit_due = sweeper->held = sweeper->has_finished = false;
     sweeper->next_doubts.count = sweeper->retry_delay = 0;
     sweeper->problem.text[0] = '\0';
-    blob_unref(sweeper->memory.waits);
-    sweeper->memory = (struct sweep_memory){0};
+    sweep_memory_clear(&sweeper->memory);
     clear_plan(&sweeper->plan);
     clear_plan(&sweeper->next_plan);
     timer_stop(&sweeper->start);

@@ -28,6 +28,12 @@ struct sweep_memory {
     struct settings planned_settings; /* the last pass's; only for comparing */
 };
 
+static inline void sweep_memory_clear(struct sweep_memory *memory)
+{
+    blob_unref(memory->waits);
+    *memory = (struct sweep_memory){0};
+}
+
 /* All borrowed, but for `memory`, which the sweeper provides. */
 struct sweep_parts {
     struct loop *loop;
