@@ -1,5 +1,6 @@
 """What scripts rely on: changes that can be repeated, errors in JSON, and OpenAPI."""
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -73,8 +74,8 @@ class Repeats(WebTest):
         self.twice("sign-out", NEVER)  # a password is no session
 
     def change_adapters(self):
-        lids = [str(self.master.json("nodes", name)["nodes"][0]["lid"])
-                for name in ("h4", "h5")]
+        ports = [self.lab.run(name, "smpquery", "-D", "portinfo", "0") for name in ("h4", "h5")]
+        lids = [re.search(r"^Lid:\.*(\d+)", port.stdout, re.M)[1] for port in ports]
         self.lab.console('Unlink "h4"', 'Unlink "h5"', 'Unlink "leaf0"[3]')
         wait_for("the loss", lambda: self.master.status()["subnet"]["adapter_ports"] == 6)
         self.twice("replace", old=lids[0], new="h6", missing_ok=True)
