@@ -40,13 +40,14 @@ def page_cpu_ms(browser):
 def watch_page(browser, url):
     """Returns what was too slow, and the requests that the page makes once it is open."""
     browser.devtools("Page.addScriptToEvaluateOnNewDocument", source=NOTE_REQUESTS)
+    browser.open(f"{url}/healthz")
+    browser.devtools("Performance.enable")
     browser.open(url)
     drawn = wait_for("the map", lambda: browser.evaluate(
         "return performance.getEntriesByName('map drawn')[0]?.startTime"))
-    browser.devtools("Performance.enable")
     print(f"  first drawn after {drawn:.0f} ms, and {page_cpu_ms(browser):.0f} ms of its thread")
     faults = ["the first drawing is slow"] * (drawn > FIRST_DRAW_MS)
-    for view, scale in ("the whole", 0), ("groups just open", 0.9), ("names legible", 2.6):
+    for view, scale in ("the whole", 0), ("groups just open", 1.1), ("names legible", 2.6):
         before, frames = page_cpu_ms(browser), sorted(browser.evaluate(PAN, scale))
         print(f"  panning, {view}: a frame in {median(frames):.0f} ms, 95% in",
               f"{frames[len(frames) * 95 // 100]:.0f} ms;",

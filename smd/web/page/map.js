@@ -5,7 +5,7 @@ import {layOut} from "./layout.js";
 import {paint} from "./paint.js";
 import {makeScene, TONES} from "./scene.js";
 
-const MARGIN = 16, LARGEST_FIT = 4.5, LARGEST = 16, OPENS_AT = 0.9, READABLE = 2.6;
+const MARGIN = 16, LARGEST_FIT = 4.5, LARGEST = 16, OPENS_AT = 1.1, READABLE = 2.6;
 
 // A card is placed by its corner, and a node by its middle.
 export const middleOf = thing =>

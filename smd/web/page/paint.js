@@ -10,7 +10,7 @@ const LETTER = 0.7; // its width, as a share of its size
 const loadStep = load => [2, 25, 50, 75].filter(least => load >= least).length;
 const loadColour = (load, idle) => loadStep(load) ? `load-${loadStep(load)}` : idle;
 const working = ({links}) => links.filter(link => !link.isDown);
-const busiest = bundle => Math.max(...bundle.links.map(link => link.load));
+const busiest = bundle => bundle.links.reduce((most, {load}) => Math.max(most, load), 0);
 
 class Painter extends Pen {
   constructor(canvas, scene, view) {
@@ -22,7 +22,9 @@ class Painter extends Pen {
     this.bundles = !this.isOpen ? []
       : [...this.cards.flatMap(card => card.bundles),
         ...this.layout.hasTrunks ? [] : this.layout.cards.flatMap(card => card.uplinks)]
-        .filter(bundle => working(bundle).length);
+        .filter(({a, b, links}) => links.some(link => !link.isDown)
+          && this.sees(Math.min(a.x, b.x), Math.min(a.y, b.y) - SLOT, Math.abs(a.x - b.x),
+            Math.abs(a.y - b.y) + SLOT));
   }
 
   // A line comes down from the core beside the pods, and never passes through one.

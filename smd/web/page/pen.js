@@ -1,11 +1,14 @@
 // Shapes and text on the map's canvas. Lines and text keep their size on screen at any zoom.
 
+const MOST_CURVES = 600;
+
 export class Pen {
   constructor(canvas, {x, y, scale}) {
     const style = getComputedStyle(canvas), ratio = canvas.width / canvas.clientWidth;
     this.context = canvas.getContext("2d");
     this.pixel = 1 / scale;
-    this.colour = name => style.getPropertyValue(`--${name}`);
+    const colours = {};
+    this.colour = name => colours[name] || (colours[name] = style.getPropertyValue(`--${name}`));
     this.family = style.fontFamily;
     this.window = {x: -x / scale, y: -y / scale,
       w: canvas.clientWidth / scale, h: canvas.clientHeight / scale};
@@ -55,8 +58,14 @@ export class Pen {
       y: from + (to - from) * (1.5 * share * (1 - share) + share ** 3)};
   }
 
+  // Straight lines are far cheaper, and in a crowd look the same.
   cables(links, ...style) {
-    this.stroke(links, link => this.curve(link), ...style);
+    const line = ({a, b}) => {
+      this.context.moveTo(a.x, a.y);
+      this.context.lineTo(b.x, b.y);
+    };
+    this.stroke(links, link => links.length > MOST_CURVES && link.a.y !== link.b.y
+      ? line(link) : this.curve(link), ...style);
   }
 
   lines(lines, ...style) {
@@ -105,7 +114,7 @@ export class Pen {
       {font: `600 ${Math.round(size)}px ${this.family}`, textBaseline: "middle"});
     let shown = words;
     // Names mostly differ at their ends, so it is the middle that goes.
-    for (let keep = words.length - 2; keep > 1; keep--) {
+    for (let keep = words.length - 2; keep > 1; keep -= Math.ceil(keep / 8)) {
       if (context.measureText(shown).width <= room / this.pixel) break;
       shown = `${words.slice(0, Math.floor(keep * 0.3))}…${words.slice(-Math.ceil(keep * 0.7))}`;
     }
