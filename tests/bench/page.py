@@ -60,12 +60,16 @@ def watch_page(browser, url):
 
 def replay(master, requests, delay, stop, statuses):
     """Twenty browsers would take the CPU from the master, so their requests stand in for them."""
-    start = time.monotonic() + delay
+    start, version = time.monotonic() + delay, master.web.get("/api/map").json()["version"]
     while True:
         for at, path, body in requests:
             if stop.wait(max(start + at - time.monotonic(), 0)):
                 return
-            statuses[master.web.post(path, body, user=None).status] += 1
+            is_map = path == "/api/map"
+            reply = master.web.post(path, {"have": version} if is_map else body, user=None)
+            statuses[reply.status] += 1
+            if is_map and reply.status == 200:
+                version = reply.json()["version"]
         start += WATCHED_S
 
 

@@ -72,7 +72,9 @@ class MapTest(unittest.TestCase):
     def open(self, address=""):
         """Only the first test loads the page."""
         self.browser.open(f"{self.master.web.url}/#{address}")
-        self.until("the map", "map.fit(); return Boolean(map.drawn)")
+        wait_for("the map to be current", lambda: self.in_map(
+            "map.fit(); return Boolean(map.drawn) && map.fabric.version === arguments[0]",
+            self.master.web.get("/api/map").json()["version"]))
 
     def in_map(self, script, *arguments):
         return self.browser.evaluate(IN_MAP % script, *arguments)
@@ -209,7 +211,7 @@ class SmallFabric(MapTest):
             slider.value = arguments[0];
             slider.dispatchEvent(new Event("input"));""", before)
         self.marked("leaf2", "switch", among=["switch", "critical"], reach=5)
-        self.open("at=1000")
+        self.browser.open(f"{self.master.web.url}/#at=1000")
         self.browser.sees("#time-note", "nothing from that time")
         self.assertEqual(self.in_map("return map.fabric.nodes.length"), 0)
 
