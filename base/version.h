@@ -1,6 +1,6 @@
 #pragma once
 
-#define SMD_VERSION "0.1.0"
+#define SMD_VERSION "0.2.0"
 #define SMD_DEFAULT_SOCKET "/run/smd/control"
 #define SMD_DEFAULT_STATE_DIR "/var/lib/smd"
 #define SMD_STORE_FILE "smd.db"

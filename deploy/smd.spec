@@ -1,7 +1,7 @@
 # UNTESTED on an RPM distribution. It builds on Debian with `rpmbuild --nodeps`, which leaves the
 # names of its dependencies and its scriptlets unchecked.
 Name:           smd
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Highly available InfiniBand subnet manager
 License:        BSD-2-Clause

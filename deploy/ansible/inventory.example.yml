@@ -7,7 +7,7 @@ smd:
     sm3:
       smd_priority: 6
   vars:
-    smd_deb: smd_0.1.0_amd64.deb
+    smd_deb: smd_0.2.0_amd64.deb
     # Made by `smctl keygen key`. `ansible-vault encrypt key` keeps it secret.
     smd_key: "{{ lookup('file', 'key') }}"
     smd_settings:
