@@ -37,14 +37,15 @@ static void tell(struct cluster *cluster, const struct remote_sm *remote, enum s
 }
 
 /* A member looks foreign until its stream is up, and lost until it has first been polled. So only
- * the loss and the return of a member that was seen are told at once. */
+ * the loss and the return of a member that was seen are told at once, and the time for the rest
+ * runs from the end of discovery. */
 static void review_contact(struct cluster *cluster, const struct remote_sm *remote,
                            struct sighting *sighting)
 {
     enum sighted now = classify(remote);
     millis time = loop_now(cluster->parts.loop);
 
-    if (now != sighting->latest)
+    if (now != sighting->latest || cluster->election.role == ROLE_DISCOVERING)
         sighting->latest_since = time;
     sighting->latest = now;
     bool is_sure =

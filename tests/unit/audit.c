@@ -336,6 +336,24 @@ static void members_that_come_and_go_leave_events(void **state)
     assert_int_equal(count_events(second, "{'text': 'is lost'}"), 1);
 }
 
+static unsigned master_losses;
+
+static void count_master_losses(enum log_level level, const char *line)
+{
+    master_losses += strstr(line, "member h0 is lost") != NULL;
+}
+
+/* On a large fabric, finding the other SMs takes seconds. Here the member has no cable. */
+static void a_member_that_is_still_discovering_calls_no_peer_lost(void **state)
+{
+    site_kill(third);
+    hardware_unplug(&world->hardware, third->hardware_port);
+    log_set_sink(count_master_losses);
+    site_start(third);
+    world_run(world, 10000);
+    assert_int_equal(master_losses, 0);
+}
+
 static void a_foreign_or_silent_sm_is_told_once(void **state)
 {
     struct site *stranger = world_add_site(world, "h5", 0);
@@ -366,6 +384,7 @@ int main(void)
         AUDIT_TEST(a_host_is_found_within_host_lists),
         AUDIT_TEST(tenants_do_not_push_the_fabric_out_of_the_events),
         AUDIT_TEST(members_that_come_and_go_leave_events),
+        AUDIT_TEST(a_member_that_is_still_discovering_calls_no_peer_lost),
         AUDIT_TEST(a_foreign_or_silent_sm_is_told_once),
     };
 
