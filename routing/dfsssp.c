@@ -272,12 +272,12 @@ static void use_one_path_each(struct engine_job *job)
 static bool use_dimension_order(struct engine_job *job)
 {
     struct grid grid;
-    bool found = grid_find(&grid, job->graph, job->previous ? job->previous->notes : NULL, true,
-                           &(struct error){0});
+    struct blob *notes = job->previous ? job->previous->notes : NULL;
+    bool found = grid_find(&grid, job->graph, notes, true, &(struct error){0});
 
     if (found) {
         tables_free(job->graph, job->tables);
-        job->tables = dor_tables(&grid, job->repair && job->previous->notes);
+        job->tables = dor_tables(&grid, job->repair && notes);
         blob_replace(&job->notes, grid_save(&grid));
     }
     grid_clear(&grid);

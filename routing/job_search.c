@@ -179,10 +179,10 @@ static void count_entry(struct search *search, uint32_t at)
 static void weigh_entry(struct search *search, uint32_t at)
 {
     uint32_t exit = equal_ways_exit(search->ways, at);
-    const struct link_cost *link = search->links[exit];
 
-    if (!link->tariff)
+    if (!search->links[exit]->tariff)
         price_link(search, exit);
+    const struct link_cost *link = search->links[exit];
     for (size_t i = 0; i < search->flows_in_hand; i++) {
         struct step *step = &search->steps.items[search->in_hand[i]];
         unsigned flows = link->flows[search->in_hand[i]];

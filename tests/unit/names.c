@@ -63,7 +63,8 @@ static void metrics_keep_a_description_inside_its_label(void **state)
                                   .tallies = NEW_ARRAY(struct node_tallies *, nodes)};
     json_t *result = answer_metrics(&(struct question){snapshot});
     assert_contains(json_string_value(json_object_get(result, "text")),
-                    ",node=\"a\\\"];?SwitchName=x\\\\N&lt;??\\\\\",kind=\"silent\"");
+                    ",node=\"a\\\"];?SwitchName=x\\\\N&lt;??\\\\\",host=\"h0\",peer=\"h0\",peer_"
+                    "port=\"1\",kind=\"silent\"");
     json_decref(result);
     snapshot_free(snapshot);
 }
