@@ -64,6 +64,8 @@ static void start_plan(struct routing_sources *sources, struct call *call, json_
                                .without = json_deep_copy(json_object_get(arguments, "without")),
                                .started_at = loop_now(sources->loop)};
     *request = routing_request_for(sources->settings, plan->policy);
+    if (request->lfts_file)
+        blob_ref(request->lfts_file);
     request->chain = plan->chain = xstrdup(engine ? engine : request->chain);
     plan->groups_of = groups_of ? xstrdup(groups_of) : NULL;
     request->on_hold = !engine && marks_routing_held(sources->replica);

@@ -74,7 +74,7 @@ struct sweep_orders {
 };
 
 /* The part of a request that the settings and the policy decide. It borrows from both. */
-/* The caller owns a reference to its `lfts_file`. */
+/* It borrows `lfts_file` from the settings, so take a reference before a worker gets it. */
 struct routing_request routing_request_for(const struct settings *settings,
                                            const struct policy *policy);
 

@@ -12,7 +12,7 @@ struct routing_request routing_request_for(const struct settings *settings,
         .chain = policy->routing_engine,
         .roots = policy->roots.items,
         .root_count = policy->roots.count,
-        .lfts_file = lfts->content ? blob_ref(lfts->content) : NULL,
+        .lfts_file = lfts->content,
         .max_vls = policy->max_vls,
         .allow_loops = settings->allow_credit_loops,
         .adaptive = {settings->adaptive_sl_mask, settings->adaptive_transport_mask},
@@ -105,6 +105,8 @@ void unicast_plan(struct pass *pass)
     bool is_held = marks_routing_held(pass->parts->replica);
 
     *request = routing_request_for(pass->parts->settings, pass->policy);
+    if (request->lfts_file)
+        blob_ref(request->lfts_file);
     request->topology = pass->topology;
     request->links_added = any_link_added(pass);
     request->read_back = 2 * pass->tables_read > topology_census(pass->topology).switches;
