@@ -19,7 +19,7 @@ static size_t install(struct topology *fabric, struct routing_result *routing)
 {
     size_t blocks = 0;
 
-    for (size_t at = 0; at < routing->count; at++)
+    for (size_t at = 0; routing->tables && at < routing->count; at++)
         if (routing->tables[at]) {
             blocks += table_blocks_changed(fabric->nodes.items[at].lft, routing->tables[at]);
             blob_replace(&fabric->nodes.items[at].lft, routing->tables[at]);

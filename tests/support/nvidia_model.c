@@ -26,7 +26,7 @@ static uint16_t answer_general_info(const struct nvidia_device *device, struct u
         put_word(smp->data, (uint32_t)device->capabilities);
         put_word(smp->data + 4, (uint32_t)(device->capabilities >> 32));
     } else if (be32toh(smp->attr_mod) == 1) {
-        strcpy((char *)smp->data + 16, "MT_0000000223");
+        snprintf((char *)smp->data + 16, 16, "MT_0000000223");
         for (size_t i = 0; i < COUNT_OF(device->firmware); i++)
             put_word(smp->data + 36 + 4 * i, device->firmware[i]);
     }

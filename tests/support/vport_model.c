@@ -2,6 +2,7 @@
 
 #include "fabric/pkeys.h"
 #include "tests/support/sa_requests.h"
+#include <assert.h>
 
 enum { BAD_VALUE = UMAD_STATUS_INVALID_ATTR_VALUE };
 
@@ -272,7 +273,10 @@ void vport_model_remove(void)
 
 unsigned vport_model_lid(const struct port *port, unsigned index)
 {
-    const struct vport_function *functions = vport_model_of(port)->functions;
+    const struct vport_adapter *adapter = vport_model_of(port);
+
+    assert(adapter);
+    const struct vport_function *functions = adapter->functions;
 
     index = functions[index].shares_lid ? functions[index].lid_index : index;
     return index ? functions[index].lid : port->lid;

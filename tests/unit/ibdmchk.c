@@ -189,7 +189,7 @@ static bool join_all(const struct routed *routed, const struct routing_memo *mem
     VECTOR(struct tree_member) members = {0};
 
     routing_memo_copy(&routing.memo, memo);
-    for (uint16_t mlid = FIRST_MLID; mlid < FIRST_MLID + 8; mlid++)
+    for (unsigned mlid = FIRST_MLID; mlid < FIRST_MLID + 8; mlid++)
         EACH_PORT(port, routed->fabric)
             if (port->number && port->lid)
                 PUSH(members, (struct tree_member){port->guid, mlid, true});

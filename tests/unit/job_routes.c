@@ -102,8 +102,7 @@ static struct job_shares predict(const struct routed *routed, routed_jobs *jobs,
                                  size_t index)
 {
     struct routing_result result = {.memo.engine = "keep"};
-    struct routed_job *job = &jobs->items[index];
-    routed_jobs some = {xmemdup(jobs->items, count * sizeof(*job)), count};
+    routed_jobs some = {xmemdup(jobs->items, count * sizeof(*jobs->items)), count};
 
     EACH(other, some)
         *other = (struct routed_job){other->ports, JOB_RUNNING};
