@@ -16,7 +16,9 @@ REFUSALS = {"retire": {404}, "replace": {404}, "forget": {404}, "observe": {400}
             # These depend on what other clients have just done.
             "cables-check": {404}, "cables-keep": {400},
             "undrain": {404, 409}, "drain": {409}, "policy-diff": {404}, "policy-rollback": {404},
-            "job-show": {404}}
+            "job-show": {404},
+            # There may be no sample yet.
+            "history-map": {404}}
 
 
 def command_table():
