@@ -191,12 +191,11 @@ struct brake *brake_new(struct loop *loop, struct accounts *accounts)
 void brake_free(struct brake *brake)
 {
     struct guess *guess, *next;
+    struct line *line, *next_line;
 
     if (!brake)
         return;
-    while (brake->lines) {
-        struct line *line = brake->lines;
-
+    HASH_ITER(hh, brake->lines, line, next_line) {
         DL_FOREACH_SAFE(line->guesses, guess, next) {
             EACH(asker, guess->askers)
                 asker->done(asker->context, VERDICT_STOPPING);

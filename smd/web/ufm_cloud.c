@@ -55,18 +55,15 @@ static bool read_network(json_t *network, json_t *arguments, struct error *error
 bool ufm_read_client_id(const char *text, uint64_t *guid)
 {
     const size_t tail = strlen("00:00:00:00:00:00:00:00"), length = strlen(text);
-    uint8_t octets[8];
-    int end = 0;
 
-    if (length < tail || (length > tail && text[length - tail - 1] != ':') ||
-        sscanf(text + length - tail, "%2hhx:%2hhx:%2hhx:%2hhx:%2hhx:%2hhx:%2hhx:%2hhx%n",
-               &octets[0], &octets[1], &octets[2], &octets[3], &octets[4], &octets[5], &octets[6],
-               &octets[7], &end) != sizeof(octets) ||
-        (size_t)end != tail)
+    if (length < tail || (length > tail && text[length - tail - 1] != ':'))
         return false;
     *guid = 0;
-    for (size_t i = 0; i < sizeof(octets); i++)
-        *guid = *guid << 8 | octets[i];
+    for (const char *octet = text + length - tail; octet < text + length; octet += 3) {
+        if (strspn(octet, "0123456789abcdefABCDEF") != 2 || (octet[2] && octet[2] != ':'))
+            return false;
+        *guid = *guid << 8 | strtoul(octet, NULL, 16);
+    }
     return *guid;
 }
 
