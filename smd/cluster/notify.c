@@ -16,8 +16,9 @@ struct run {
 };
 
 struct notifier {
-    uv_timer_t deadline; /* libuv's own, since it must outlast the member */
-    const struct settings *settings;
+    uv_timer_t deadline;             /* libuv's own, since it must outlast the member */
+    const struct settings *settings; /* the member's, so gone once `let_go` is set */
+    unsigned timeout_ms;
     struct run *queue; /* the first is running */
     size_t queued;
     bool let_go;
@@ -59,7 +60,7 @@ static void on_deadline(uv_timer_t *deadline)
     const struct run *run = notifier->queue;
 
     log_warning("%s %s ran for more than %u ms, and was killed", run->arguments[0],
-                run->arguments[1], notifier->settings->notify_timeout_ms);
+                run->arguments[1], notifier->timeout_ms);
     kill(-run->process.pid, SIGKILL);
 }
 
@@ -82,7 +83,7 @@ static void start_next(struct notifier *notifier)
                                          .flags = UV_PROCESS_DETACHED,
                                          .stdio_count = COUNT_OF(streams), .stdio = streams});
     if (status == 0) {
-        uv_timer_start(&notifier->deadline, on_deadline, notifier->settings->notify_timeout_ms, 0);
+        uv_timer_start(&notifier->deadline, on_deadline, notifier->timeout_ms, 0);
         return;
     }
     log_warning("cannot run %s: %s", run->arguments[0], uv_strerror(status));
@@ -91,6 +92,7 @@ static void start_next(struct notifier *notifier)
 
 static void enqueue(struct notifier *notifier, const char *state, const char *reason)
 {
+    notifier->timeout_ms = notifier->settings->notify_timeout_ms;
     EACH(script, notifier->settings->notify) {
         struct run *run = NEW(struct run);
 
