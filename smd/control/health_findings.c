@@ -2,6 +2,8 @@
 #include "smd/control/health.h"
 #include "smd/sweep/bystander.h"
 
+#include <assert.h>
+
 enum { HOSTS_NAMED = 4 };
 
 static const char slowed[] = "Traffic across this link is slowed.";
@@ -69,6 +71,7 @@ static struct absence find_absence(const struct snapshot *snapshot, uint64_t gui
                 !topology_find_port(snapshot->topology, far->port_guid))
                 json_array_append_new(absence.hosts, json_printable(far->name));
         }
+    assert(absence.node); /* a lost peer is one that a cable named */
     return absence;
 }
 

@@ -154,9 +154,11 @@ struct pass *pass_start(const struct sweep_parts *parts, struct topology *topolo
     pass->before = subnet_ref(state_subnet(parts->state));
     pass->policy = policy_ref(policy_current(parts->policy));
     memcpy(&pass->settings, parts->settings, sizeof(pass->settings));
-    pass->wishes_stand =
-        parts->memory->planned_policy == pass->policy->serial + 1 &&
-        memcmp(&parts->memory->planned_settings, &pass->settings, sizeof(pass->settings)) == 0;
+    /* Both were copied with their padding, and a false difference costs only a plan. */
+    const uint8_t *planned = (const uint8_t *)&parts->memory->planned_settings,
+                  *current = (const uint8_t *)&pass->settings;
+    pass->wishes_stand = parts->memory->planned_policy == pass->policy->serial + 1 &&
+                         memcmp(planned, current, sizeof(pass->settings)) == 0;
     if (pass->settings.congestion_control) {
         pass->congestion = congestion_from_settings(parts->settings);
         pass->routes_are_in_place =

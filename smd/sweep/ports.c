@@ -336,7 +336,9 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
 
     if (reply->outcome == SMP_OK)
         take_info(port, reply->data);
-    if (reply->outcome != SMP_OK && !is_refused) {
+    bool has_gone_down = task.part >= PORT_PARTS && !is_refused && port->state + 1U < task.state;
+
+    if ((reply->outcome != SMP_OK && !is_refused) || has_gone_down) {
         pass_fail(pass, port, reply, "set up");
     } else if (task.part < PORT_PARTS) {
         on_part_answered(pass, port, task, reply);
@@ -347,8 +349,6 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
         query.method = UMAD_METHOD_GET;
         query.detail = task.detail;
         pass_send(pass, port, query);
-    } else if (task.state && port->state + 1U < task.state) {
-        pass_fail(pass, port, reply, "set up"); /* its link has gone down meanwhile */
     } else if (is_refused || port->state < task.state || !holds_address(pass, port)) {
         on_refused(pass, port, task, is_refused ? reply->status : task.status);
     } else {
