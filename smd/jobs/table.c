@@ -39,6 +39,7 @@ void table_release(struct jobs *jobs, struct job *job)
 {
     if (job->record || job->changes)
         return;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it takes the table's head for one with a `prev`
     HASH_DEL(jobs->by_name, job);
     free(job);
 }

@@ -6,6 +6,8 @@
 #include "routing/graph.h"
 #include "smd/sweep/vports.h"
 
+#include <assert.h>
+
 static size_t table_size_needed(const struct pass *pass, struct blob *const *tables)
 {
     size_t size = ((size_t)lids_top(pass->topology) / BLOCK_SIZE + 1) * BLOCK_SIZE;
@@ -22,6 +24,7 @@ static struct blob *with_virtual_lids(const struct pass *pass, struct blob *tabl
 {
     if (!table || table->size < size)
         blob_edit(&table, size, NO_ROUTE);
+    assert(table);
     EACH(vport, pass->vports->vports.list) {
         const struct port *physical = port_physical(pass->topology, vport);
 

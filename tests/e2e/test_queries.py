@@ -135,7 +135,7 @@ class Queries(LabTest):
         self.assertEqual(standby.must("events", "--since", "2999-01-01"), "")
         self.assertEqual(standby.smctl("events", "--since", "soon").returncode, 2)
         self.assertEqual(standby.must("log-level", "DEBUG"), "debug\n")
-        self.assertEqual(standby.json("log-level"), {"level": "debug"})
+        self.assertEqual(standby.json("log-level"), {"level": "debug", "changed": False})
 
     def test_topology_is_compared_with_a_saved_one(self):
         lab = self.open_lab()
