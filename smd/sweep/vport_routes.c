@@ -24,10 +24,10 @@ static struct blob *with_virtual_lids(const struct pass *pass, struct blob *tabl
 {
     if (!table || table->size < size)
         blob_edit(&table, size, NO_ROUTE);
-    assert(table);
     EACH(vport, pass->vports->vports.list) {
         const struct port *physical = port_physical(pass->topology, vport);
 
+        assert(table);
         if (vport->lid && physical->lid && vport->lid != physical->lid)
             table_set(&table, vport->lid, lft_lookup(table, physical->lid));
     }
