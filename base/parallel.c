@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 /* Neighbouring items often write neighbouring bytes, so each worker takes a run of them. */
 enum { STEPS_WORTH_A_THREAD = 500000, RUNS_EACH_WORKER = 16 };
@@ -46,4 +48,32 @@ void parallel_for(size_t items, size_t cost, parallel_task *task, void *context)
     work(&job);
     while (started)
         pthread_join(threads[--started], NULL);
+}
+
+enum { NICER_BY = 15 };
+
+struct niced_work {
+    void (*task)(void *context);
+    void *context;
+};
+
+static void *work_niced(void *argument)
+{
+    const struct niced_work *niced = argument;
+
+    /* On Linux each thread has its own nice value; see setpriority(2). */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, (id_t)gettid()) + NICER_BY);
+    niced->task(niced->context);
+    return NULL;
+}
+
+void run_niced(void (*task)(void *context), void *context)
+{
+    struct niced_work niced = {task, context};
+    pthread_t thread;
+
+    if (pthread_create(&thread, NULL, work_niced, &niced) == 0)
+        pthread_join(thread, NULL);
+    else
+        task(context);
 }

@@ -3,6 +3,7 @@
 
 #include <utlist.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "smd/control/call.h"
 
@@ -36,11 +37,17 @@ bool workers_are_busy(const struct control *control)
     return control->workers_busy >= WORKERS_FOR_CLIENTS;
 }
 
-static void do_work(void *context)
+static void work_for_call(void *context)
 {
     struct call *call = context;
 
     call->work(call);
+}
+
+/* When cores are short, a repair goes before an answer. */
+static void do_work(void *call)
+{
+    run_niced(work_for_call, call);
 }
 
 static void on_worked(void *context);
