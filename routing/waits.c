@@ -108,10 +108,10 @@ bool waits_check_added(const struct waits *waits, const struct blob *saved, stru
     bool *seen = NEW_ARRAY(bool, channels), good = true;
     uint32_t *path = NEW_ARRAY(uint32_t, channels);
 
-    assert(waits->vls && each);
     for (uint32_t start = 0; good && start < channels; start++) {
         size_t depth = 0;
 
+        assert(waits->vls && each); /* as there is a channel */
         if (!seen[start] && !is_as_saved(waits, saved, start))
             path[depth++] = start;
         while (good && depth) {
