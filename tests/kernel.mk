@@ -21,7 +21,7 @@ bench-kernel: guest-programs
 
 guest-programs:
 	@deploy/install-packages build kernel
-	@$(MAKE) $(GUEST_PROGRAMS)
+	@$(MAKE) $(GUEST_PACKAGES)/ready $(GUEST_PROGRAMS)
 
 $(GUEST_PACKAGES)/ready:
 	tests/kernel/fetch-packages $(@D)
