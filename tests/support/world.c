@@ -25,6 +25,7 @@ struct world *world_new(struct topology *fabric, uint64_t seed)
     hardware_init(&world->hardware, fabric);
     world->now = 100000;
     world->dice = seed;
+    world->post_directed = world_post;
     log_set_sink(log_line);
     return world;
 }

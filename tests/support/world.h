@@ -47,6 +47,9 @@ struct world {
     void *host_context;
     /* Fills in the reply of a performance agent. Without it, no node answers for its counters. */
     void (*answers_counters)(const struct port *end, struct umad_packet *packet);
+    /* Carries directed SMPs, which otherwise take a millisecond; see delays.h. */
+    struct delays *delays;
+    void (*post_directed)(struct world *world, struct packet packet);
 
     struct packet *packets;
     VECTOR(struct wire *) wires;

@@ -43,10 +43,10 @@ static void travel_back(struct world *world, struct packet *packet)
 /* The sender's site rides in the TID's upper half, as the kernel's agent does. */
 static void send_back(struct world *world, const struct umad_smp *reply, millis when)
 {
-    world_post(world, (struct packet){when, travel_back,
-                                      .port = world->sites[be64toh(reply->tid) >> 32].hardware_port,
-                                      .address = {.lid = PERMISSIVE_LID},
-                                      .bytes = blob_copy(reply, sizeof(*reply))});
+    world->post_directed(
+        world, (struct packet){
+                   when, travel_back, .port = world->sites[be64toh(reply->tid) >> 32].hardware_port,
+                   .address = {.lid = PERMISSIVE_LID}, .bytes = blob_copy(reply, sizeof(*reply))});
 }
 
 static void reach_device(struct world *world, struct packet *packet)
@@ -248,9 +248,9 @@ static void send_directed(struct site *site, struct umad_smp smp, millis term, m
         return;
     }
     smp.tid = htobe64((uint64_t)(site - world->sites) << 32 | (uint32_t)be64toh(smp.tid));
-    world_post(world, (struct packet){when + 1, reach_device, .port = site->hardware_port,
-                                      .term = term, .address = {.lid = PERMISSIVE_LID},
-                                      .bytes = blob_copy(&smp, sizeof(smp))});
+    world->post_directed(world, (struct packet){when + 1, reach_device, .port = site->hardware_port,
+                                                .term = term, .address = {.lid = PERMISSIVE_LID},
+                                                .bytes = blob_copy(&smp, sizeof(smp))});
 }
 
 void world_transmit(struct site *site, const ib_mad_addr_t *to, const void *bytes, size_t size,
