@@ -9,6 +9,12 @@ from lab import ROOT, wait_for
 from web import Client
 
 ENTER, TAB = "\ue007", "\ue004"
+FLAGS = ["--headless=new", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1500,1000",
+         "--remote-debugging-pipe", "--no-first-run", "--no-proxy-server", "--disable-quic",
+         "--disable-background-networking", "--disable-component-update", "--disable-sync",
+         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+if os.geteuid() == 0:
+    FLAGS.append("--no-sandbox")  # as root, Chromium starts only without its sandbox
 
 
 class Browser:
@@ -27,10 +33,8 @@ class Browser:
         self.session = "/session"
         self.session += "/" + self.send("", capabilities={"alwaysMatch": {
             "goog:loggingPrefs": {"browser": "ALL"},
-            "goog:chromeOptions": {"binary": str(chromium), "args": [
-                "--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-                "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                "--remote-debugging-pipe", "--window-size=1500,1000", *flags]}}})["sessionId"]
+            "goog:chromeOptions": {"binary": str(chromium), "args": [*FLAGS, *flags]},
+        }})["sessionId"]
 
     def close(self):
         try:

@@ -1,8 +1,9 @@
 """Members as separate hosts, each in a network namespace of this test's own. One bridge carries
 their stream. Another carries ibsim's packets, whose Unix sockets do not cross namespaces."""
+import json
 import os
 
-from lab import Lab, LabTest, run
+from lab import Lab, LabTest, run, wait_for
 
 HOSTS = {"h0": 1, "h3": 2, "h7": 3}
 STREAM, FABRIC = "198.18.1", "198.18.2"
@@ -18,6 +19,18 @@ def inside(name):
 
 def ip(name, *lines):
     run("ip", "-n", namespace(name), "-batch", "-", input="\n".join(lines), check=True)
+
+
+def bring_up(link):
+    """An IPv6 address of the link's own would appear a second or two later, and Chromium fails
+    every request under way when the addresses change."""
+    return f"link set {link} addrgenmode none", f"link set {link} up"
+
+
+def links_are_up(name):
+    links = json.loads(run("ip", "-n", namespace(name), "-json", "link", check=True).stdout)
+    return all(link["operstate"] == "UP" for link in links
+               if "UP" in link["flags"] and "LOOPBACK" not in link["flags"])
 
 
 class SpreadLab(Lab):
@@ -47,12 +60,12 @@ class SpreadTest(LabTest):
             ip(name, "link set lo up")
         for network, prefix in [("fabric", FABRIC), ("stream", STREAM)]:
             ip(network, "link add hub type bridge", f"address add {prefix}.100/24 dev hub",
-               "link set hub up")
+               *bring_up("hub"))
             for host, number in HOSTS.items():
                 ip(network, f"link add to-{host} type veth peer {network} netns {namespace(host)}",
-                   f"link set to-{host} master hub up")
-                ip(host, f"address add {prefix}.{number}/24 dev {network}",
-                   f"link set {network} up")
+                   f"link set to-{host} master hub", *bring_up(f"to-{host}"))
+                ip(host, f"address add {prefix}.{number}/24 dev {network}", *bring_up(network))
+        wait_for("the links", lambda: all(map(links_are_up, ["fabric", "stream", *HOSTS])))
 
     def firewall(self, host, rules):
         run(*inside(host), "nft", "-f", "-", input=rules, check=True)

@@ -45,13 +45,8 @@ class Moves(SpreadTest):
         first, second, third = map(self.start, HOSTS)
         first.wait(standbys=2)
         browser = self.open_browser()
-
-        # A browser that has only just started may fail its first request for another reason.
-        def refuses_a_wrong_name():
-            browser.open("https://uncertified.test:9683")
-            return "ERR_CERT_COMMON_NAME_INVALID" in browser.text("body")
-
-        wait_for("the browser to refuse the certificate", refuses_a_wrong_name)
+        browser.open("https://uncertified.test:9683")
+        browser.sees("body", "ERR_CERT_COMMON_NAME_INVALID")
 
         # Cancel closes the sign-in, and a mistyped password is asked for again.
         browser.open(SITES["h3"])
