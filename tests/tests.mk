@@ -10,12 +10,16 @@ test:
 	@$(MAKE) test-e2e
 
 test-unit: $(UNIT_TESTS)
-	@failed=; for test in $^; do echo "$$test"; $$test || failed="$$failed $$test"; done; \
-	    [ -z "$$failed" ] || { echo "These failed:$$failed"; exit 1; }
+	@$(MAKE) --keep-going --output-sync $(UNIT_TESTS:%=%.run)
 
-# ONLY=test_failover, or ONLY=test_failover.Handover, runs a part.
+$(BUILD)/tests/%.run: $(BUILD)/tests/%
+	$<
+
+# ONLY=test_failover, or ONLY=test_failover.Handover, runs a part. The tests wait for timers about
+# half of the time, so more of them run at once than there are cores.
+WORKERS ?= 3
 test-e2e: all $(BUILD)/tests/count_smps.so build/axe-core/axe.min.js
-	SMD_BUILD=$(BUILD) python3 -B tests/e2e/run.py $(ONLY)
+	SMD_BUILD=$(BUILD) SMD_WORKERS=$(WORKERS) python3 -B tests/e2e/run.py $(ONLY)
 
 # The page's tests check it with axe-core, which Debian does not have.
 build/axe-core/axe.min.js:
