@@ -2,10 +2,13 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "smd/config/congestion_settings.h"
 #include "smd/state/doubts.h"
 #include "smd/sweep/vports.h"
+
+enum { VISITS_IN_A_TURN = 4096 };
 
 struct step {
     const char *name;
@@ -18,6 +21,30 @@ static void finish_one(struct pass *pass)
     pass->finished++;
     if (!--pass->outstanding)
         timer_start(&pass->proceed, 0);
+}
+
+static void visit_slice(void *context)
+{
+    struct pass *pass = context;
+    struct slices *slices = &pass->slices;
+
+    for (size_t end = MIN(slices->next + VISITS_IN_A_TURN, slices->count); slices->next < end;)
+        slices->visit(pass, slices->next++);
+    if (slices->next < slices->count) {
+        timer_start(&slices->turn, 0);
+        return;
+    }
+    if (slices->then)
+        slices->then(pass);
+    finish_one(pass);
+}
+
+void pass_each(struct pass *pass, size_t count, step_visit *visit, step_start *then)
+{
+    pass->slices = (struct slices){0, count, visit, then};
+    timer_init(&pass->slices.turn, pass->parts->loop, visit_slice, pass);
+    pass->outstanding++;
+    visit_slice(pass);
 }
 
 static void on_barrier(void *context, bool passed)
@@ -192,6 +219,7 @@ static void release(struct pass *pass)
     free(pass->multicast);
     adaptive_release(pass->adaptive);
     job_plan_free(pass->jobs);
+    pkey_work_free(pass->pkeys);
     waves_clear(&pass->waves);
     blob_unref(pass->request.verified.waits);
     json_decref(pass->check);
@@ -209,6 +237,7 @@ static void release(struct pass *pass)
 void pass_free(struct pass *pass)
 {
     timer_stop(&pass->proceed);
+    timer_stop(&pass->slices.turn);
     smps_cancel(pass->parts->smps, pass);
     replica_cancel_barriers(pass->parts->replica, pass);
     pass->cancelled = true;

@@ -26,6 +26,18 @@ struct table_read {
     unsigned table, thirds, next, end;
 };
 
+struct pass;
+typedef void step_start(struct pass *pass);
+typedef void step_visit(struct pass *pass, size_t index);
+
+/* What pass_each has still to do. */
+struct slices {
+    size_t next, count;
+    step_visit *visit;
+    step_start *then;
+    struct timer turn;
+};
+
 struct pass {
     const struct sweep_parts *parts;
     struct topology *topology;   /* kept true to the fabric as replies arrive */
@@ -52,10 +64,13 @@ struct pass {
     size_t tables_read;
     json_t *check; /* of the tables as they were found, if `orders` asked for it */
     struct multicast_job *multicast; /* one allocation, for the worker */
+    struct pkey_work *pkeys;         /* while the P_Key tables are being planned */
     struct vport_work *vports;       /* see vports.h */
     VECTOR(struct table_read) table_reads;
     VECTOR(struct block_write) block_writes;
     uint32_t planned_tables; /* a bit for each enum table_id */
+    bool inputs_stand;       /* of the table that is being planned */
+    unsigned stage;          /* the enum table_stage that is being written */
     size_t *progress;        /* by node, for the current step's own use; zero at its start */
 
     struct survey_plan again; /* nodes to read before the next try */
@@ -73,6 +88,7 @@ struct pass {
     size_t outstanding, finished;
     bool offloaded, cancelled;
     struct timer proceed;
+    struct slices slices;
     void (*done)(void *context, struct pass *pass);
     void *context;
 };
@@ -95,6 +111,9 @@ void pass_inquire(struct pass *pass, const struct port *port, struct smp_query q
 void pass_send_by_path(struct pass *pass, const struct port *port, struct smp_query query);
 /* `work` runs on a worker and may read the pass; the loop leaves it alone meanwhile. */
 void pass_offload(struct pass *pass, callback *work);
+/* Visits each index below `count`, some thousands in a turn of the loop, and then calls `then`
+ * unless that is NULL. Replies to earlier visits may come in between. A step calls it once. */
+void pass_each(struct pass *pass, size_t count, step_visit *visit, step_start *then);
 /* Notes that something is still wrong, so that the sweep is tried again. */
 void pass_fail(struct pass *pass, const struct port *port, const struct smp_reply *reply,
                const char *what);
@@ -105,7 +124,6 @@ void pass_doubt(struct pass *pass, const struct node *node, unsigned doubts);
 /* Has the step wait until the standbys know of every doubt. */
 void pass_await_standbys(struct pass *pass);
 
-typedef void step_start(struct pass *pass);
 typedef void step_reply(struct pass *pass, struct port *port, const struct smp_reply *reply);
 
 /* adaptive.c, adaptive_pause.c and adaptive_write.c */
@@ -156,6 +174,7 @@ void attempts_renew(struct topology *topology, struct sweep_memory *memory);
 
 /* pkeys.c */
 step_start pkeys_isolate;
+void pkey_work_free(struct pkey_work *work);
 /* Whether the link may carry traffic: its end port, and the port that faces it, hold their keys. */
 bool pkeys_protect_link(const struct pass *pass, const struct port *port);
 /* Which ways a switch's external port is to enforce. False to leave that as it is. */

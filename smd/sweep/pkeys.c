@@ -90,7 +90,7 @@ static enum membership default_as_found(const struct pass *pass, const struct po
     return pass->policy->has_partition_file || holds_another ? LIMITED_MEMBER : FULL_MEMBER;
 }
 
-struct plan {
+struct pkey_work {
     struct pass *pass;
     port_keys wanted;
     VECTOR(struct coming_pkey) coming;
@@ -100,7 +100,7 @@ struct plan {
     struct error first_full;
 };
 
-static void note_full(struct plan *plan, const struct port *port, uint16_t pkey)
+static void note_full(struct pkey_work *plan, const struct port *port, uint16_t pkey)
 {
     if (pkey && !plan->full_tables++)
         fail(&plan->first_full, "the P_Key table of %s is full, and lacks 0x%04x",
@@ -128,7 +128,7 @@ static bool want_table(struct pass *pass, const struct port *port, const struct 
 }
 
 /* It lets through what any function behind it may use; the adapter keeps them apart. */
-static void plan_enforcing_port(struct plan *plan, const struct port *facing,
+static void plan_enforcing_port(struct pkey_work *plan, const struct port *facing,
                                 const struct pkey_table *end)
 {
     struct pkey_table before, table;
@@ -148,8 +148,8 @@ static bool is_enforcing(const struct port *port)
            (field(port->info, IB_PORT_PART_EN_INB_F) || field(port->info, IB_PORT_PART_EN_OUTB_F));
 }
 
-static void note_coming(struct plan *plan, const struct port *end, const struct pkey_table *table,
-                        const struct pkey_table *before)
+static void note_coming(struct pkey_work *plan, const struct port *end,
+                        const struct pkey_table *table, const struct pkey_table *before)
 {
     for (unsigned index = 0; index < table->capacity; index++)
         if (table->slots[index] && table->slots[index] != before->slots[index])
@@ -157,7 +157,7 @@ static void note_coming(struct plan *plan, const struct port *end, const struct 
 }
 
 /* Returns whether the table is to change. One that cannot be read is not written. */
-static bool plan_table(struct plan *plan, struct port *port, struct pkey_table *table)
+static bool plan_table(struct pkey_work *plan, struct port *port, struct pkey_table *table)
 {
     static const struct policy governing_nothing;
     struct pass *pass = plan->pass;
@@ -188,7 +188,7 @@ static bool plan_table(struct plan *plan, struct port *port, struct pkey_table *
     return is_known_enough(pass, port) && want_table(pass, port, table, &before);
 }
 
-static bool plan_vports(struct plan *plan, const struct port *physical)
+static bool plan_vports(struct pkey_work *plan, const struct port *physical)
 {
     struct vport_span vports = vports_of(pass_vports(plan->pass), physical);
     struct pkey_table table;
@@ -209,7 +209,7 @@ static bool plan_vports(struct plan *plan, const struct port *physical)
 }
 
 /* The switch enforces the policy even for a port whose table cannot be written. */
-static void plan_port(struct plan *plan, struct port *port)
+static void plan_port(struct pkey_work *plan, struct port *port)
 {
     struct pass *pass = plan->pass;
     const struct port *peer = port_peer(pass->topology, port);
@@ -233,7 +233,7 @@ static bool keys_stand(const struct pass *pass)
     return true;
 }
 
-static void report(struct plan *plan)
+static void report(struct pkey_work *plan)
 {
     const struct sweep_parts *parts = plan->pass->parts;
     struct error note = plan->first_full, index0;
@@ -249,25 +249,46 @@ static void report(struct plan *plan)
         events_add(parts->events, LEVEL_WARNING, "partition", "%s", note.text);
 }
 
-static bool plan_all(struct pass *pass)
+void pkey_work_free(struct pkey_work *work)
 {
-    struct plan plan = {pass};
+    if (!work)
+        return;
+    free(work->coming.items);
+    free(work->vport_keys.items);
+    free(work->wanted.items);
+    free(work);
+}
 
-    if (keys_stand(pass))
-        return false;
-    /* Before version 2, a master takes a key's second entry out again. */
-    plan.may_copy = members_all_speak(pass->parts->replica, 2);
-    EACH_PORT(port, pass->topology)
-        if (port_is_end(port) && (is_known_enough(pass, port) || refuses_keys(pass, port)))
-            plan_port(&plan, port);
-    report(&plan);
-    if (plan.coming.count)
+static void plan_if_known(struct pass *pass, size_t index)
+{
+    struct port *port = &pass->topology->ports.items[index];
+
+    if (port_is_end(port) && (is_known_enough(pass, port) || refuses_keys(pass, port)))
+        plan_port(pass->pkeys, port);
+}
+
+static void conclude(struct pass *pass)
+{
+    struct pkey_work *plan = pass->pkeys;
+
+    report(plan);
+    if (plan->coming.count)
         state_set_coming_pkeys(
             pass->parts->state,
-            blob_copy(plan.coming.items, plan.coming.count * sizeof(*plan.coming.items)));
-    free(plan.coming.items);
-    free(plan.vport_keys.items);
-    free(plan.wanted.items);
+            blob_copy(plan->coming.items, plan->coming.count * sizeof(*plan->coming.items)));
+    pkey_work_free(plan);
+    pass->pkeys = NULL;
+}
+
+static bool plan_all(struct pass *pass)
+{
+    if (keys_stand(pass))
+        return false;
+    pass->pkeys = NEW(struct pkey_work);
+    pass->pkeys->pass = pass;
+    /* Before version 2, a master takes a key's second entry out again. */
+    pass->pkeys->may_copy = members_all_speak(pass->parts->replica, 2);
+    pass_each(pass, pass->topology->ports.count, plan_if_known, conclude);
     return true;
 }
 

@@ -212,6 +212,26 @@ static bool is_about_to_change(struct pass *pass, const struct port *port)
             port_parts_difference(pass, port, PARTS_FOR_ANY_MASTER) != port->forgotten);
 }
 
+static void announce_port(struct pass *pass, size_t index)
+{
+    struct port *port = &pass->topology->ports.items[index];
+
+    if (port_node(pass->topology, port)->refusals)
+        end_needless_attempts(pass, port);
+    if (!is_wanted(pass, port))
+        return;
+    if (pass->orders.reregister.count && port_is_end(port) &&
+        guid_map_get(&pass->orders.reregister, port->guid) != NONE)
+        port->flags &= ~PORT_CONFIGURED;
+    /* The release before this one flags such a port, and keeps no digest. */
+    if (port->flags & PORT_FORGETFUL && !port->forgotten)
+        port->forgotten = port_parts_difference(pass, port, ALL_PARTS & ~(1U << PART_BASE));
+    if (!pass->progress[port->node] && is_about_to_change(pass, port)) {
+        pass->progress[port->node]++;
+        pass_doubt(pass, port_node(pass->topology, port), DOUBT_PORTS);
+    }
+}
+
 void ports_announce(struct pass *pass)
 {
     const struct subnet *before = pass->before;
@@ -220,38 +240,27 @@ void ports_announce(struct pass *pass)
         pass->wishes_stand && before && topology_same_cabling(before->topology, pass->topology) &&
         topology_find_port(before->topology, pass->own->guid)->lid == pass->own->lid &&
         blob_equal(before->routing.vl_map, pass->routing.memo.vl_map);
-    EACH_PORT(port, pass->topology) {
-        if (port_node(pass->topology, port)->refusals)
-            end_needless_attempts(pass, port);
-        if (!is_wanted(pass, port))
-            continue;
-        if (pass->orders.reregister.count && port_is_end(port) &&
-            guid_map_get(&pass->orders.reregister, port->guid) != NONE)
-            port->flags &= ~PORT_CONFIGURED;
-        /* The release before this one flags such a port, and keeps no digest. */
-        if (port->flags & PORT_FORGETFUL && !port->forgotten)
-            port->forgotten = port_parts_difference(pass, port, ALL_PARTS & ~(1U << PART_BASE));
-        if (!pass->progress[port->node] && is_about_to_change(pass, port)) {
-            pass->progress[port->node]++;
-            pass_doubt(pass, port_node(pass->topology, port), DOUBT_PORTS);
-        }
-    }
+    pass_each(pass, pass->topology->ports.count, announce_port, NULL);
 }
 
 /* The MTU and the VLs must be settled at both ends before either is armed. Other parameters can
  * ride with the change of state. */
+static void tune_port(struct pass *pass, size_t index)
+{
+    struct port *port = &pass->topology->ports.items[index];
+    uint8_t wanted[PORT_INFO_SIZE];
+
+    if (!is_below_active(pass, port) || !is_wanted(pass, port))
+        return;
+    port_parts_put(pass, port, 1U << PART_BASE, wanted);
+    if (field(wanted, IB_PORT_NEIGHBOR_MTU_F) != port->mtu ||
+        field(wanted, IB_PORT_OPER_VLS_F) != field(port->info, IB_PORT_OPER_VLS_F))
+        set_port(pass, port, PORT_NO_CHANGE, false);
+}
+
 void ports_tune(struct pass *pass)
 {
-    EACH_PORT(port, pass->topology) {
-        uint8_t wanted[PORT_INFO_SIZE];
-
-        if (!is_below_active(pass, port) || !is_wanted(pass, port))
-            continue;
-        port_parts_put(pass, port, 1U << PART_BASE, wanted);
-        if (field(wanted, IB_PORT_NEIGHBOR_MTU_F) != port->mtu ||
-            field(wanted, IB_PORT_OPER_VLS_F) != field(port->info, IB_PORT_OPER_VLS_F))
-            set_port(pass, port, PORT_NO_CHANGE, false);
-    }
+    pass_each(pass, pass->topology->ports.count, tune_port, NULL);
 }
 
 /* A host caches SA's address, and mlx4 and mlx5 raise no event when only MasterSMLID or MasterSMSL
@@ -272,26 +281,37 @@ static bool may_come_up(const struct pass *pass, const struct port *port)
            (!is_below_active(pass, port) || pkeys_protect_link(pass, port));
 }
 
+static void arm_port(struct pass *pass, size_t index)
+{
+    struct port *port = &pass->topology->ports.items[index];
+
+    if (!may_come_up(pass, port))
+        return;
+    if (port_has_state(pass, port) && port->state == PORT_INIT)
+        set_port(pass, port, PORT_ARMED, false);
+    else if (needs_parameters(pass, port))
+        set_port(pass, port, PORT_NO_CHANGE, must_reregister(pass, port));
+    else if (!port_is_end(port))
+        port->flags |= PORT_CONFIGURED;
+}
+
 void ports_arm(struct pass *pass)
 {
-    EACH_PORT(port, pass->topology) {
-        if (!may_come_up(pass, port))
-            continue;
-        if (port_has_state(pass, port) && port->state == PORT_INIT)
-            set_port(pass, port, PORT_ARMED, false);
-        else if (needs_parameters(pass, port))
-            set_port(pass, port, PORT_NO_CHANGE, must_reregister(pass, port));
-        else if (!port_is_end(port))
-            port->flags |= PORT_CONFIGURED;
-    }
+    pass_each(pass, pass->topology->ports.count, arm_port, NULL);
+}
+
+static void activate_port(struct pass *pass, size_t index)
+{
+    struct port *port = &pass->topology->ports.items[index];
+
+    if (port->state == PORT_ARMED && may_come_up(pass, port) && port_has_state(pass, port) &&
+        (!port->number || port_peer(pass->topology, port)->state >= PORT_ARMED))
+        set_port(pass, port, PORT_ACTIVE, false);
 }
 
 void ports_activate(struct pass *pass)
 {
-    EACH_PORT(port, pass->topology)
-        if (port->state == PORT_ARMED && may_come_up(pass, port) && port_has_state(pass, port) &&
-            (!port->number || port_peer(pass->topology, port)->state >= PORT_ARMED))
-            set_port(pass, port, PORT_ACTIVE, false);
+    pass_each(pass, pass->topology->ports.count, activate_port, NULL);
 }
 
 /* A rehearsed Set comes back as it was sent, with no state. */

@@ -63,16 +63,19 @@ static void read_table(struct pass *pass, const struct port *port, enum table_id
         read_next(pass, port, (uint32_t)pass->table_reads.count - 1);
 }
 
+static void read_tables_of_port(struct pass *pass, size_t index)
+{
+    const struct port *port = &pass->topology->ports.items[index];
+
+    for (enum table_id id = 0; id < DEVICE_TABLES; id++)
+        if (table_plans[id]->unread && port_has_table(pass->topology, port, id))
+            read_table(pass, port, id);
+}
+
 void tables_read(struct pass *pass)
 {
     pass->table_reads.count = 0;
-    for (enum table_id id = 0; id < DEVICE_TABLES; id++) {
-        if (!table_plans[id]->unread)
-            continue;
-        EACH_PORT(port, pass->topology)
-            if (port_has_table(pass->topology, port, id))
-                read_table(pass, port, id);
-    }
+    pass_each(pass, pass->topology->ports.count, read_tables_of_port, NULL);
 }
 
 /* Asking is the only way to learn whether a device has a vendor's attribute, so to refuse or

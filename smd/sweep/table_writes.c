@@ -60,23 +60,28 @@ static void write_block(struct pass *pass, const struct block_write *write,
 }
 
 /* The first round clears bits, in the tables that ask for that. */
+static void write_if_due(struct pass *pass, size_t index)
+{
+    const struct block_write *write = &pass->block_writes.items[index];
+    const struct device_table *table = device_table_of(write->key.attribute);
+    const struct port *port = port_of(pass, write);
+    const struct node *node = port_node(pass->topology, port);
+
+    if (table->stage != pass->stage || (!pass->round && !table->clears_bits_first) ||
+        table_block_is_installed(node, write->key, write->data) ||
+        (node->refusals && attempt_is_left(pass, table_attempt(port, write->key, write->data))))
+        return;
+    if (pass->round)
+        write_block(pass, write, table);
+    else if (node_block(node, write->key))
+        clear_bits(pass, write, node_block(node, write->key));
+}
+
 static void write_stage(struct pass *pass, enum table_stage stage)
 {
     pass->repeat = !pass->round && pass->block_writes.count;
-    EACH(write, pass->block_writes) {
-        const struct device_table *table = device_table_of(write->key.attribute);
-        const struct port *port = port_of(pass, write);
-        const struct node *node = port_node(pass->topology, port);
-
-        if (table->stage != stage || (!pass->round && !table->clears_bits_first) ||
-            table_block_is_installed(node, write->key, write->data) ||
-            (node->refusals && attempt_is_left(pass, table_attempt(port, write->key, write->data))))
-            continue;
-        if (pass->round)
-            write_block(pass, write, table);
-        else if (node_block(node, write->key))
-            clear_bits(pass, write, node_block(node, write->key));
-    }
+    pass->stage = stage;
+    pass_each(pass, pass->block_writes.count, write_if_due, NULL);
 }
 
 void tables_write_before_links(struct pass *pass)

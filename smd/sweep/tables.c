@@ -62,20 +62,28 @@ bool node_is_as_published(const struct pass *pass, const struct node *node)
     return true;
 }
 
-/* A node that refuses something is always planned, so that it shows what is still wanted of it. */
+/* A node that refuses something is always planned, so that it shows what is still wanted of it.
+ * `progress` marks the nodes that need no plan. */
+static void plan_port(struct pass *pass, size_t index)
+{
+    enum table_id id = pass->round;
+    const struct port *port = &pass->topology->ports.items[index];
+    const struct node *node = port_node(pass->topology, port);
+
+    if (!port->number)
+        pass->progress[port->node] =
+            pass->inputs_stand && !node->refusals && node_is_as_published(pass, node);
+    if (!pass->progress[port->node] && (port->peer != NONE || port_is_end(port)) &&
+        port_has_table(pass->topology, port, id))
+        table_plans[id]->plan_port(pass, port);
+}
+
 static void plan_each_port(struct pass *pass, enum table_id id)
 {
     const struct table_plan *plan = table_plans[id];
-    bool inputs_stand = pass->wishes_stand && plan->inputs_stand && plan->inputs_stand(pass);
 
-    EACH_NODE(node, pass->topology) {
-        if (inputs_stand && !node->refusals && node_is_as_published(pass, node))
-            continue;
-        EACH_PORT_OF(port, pass->topology, node)
-            if ((port->peer != NONE || port_is_end(port)) &&
-                port_has_table(pass->topology, port, id))
-                plan->plan_port(pass, port);
-    }
+    pass->inputs_stand = pass->wishes_stand && plan->inputs_stand && plan->inputs_stand(pass);
+    pass_each(pass, pass->topology->ports.count, plan_port, NULL);
 }
 
 /* Drops the planned writes that smd has given up on, and announces the others. */
