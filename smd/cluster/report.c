@@ -94,7 +94,7 @@ static const char *find_flaw(const struct remote_sm *remote, const struct sm_rep
                              bool linked)
 {
     if (sm->wrong_key)
-        return "ignored: it has another SM_Key, or is not in allowed_sms";
+        return "ignored: it has another SM_Key, or allowed_sm does not list it";
     if (remote && remote->contact == CONTACT_SILENT)
         return sm->is_member ? "it does not answer on the fabric"
                              : "its port says IsSM, but nothing answers";

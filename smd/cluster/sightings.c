@@ -27,7 +27,8 @@ static void tell(struct cluster *cluster, const struct remote_sm *remote, enum s
         events_add(events, LEVEL_WARNING, "election",
                    "%s (0x%016jx) is a foreign SM, in state %s with priority %u%s", name.text,
                    (uintmax_t)remote->guid, sm_state_name(remote->state), remote->priority,
-                   remote->wrong_key ? "; it has another SM_Key, or is not in allowed_sms" : "");
+                   remote->wrong_key ? "; it has another SM_Key, or allowed_sm does not list it"
+                                     : "");
     else if (now == SIGHTED_SILENT)
         events_add(events, LEVEL_WARNING, "election",
                    "%s (0x%016jx) is a silent SM: its port says IsSM, but nothing answers",

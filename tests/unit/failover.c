@@ -471,7 +471,8 @@ static void an_sm_with_another_key_is_named_and_never_handed_the_fabric(void **s
     site_start(stranger);
     run(stranger, "maintenance", "{\"on\": true, \"force\": true}");
     world_run(world, 3000);
-    assert_contains(seen_by(first, stranger).note, "another SM_Key");
+    assert_contains(seen_by(first, stranger).note,
+                    "another SM_Key, or allowed_sm does not list it");
     assert_ptr_equal(world_master(world), first);
 }
 
