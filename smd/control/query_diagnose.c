@@ -191,11 +191,13 @@ static json_t *list_notes(struct question *question, const struct inquiry *inqui
                                                   "time ended %s ago.",
                                                   duration_label(start, now).text,
                                                   duration_label(inquiry->until, now).text));
+    else if (diagnosis->covered * 100 < length)
+        json_array_append_new(
+            notes, json_string("The history of the links covers little or none of that time."));
     else if (diagnosis->covered < length - length / 20)
-        json_array_append_new(notes, json_sprintf("The history of the links covers only %s of "
-                                                  "those %s.",
-                                                  duration_label(0, diagnosis->covered).text,
-                                                  duration_label(0, length).text));
+        json_array_append_new(
+            notes, json_sprintf("The history of the links covers only %u%% of that time.",
+                                (unsigned)(diagnosis->covered * 100 / length)));
     if (diagnosis->covered && !diagnosis->has_counters)
         json_array_append_new(notes, json_string("No counters of these links were read in that "
                                                  "time, so errors and congestion are unknown."));

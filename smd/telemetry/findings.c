@@ -50,7 +50,9 @@ struct label duration_label(millis from, millis to)
     unsigned long seconds = to > from ? (to - from) / 1000 : 0;
     struct label label;
 
-    if (seconds < 120)
+    if (!seconds)
+        snprintf(label.text, sizeof(label.text), "less than a second");
+    else if (seconds < 120)
         snprintf(label.text, sizeof(label.text), "%lu s", seconds);
     else if (seconds < 7200)
         snprintf(label.text, sizeof(label.text), "%lu min", seconds / 60);

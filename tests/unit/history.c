@@ -241,6 +241,23 @@ static void the_full_link_comes_before_those_that_it_holds_up(void **state)
     assert_cause(json_array_get(causes, 1), host("h4"), "congested");
 }
 
+static void short_times_are_not_rounded_into_nonsense(void **state)
+{
+    *meter_of(host("h4")) = (struct meter){0, 0.2 * EDR_WORDS, 9e6, .read_at = world->now};
+    world_run(world, 2 * MINUTE_MS);
+    unsigned long long then = wall_clock() - MINUTE_MS;
+
+    ask(first, "diagnose", "{'of': 'h4,h8', 'since_ms': %llu, 'until_ms': %llu}", then, then + 400);
+    assert_contains(text_at(json_array_get(json_object_get(answer, "causes"), 0), "text"),
+                    "was congested for less than a second,");
+    ask(first, "diagnose", "{'of': 'h4,h8', 'since_ms': %llu}", wall_clock() - 170000);
+    assert_contains(json_string_value(json_array_get(json_object_get(answer, "notes"), 0)),
+                    "% of that time.");
+    ask(first, "diagnose", "{'of': 'h4,h8', 'since_ms': %llu}", wall_clock() - 24ULL * HOUR_MS);
+    assert_contains(json_string_value(json_array_get(json_object_get(answer, "notes"), 0)),
+                    "covers little or none of that time.");
+}
+
 static void adaptive_routes_take_every_link_of_their_groups(void **state)
 {
     start_job("ours", "h4,h8");
@@ -339,6 +356,7 @@ int main(void)
         TEST(the_full_link_comes_before_those_that_it_holds_up),
         cmocka_unit_test_prestate_setup_teardown(adaptive_routes_take_every_link_of_their_groups,
                                                  set_up, tear_down, "ar_updn"),
+        TEST(short_times_are_not_rounded_into_nonsense),
         TEST(a_narrow_link_is_a_cause),
         TEST(a_host_that_has_gone_is_still_in_the_history),
         TEST(it_is_in_no_backup_and_a_job_that_outlives_it_says_so),
