@@ -13,6 +13,7 @@ fuzz:
 fuzz-run: $(FUZZ:%=$(BUILD)/fuzzers/%)
 	@for name in $(FUZZ); do \
 	    mkdir -p $(BUILD)/corpus/$$name; \
+	    LSAN_OPTIONS=suppressions=tests/fuzz/libconfig.lsan \
 	    $(BUILD)/fuzzers/$$name -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/ \
 	        -verbosity=0 -print_final_stats=1 $(BUILD)/corpus/$$name \
 	        $$(ls -d tests/fuzz/seeds/$$name 2>/dev/null) || exit 1; \
@@ -20,4 +21,4 @@ fuzz-run: $(FUZZ:%=$(BUILD)/fuzzers/%)
 
 $(BUILD)/fuzzers/%: $(BUILD)/objects/tests/fuzz/%.o $(BUILD)/libsupport.a $(SMD_ARCHIVES)
 	@mkdir -p $(@D)
-	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+	@$(LINK) -fsanitize=fuzzer -o $@ $^ $(LDLIBS) -lcmocka
