@@ -15,6 +15,13 @@ void show_master(json_t *result)
         puts("There is no master.");
 }
 
+/* A master of release 0.1 does not say `changed`. */
+void show_retired(json_t *result)
+{
+    puts(json_is_false(json_object_get(result, "changed")) ? "No change."
+                                                           : "That member is forgotten.");
+}
+
 int run_handover(const struct invocation *invocation)
 {
     if (json_object_get(invocation->options, "to") && flag_at(invocation->options, "auto"))

@@ -201,21 +201,29 @@ bool step_fill_disk(struct play *play, char **words, struct error *error)
                       fail(error, "cannot limit the files of %s", member->name));
 }
 
-/* A word such as @host1 stands for that part's port GUID. */
+/* @host1 stands for that part's port GUID. The punctuation of a partition file may follow it. */
+static bool add_port_guid(struct play *play, text_list *command, const char *word,
+                          struct error *error)
+{
+    size_t length = strcspn(word, "=,;");
+    char *name = xasprintf("%.*s", (int)length, word);
+    const struct port *port = cast_find(&play->lab->cast, name, error);
+
+    if (port)
+        words_add(command, "0x%016" PRIx64 "%s", port->guid, word + length);
+    free(name);
+    return port != NULL;
+}
+
 static bool add_words(struct play *play, text_list *command, char **words, struct error *error)
 {
     for (; *words; words++) {
-        const struct port *port =
-            **words == '@' ? cast_find(&play->lab->cast, *words + 1, error) : NULL;
-
-        if (**words == '@' && !port) {
+        if (**words != '@') {
+            words_add(command, "%s", *words);
+        } else if (!add_port_guid(play, command, *words + 1, error)) {
             words_clear(command);
             return false;
         }
-        if (port)
-            words_add(command, "0x%016" PRIx64, port->guid);
-        else
-            words_add(command, "%s", *words);
     }
     return true;
 }

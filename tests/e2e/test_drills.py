@@ -71,6 +71,12 @@ class Scenarios(unittest.TestCase):
                     b'run host2 perfquery\n')
         self.assertRegex(done.stdout, r"SymbolErrorCounter:\.+4321")
 
+    def test_a_port_guid_may_be_followed_by_punctuation(self):
+        done = play(b"write p.conf a=0x21 : @host1=full, @host2, @host3;\n"
+                    b"start sm1 --partitions=p.conf\nsettle\nshow sm1 partition show a\n")
+        self.assertEqual(re.findall(r"(node\d+)\[1\] +(full|limited)", done.stdout),
+                         [("node02", "full"), ("node06", "limited"), ("node10", "limited")])
+
     def test_a_file_as_windows_saves_it(self):
         done = play(b"\xef\xbb\xbfStart\tSM1  # alone\r\n\r\n  settle sm1", "--member", "node07")
         self.assertIn("sm1 is node07", done.stdout)

@@ -29,6 +29,13 @@ class Election(LabTest):
         self.assertIn("another subnet manager is running on this port", second.log())
         self.assertEqual(first.status()["master"], "h0")
 
+    def test_retire_says_whether_it_forgot_a_member(self):
+        master, standby = self.open_lab().cluster("h0", "h7")
+        standby.stop()
+        wait_for("its absence", lambda: master.row("h7")["state"] == "unreachable")
+        self.assertEqual([master.must("retire", "h7", "--missing-ok") for _ in range(2)],
+                         ["That member is forgotten.\n", "No change.\n"])
+
     def test_takeover_keeps_lids_and_tables(self):
         lab = self.open_lab()
         master, standby = lab.cluster("h0", "h7")
