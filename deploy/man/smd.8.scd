@@ -13,11 +13,13 @@ and take over without moving a LID or rewriting a table.
 With no option and no file, *smd* manages the first usable port alone. It stays
 in the foreground, and logs to standard error or, under systemd, to the journal.
 
-*smd* has been tested on the ibsim simulator, and not on hardware.
+*smd* has not run on InfiniBand hardware. It is tested on the ibsim simulator,
+and against Linux's InfiniBand stack on virtual adapters.
 
 # OPTIONS
 
-Every setting of *smd.conf*(5) is also an option, and an option wins.
+Every setting of *smd.conf*(5) is also an option, such as *--takeover-ms 3000*.
+An option wins over the file.
 
 ```
 @smd --help
@@ -29,7 +31,8 @@ Every setting of *smd.conf*(5) is also an option, and an option wins.
 	Hand the fabric over, if this member leads, and exit.
 
 *SIGHUP*
-	Read the policy files again, as *smctl reload* does.
+	Apply this member's settings and policy files to the whole cluster, as
+	*smctl reload* does.
 
 *SIGUSR1*
 	Reopen the log file.
@@ -43,10 +46,12 @@ _/etc/smd/conf.d/\*.conf_
 	More settings, read afterwards in the order of their names. A later file wins.
 
 _/var/lib/smd/smd.db_
-	The store: LIDs, policy and registrations. It holds keys.
+	The store, which keeps LIDs, policy and registrations across restarts. It
+	contains the fabric's keys.
 
 _/run/smd/control_
-	The control socket. Whoever can write it can run every command.
+	The control socket, for *smctl*(1). By default, whoever can write to it can run
+	every command; see *socket_role* in *smd.conf*(5).
 
 # EXIT STATUS
 
