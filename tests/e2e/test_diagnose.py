@@ -35,7 +35,11 @@ class Diagnose(WebTest):
         set_counter(self.lab, other[1], "SymbolErrorCounter", 2)
         set_counter(self.lab, "h2[1]", "PortXmitWait", 2000000000)
         set_counter(self.lab, cable[1], "SymbolErrorCounter", 5000)
+        # A round that is under way may have passed some of these ports, and not the others.
         wait_for("the errors", lambda: errors(standby, cable[1]) == 5000)
+        wait_for("the few errors", lambda: errors(standby, other[1]) == 2)
+        wait_for("the waits", lambda: any(
+            point["congested"] for point in standby.json("history", "h2[1]")["points"]))
         master.kill()
         standby.wait()
         standby.must("drain", cable[0])
