@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include <openssl/sha.h>
+#include "base/sha256.h"
 
 struct blob *message_pack(const ProtobufCMessage *message)
 {
@@ -79,10 +79,7 @@ void message_free(void *message)
 
 uint64_t blob_digest(const struct blob *blob)
 {
-    uint64_t digest[SHA256_DIGEST_LENGTH / sizeof(uint64_t)];
-
-    SHA256(blob->bytes, blob->size, (uint8_t *)digest);
-    return be64toh(digest[0]);
+    return sha256_with_prefix("", 0, blob);
 }
 
 uint64_t message_digest(const ProtobufCMessage *message)

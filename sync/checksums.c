@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include <openssl/evp.h>
-
 #include "base/framing.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "proto/sync.pb-c.h"
 
@@ -14,16 +13,7 @@ enum { MOST_NAMED = 256 };
 
 uint64_t record_checksum(const char *key, const struct blob *value)
 {
-    uint64_t digest[EVP_MAX_MD_SIZE / sizeof(uint64_t)];
-    EVP_MD_CTX *hash = EVP_MD_CTX_new();
-
-    if (!hash || !EVP_DigestInit(hash, EVP_sha256()) ||
-        !EVP_DigestUpdate(hash, key, strlen(key) + 1) ||
-        !EVP_DigestUpdate(hash, value->bytes, value->size) ||
-        !EVP_DigestFinal(hash, (uint8_t *)digest, NULL))
-        abort();
-    EVP_MD_CTX_free(hash);
-    return be64toh(digest[0]);
+    return sha256_with_prefix(key, strlen(key) + 1, value);
 }
 
 static uint64_t number_in(const struct blob *checksum)

@@ -10,6 +10,8 @@ bool stamp_equal(struct stamp a, struct stamp b)
 
 bool key_matches(const char *key, const char *pattern)
 {
+    if (*key != *pattern)
+        return false;
     size_t length = strlen(pattern);
 
     return strncmp(key, pattern, length) == 0 && (pattern[length - 1] == '/' || !key[length]);
@@ -65,7 +67,8 @@ static struct family *find_family(const struct records *records, const char *key
     size_t length = strcspn(key, "/");
 
     EACH(family, records->families)
-        if (strncmp(family->name, key, length) == 0 && !family->name[length])
+        if ((!length || *family->name == *key) && strncmp(family->name, key, length) == 0 &&
+            !family->name[length])
             return family;
     return NULL;
 }

@@ -30,10 +30,30 @@ static const char add_checksums[] =
     "CREATE TRIGGER deleted AFTER DELETE ON records"
     " BEGIN DELETE FROM checksums WHERE key = old.key; END";
 
+enum statement { BEGIN, COMMIT, PUT, PUT_CHECKSUM, ERASE, STATEMENTS };
+
+static const char *const statement_texts[STATEMENTS] = {
+    [BEGIN] = "BEGIN",
+    [COMMIT] = "COMMIT",
+    [PUT] = "REPLACE INTO records VALUES (?, ?)",
+    [PUT_CHECKSUM] = "REPLACE INTO checksums VALUES (?, ?)",
+    [ERASE] = "DELETE FROM records WHERE key = ?",
+};
+
 struct store {
     sqlite3 *db;
     char *path;
+    sqlite3_stmt *statements[STATEMENTS]; /* each is prepared at its first use */
+    bool has_written;                     /* so the file has its table of checksums */
 };
+
+static void disconnect(struct store *store)
+{
+    for (size_t i = 0; i < STATEMENTS; i++)
+        sqlite3_finalize(store->statements[i]);
+    sqlite3_close(store->db);
+    *store = (struct store){.path = store->path};
+}
 
 static int run(sqlite3 *db, const char *sql)
 {
@@ -86,53 +106,48 @@ static int connect_and_check(sqlite3 **db, const char *path, int *version)
     return faults ? SQLITE_CORRUPT : status;
 }
 
-static int run_with(sqlite3_stmt *statement, const char *key, const void *bytes, size_t size)
+/* `key` and `bytes` are NULL for a statement that does not take them. */
+static int run_with(struct store *store, enum statement which, const char *key, const void *bytes,
+                    size_t size)
 {
-    sqlite3_bind_text(statement, 1, key, -1, SQLITE_STATIC);
+    sqlite3_stmt **statement = &store->statements[which];
+    int status = *statement
+                     ? SQLITE_OK
+                     : sqlite3_prepare_v2(store->db, statement_texts[which], -1, statement, NULL);
+
+    if (status != SQLITE_OK)
+        return status;
+    if (key)
+        sqlite3_bind_text(*statement, 1, key, -1, SQLITE_STATIC);
     if (bytes)
-        sqlite3_bind_blob64(statement, 2, bytes, size, SQLITE_STATIC);
-    sqlite3_step(statement);
-    return sqlite3_reset(statement);
+        sqlite3_bind_blob64(*statement, 2, bytes, size, SQLITE_STATIC);
+    sqlite3_step(*statement);
+    return sqlite3_reset(*statement);
 }
 
-static int write_changes(sqlite3 *db, const struct batch *batch)
+static int write_change(struct store *store, const struct change *change)
 {
-    sqlite3_stmt *put = NULL, *put_checksum = NULL, *erase = NULL;
-    int status = sqlite3_prepare_v2(db, "REPLACE INTO records VALUES (?, ?)", -1, &put, NULL);
+    if (!change->value)
+        return run_with(store, ERASE, change->key, NULL, 0);
+    uint64_t checksum = htobe64(record_checksum(change->key, change->value));
+    int status = run_with(store, PUT, change->key, change->value->bytes, change->value->size);
 
-    if (status == SQLITE_OK)
-        status =
-            sqlite3_prepare_v2(db, "REPLACE INTO checksums VALUES (?, ?)", -1, &put_checksum, NULL);
-    if (status == SQLITE_OK)
-        status = sqlite3_prepare_v2(db, "DELETE FROM records WHERE key = ?", -1, &erase, NULL);
-    for (size_t i = 0; status == SQLITE_OK && i < batch->changes.count; i++) {
-        const struct change *change = &batch->changes.items[i];
-
-        if (!change->value) {
-            status = run_with(erase, change->key, NULL, 0);
-            continue;
-        }
-        uint64_t checksum = htobe64(record_checksum(change->key, change->value));
-        status = run_with(put, change->key, change->value->bytes, change->value->size);
-        if (status == SQLITE_OK)
-            status = run_with(put_checksum, change->key, &checksum, sizeof(checksum));
-    }
-    sqlite3_finalize(put);
-    sqlite3_finalize(put_checksum);
-    sqlite3_finalize(erase);
-    return status;
+    return status == SQLITE_OK
+               ? run_with(store, PUT_CHECKSUM, change->key, &checksum, sizeof(checksum))
+               : status;
 }
 
 bool store_write(struct store *store, const struct batch *batch, struct error *error)
 {
-    int status = run(store->db, "BEGIN");
+    int status = run_with(store, BEGIN, NULL, NULL, 0);
 
-    if (status == SQLITE_OK && !has_checksums(store->db))
+    if (status == SQLITE_OK && !store->has_written && !has_checksums(store->db))
         status = run(store->db, add_checksums);
+    for (size_t i = 0; status == SQLITE_OK && i < batch->changes.count; i++)
+        status = write_change(store, &batch->changes.items[i]);
     if (status == SQLITE_OK)
-        status = write_changes(store->db, batch);
-    if (status == SQLITE_OK)
-        status = run(store->db, "COMMIT");
+        status = run_with(store, COMMIT, NULL, NULL, 0);
+    store->has_written |= status == SQLITE_OK;
     if (status == SQLITE_OK)
         return true;
     run(store->db, "ROLLBACK");
@@ -166,9 +181,9 @@ static bool replace_file(struct store *store, const char *aside, const struct ba
 
     unlink(next.path);
     bool good = connect_again(&next, error) && store_write(&next, records, error);
-    sqlite3_close(next.db);
+    disconnect(&next);
     if (good) {
-        sqlite3_close(store->db);
+        disconnect(store);
         good = (link(store->path, aside) == 0 && rename(next.path, store->path) == 0) ||
                fail(error, "cannot keep it as %s: %s", aside, strerror(errno));
         good = connect_again(store, good ? error : &(struct error){0}) && good;
@@ -251,7 +266,7 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    sqlite3_close(store->db);
+    disconnect(store);
     free(store->path);
     free(store);
 }

@@ -44,20 +44,20 @@ bool setting_has_say(const struct settings *settings, const struct setting *sett
 
 static Smd__SettingValue *value_of(const struct settings *settings, const struct setting *setting)
 {
-    Smd__SettingValue value = SMD__SETTING_VALUE__INIT;
+    Smd__SettingValue *value = NEW(Smd__SettingValue);
     const struct setting_file *file = file_of(settings, setting);
     text_list texts = setting_texts(settings, setting);
 
-    value.name = (char *)setting->name;
-    value.texts = texts.items;
-    value.n_texts = texts.count;
-    value.digest = setting_digest(settings, setting);
-    value.is_default = setting_is_default(settings, setting);
-    if (file && file->content && !(value.is_too_large = file->content->size > LARGEST_CONTENT))
-        value.content = bytes_field(file->content->bytes, file->content->size);
-    Smd__SettingValue *copy = message_copy(&value.base);
-    text_list_clear(&texts);
-    return copy;
+    smd__setting_value__init(value);
+    value->name = xstrdup(setting->name);
+    value->texts = texts.items;
+    value->n_texts = texts.count;
+    value->digest = file ? file->digest : message_digest(&value->base);
+    value->is_default = setting_is_default(settings, setting);
+    if (file && file->content && !(value->is_too_large = file->content->size > LARGEST_CONTENT))
+        value->content =
+            bytes_field(xmemdup(file->content->bytes, file->content->size), file->content->size);
+    return value;
 }
 
 /* Copies the values, and frees the vector. */
@@ -100,7 +100,7 @@ Smd__SettingValues *setting_values_unasked(const struct settings *settings)
 const Smd__SettingValue *setting_value_named(const Smd__SettingValues *list, const char *name)
 {
     EACH_VALUE(value, list)
-        if (strcmp((*value)->name, name) == 0)
+        if (*(*value)->name == *name && strcmp((*value)->name, name) == 0)
             return *value;
     return NULL;
 }

@@ -16,7 +16,7 @@ static const char *const names[] = {
 bool setting_is_in_policy_files(const struct setting *setting)
 {
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(names[i], setting->name) == 0)
+        if (*names[i] == *setting->name && strcmp(names[i], setting->name) == 0)
             return true;
     return false;
 }

@@ -71,7 +71,7 @@ void settings_clear(struct settings *settings)
 const struct setting *setting_named(const char *name)
 {
     EACH_SETTING(setting)
-        if (strcmp(setting->name, name) == 0)
+        if (*setting->name == *name && strcmp(setting->name, name) == 0)
             return setting;
     return NULL;
 }
@@ -85,6 +85,9 @@ const struct setting *setting_find(const char *name, struct error *error)
     text_copy(wanted, sizeof(wanted), name);
     for (char *dash = wanted; (dash = strchr(dash, '-'));)
         *dash = '_';
+    const struct setting *exact = setting_named(wanted);
+    if (exact)
+        return exact;
     EACH_SETTING(setting) {
         size_t distance = text_distance(wanted, setting->name);
         size_t length = strlen(setting->name);
@@ -224,8 +227,29 @@ static void copy_contents(struct setting_file *to, const struct setting_file *fr
     to->status = from->status;
 }
 
+/* 0 for a type that owns memory. */
+static size_t plain_size(const struct setting *setting)
+{
+    switch (setting->type) {
+    case SETTING_NUMBER:
+    case SETTING_CHOICE:
+        return sizeof(unsigned);
+    case SETTING_GUID:
+    case SETTING_KEY:
+        return sizeof(uint64_t);
+    case SETTING_SWITCH:
+        return sizeof(bool);
+    default:
+        return 0;
+    }
+}
+
 void setting_copy(struct settings *to, const struct settings *from, const struct setting *setting)
 {
+    if (plain_size(setting)) {
+        memmove(setting_field(to, setting), setting_field(from, setting), plain_size(setting));
+        return;
+    }
     text_list texts = setting_texts(from, setting);
 
     setting_empty(to, setting);
@@ -256,6 +280,8 @@ bool setting_is_same(const struct settings *a, const struct settings *b,
     const struct setting_file *first = setting_field(a, setting),
                               *second = setting_field(b, setting);
 
+    if (plain_size(setting))
+        return !memcmp(setting_field(a, setting), setting_field(b, setting), plain_size(setting));
     if (setting->type == SETTING_FILE && (first->digest || second->digest))
         return first->digest == second->digest;
     text_list left = setting_texts(a, setting), right = setting_texts(b, setting);

@@ -4,13 +4,14 @@
 
 static void add_digest(Smd__SettingsNote *note, const char *name, uint64_t digest)
 {
-    Smd__SettingValue value = SMD__SETTING_VALUE__INIT;
+    Smd__SettingValue *value = NEW(Smd__SettingValue);
 
-    value.name = (char *)name;
-    value.digest = digest;
+    smd__setting_value__init(value);
+    value->name = xstrdup(name);
+    value->digest = digest;
     Smd__SettingValues *list = note->digests;
     list->values = xrealloc(list->values, list->n_values + 1, sizeof(Smd__SettingValue *));
-    list->values[list->n_values++] = message_copy(&value.base);
+    list->values[list->n_values++] = value;
 }
 
 static uint64_t digest_file(const char *path, const char *text)

@@ -110,16 +110,21 @@ static void on_record(void *context, const char *key, const struct blob *value)
     message_free(record);
 }
 
+static void load_own(void *store, const char *key, const struct blob *value)
+{
+    Smd__TenantRecord *record = record_unpack(RECORD_OWN_TENANT, value);
+
+    if (tenant_record_is_valid(record) &&
+        strcmp(key, record_key(RECORD_OWN_TENANT, record->pkey).text) == 0)
+        take_into_force(store, record);
+    message_free(record);
+}
+
 static void load(struct tenant_store *store)
 {
     store->seen = record_read(store->replica, record_only(RECORD_OWN_TENANTS_SEEN));
-    for (unsigned pkey = 1; store->seen && pkey <= PKEY_DEFAULT; pkey++) {
-        Smd__TenantRecord *record = tenant_store_read(store, pkey);
-
-        if (record)
-            take_into_force(store, record);
-        message_free(record);
-    }
+    if (store->seen)
+        record_each_packed(store->replica, RECORD_OWN_TENANT, load_own, store);
     seen_join(&store->seen, NULL);
     /* A restored backup has only these, and so has a store that an earlier release mirrored. */
     record_each_packed(store->replica, RECORD_TENANT, on_record, store);

@@ -40,12 +40,21 @@ struct record_key record_named(enum record_type type, const char *format, ...)
 
 struct record_key record_only(enum record_type type)
 {
-    return record_named(type, "%s", "");
+    struct record_key key = {type};
+
+    stpcpy(key.text, record_rows[type].key);
+    return key;
 }
 
+/* Without printf, which would cost several times as much as finding the record. */
 struct record_key record_key(enum record_type type, uint64_t guid)
 {
-    return record_named(type, "%016" PRIx64, guid);
+    struct record_key key = {type};
+    char *digit = stpcpy(key.text, record_rows[type].key);
+
+    for (int shift = 60; shift >= 0; shift -= 4)
+        *digit++ = "0123456789abcdef"[guid >> shift & 0xf];
+    return key;
 }
 
 uint64_t record_key_guid(const char *key)
