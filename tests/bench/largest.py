@@ -16,6 +16,18 @@ COSTS = {"Bringup": "{:.2f} s", "smd's CPU": "{:.2f} s", "SMPs": "{:,.0f}", "Fai
          "Master's peak": "{:.1f} MiB", "Standby's peak": "{:.1f} MiB"}
 
 
+class QuietLab(Lab):
+    """ibsim warns about each cable, in a log that is read again and again while it loads."""
+
+    def simulator_command(self):
+        return ["sh", "-c", 'exec "$@" 2>/dev/null', "sh", *super().simulator_command()]
+
+
+def switches_first(net):
+    """ibsim searches the nodes from the first for each end of a cable, and most lead to a switch."""
+    return "\n\n".join(sorted(net.split("\n\n"), key=lambda node: not node.startswith("Switch")))
+
+
 def start(lab, node, priority):
     member = lab.start(node, "--routing-engine=ftree", priority=priority, peers=PAIR)
     wait_for("the socket", lambda: member.smctl("status").returncode == 0)
@@ -56,7 +68,7 @@ shares = []
 for radix in map(int, sys.argv[1:] or (20, 36, 54)):
     hosts, switches = radix ** 3 // 4, 5 * radix ** 2 // 4
     tables = switches * ((hosts + switches) // LIDS_IN_A_BLOCK + 1) * LIDS_IN_A_BLOCK / MIB
-    lab = Lab(whole_fat_tree(3, radix), counts_smps=True)
+    lab = QuietLab(switches_first(whole_fat_tree(3, radix)), counts_smps=True)
     try:
         costs, blocks = measure(lab)
     finally:
