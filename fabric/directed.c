@@ -27,18 +27,39 @@ static bool *mark_cables(const struct topology *topology, const struct port *ori
     return marked;
 }
 
-static void queue_exits(const struct topology *topology, const struct port *end,
-                        const bool *avoided, port_queue *preferred, port_queue *last_resort)
+struct search {
+    struct dr_tree *tree;
+    bool *avoided, *reached; /* by port */
+    port_queue ends, last_resort;
+};
+
+static void reach(struct search *search, const struct port *entry, uint32_t via)
 {
-    const struct node *node = port_node(topology, end);
+    const struct topology *topology = search->tree->topology;
+    const struct port *end = port_is_end(entry) ? entry : port_end(topology, entry);
+    uint32_t first = port_index(topology, end);
+    unsigned last_port = end->number ? 0 : port_node(topology, end)->last_port;
 
-    EACH_PORT_OF(exit, topology, node) {
-        port_queue *queue = avoided[port_index(topology, exit)] || exit->flags & PORT_AVOIDED
-                                ? last_resort
-                                : preferred;
+    for (uint32_t index = first; index <= first + last_port; index++) {
+        search->reached[index] = true;
+        search->tree->via[index] = via;
+    }
+    if (!end->number || via == NONE)
+        PUSH(search->ends, end);
+}
 
-        if (exit->peer != NONE && (node_is_switch(node) || exit == end))
-            PUSH(*queue, exit);
+static void leave(struct search *search, const struct port *end)
+{
+    const struct topology *topology = search->tree->topology;
+    const struct port *last = end->number ? end : end + port_node(topology, end)->last_port;
+
+    for (const struct port *exit = end; exit <= last; exit++) {
+        if (exit->peer == NONE || search->reached[exit->peer])
+            continue;
+        if (search->avoided[port_index(topology, exit)] || exit->flags & PORT_AVOIDED)
+            PUSH(search->last_resort, exit);
+        else
+            reach(search, port_peer(topology, exit), port_index(topology, exit));
     }
 }
 
@@ -46,28 +67,27 @@ struct dr_tree *dr_tree_new(const struct topology *topology, const struct port *
                             const struct dr_path *avoid)
 {
     struct dr_tree *tree = NEW(struct dr_tree);
-    bool *avoided = mark_cables(topology, origin, avoid);
-    port_queue preferred = {0}, last_resort = {0};
+    struct search search = {tree, mark_cables(topology, origin, avoid),
+                            NEW_ARRAY(bool, topology->ports.count)};
 
     *tree = (struct dr_tree){topology, port_index(topology, origin),
                              NEW_ARRAY(uint32_t, topology->ports.count)};
     memset(tree->via, 0xff, topology->ports.count * sizeof(*tree->via));
-    queue_exits(topology, origin, avoided, &preferred, &last_resort);
-    for (size_t next = 0, resort = 0; next < preferred.count || resort < last_resort.count;) {
-        const struct port *exit =
-            next < preferred.count ? preferred.items[next++] : last_resort.items[resort++];
-        const struct port *end = port_end(topology, port_peer(topology, exit));
-        uint32_t *via = &tree->via[port_index(topology, end)];
-
-        if (end == origin || *via != NONE)
+    reach(&search, origin, NONE);
+    for (size_t next = 0, resort = 0;
+         next < search.ends.count || resort < search.last_resort.count;) {
+        if (next < search.ends.count) {
+            leave(&search, search.ends.items[next++]);
             continue;
-        *via = port_index(topology, exit);
-        if (end->number == 0)
-            queue_exits(topology, end, avoided, &preferred, &last_resort);
+        }
+        const struct port *exit = search.last_resort.items[resort++];
+        if (!search.reached[exit->peer])
+            reach(&search, port_peer(topology, exit), port_index(topology, exit));
     }
-    free(preferred.items);
-    free(last_resort.items);
-    free(avoided);
+    free(search.ends.items);
+    free(search.last_resort.items);
+    free(search.avoided);
+    free(search.reached);
     return tree;
 }
 
@@ -80,7 +100,7 @@ void dr_tree_free(struct dr_tree *tree)
 
 const struct port *dr_tree_parent(const struct dr_tree *tree, const struct port *port)
 {
-    uint32_t via = tree->via[port_index(tree->topology, port_end(tree->topology, port))];
+    uint32_t via = tree->via[port_index(tree->topology, port)];
 
     return via == NONE ? NULL : &tree->topology->ports.items[via];
 }

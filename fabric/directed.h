@@ -18,7 +18,7 @@ bool dr_path_extend(struct dr_path *path, unsigned exit);
 struct dr_tree {
     const struct topology *topology;
     uint32_t origin;
-    uint32_t *via; /* by end port: the port that sends the last hop, or NONE */
+    uint32_t *via; /* by port: the port that sends the last hop, or NONE */
 };
 
 /* With `avoid`, routes share as few cables with that path as they can. Links that are

@@ -52,6 +52,11 @@ unsigned port_lanes(const struct port *port)
     return width ? (unsigned)(width - widths) : 0;
 }
 
+unsigned port_mbps(const struct topology *topology, const struct port *port)
+{
+    return port_lanes(port) * port_speed(topology, port)->mbps;
+}
+
 static bool starts_with_word(const char *text, const char *word)
 {
     return strncasecmp(text, word, strlen(word)) == 0 &&

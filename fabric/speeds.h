@@ -20,6 +20,7 @@ const struct lane_speed *port_speed(const struct topology *topology, const struc
 const char *port_speed_name(const struct topology *topology, const struct port *port);
 /* 0 if the port shows no width. */
 unsigned port_lanes(const struct port *port);
+unsigned port_mbps(const struct topology *topology, const struct port *port);
 
 /* Puts a width and speed, such as 4xHDR, in a PortInfo. False, with nothing changed, if `text` does
  * not start with one. An extended speed also needs link_vouch_for_speeds on the end port. */

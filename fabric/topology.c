@@ -93,24 +93,23 @@ static bool *find_reachable(const struct topology *topology, uint64_t origin_gui
 {
     bool *reached = NEW_ARRAY(bool, topology->ports.count);
     const struct port *origin = topology_find_port(topology, origin_guid);
-    VECTOR(const struct port *) queue = {0};
+    VECTOR(uint32_t) queue = {0};
 
     if (!origin_guid)
         return memset(reached, true, topology->ports.count);
     if (origin)
-        PUSH(queue, origin);
+        PUSH(queue, port_index(topology, origin));
     for (size_t next = 0; next < queue.count; next++) {
-        const struct port *entry = queue.items[next];
-        const struct node *node = port_node(topology, entry);
-
-        if (reached[port_index(topology, entry)])
+        if (reached[queue.items[next]])
             continue;
+        const struct port *entry = &topology->ports.items[queue.items[next]];
+        const struct node *node = port_node(topology, entry);
         EACH_PORT_OF(port, topology, node) {
             if (port != entry && !node_is_switch(node))
                 continue;
             reached[port_index(topology, port)] = true;
             if (port->peer != NONE && !reached[port->peer])
-                PUSH(queue, port_peer(topology, port));
+                PUSH(queue, port->peer);
         }
     }
     free(queue.items);
@@ -174,28 +173,46 @@ static void move_ports(struct topology *topology, uint32_t *moved)
         }
 }
 
+static bool is_in_order(const struct topology *topology, const bool *reached)
+{
+    EACH_NODE(node, topology)
+        if ((node > topology->nodes.items && node[-1].guid >= node->guid) ||
+            !memchr(&reached[node->first_port], true, node->last_port + 1U))
+            return false;
+    return true;
+}
+
+static void put_in_order(struct topology *topology, const bool *reached)
+{
+    uint32_t *moved = NEW_ARRAY(uint32_t, topology->ports.count);
+    uint32_t kept = sort_nodes(topology, reached, moved);
+
+    move_ports(topology, moved);
+    topology->ports.count = kept;
+    guid_map_clear(&topology->node_by_guid);
+    EACH_NODE(node, topology)
+        guid_map_put(&topology->node_by_guid, node->guid, node_index(topology, node));
+    free(moved);
+}
+
 void topology_finish(struct topology *topology, uint64_t origin_guid)
 {
     bool *reached = find_reachable(topology, origin_guid);
-    uint32_t *moved = NEW_ARRAY(uint32_t, topology->ports.count);
 
     EACH_PORT(port, topology)
         if (reached[port_index(topology, port)])
-            port->mbps = port_lanes(port) * port_speed(topology, port)->mbps;
-    EACH_PORT(port, topology)
-        if (!reached[port_index(topology, port)])
+            port->mbps = port_mbps(topology, port);
+        else
             *port = (struct port){.node = port->node, .peer = NONE, .number = port->number};
-    guid_map_clear(&topology->node_by_guid);
+    if (!is_in_order(topology, reached))
+        put_in_order(topology, reached);
+    topology->ports.items =
+        xrealloc(topology->ports.items, topology->ports.count, sizeof(struct port));
+    topology->ports.capacity = topology->ports.count;
     guid_map_clear(&topology->port_by_guid);
-    uint32_t kept = sort_nodes(topology, reached, moved);
-    move_ports(topology, moved);
-    topology->ports.items = xrealloc(topology->ports.items, kept, sizeof(struct port));
-    topology->ports.count = topology->ports.capacity = kept;
-    EACH_NODE(node, topology)
-        guid_map_put(&topology->node_by_guid, node->guid, node_index(topology, node));
     EACH_PORT(port, topology)
-        topology_name_port(topology, port, port->guid);
-    free(moved);
+        if (port_is_end(port))
+            topology_name_port(topology, port, port->guid);
     free(reached);
 }
 

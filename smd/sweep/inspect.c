@@ -13,11 +13,6 @@ uint32_t port_info_modifier(const struct topology *topology, const struct port *
     return port->number | (port_capabilities(topology, port) & CAP_EXTENDED_SPEEDS ? 1U << 31 : 0);
 }
 
-static struct port *port_at(const struct survey *survey, uint32_t index)
-{
-    return &survey->found->ports.items[index];
-}
-
 static struct node *node_at(const struct survey *survey, uint32_t port)
 {
     return port_node(survey->found, port_at(survey, port));
@@ -38,22 +33,6 @@ static void ask_port(struct survey *survey, uint32_t end, const struct port *por
         (struct smp_query){.attribute = UMAD_SM_ATTR_PORT_INFO,
                            .modifier = port_info_modifier(survey->found, port),
                            .detail = port_index(survey->found, port)});
-}
-
-static void recall_port(const struct survey *survey, struct port *port)
-{
-    const struct port *known = walk_known_port(survey, port);
-
-    if (!known || known->guid != port->guid || !known->flags)
-        return;
-    port_set_info(port, known->info);
-    port->flags =
-        port->peer == NONE ? known->flags : known->flags & ~(PORT_SILENT | PORT_DUPLICATE);
-    port->lid = known->lid;
-    port->lmc = known->lmc;
-    port->twin_node = known->twin_node;
-    port->twin_port = known->twin_port;
-    port->forgotten = known->forgotten;
 }
 
 /* A port that is about to be armed need not be read again: the reply will show it afresh. */
@@ -229,31 +208,25 @@ void inspect_on_reply(struct survey *survey, const struct smp_reply *reply)
     finish_one(survey, end);
 }
 
-static enum attention attention_for(const struct survey *survey, const struct port *end,
-                                    bool was_probed)
+enum attention inspect_planned_attention(const struct survey *survey, const struct port *end)
 {
     const struct survey_plan *plan = survey->request.plan;
-    const struct node *node = port_node(survey->found, end);
-    const struct node *known = walk_known_node(survey, node);
+    const struct node *node = port_node(survey->request.known, end);
     uint32_t asked = guid_map_get(&plan->nodes, node->guid);
     enum attention least = node_is_switch(node) ? plan->switches : BELIEVE;
 
-    if (!known || !(end->flags & PORT_READ) || known->doubts & DOUBT_PORTS)
+    if (!(end->flags & PORT_READ) || node->doubts & DOUBT_PORTS)
         return PROBE;
-    if (was_probed)
-        least = MAX(least, node_is_switch(node) ? CHECK : READ);
     return asked == NONE ? least : MAX(least, asked);
 }
 
 void inspect_enter(struct survey *survey, uint32_t end, bool was_probed)
 {
-    struct node *node = node_at(survey, end);
-    struct visit *visit = &survey->visits.items[end];
+    const struct node *node = &survey->found->nodes.items[visit_at(survey, end)->node];
+    struct visit *visit = visit_at(survey, end);
 
-    EACH_PORT_OF(port, survey->found, node)
-        if (node_is_switch(node) || port == port_at(survey, end))
-            recall_port(survey, port);
-    visit->attention = attention_for(survey, port_at(survey, end), was_probed);
+    if (was_probed)
+        visit->attention = MAX(visit->attention, node_is_switch(node) ? CHECK : READ);
     visit->pending++;
     if (visit->attention >= READ)
         ask(survey, end, (struct smp_query){.attribute = UMAD_SM_ATTR_NODE_DESC});

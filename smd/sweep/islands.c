@@ -31,12 +31,13 @@ static bool *mark_mainland(const struct topology *topology, uint64_t own_guid)
 guid_list islands_rejoined(const struct topology *known, const struct topology *found,
                            uint64_t own_guid)
 {
-    bool *was_joined = mark_mainland(known, own_guid), *is_joined = mark_mainland(found, own_guid);
+    bool *was_joined = NULL, *is_joined = mark_mainland(found, own_guid);
     guid_list nodes = {0};
 
     EACH_NODE(node, found) {
         if (!node->lft || is_joined[node_index(found, node)])
             continue;
+        was_joined = was_joined ?: mark_mainland(known, own_guid);
         const struct node *old = topology_find_node(known, node->guid);
         if (!old || !was_joined[node_index(known, old)])
             continue;

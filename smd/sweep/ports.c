@@ -1,6 +1,7 @@
 /* PortInfo: addresses and link parameters, then Armed, then Active. port_parts.c says what is
  * wanted; this decides when a port gets a Set, and finds out which part it is that a port refuses.
  */
+#include "fabric/speeds.h"
 #include "smd/sweep/attempts.h"
 #include "smd/sweep/port_parts.h"
 
@@ -356,6 +357,9 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
 
     if (reply->outcome == SMP_OK)
         take_info(port, reply->data);
+    /* Only a survey that reads the port takes up a new rate, since the routes depend on it. */
+    if (reply->outcome == SMP_OK && port->mbps != port_mbps(pass->topology, port))
+        survey_plan_raise(&pass->again, port_node(pass->topology, port)->guid, READ);
     bool has_gone_down = task.part >= PORT_PARTS && !is_refused && port->state + 1U < task.state;
 
     if ((reply->outcome != SMP_OK && !is_refused) || has_gone_down) {

@@ -14,39 +14,15 @@ void survey_plan_raise(struct survey_plan *plan, uint64_t node_guid, enum attent
     guid_map_put(&plan->nodes, node_guid, old == NONE ? attention : MAX(old, attention));
 }
 
-static struct port *port_at(const struct survey *survey, uint32_t index)
-{
-    return &survey->found->ports.items[index];
-}
-
-static struct visit *visit_of(const struct survey *survey, const struct port *port)
-{
-    return &survey->visits.items[port_index(survey->found, port_end(survey->found, port))];
-}
-
-static const struct node *find_known_node(const struct topology *known, const struct node *node)
-{
-    const struct node *old = known ? topology_find_node(known, node->guid) : NULL;
-
-    return old && old->type == node->type && old->last_port == node->last_port ? old : NULL;
-}
-
-static const struct port *known_peer(const struct survey *survey, const struct port *port)
-{
-    const struct port *old = walk_known_port(survey, port);
-
-    return old ? port_peer(survey->request.known, old) : NULL;
-}
-
 static bool path_through(const struct survey *survey, uint32_t exit, struct dr_path *path)
 {
-    struct dr_path backwards = {0};
+    unsigned hops = exit == NONE ? 0 : end_visit_at(survey, exit)->hops + 1U;
 
-    for (; exit != NONE; exit = visit_of(survey, port_at(survey, exit))->parent)
-        if (!dr_path_extend(&backwards, port_at(survey, exit)->number))
-            return false;
-    for (*path = (struct dr_path){0}; backwards.hops;)
-        dr_path_extend(path, backwards.exits[--backwards.hops]);
+    if (hops > MAX_HOPS)
+        return false;
+    for (*path = (struct dr_path){.hops = (uint8_t)hops}; hops;
+         exit = end_visit_at(survey, exit)->parent)
+        path->exits[--hops] = port_at(survey, exit)->number;
     return true;
 }
 
@@ -86,7 +62,7 @@ static void probe(struct survey *survey, uint32_t exit)
     const struct port *old = port ? walk_known_port(survey, port) : NULL;
     struct smp_query query = {UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_NODE_INFO, .item = exit};
 
-    if (port && (port->peer != NONE || !path_through(survey, exit, &query.path)))
+    if (port && (visit_at(survey, exit)->peer != NONE || !path_through(survey, exit, &query.path)))
         return;
     /* The far node is not known yet, so each cable gets a window of its own. */
     query.node = ~(uint64_t)exit;
@@ -98,80 +74,144 @@ static void probe(struct survey *survey, uint32_t exit)
     send_through(survey, exit, &query);
 }
 
-static uint32_t add_node(struct survey *survey, uint64_t guid, unsigned type, unsigned last_port)
+/* NULL until the walk has come to it. */
+static struct node *reached_node(const struct survey *survey, uint64_t guid)
 {
-    uint32_t index = topology_add_node(survey->found, guid, type, last_port);
-    struct node *node = &survey->found->nodes.items[index];
-    const struct node *old = find_known_node(survey->request.known, node);
+    struct node *node = topology_find_node(survey->found, guid);
+    const struct topology *known = survey->request.known;
+    bool is_known = node && known && node_index(survey->found, node) < known->nodes.count;
 
-    PUSH(survey->known_nodes, old);
-    while (survey->visits.count < survey->found->ports.count)
-        PUSH(survey->visits, (struct visit){.parent = NONE});
-    if (old) {
-        memcpy(node->info, old->info, NODE_INFO_SIZE);
-        memcpy(node->switch_info, old->switch_info, SWITCH_INFO_SIZE);
-        memcpy(node->name, old->name, DESCRIPTION_SIZE);
-        memcpy(node->description, old->description, DESCRIPTION_SIZE);
-        node->lft = blob_ref(old->lft);
-        node->blocks = old->doubts & DOUBT_BLOCKS ? NULL : blob_ref(old->blocks);
-        node->refusals = blob_ref(old->refusals);
-        node->doubts = old->doubts & (DOUBT_LFT | DOUBT_AUDIT);
-    }
-    return index;
+    return is_known && !walk_known_node(survey, node) ? NULL : node;
 }
 
-static void arrive(struct survey *survey, uint32_t exit, struct port *entry, uint64_t port_guid,
-                   bool was_probed)
+const struct port *walk_reached_port(const struct survey *survey, uint64_t guid)
 {
-    struct port *end = port_end(survey->found, entry);
-    struct visit *visit = visit_of(survey, end);
+    uint32_t end = guid_map_get(&survey->found->port_by_guid, guid);
+
+    return end != NONE && visit_at(survey, end)->entered && port_at(survey, end)->guid == guid
+               ? port_at(survey, end)
+               : NULL;
+}
+
+static void reach_known_node(struct survey *survey, uint32_t index)
+{
+    survey->nodes_reached += !survey->known_nodes.items[index];
+    survey->known_nodes.items[index] = &survey->request.known->nodes.items[index];
+}
+
+static struct visit first_visit(const struct topology *topology, const struct port *port)
+{
+    return (struct visit){
+        .node = port->node,
+        .end = port_index(topology, port_end(topology, port)),
+        .peer = NONE,
+        .known_peer = port->peer,
+        .was_sound = port->peer != NONE && port->state > PORT_DOWN &&
+                     !(port->flags & (PORT_SILENT | PORT_DUPLICATE)),
+        .attention = PROBE,
+        .parent = NONE,
+    };
+}
+
+static struct node *reach_node(struct survey *survey, const uint8_t *info)
+{
+    struct topology *found = survey->found;
+    uint64_t guid = field64(info, IB_NODE_GUID_F);
+    unsigned type = field(info, IB_NODE_TYPE_F), last_port = field(info, IB_NODE_NPORTS_F);
+    struct node *node = topology_find_node(found, guid);
+
+    if (node && node->type == type && node->last_port == last_port) {
+        reach_known_node(survey, node_index(found, node));
+        return node;
+    }
+    for (unsigned number = 0; node && number <= node->last_port; number++)
+        visit_at(survey, node->first_port + number)->replaced = true;
+    uint32_t index = topology_add_node(found, guid, type, last_port);
+    node = &found->nodes.items[index];
+    PUSH(survey->known_nodes, NULL);
+    survey->nodes_reached++;
+    EACH_PORT_OF(port, found, node)
+        PUSH(survey->visits, first_visit(found, port));
+    return node;
+}
+
+void walk_disconnect(struct survey *survey, uint32_t port)
+{
+    struct visit *visit = visit_at(survey, port);
+
+    if (visit->peer != NONE)
+        visit_at(survey, visit->peer)->peer = NONE;
+    visit->peer = NONE;
+}
+
+/* Whether the port is still taken to be as it was known, with a cable that works. */
+static bool is_undisturbed(const struct survey *survey, uint32_t port)
+{
+    return visit_at(survey, port)->was_sound && !end_visit_at(survey, port)->was_read;
+}
+
+static void connect_end(struct survey *survey, uint32_t port, uint32_t peer, bool was_probed)
+{
+    if (!is_undisturbed(survey, port))
+        port_at(survey, port)->flags &= ~(PORT_SILENT | PORT_DUPLICATE);
+    if (visit_at(survey, port)->peer != peer)
+        walk_disconnect(survey, port);
+    visit_at(survey, port)->peer = peer;
+    visit_at(survey, port)->probed = was_probed;
+}
+
+static bool is_known_way_in(const struct survey *survey, uint32_t exit, uint32_t entry)
+{
+    return survey->known_routes && survey->known_routes->via[entry] == exit;
+}
+
+static void arrive(struct survey *survey, uint32_t exit, uint32_t entry, bool was_probed)
+{
+    struct visit *visit = end_visit_at(survey, entry);
 
     if (exit != NONE) {
-        topology_connect(survey->found, port_at(survey, exit), entry);
-        port_at(survey, exit)->flags &= ~(PORT_SILENT | PORT_DUPLICATE);
-        entry->flags &= ~(PORT_SILENT | PORT_DUPLICATE);
-        survey->visits.items[exit].probed = was_probed;
-        survey->visits.items[port_index(survey->found, entry)].probed = was_probed;
+        connect_end(survey, exit, entry, was_probed);
+        connect_end(survey, entry, exit, was_probed);
     }
     if (visit->entered)
         return;
-    *visit = (struct visit){.parent = exit, .entered = true, .probed = visit->probed};
-    topology_name_port(survey->found, end, port_guid);
-    inspect_enter(survey, port_index(survey->found, end), was_probed);
+    visit->entered = true;
+    visit->parent = exit;
+    visit->hops = exit == NONE ? 0 : end_visit_at(survey, exit)->hops + 1;
+    if (visit->suspicion && exit != NONE && is_known_way_in(survey, exit, entry) &&
+        end_visit_at(survey, exit)->attention > BELIEVE)
+        visit->attention = MAX(visit->attention, visit->suspicion);
+    inspect_enter(survey, visit->end, was_probed);
 }
 
 /* Whether the cable at this port can be taken to lead where it did. */
-static bool is_believable(const struct survey *survey, const struct port *port)
+static bool is_believable(const struct survey *survey, uint32_t index)
 {
-    const struct visit *visit = visit_of(survey, port);
-    const struct port *old = walk_known_port(survey, port);
+    const struct visit *visit = end_visit_at(survey, index);
+    const struct port *port = port_at(survey, index);
 
-    if (!old || old->peer == NONE || visit->attention == PROBE || port->state <= PORT_DOWN)
+    if (is_undisturbed(survey, index))
+        return true;
+    if (visit_at(survey, index)->known_peer == NONE || visit->attention == PROBE ||
+        port->state <= PORT_DOWN)
         return false;
     /* A link that has been down is in Init until a master takes it further. */
-    return !visit->was_read || (port->state == old->state &&
+    return !visit->was_read || (port->state == walk_known_port(survey, port)->state &&
                                 (port->state == PORT_ACTIVE || survey->request.plan->just_seen));
 }
 
 static void believe(struct survey *survey, uint32_t exit)
 {
-    const struct topology *known = survey->request.known;
-    const struct port *far = known_peer(survey, port_at(survey, exit));
-    const struct node *old = port_node(known, far);
-    uint32_t index = guid_map_get(&survey->found->node_by_guid, old->guid);
+    uint32_t entry = visit_at(survey, exit)->known_peer;
+    const struct visit *far = end_visit_at(survey, entry);
 
-    if (port_at(survey, exit)->peer != NONE)
+    if (visit_at(survey, exit)->peer != NONE || visit_at(survey, entry)->peer != NONE ||
+        far->replaced || (far->settled && !is_believable(survey, entry)) ||
+        (!far->entered && end_visit_at(survey, exit)->hops == MAX_HOPS))
         return;
-    if (index == NONE && !path_through(survey, exit, &(struct dr_path){0}))
-        return;
-    if (index == NONE)
-        index = add_node(survey, old->guid, old->type, old->last_port);
-    const struct node *node = &survey->found->nodes.items[index];
-    if (walk_known_node(survey, node) != old)
-        return;
-    struct port *entry = node_port(survey->found, node, far->number);
-    if (entry->peer == NONE && (!visit_of(survey, entry)->settled || is_believable(survey, entry)))
-        arrive(survey, exit, entry, port_end(known, far)->guid, false);
+    reach_known_node(survey, far->node);
+    survey->ends_found_again += !far->entered;
+    arrive(survey, exit, entry, false);
 }
 
 /* Two places claim one port: a duplicate GUID, or a cable that moved meanwhile. Only a second look
@@ -179,7 +219,8 @@ static void believe(struct survey *survey, uint32_t exit)
 static void on_conflict(struct survey *survey, struct port *exit, const struct port *claimed)
 {
     const struct port *old = walk_known_port(survey, exit);
-    const struct port *involved[] = {exit, claimed, port_peer(survey->found, claimed)};
+    uint32_t rival = visit_at(survey, port_index(survey->found, claimed))->peer;
+    const struct port *involved[] = {exit, claimed, rival == NONE ? NULL : port_at(survey, rival)};
 
     exit->flags |= PORT_DUPLICATE;
     exit->twin_node = port_node(survey->found, claimed)->guid;
@@ -204,8 +245,8 @@ static const struct port *contradiction(const struct survey *survey, uint32_t ex
                                         const uint8_t *info)
 {
     const struct topology *found = survey->found;
-    const struct node *node = topology_find_node(found, field64(info, IB_NODE_GUID_F));
-    const struct port *namesake = topology_find_port(found, field64(info, IB_NODE_PORT_GUID_F));
+    const struct node *node = reached_node(survey, field64(info, IB_NODE_GUID_F));
+    const struct port *namesake = walk_reached_port(survey, field64(info, IB_NODE_PORT_GUID_F));
 
     if (!node)
         return namesake;
@@ -213,15 +254,32 @@ static const struct port *contradiction(const struct survey *survey, uint32_t ex
         node->last_port != field(info, IB_NODE_NPORTS_F))
         return node_port(found, node, 0);
     const struct port *entry = node_port(found, node, field(info, IB_NODE_LOCAL_PORT_F));
-    const struct visit *visit = visit_of(survey, entry);
+    const struct visit *visit = end_visit_at(survey, port_index(found, entry));
+    uint32_t peer = visit_at(survey, port_index(found, entry))->peer;
     if (namesake && namesake != port_end(found, entry))
         return namesake;
-    if (entry->peer == NONE)
+    if (peer == NONE)
         return port_index(found, entry) == exit ||
                        (visit->settled && visit->was_read && entry->state <= PORT_DOWN)
                    ? entry
                    : NULL;
-    return entry->peer == exit ? NULL : entry;
+    return peer == exit ? NULL : entry;
+}
+
+/* Nothing that was known of a port holds under another GUID. */
+static void name_end(struct survey *survey, uint32_t end, uint64_t guid)
+{
+    struct port *port = port_at(survey, end);
+
+    if (port->guid == guid) {
+        survey->ends_found_again++;
+        return;
+    }
+    *port = (struct port){.node = port->node, .peer = port->peer, .number = port->number};
+    topology_name_port(survey->found, port, guid);
+    visit_at(survey, end)->attention = PROBE;
+    visit_at(survey, end)->was_sound = false;
+    survey->has_new_ends = true;
 }
 
 static void on_probe(struct survey *survey, const struct smp_reply *reply)
@@ -231,7 +289,7 @@ static void on_probe(struct survey *survey, const struct smp_reply *reply)
 
     survey->probes_in_flight--;
     if (reply->outcome != SMP_OK || !is_sane(info, exit == NONE)) {
-        if (exit != NONE && port_at(survey, exit)->peer == NONE)
+        if (exit != NONE && visit_at(survey, exit)->peer == NONE)
             port_at(survey, exit)->flags |= PORT_SILENT;
         return;
     }
@@ -240,102 +298,55 @@ static void on_probe(struct survey *survey, const struct smp_reply *reply)
         on_conflict(survey, port_at(survey, exit), claimed);
         return;
     }
-    uint32_t index = guid_map_get(&survey->found->node_by_guid, field64(info, IB_NODE_GUID_F));
-    if (index == NONE)
-        index = add_node(survey, field64(info, IB_NODE_GUID_F), field(info, IB_NODE_TYPE_F),
-                         field(info, IB_NODE_NPORTS_F));
-    struct node *node = &survey->found->nodes.items[index];
+    struct node *node =
+        reached_node(survey, field64(info, IB_NODE_GUID_F)) ?: reach_node(survey, info);
     node_set_info(node, info);
-    arrive(survey, exit, node_port(survey->found, node, field(info, IB_NODE_LOCAL_PORT_F)),
-           exit == NONE ? survey->request.own_guid : field64(info, IB_NODE_PORT_GUID_F), true);
+    uint32_t entry = node->first_port + field(info, IB_NODE_LOCAL_PORT_F);
+    if (!end_visit_at(survey, entry)->entered)
+        name_end(survey, visit_at(survey, entry)->end,
+                 exit == NONE ? survey->request.own_guid : field64(info, IB_NODE_PORT_GUID_F));
+    arrive(survey, exit, entry, true);
 }
 
-static void follow_cable(struct survey *survey, struct port *port)
+/* The far end of a lost cable has changed too. Reading it now spares a second survey. */
+static void suspect(struct survey *survey, uint32_t port)
 {
-    uint32_t index = port_index(survey->found, port);
-    const struct visit *visit = visit_of(survey, port);
-    const struct port *old = walk_known_port(survey, port);
+    for (enum attention attention = READ; port != NONE && !end_visit_at(survey, port)->entered;
+         attention = CHECK, port = survey->known_routes->via[port])
+        end_visit_at(survey, port)->suspicion =
+            MAX(end_visit_at(survey, port)->suspicion, attention);
+}
 
-    if (is_believable(survey, port)) {
-        bool is_main = survey->known_routes &&
-                       dr_tree_parent(survey->known_routes, known_peer(survey, port)) == old;
+static void follow_cable(struct survey *survey, uint32_t exit)
+{
+    const struct visit *cable = visit_at(survey, exit), *visit = end_visit_at(survey, exit);
 
-        PUSH(*(is_main ? &survey->believed : &survey->side_cables), index);
+    if (is_believable(survey, exit)) {
+        PUSH(*(is_known_way_in(survey, exit, cable->known_peer) ? &survey->believed
+                                                                : &survey->side_cables),
+             exit);
         return;
     }
     /* The other end may have believed in this cable; the way in has just been shown to work. */
-    if (!survey->visits.items[index].probed && port->peer != visit->parent)
-        topology_disconnect(survey->found, port);
-    if (port->state > PORT_DOWN && visit->was_read)
-        PUSH(*(old && old->flags & PORT_DUPLICATE ? &survey->late_probes : &survey->probes), index);
+    if (!cable->probed && cable->peer != visit->parent)
+        walk_disconnect(survey, exit);
+    if (!visit->was_read)
+        return;
+    const struct port *old = walk_known_port(survey, port_at(survey, exit));
+    if (port_at(survey, exit)->state > PORT_DOWN)
+        PUSH(*(old && old->flags & PORT_DUPLICATE ? &survey->late_probes : &survey->probes), exit);
+    else if (survey->known_routes)
+        suspect(survey, cable->known_peer);
 }
 
 void walk_settle(struct survey *survey, uint32_t end)
 {
-    const struct node *node = port_node(survey->found, port_at(survey, end));
-
-    survey->visits.items[end].settled = true;
-    if (!node_is_switch(node) && survey->visits.items[end].parent == NONE)
-        follow_cable(survey, port_at(survey, end));
-    EACH_PORT_OF(port, survey->found, node)
-        if (port->number && node_is_switch(node))
-            follow_cable(survey, port);
-}
-
-/* It may be only the way in that has failed, so the switch's other cables are tried next. */
-static void ask_neighbours_again(struct survey *survey, const struct node *node)
-{
-    EACH_PORT_OF(port, survey->found, node) {
-        const struct port *now = port_peer(survey->found, port), *peer = known_peer(survey, port);
-
-        if (now && node_is_switch(port_node(survey->found, now)))
-            survey_plan_raise(&survey->again, port_node(survey->found, now)->guid, READ);
-        if (peer && node_is_switch(port_node(survey->request.known, peer)))
-            survey_plan_raise(&survey->again, port_node(survey->request.known, peer)->guid, READ);
-    }
-}
-
-static void drop_failed(struct survey *survey, struct port *end)
-{
-    uint32_t parent = visit_of(survey, end)->parent;
-
-    for (uint32_t exit = parent; exit != NONE;) {
-        const struct visit *above = visit_of(survey, port_at(survey, exit));
-
-        survey->lost_way |= above->attention == BELIEVE;
-        exit = above->parent;
-    }
-    if (end->number == 0)
-        ask_neighbours_again(survey, port_node(survey->found, end));
-    EACH_PORT_OF(port, survey->found, port_node(survey->found, end))
-        if (port == end || end->number == 0)
-            topology_disconnect(survey->found, port);
-    if (parent != NONE)
-        port_at(survey, parent)->flags |= PORT_SILENT;
-}
-
-static bool cable_changed(const struct survey *survey, const struct port *port)
-{
-    const struct port *peer = port_peer(survey->found, port), *old = known_peer(survey, port);
-
-    if (!peer || !old)
-        return peer != old && !(port->flags & PORT_SILENT);
-    return walk_known_port(survey, peer) != old ||
-           (peer->state < old->state && port->state > peer->state);
-}
-
-/* A node that was only believed is read once its neighbour shows that a cable of theirs changed. */
-static void plan_follow_up(struct survey *survey)
-{
-    EACH_PORT(port, survey->found) {
-        const struct visit *visit = visit_of(survey, port);
-
-        if (visit->settled && (visit->was_read ? survey->lost_way : cable_changed(survey, port)))
-            survey_plan_raise(&survey->again, port_node(survey->found, port)->guid,
-                              MAX(visit->attention, READ));
-    }
-    if (survey->lost_way)
-        survey->again.switches = CHECK;
+    visit_at(survey, end)->settled = true;
+    if (visit_at(survey, end)->parent == NONE && port_at(survey, end)->number)
+        follow_cable(survey, end);
+    for (uint32_t port = end + 1; port < survey->visits.count && visit_at(survey, port)->end == end;
+         port++)
+        follow_cable(survey, port);
 }
 
 static void release(struct survey *survey)
@@ -345,6 +356,7 @@ static void release(struct survey *survey)
     free(survey->visits.items);
     free(survey->known_nodes.items);
     free(survey->believed.items);
+    free(survey->idle_cables.items);
     free(survey->side_cables.items);
     free(survey->probes.items);
     free(survey->late_probes.items);
@@ -356,35 +368,37 @@ static void release(struct survey *survey)
 static void finish(struct survey *survey)
 {
     struct survey_request request = survey->request;
-    bool is_useful = topology_find_port(survey->found, request.own_guid);
+    struct survey_result result = walk_finish(survey);
 
-    EACH_PORT(port, survey->found)
-        if (survey->visits.items[port_index(survey->found, port)].failed) {
-            drop_failed(survey, port);
-            is_useful &= port->guid != request.own_guid;
-        }
-    plan_follow_up(survey);
-    struct survey_result result = {survey->found, survey->again};
-    if (is_useful && !survey->lost_way) {
-        topology_finish(result.topology, request.own_guid);
-    } else {
-        topology_free(result.topology);
-        result.topology = NULL;
-    }
     release(survey);
     request.done(request.context, result);
 }
 
-/* Side cables wait until nothing else is left, so that a node is entered by its shortest known
- * route, whose switches have been checked first. Suspected duplicates come last of all, so that
- * the node that had the GUID keeps it. */
+static void take_main_cable(struct survey *survey, uint32_t exit)
+{
+    const struct visit *far = end_visit_at(survey, visit_at(survey, exit)->known_peer);
+
+    if (far->attention == BELIEVE && far->suspicion == BELIEVE)
+        PUSH(survey->idle_cables, exit);
+    else
+        believe(survey, exit);
+}
+
+/* Cables to nodes of which nothing is asked wait for the reads, which may bring those nodes under
+ * suspicion; but a probe must find them in place. Side cables wait until nothing else is left, so
+ * that a node is entered by its shortest known route, whose switches have been checked first.
+ * Suspected duplicates come last of all, so that the node that had the GUID keeps it. */
 void walk_advance(struct survey *survey)
 {
     for (;;) {
+        bool has_probes = survey->next_probe < survey->probes.count;
+
         if (survey->next_believed < survey->believed.count)
-            believe(survey, survey->believed.items[survey->next_believed++]);
-        else if (survey->next_probe < survey->probes.count &&
-                 survey->probes_in_flight < PROBES_IN_FLIGHT)
+            take_main_cable(survey, survey->believed.items[survey->next_believed++]);
+        else if (survey->next_idle_cable < survey->idle_cables.count &&
+                 (!survey->outstanding || has_probes || survey->probes_in_flight))
+            believe(survey, survey->idle_cables.items[survey->next_idle_cable++]);
+        else if (has_probes && survey->probes_in_flight < PROBES_IN_FLIGHT)
             probe(survey, survey->probes.items[survey->next_probe++]);
         else if (survey->outstanding)
             return;
@@ -403,6 +417,31 @@ static void begin(void *context)
     probe(context, NONE);
 }
 
+/* What was known stays where it was, so that a walk which finds little changed has little to do. */
+static void start_from_known(struct survey *survey)
+{
+    const struct topology *known = survey->request.known;
+
+    survey->found = topology_copy(known);
+    survey->known_nodes.items = NEW_ARRAY(const struct node *, known->nodes.count);
+    survey->known_nodes.count = survey->known_nodes.capacity = known->nodes.count;
+    survey->visits.items = xrealloc(NULL, known->ports.count, sizeof(struct visit));
+    survey->visits.count = survey->visits.capacity = known->ports.count;
+    EACH_PORT(port, known) {
+        struct visit *visit = visit_at(survey, port_index(known, port));
+
+        *visit = first_visit(known, port);
+        if (port_is_end(port))
+            visit->attention = inspect_planned_attention(survey, port);
+        survey->known_ends += port_is_end(port);
+    }
+    EACH_NODE(node, survey->found) {
+        if (node->doubts & DOUBT_BLOCKS)
+            blob_replace(&node->blocks, NULL);
+        node->doubts &= DOUBT_LFT | DOUBT_AUDIT;
+    }
+}
+
 struct survey *survey_start(const struct survey_request *request)
 {
     struct survey *survey = NEW(struct survey);
@@ -410,7 +449,10 @@ struct survey *survey_start(const struct survey_request *request)
         request->known ? topology_find_port(request->known, request->own_guid) : NULL;
 
     survey->request = *request;
-    survey->found = topology_new();
+    if (request->known)
+        start_from_known(survey);
+    else
+        survey->found = topology_new();
     survey->known_routes = origin ? dr_tree_new(request->known, origin, NULL) : NULL;
     timer_init(&survey->start, request->loop, begin, survey);
     timer_start(&survey->start, 0);
@@ -429,7 +471,7 @@ void survey_cancel(struct survey *survey)
 
 size_t survey_nodes_found(const struct survey *survey)
 {
-    return survey->found->nodes.count;
+    return survey->nodes_reached;
 }
 
 size_t survey_replies(const struct survey *survey)

@@ -24,7 +24,7 @@ class QuietLab(Lab):
 
 
 def switches_first(net):
-    """ibsim searches the nodes from the first for each end of a cable, and most lead to a switch."""
+    """ibsim searches all nodes in order for each end of a cable, and most ends are on switches."""
     return "\n\n".join(sorted(net.split("\n\n"), key=lambda node: not node.startswith("Switch")))
 
 
