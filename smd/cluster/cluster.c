@@ -211,6 +211,7 @@ struct cluster *cluster_new(const struct cluster_parts *parts)
                                            settings->takeover_ms},
                   loop_now(parts->loop));
     timer_init(&cluster->tick, parts->loop, on_tick, cluster);
+    timer_init(&cluster->polling.hurry, parts->loop, polling_hurry, cluster);
     timer_init(&cluster->drain, parts->loop, roles_drain, cluster);
     timer_init(&cluster->leave, parts->loop, on_leave_check, cluster);
     smps_set_fence(parts->smps, may_write, cluster);
@@ -250,6 +251,7 @@ void cluster_free(struct cluster *cluster)
     timer_stop(&cluster->tick);
     timer_stop(&cluster->drain);
     timer_stop(&cluster->leave);
+    timer_stop(&cluster->polling.hurry);
     timer_stop(&cluster->own.heartbeat);
     smps_cancel(cluster->parts.smps, cluster);
     smps_set_fence(cluster->parts.smps, NULL, NULL);

@@ -19,6 +19,8 @@ struct sm_route {
 struct polling {
     VECTOR(struct sm_route) routes;
     struct topology *discovered; /* for routes, while there is no subnet to take them from */
+    struct timer hurry;          /* polls a master whose stream has just closed */
+    millis hurry_ms;
 };
 
 /* own_port.c */
@@ -124,6 +126,7 @@ bool roles_mirror_is_current(const struct cluster *cluster);
 void polling_see_topology(struct cluster *cluster, const struct topology *topology, bool ask_again);
 void polling_see_lids(struct cluster *cluster, const struct topology *topology);
 void polling_meet_member(struct cluster *cluster, uint64_t guid);
+void polling_hurry(void *cluster);
 void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses);
 void polling_send_control(struct cluster *cluster, const struct election_action *action);
 void polling_send_trap_144(struct cluster *cluster, uint64_t guid);

@@ -4,7 +4,7 @@
 #include "sync/peers.h"
 
 enum { TRAP_TYPE_INFORMATIONAL = 4, TRAP_LOCAL_CHANGE_BYTE = 15, TRAP_CHANGE_FLAGS_BYTE = 21 };
-enum { CHANGED_PRIORITY = 8 };
+enum { CHANGED_PRIORITY = 8, FIRST_HURRY_MS = 4 };
 
 struct sm_route *polling_route(const struct cluster *cluster, uint64_t guid)
 {
@@ -100,7 +100,24 @@ void polling_meet_member(struct cluster *cluster, uint64_t guid)
     }
     if (port && replica_peer(cluster->parts.replica, guid).linked)
         cluster_step(cluster, (struct election_event){EVENT_SM_SEEN, .guid = guid});
+    if (guid == cluster->election.master && !replica_peer(cluster->parts.replica, guid).linked)
+        timer_start(&cluster->polling.hurry, cluster->polling.hurry_ms = FIRST_HURRY_MS);
     cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = guid});
+}
+
+/* A dying process may close its stream a moment before its port loses IsSM, so that the first poll
+ * proves nothing. A few more follow, at doubling intervals. */
+void polling_hurry(void *context)
+{
+    struct cluster *cluster = context;
+    uint64_t master = cluster->election.master;
+
+    if (role_leads(cluster->election.role) || !is_answering(cluster, master))
+        return;
+    cluster->polling.hurry_ms *= 2;
+    if (cluster->polling.hurry_ms < cluster->parts.settings->poll_ms / 2)
+        timer_start(&cluster->polling.hurry, cluster->polling.hurry_ms);
+    cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = master});
 }
 
 static struct smp_query query_for(struct cluster *cluster, const struct sm_route *route,

@@ -107,6 +107,15 @@ static void assert_only_the_sm_lid_was_written(void)
                          port_is_end(each) && each->number);
 }
 
+static void a_master_that_dies_slowly_is_replaced_before_the_next_poll(void **state)
+{
+    site_kill(first);
+    hardware_set_is_sm(hardware, first->hardware_port, true);
+    world_run(world, 10);
+    hardware_set_is_sm(hardware, first->hardware_port, false);
+    assert_in_range(time_until_master_is(second), 1, second->settings.poll_ms / 4);
+}
+
 static void a_killed_master_is_replaced_at_once(void **state)
 {
     site_kill(first);
@@ -509,6 +518,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_killed_master_is_replaced_at_once),
+        TEST(a_master_that_dies_slowly_is_replaced_before_the_next_poll),
         TEST(a_frozen_master_is_replaced_and_syncs_before_it_returns),
         TEST(a_short_stall_disturbs_nothing),
         TEST(a_standby_that_stalls_asks_again_before_it_gives_the_master_up),
