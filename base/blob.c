@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-static struct blob *allocate(size_t size)
+struct blob *blob_unfilled(size_t size)
 {
     struct blob *blob = xrealloc(NULL, 1, sizeof(*blob) + size);
 
@@ -15,7 +15,7 @@ static struct blob *allocate(size_t size)
 
 struct blob *blob_filled(size_t size, uint8_t fill)
 {
-    struct blob *blob = allocate(size);
+    struct blob *blob = blob_unfilled(size);
 
     memset(blob->bytes, fill, size);
     return blob;
@@ -23,7 +23,7 @@ struct blob *blob_filled(size_t size, uint8_t fill)
 
 struct blob *blob_copy(const void *bytes, size_t size)
 {
-    struct blob *blob = allocate(size);
+    struct blob *blob = blob_unfilled(size);
 
     if (size)
         memcpy(blob->bytes, bytes, size);

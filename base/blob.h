@@ -13,6 +13,7 @@ struct blob {
 };
 
 /* Each returns one reference, which the caller owns. */
+struct blob *blob_unfilled(size_t size);
 struct blob *blob_filled(size_t size, uint8_t fill);
 struct blob *blob_copy(const void *bytes, size_t size);
 struct blob *blob_ref(struct blob *blob);

@@ -8,7 +8,7 @@
 
 struct blob *message_pack(const ProtobufCMessage *message)
 {
-    struct blob *packed = blob_filled(protobuf_c_message_get_packed_size(message), 0);
+    struct blob *packed = blob_unfilled(protobuf_c_message_get_packed_size(message));
 
     protobuf_c_message_pack(message, packed->bytes);
     return packed;
@@ -17,7 +17,7 @@ struct blob *message_pack(const ProtobufCMessage *message)
 struct blob *frame_wrap(const struct blob *payload)
 {
     uint32_t length = htobe32((uint32_t)payload->size);
-    struct blob *frame = blob_filled(sizeof(length) + payload->size, 0);
+    struct blob *frame = blob_unfilled(sizeof(length) + payload->size);
 
     memcpy(frame->bytes, &length, sizeof(length));
     memcpy(frame->bytes + sizeof(length), payload->bytes, payload->size);

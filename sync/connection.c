@@ -2,7 +2,7 @@
 
 #include <openssl/err.h>
 
-enum { HANDSHAKE_MS = 3000, READ_SIZE = 64 << 10 };
+enum { HANDSHAKE_MS = 3000, READ_SIZE = 64 << 10, READING_MS = 3 };
 
 struct connection {
     uv_tcp_t tcp;
@@ -12,7 +12,9 @@ struct connection {
     struct channel *channel; /* NULL until the other end has shown the key */
     struct frame_reader reader;
     size_t frames;
-    struct timer handshake_deadline;
+    size_t unconfirmed;   /* bytes whose writes have not called back */
+    millis reading_since; /* 0 unless the last read filled the buffer */
+    struct timer handshake_deadline, read_on;
     enum ending how;
     struct error why;
     char host[INET6_ADDRSTRLEN];
@@ -21,6 +23,7 @@ struct connection {
 
 struct write {
     uv_write_t request;
+    size_t size;
     char bytes[];
 };
 
@@ -55,6 +58,7 @@ static void end(struct connection *connection, enum ending how, const char *why)
     connection->how = how;
     fail(&connection->why, "%s", why);
     timer_stop(&connection->handshake_deadline);
+    timer_stop(&connection->read_on);
     uv_close((uv_handle_t *)&connection->tcp, on_closed);
 }
 
@@ -62,6 +66,7 @@ static void on_written(uv_write_t *request, int status)
 {
     struct connection *connection = request->handle->data;
 
+    connection->unconfirmed -= ((struct write *)request)->size;
     free(request);
     if (status < 0)
         end(connection, ENDED_QUIETLY, uv_strerror(status));
@@ -79,6 +84,8 @@ static void flush(struct connection *connection)
     struct write *write = xrealloc(NULL, 1, sizeof(*write) + size);
     uv_buf_t buffer = uv_buf_init(write->bytes, (unsigned)size);
     BIO_read(output, write->bytes, (int)size);
+    write->size = size;
+    connection->unconfirmed += size;
     int status = uv_write(&write->request, stream_of(connection), &buffer, 1, on_written);
     if (status < 0) {
         free(write);
@@ -96,9 +103,10 @@ static void send_message(void *context, const struct blob *message)
     flush(connection);
 }
 
+/* What the kernel took at once counts until its callback, which limits what one turn sends. */
 static size_t backlog(void *context)
 {
-    return uv_stream_get_write_queue_size(stream_of(context));
+    return ((const struct connection *)context)->unconfirmed;
 }
 
 static void refuse(void *context, const char *why)
@@ -158,16 +166,36 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
     *buffer = uv_buf_init(((struct connection *)handle->data)->buffer, READ_SIZE);
 }
 
+/* libuv goes on reading for as long as the buffer comes back full, up to 32 times (uv__read). */
+static void pace_reading(struct connection *connection, millis began, bool is_full)
+{
+    millis since = connection->reading_since ? connection->reading_since : began;
+    bool pauses = is_full && loop_now(connection->setup.loop) - since >= READING_MS;
+
+    connection->reading_since = is_full && !pauses ? since : 0;
+    if (pauses && !is_closing(connection)) {
+        uv_read_stop(stream_of(connection));
+        timer_start(&connection->read_on, 0);
+    }
+}
+
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 {
     struct connection *connection = stream->data;
+    millis began = loop_now(connection->setup.loop);
 
     if (size < 0)
         end(connection, ENDED_QUIETLY, size == UV_EOF ? "closed" : uv_strerror((int)size));
-    if (size <= 0)
-        return;
-    BIO_write(SSL_get_rbio(connection->tls), buffer->base, (int)size);
-    advance(connection);
+    if (size > 0) {
+        BIO_write(SSL_get_rbio(connection->tls), buffer->base, (int)size);
+        advance(connection);
+    }
+    pace_reading(connection, began, size == READ_SIZE);
+}
+
+static void start_reading(void *connection)
+{
+    uv_read_start(stream_of(connection), lend_buffer, on_read);
 }
 
 static void begin(struct connection *connection, int status)
@@ -183,7 +211,7 @@ static void begin(struct connection *connection, int status)
     }
     uv_ip_name((struct sockaddr *)&address, connection->host, sizeof(connection->host));
     uv_tcp_nodelay(&connection->tcp, true);
-    uv_read_start(stream_of(connection), lend_buffer, on_read);
+    start_reading(connection);
     advance(connection);
 }
 
@@ -202,6 +230,7 @@ static struct connection *create(const struct connection_setup *setup, bool dial
     uv_tcp_init(loop_uv_raw(setup->loop), &connection->tcp);
     connection->tcp.data = connection;
     timer_init(&connection->handshake_deadline, setup->loop, on_too_slow, connection);
+    timer_init(&connection->read_on, setup->loop, start_reading, connection);
     timer_start(&connection->handshake_deadline, HANDSHAKE_MS);
     return connection;
 }

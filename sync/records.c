@@ -125,8 +125,18 @@ static void remove_record(struct records *records, struct record *record)
 
 bool records_apply(struct records *records, const struct change *change)
 {
-    struct record *record = (struct record *)records_find(records, change->key);
+    return records_apply_over(records, change, &(bool){false});
+}
 
+bool records_apply_over(struct records *records, const struct change *change, bool *was_stored)
+{
+    size_t length = strlen(change->key);
+    struct record *record;
+    unsigned hash;
+
+    HASH_VALUE(change->key, length, hash);
+    HASH_FIND_BYHASHVALUE(hh, records->head, change->key, length, hash, record);
+    *was_stored = record && record->stored;
     if (!change->value) {
         if (record)
             remove_record(records, record);
@@ -137,12 +147,10 @@ bool records_apply(struct records *records, const struct change *change)
     if (record) {
         save_for_views(records, record);
     } else {
-        size_t length = strlen(change->key);
-
         record = xcalloc(1, sizeof(*record) + length + 1);
         memcpy(record->key, change->key, length + 1);
         record->added_at = ++records->clock;
-        HASH_ADD_KEYPTR(hh, records->head, record->key, length, record);
+        HASH_ADD_KEYPTR_BYHASHVALUE(hh, records->head, record->key, length, hash, record);
         struct family *family = family_for(records, record->key);
         DL_APPEND(family->first, record);
     }

@@ -71,6 +71,8 @@ const struct record *records_find(const struct records *records, const char *key
 const struct record *records_family(const struct records *records, const char *key);
 /* Takes a reference of its own to the value. Returns whether anything changed. */
 bool records_apply(struct records *records, const struct change *change);
+/* The same, and says whether the key had a record that was stored. */
+bool records_apply_over(struct records *records, const struct change *change, bool *was_stored);
 /* No view may be open. */
 void records_clear(struct records *records);
 

@@ -15,10 +15,9 @@ bool key_is_local(const char *key)
 static bool apply_change(struct replica *replica, const struct change *change)
 {
     struct records *records = key_is_local(change->key) ? &replica->local : &replica->records;
-    const struct record *old = records_find(records, change->key);
-    bool was_stored = old && old->stored;
+    bool was_stored;
 
-    if (!records_apply(records, change))
+    if (!records_apply_over(records, change, &was_stored))
         return false;
     if (was_stored || change->stored)
         store_writer_queue(replica->writer, change->key, change->stored ? change->value : NULL);
@@ -361,16 +360,17 @@ void replica_watch(struct replica *replica, const char *pattern, record_visitor 
     PUSH(replica->watchers, (struct watcher){pattern, visit, context});
 }
 
-static bool write_change(struct replica *replica, const struct change *change)
+bool replica_write(struct replica *replica, const struct change *change)
 {
     if (key_is_local(change->key))
         return apply_change(replica, change);
     if (!replica_leads(replica) || !apply_change(replica, change))
         return false;
-    if (!replica->open)
+    if (!replica->open) {
         replica->open = batch_new();
+        timer_start_within(&replica->commit, 0);
+    }
     batch_add(replica->open, change->key, change->value, change->stored);
-    timer_start_within(&replica->commit, 0);
     return true;
 }
 
@@ -380,7 +380,7 @@ bool replica_put(struct replica *replica, const char *key, const ProtobufCMessag
     /* `key` may belong to the record that this deletes. */
     struct change change = {xstrdup(key), value ? message_pack(value) : NULL,
                             value && keeping == STORED};
-    bool changed = write_change(replica, &change);
+    bool changed = replica_write(replica, &change);
 
     free(change.key);
     blob_unref(change.value);
@@ -391,7 +391,7 @@ void replica_restore(struct replica *replica, const char *key, struct blob *valu
 {
     struct change change = {(char *)key, value, value != NULL};
 
-    if (write_change(replica, &change))
+    if (replica_write(replica, &change))
         tell_watchers(replica, &change);
 }
 

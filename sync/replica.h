@@ -62,6 +62,8 @@ void replica_watch(struct replica *replica, const char *pattern, record_visitor 
 enum keeping { MIRRORED, STORED };
 bool replica_put(struct replica *replica, const char *key, const ProtobufCMessage *value,
                  enum keeping keeping);
+/* The same, for a value that is packed already. It borrows the change. */
+bool replica_write(struct replica *replica, const struct change *change);
 void replica_delete(struct replica *replica, const char *key);
 /* Writes or deletes a stored record behind the backs of its readers, and so tells its watchers. */
 void replica_restore(struct replica *replica, const char *key, struct blob *value);

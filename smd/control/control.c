@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "smd/control/call.h"
+#include "smd/control/query_sources.h"
 
 enum { CHECK_INTERVAL_MS = 10 };
 
@@ -53,6 +54,17 @@ void call_free(struct call *call)
     free(call->arguments_text);
     free(call->text);
     free(call);
+}
+
+static const struct state *call_state(const struct call *call)
+{
+    return ((const struct query_sources *)call->command_context)->state;
+}
+
+bool call_lacks_subnet(const struct call *call)
+{
+    return call->binding->part == PART_QUERIES &&
+           state_trails(call_state(call), call->subnet_version);
 }
 
 struct control *call_control(const struct call *call)
@@ -217,6 +229,8 @@ static bool bind_to(struct call *call, const char *name)
     }
     call->binding = &call->control->bindings[command - commands];
     call->command_context = call->control->contexts[call->binding->part];
+    if (call->binding->part == PART_QUERIES)
+        call->subnet_version = state_version(call_state(call));
     return true;
 }
 

@@ -44,8 +44,9 @@ void query_start(const struct query_sources *sources, struct call *call, query_a
 {
     bool leads = replica_leads(sources->replica);
 
-    /* A standby that says it is in sync must not answer from a subnet that trails its records. */
-    if (!leads)
+    /* A standby that says it is in sync must not answer from a subnet that trails its records. Only
+     * smd's own parts get here with one, since they do not queue. */
+    if (call_lacks_subnet(call))
         state_catch_up(sources->state);
     const struct subnet *subnet = state_subnet(sources->state);
     if (!subnet && needs & NEEDS_SUBNET) {

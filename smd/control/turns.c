@@ -13,6 +13,7 @@ enum {
     TURN_MS = 2,
     CALLS_IN_A_TURN = 16,
     LONGEST_REST_MS = 100,
+    SUBNET_CHECK_MS = 5,
     /* A large reply from the master shares the stream with the records. */
     MOST_LARGE_FORWARDS = 2,
 };
@@ -23,6 +24,8 @@ static bool can_go(const struct call *call)
 
     if (call->has_started)
         return true;
+    if (call_lacks_subnet(call))
+        return false;
     if (flags & COMMAND_ONE_AT_A_TIME && call->binding->running)
         return false;
     if (!(flags & COMMAND_ON_WORKER))
@@ -66,6 +69,16 @@ static struct call *next_call(const struct control *control)
     return NULL;
 }
 
+static bool any_lacks_subnet(const struct control *control)
+{
+    const struct queue *queue;
+
+    DL_FOREACH(control->in_line, queue)
+        if (call_lacks_subnet(queue->waiting))
+            return true;
+    return false;
+}
+
 static void serve(struct call *call)
 {
     callback *step = call->step;
@@ -94,14 +107,16 @@ static void take_turn(void *context)
     timer_stop(&control->turn);
     if (served)
         turns_review(control);
+    else if (any_lacks_subnet(control))
+        timer_start(&control->turn, SUBNET_CHECK_MS);
 }
 
 void turns_review(struct control *control)
 {
     millis now = loop_now(control->loop);
 
-    if (control->in_line && !timer_running(&control->turn))
-        timer_start(&control->turn, MAX(control->rests_until, now) - now);
+    if (control->in_line)
+        timer_start_within(&control->turn, MAX(control->rests_until, now) - now);
 }
 
 static struct queue *queue_for(const struct call *call)

@@ -127,6 +127,16 @@ bool record_put(struct replica *replica, struct record_key key, const ProtobufCM
                        row->keeping == RECORD_MIRRORED ? MIRRORED : STORED);
 }
 
+void record_prepare(struct batch *changes, struct record_key key, const ProtobufCMessage *message)
+{
+    const struct record_row *row = &record_rows[key.type];
+    struct blob *packed = message ? message_pack(message) : NULL;
+
+    assert(!message || message->descriptor == row->message);
+    batch_add(changes, key.text, packed, message && row->keeping != RECORD_MIRRORED);
+    blob_unref(packed);
+}
+
 void record_delete(struct replica *replica, struct record_key key)
 {
     replica_delete(replica, key.text);

@@ -62,6 +62,8 @@ void record_watch(struct replica *replica, enum record_type type, record_visitor
 /* Only the master's writes count, except under "local/". A NULL message deletes. Returns whether
  * anything changed. */
 bool record_put(struct replica *replica, struct record_key key, const ProtobufCMessage *message);
+/* Adds that write to `changes`, for replica_write. It may run on a worker. */
+void record_prepare(struct batch *changes, struct record_key key, const ProtobufCMessage *message);
 void record_delete(struct replica *replica, struct record_key key);
 void records_delete_all(struct replica *replica, enum record_type type);
 /* Deletes those whose GUID is that of no node in `topology`. */

@@ -1,9 +1,13 @@
 #include "smd/state/state.h"
 
+#include <sys/param.h>
+
 #include "smd/state/subnet_records.h"
 
 /* One sweep arrives as several batches; a standby rebuilds once for all of them. */
 enum { REBUILD_DELAY_MS = 20 };
+
+enum { CHANGES_IN_A_PIECE = 4096 };
 
 struct subnet_watch {
     subnet_watcher *changed;
@@ -12,9 +16,16 @@ struct subnet_watch {
 
 struct rebuilding {
     struct state *state; /* NULL once the result is not wanted */
-    struct batch *records;
+    struct gathered_subnet *records;
+    uint64_t version;
     const struct subnet *subnet;
-    bool is_outdated;
+};
+
+struct publication {
+    const struct subnet *before; /* what the records held; NULL if that was not known */
+    struct subnet *subnet;
+    struct batch *changes;
+    size_t written;
 };
 
 struct state {
@@ -22,6 +33,7 @@ struct state {
     const struct subnet *subnet;
     struct blob *coming_pkeys;
     bool matches_records;
+    uint64_t version, built_version;
     struct timer rebuild;
     struct rebuilding *rebuilding; /* NULL unless a worker has one */
     VECTOR(struct subnet_watch) watches;
@@ -52,8 +64,9 @@ static void on_rebuilt(void *context)
 
     if (state) {
         state->rebuilding = NULL;
-        state->matches_records = !rebuilding->is_outdated;
-        if (rebuilding->is_outdated)
+        state->built_version = rebuilding->version;
+        state->matches_records = state->built_version == state->version;
+        if (!state->matches_records)
             timer_start(&state->rebuild, REBUILD_DELAY_MS);
         replace(state, rebuilding->subnet);
     } else {
@@ -67,7 +80,8 @@ static void rebuild(void *context)
     struct state *state = context;
 
     state->rebuilding = NEW(struct rebuilding);
-    *state->rebuilding = (struct rebuilding){state, subnet_records_gather(state->replica)};
+    *state->rebuilding =
+        (struct rebuilding){state, subnet_records_gather(state->replica), state->version};
     loop_offload(state->rebuild.loop, read_subnet, on_rebuilt, state->rebuilding);
 }
 
@@ -77,6 +91,7 @@ static void stop_rebuilding(struct state *state)
     if (state->rebuilding)
         state->rebuilding->state = NULL;
     state->rebuilding = NULL;
+    state->built_version = state->version;
 }
 
 static void on_record(void *context, const char *key, const struct blob *value)
@@ -84,9 +99,8 @@ static void on_record(void *context, const char *key, const struct blob *value)
     struct state *state = context;
 
     state->matches_records = false;
-    if (state->rebuilding)
-        state->rebuilding->is_outdated = true;
-    else if (!timer_running(&state->rebuild))
+    state->version++;
+    if (!state->rebuilding && !timer_running(&state->rebuild))
         timer_start(&state->rebuild, REBUILD_DELAY_MS);
 }
 
@@ -119,6 +133,16 @@ const struct subnet *state_subnet(const struct state *state)
 bool state_has_mirror(const struct state *state)
 {
     return subnet_records_exist(state->replica);
+}
+
+uint64_t state_version(const struct state *state)
+{
+    return state->version;
+}
+
+bool state_trails(const struct state *state, uint64_t version)
+{
+    return state->built_version < version;
 }
 
 void state_watch(struct state *state, subnet_watcher *changed, void *context)
@@ -154,17 +178,80 @@ struct blob *state_coming_pkeys(const struct state *state)
     return state->coming_pkeys;
 }
 
-void state_publish(struct state *state, struct subnet *subnet)
+static const struct subnet *subnet_in_records(const struct state *state)
 {
-    bool changed =
-        subnet_records_write(state->replica, state->matches_records ? state->subnet : NULL, subnet);
+    return state->matches_records ? state->subnet : NULL;
+}
 
+struct publication *publication_new(const struct state *state)
+{
+    struct publication *publication = NEW(struct publication);
+
+    publication->before = subnet_ref(subnet_in_records(state));
+    return publication;
+}
+
+void publication_prepare(struct publication *publication, struct subnet *subnet)
+{
+    publication->subnet = subnet;
+    publication->changes = subnet_records_of_nodes(publication->before, subnet);
+}
+
+void publication_free(struct publication *publication)
+{
+    if (!publication)
+        return;
+    subnet_unref(publication->before);
+    subnet_unref(publication->subnet);
+    batch_unref(publication->changes);
+    free(publication);
+}
+
+static void prepare_again(const struct state *state, struct publication *publication)
+{
+    subnet_unref(publication->before);
+    batch_unref(publication->changes);
+    publication->before = subnet_ref(subnet_in_records(state));
+    publication->written = 0;
+    publication_prepare(publication, publication->subnet);
+}
+
+static void write_up_to(struct state *state, struct publication *publication, size_t end)
+{
+    if (!publication->before && !publication->written)
+        subnet_records_drop_absent(state->replica, publication->subnet);
+    while (publication->written < MIN(end, publication->changes->changes.count))
+        replica_write(state->replica, &publication->changes->changes.items[publication->written++]);
+}
+
+bool state_publish_piece(struct state *state, struct publication *publication)
+{
+    if (publication->before != subnet_in_records(state))
+        prepare_again(state, publication);
+    /* Until there is a summary nobody reads the nodes' records, so they need not come at once. */
+    if (!subnet_records_exist(state->replica) &&
+        publication->changes->changes.count - publication->written > CHANGES_IN_A_PIECE) {
+        write_up_to(state, publication, publication->written + CHANGES_IN_A_PIECE);
+        return false;
+    }
+    write_up_to(state, publication, SIZE_MAX);
+    bool changed = subnet_records_put_summary(state->replica, publication->subnet) ||
+                   publication->written || !publication->before;
     state->matches_records = true;
     state_set_coming_pkeys(state, NULL);
     if (changed)
-        replace(state, subnet);
-    else
-        subnet_unref(subnet);
+        replace(state, subnet_ref(publication->subnet));
+    return true;
+}
+
+void state_publish(struct state *state, struct subnet *subnet)
+{
+    struct publication *publication = publication_new(state);
+
+    publication_prepare(publication, subnet);
+    while (!state_publish_piece(state, publication))
+        continue;
+    publication_free(publication);
 }
 
 void state_read_routing(const struct state *state, struct routing_memo *memo)

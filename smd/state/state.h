@@ -17,6 +17,11 @@ const struct subnet *state_subnet(const struct state *state);
 /* Whether the records hold a subnet. */
 bool state_has_mirror(const struct state *state);
 
+/* The version rises with each change that a master sends. While the subnet trails a version, a
+ * worker is about to bring it up to that. */
+uint64_t state_version(const struct state *state);
+bool state_trails(const struct state *state, uint64_t version);
+
 /* Called after each change, on any member. Either subnet may be NULL. */
 typedef void subnet_watcher(void *context, const struct subnet *before, const struct subnet *after);
 void state_watch(struct state *state, subnet_watcher *changed, void *context);
@@ -36,5 +41,15 @@ void state_set_coming_pkeys(struct state *state, struct blob *pkeys);
 struct blob *state_coming_pkeys(const struct state *state);
 /* Takes over the caller's reference. */
 void state_publish(struct state *state, struct subnet *subnet);
+
+/* The same in steps, which do not hold the loop. The caller owns the publication. */
+struct publication *publication_new(const struct state *state);
+/* Takes over the caller's reference. This and publication_free may run on a worker. */
+void publication_prepare(struct publication *publication, struct subnet *subnet);
+/* True once the subnet is published. Until then, call it again in each turn of the loop. */
+bool state_publish_piece(struct state *state, struct publication *publication);
+/* Accepts NULL. */
+void publication_free(struct publication *publication);
+
 /* How the installed routes were made, which outlives a restart. `memo` is zeroed or holds one. */
 void state_read_routing(const struct state *state, struct routing_memo *memo);

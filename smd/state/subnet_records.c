@@ -64,7 +64,7 @@ static void list_refusals(Smd__NodeRecord *record, const struct node *node)
     }
 }
 
-static void put_node(struct replica *replica, const struct topology *topology,
+static void put_node(struct batch *changes, const struct topology *topology,
                      const struct node *node)
 {
     Smd__NodeRecord record = SMD__NODE_RECORD__INIT;
@@ -101,41 +101,58 @@ static void put_node(struct replica *replica, const struct topology *topology,
         bytes_field(node->switch_info, node_is_switch(node) ? SWITCH_INFO_SIZE : 0);
     record.name = bytes_field(node->name, strlen(node->name));
     record.description = bytes_field(node->description, strlen(node->description));
-    record_put(replica, record_key(RECORD_NODE, node->guid), &record.base);
+    record_prepare(changes, record_key(RECORD_NODE, node->guid), &record.base);
     free(record.refusals);
 }
 
-static void put_table(struct replica *replica, enum record_type type, uint64_t guid,
+static void put_table(struct batch *changes, enum record_type type, uint64_t guid,
                       const struct blob *table)
 {
     Smd__TableRecord record = SMD__TABLE_RECORD__INIT;
 
-    if (!table) {
-        record_delete(replica, record_key(type, guid));
-        return;
-    }
-    record.table = bytes_field(table->bytes, table->size);
-    record_put(replica, record_key(type, guid), &record.base);
+    if (table)
+        record.table = bytes_field(table->bytes, table->size);
+    record_prepare(changes, record_key(type, guid), table ? &record.base : NULL);
 }
 
-static bool put_changed(struct replica *replica, const struct topology *before,
+static void put_changed(struct batch *changes, const struct topology *before,
                         const struct topology *after, const struct node *node)
 {
     const struct node *old = before ? topology_find_node(before, node->guid) : NULL;
-    bool new_node = !old || !same_node(before, old, after, node);
-    bool new_lft = !old || !blob_equal(old->lft, node->lft);
-    bool new_blocks = !old || !blob_equal(old->blocks, node->blocks);
 
-    if (new_node)
-        put_node(replica, after, node);
-    if (new_lft)
-        put_table(replica, RECORD_LFT, node->guid, node->lft);
-    if (new_blocks)
-        put_table(replica, RECORD_BLOCKS, node->guid, node->blocks);
-    return new_node || new_lft || new_blocks;
+    if (!old || !same_node(before, old, after, node))
+        put_node(changes, after, node);
+    if (!old || !blob_equal(old->lft, node->lft))
+        put_table(changes, RECORD_LFT, node->guid, node->lft);
+    if (!old || !blob_equal(old->blocks, node->blocks))
+        put_table(changes, RECORD_BLOCKS, node->guid, node->blocks);
 }
 
-static bool put_summary(struct replica *replica, const struct subnet *subnet)
+struct batch *subnet_records_of_nodes(const struct subnet *before, const struct subnet *after)
+{
+    const struct topology *old = before ? before->topology : NULL;
+    struct batch *changes = batch_new();
+
+    EACH_NODE(node, after->topology)
+        put_changed(changes, old, after->topology, node);
+    for (size_t index = 0; old && index < old->nodes.count; index++) {
+        uint64_t guid = old->nodes.items[index].guid;
+
+        if (topology_find_node(after->topology, guid))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(of_a_node); i++)
+            record_prepare(changes, record_key(of_a_node[i], guid), NULL);
+    }
+    return changes;
+}
+
+void subnet_records_drop_absent(struct replica *replica, const struct subnet *subnet)
+{
+    for (size_t i = 0; i < COUNT_OF(of_a_node); i++)
+        records_of_absent_nodes_drop(replica, of_a_node[i], subnet->topology);
+}
+
+bool subnet_records_put_summary(struct replica *replica, const struct subnet *subnet)
 {
     Smd__SubnetRecord summary = SMD__SUBNET_RECORD__INIT;
     Smd__RoutingRecord routing = SMD__ROUTING_RECORD__INIT;
@@ -160,30 +177,26 @@ static bool put_summary(struct replica *replica, const struct subnet *subnet)
     return record_put(replica, record_only(RECORD_SUBNET), &summary.base) || changed;
 }
 
-bool subnet_records_write(struct replica *replica, const struct subnet *before,
-                          const struct subnet *after)
-{
-    const struct topology *old = before ? before->topology : NULL;
-    bool changed = put_summary(replica, after);
-    bool any_gone = !old;
-
-    EACH_NODE(node, after->topology)
-        changed |= put_changed(replica, old, after->topology, node);
-    for (size_t i = 0; !any_gone && i < old->nodes.count; i++)
-        any_gone = !topology_find_node(after->topology, old->nodes.items[i].guid);
-    for (size_t i = 0; any_gone && i < COUNT_OF(of_a_node); i++)
-        records_of_absent_nodes_drop(replica, of_a_node[i], after->topology);
-    return changed || any_gone;
-}
-
 struct cable {
     uint32_t port;
     uint32_t peer_port;
     uint64_t peer_node;
 };
 
+struct held_record {
+    uint64_t guid;
+    struct blob *value;
+};
+
+struct gathered_subnet {
+    struct blob *summary, *routing;
+    struct held_records {
+        struct held_record *items;
+        size_t count, capacity;
+    } nodes, lfts, blocks;
+};
+
 struct reading {
-    const struct records *records;
     struct topology *topology;
     VECTOR(struct cable) cables;
 };
@@ -194,20 +207,18 @@ static void copy_bytes(void *to, size_t room, ProtobufCBinaryData from)
         memcpy(to, from.data, MIN(room, from.len));
 }
 
-static void *read_record(const struct records *records, struct record_key key)
+static void read_tables(struct topology *topology, enum record_type type,
+                        const struct held_records *tables)
 {
-    const struct record *record = records_find(records, key.text);
+    EACH(held, *tables) {
+        struct node *node = topology_find_node(topology, held->guid);
+        Smd__TableRecord *record = record_unpack(type, held->value);
 
-    return record ? record_unpack(key.type, record->value) : NULL;
-}
-
-static struct blob *read_table(const struct records *records, enum record_type type, uint64_t guid)
-{
-    Smd__TableRecord *record = read_record(records, record_key(type, guid));
-    struct blob *table = record ? blob_copy(record->table.data, record->table.len) : NULL;
-
-    message_free(record);
-    return table;
+        if (record && node && (type != RECORD_LFT || node_is_switch(node)))
+            blob_replace(type == RECORD_LFT ? &node->lft : &node->blocks,
+                         blob_copy(record->table.data, record->table.len));
+        message_free(record);
+    }
 }
 
 static void read_port(struct reading *reading, const struct node *node,
@@ -247,10 +258,8 @@ static void read_refusal(struct node *node, const Smd__RefusalRecord *record)
         node_put_refusal(node, &refusal);
 }
 
-static void read_node(struct reading *reading, const char *key, const Smd__NodeRecord *record)
+static void read_node(struct reading *reading, uint64_t guid, const Smd__NodeRecord *record)
 {
-    uint64_t guid = record_key_guid(key);
-
     if (guid && record->last_port < NO_ROUTE) {
         uint32_t index =
             topology_add_node(reading->topology, guid, record->type, record->last_port);
@@ -261,8 +270,6 @@ static void read_node(struct reading *reading, const char *key, const Smd__NodeR
         copy_bytes(node->name, DESCRIPTION_SIZE, record->name);
         copy_bytes(node->description, DESCRIPTION_SIZE, record->description);
         node->doubts = (uint8_t)record->doubts;
-        node->lft = node_is_switch(node) ? read_table(reading->records, RECORD_LFT, guid) : NULL;
-        node->blocks = read_table(reading->records, RECORD_BLOCKS, guid);
         for (size_t i = 0; i < record->n_refusals; i++)
             read_refusal(node, record->refusals[i]);
         for (size_t i = 0; i < record->n_ports; i++)
@@ -270,19 +277,20 @@ static void read_node(struct reading *reading, const char *key, const Smd__NodeR
     }
 }
 
-static struct topology *read_topology(const struct records *records)
+static struct topology *read_topology(const struct gathered_subnet *gathered)
 {
-    struct reading reading = {records, topology_new()};
+    struct reading reading = {topology_new()};
     struct topology *topology = reading.topology;
 
-    for (const struct record *each = records_family(records, record_rows[RECORD_NODE].key); each;
-         each = each->next) {
+    EACH(each, gathered->nodes) {
         Smd__NodeRecord *record = record_unpack(RECORD_NODE, each->value);
 
         if (record)
-            read_node(&reading, each->key, record);
+            read_node(&reading, each->guid, record);
         message_free(record);
     }
+    read_tables(topology, RECORD_LFT, &gathered->lfts);
+    read_tables(topology, RECORD_BLOCKS, &gathered->blocks);
     EACH(cable, reading.cables) {
         const struct node *peer = topology_find_node(topology, cable->peer_node);
 
@@ -319,32 +327,43 @@ void subnet_records_read_routing(const struct replica *replica, struct routing_m
     read_routing(record_read(replica, record_only(RECORD_ROUTING)), memo);
 }
 
-static void gather(void *batch, const char *key, const struct blob *value)
+static void hold(void *list, const char *key, const struct blob *value)
 {
-    batch_add(batch, key, (struct blob *)value, false);
+    PUSH(*(struct held_records *)list,
+         (struct held_record){record_key_guid(key), blob_ref((struct blob *)value)});
 }
 
-struct batch *subnet_records_gather(const struct replica *replica)
+static void let_go(struct held_records *list)
 {
-    const struct record_key single[] = {record_only(RECORD_SUBNET), record_only(RECORD_ROUTING)};
-    struct batch *batch = batch_new();
-
-    for (size_t i = 0; i < COUNT_OF(single); i++)
-        gather(batch, single[i].text, record_packed(replica, single[i]));
-    for (size_t i = 0; i < COUNT_OF(of_a_node); i++)
-        record_each_packed(replica, of_a_node[i], gather, batch);
-    return batch;
+    EACH(held, *list)
+        blob_unref(held->value);
+    free(list->items);
 }
 
-static struct subnet *read_subnet(const struct records *records)
+struct gathered_subnet *subnet_records_gather(const struct replica *replica)
 {
-    Smd__SubnetRecord *summary = read_record(records, record_only(RECORD_SUBNET));
+    struct gathered_subnet *gathered = NEW(struct gathered_subnet);
+
+    gathered->summary = blob_ref((struct blob *)record_packed(replica, record_only(RECORD_SUBNET)));
+    if (!gathered->summary)
+        return gathered;
+    gathered->routing =
+        blob_ref((struct blob *)record_packed(replica, record_only(RECORD_ROUTING)));
+    record_each_packed(replica, RECORD_NODE, hold, &gathered->nodes);
+    record_each_packed(replica, RECORD_LFT, hold, &gathered->lfts);
+    record_each_packed(replica, RECORD_BLOCKS, hold, &gathered->blocks);
+    return gathered;
+}
+
+static struct subnet *read_subnet(const struct gathered_subnet *gathered)
+{
+    Smd__SubnetRecord *summary = record_unpack(RECORD_SUBNET, gathered->summary);
     struct routing_memo memo = {0};
 
     if (!summary)
         return NULL;
-    read_routing(read_record(records, record_only(RECORD_ROUTING)), &memo);
-    struct subnet *subnet = subnet_new(read_topology(records), &memo);
+    read_routing(record_unpack(RECORD_ROUTING, gathered->routing), &memo);
+    struct subnet *subnet = subnet_new(read_topology(gathered), &memo);
     subnet->sm_guid = summary->sm_guid;
     subnet->prefix = summary->prefix;
     subnet->timeout = (uint8_t)summary->timeout;
@@ -353,15 +372,16 @@ static struct subnet *read_subnet(const struct records *records)
     return subnet;
 }
 
-struct subnet *subnet_records_read(struct batch *gathered)
+struct subnet *subnet_records_read(struct gathered_subnet *gathered)
 {
-    struct records records = {0};
+    struct subnet *subnet = read_subnet(gathered);
 
-    EACH(record, gathered->changes)
-        records_apply(&records, record);
-    batch_unref(gathered);
-    struct subnet *subnet = read_subnet(&records);
-    records_clear(&records);
+    blob_unref(gathered->summary);
+    blob_unref(gathered->routing);
+    let_go(&gathered->nodes);
+    let_go(&gathered->lfts);
+    let_go(&gathered->blocks);
+    free(gathered);
     return subnet;
 }
 

@@ -61,51 +61,6 @@ void pass_await_standbys(struct pass *pass)
     replica_barrier(pass->parts->replica, MIRRORED, on_barrier, pass);
 }
 
-/* Takes over the topology. The caller owns the result. */
-static struct subnet *make_subnet(struct pass *pass, struct topology *topology)
-{
-    struct subnet *subnet = subnet_new(topology, &pass->routing.memo);
-
-    subnet->sm_guid = pass->own->guid;
-    subnet->prefix = pass->policy->subnet_prefix;
-    subnet->timeout = (uint8_t)pass->settings.subnet_timeout;
-    unicast_remember(pass);
-    return subnet;
-}
-
-/* A host asks SA as soon as its port is Active or is told to reregister. */
-static void publish_for_new_ports(struct pass *pass)
-{
-    if (ports_have_work(pass) || vports_are_rising(pass))
-        state_publish(pass->parts->state, make_subnet(pass, topology_copy(pass->topology)));
-}
-
-/* The sweeper's copy is made only once the last subnet has gone, so that there are never three. */
-static void publish_at_the_end(struct pass *pass)
-{
-    struct subnet *subnet = make_subnet(pass, pass->topology);
-
-    subnet_ref(subnet);
-    state_publish(pass->parts->state, subnet);
-    subnet_unref(pass->before);
-    pass->before = NULL;
-    pass->own = NULL;
-    pass->topology = topology_copy(subnet->topology);
-    subnet_unref(subnet);
-}
-
-static void publish_result(struct pass *pass)
-{
-    struct sweep_memory *memory = pass->parts->memory;
-    bool is_complete = !pass->failures && !pass->plan_again;
-
-    memory->planned_policy = is_complete ? pass->policy->serial + 1 : 0;
-    memcpy(&memory->planned_settings, &pass->settings, sizeof(pass->settings));
-    memory->multicast_revision = is_complete ? multicast_revision(pass) : 0;
-    publish_at_the_end(pass);
-    doubts_withdraw_all(pass->parts->replica);
-}
-
 static const struct step steps[] = {
     {"comparing", changes_report},
     {"comparing", links_mark},
@@ -137,7 +92,8 @@ static const struct step steps[] = {
     {"writing forwarding tables", switch_info_set_unicast, switch_info_on_reply},
     {"writing multicast tables", tables_write_after_routes, tables_on_written},
     {"writing multicast tables", switch_info_set_multicast, switch_info_on_reply},
-    {"publishing", publish_for_new_ports},
+    {"publishing", publish_prepare_for_new_ports},
+    {"publishing", publish_prepared},
     {"addressing ports", ports_arm, ports_on_reply},
     {"activating links", ports_activate, ports_on_reply},
     {"activating virtual ports", vports_activate, vports_on_activated},
@@ -150,7 +106,9 @@ static const struct step steps[] = {
     {"publishing", congestion_review},
     {"publishing", job_routes_record},
     {"publishing", attempts_report},
-    {"publishing", publish_result},
+    {"publishing", publish_prepare_result},
+    {"publishing", publish_prepared},
+    {"publishing", publish_conclude},
 };
 
 /* One step for each turn of the loop, so that SMInfo is answered in between. */
@@ -206,6 +164,7 @@ struct pass *pass_start(const struct sweep_parts *parts, struct topology *topolo
 
 static void release(struct pass *pass)
 {
+    publish_release(pass);
     dr_tree_free(pass->routes);
     topology_free(pass->topology);
     subnet_unref(pass->before);

@@ -73,6 +73,10 @@ struct pass {
     unsigned stage;          /* the enum table_stage that is being written */
     size_t *progress;        /* by node, for the current step's own use; zero at its start */
 
+    struct publication *publication; /* the one under way, or NULL */
+    const struct subnet *result;     /* while it is set, `topology` is borrowed from it */
+    struct topology *copy_of_result;
+
     struct survey_plan again; /* nodes to read before the next try */
     size_t failures;
     struct error first_failure;
@@ -166,6 +170,12 @@ step_reply switch_info_on_reply;
 step_start ports_announce, ports_tune, ports_arm, ports_activate;
 step_reply ports_on_reply;
 bool ports_have_work(struct pass *pass);
+
+/* publish.c */
+step_start publish_prepare_for_new_ports, publish_prepare_result, publish_prepared,
+    publish_conclude;
+/* Leaves the pass with a topology of its own, or with none. */
+void publish_release(struct pass *pass);
 
 /* attempts.c */
 step_start attempts_report;
