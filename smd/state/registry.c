@@ -57,30 +57,29 @@ void registry_release_holder(struct registry *registry, struct holder *holder)
     free_holder(holder);
 }
 
-static void clear_index(struct registry *registry)
+static void clear_all_but_groups(struct registry *registry)
 {
     struct registrations old = registry->index;
 
-    registry_clear_groups(registry);
     registry->index.subscriptions = 0;
     HASH_CLEAR(hh, registry->index.services);
-    HASH_CLEAR(hh, registry->index.holders);
     HASH_CLEAR(hh, registry->index.aliases);
     EACH_ENTRY(service, old.services)
         free(service);
-    EACH_ENTRY(holder, old.holders)
-        free_holder(holder);
     EACH_ENTRY(alias, old.aliases)
         free(alias);
+    EACH_ENTRY(holder, old.holders) {
+        holder->services = holder->subscriptions.count = holder->aliases.count = 0;
+        registry_release_holder(registry, holder);
+    }
 }
 
 const struct registrations *registry_read(struct registry *registry)
 {
+    registry_follow(registry, SIZE_MAX);
     if (registry->stale) {
         registry->stale = false;
-        registry->index.revision++;
-        clear_index(registry);
-        registry_load_groups(registry);
+        clear_all_but_groups(registry);
         registry_load_services(registry);
         registry_load_ports(registry);
     }
@@ -94,13 +93,13 @@ static void on_record(void *registry, const char *key, const struct blob *value)
 
 struct registry *registry_new(struct loop *loop, struct replica *replica)
 {
-    static const enum record_type types[] = {RECORD_GROUP, RECORD_GROUP_MEMBER, RECORD_SERVICE,
-                                             RECORD_SUBSCRIPTION, RECORD_ALIAS};
+    static const enum record_type types[] = {RECORD_SERVICE, RECORD_SUBSCRIPTION, RECORD_ALIAS};
     struct registry *registry = NEW(struct registry);
 
-    *registry = (struct registry){loop, replica, .stale = true};
+    *registry = (struct registry){loop, replica, .index.revision = 1, .stale = true};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         record_watch(replica, types[i], on_record, registry);
+    registry_start_following(registry);
     return registry;
 }
 
@@ -108,7 +107,11 @@ void registry_free(struct registry *registry)
 {
     if (!registry)
         return;
-    clear_index(registry);
+    registry_stop_following(registry);
+    registry_clear_groups(registry);
+    EACH_ENTRY(holder, registry->index.holders)
+        holder->groups = 0;
+    clear_all_but_groups(registry);
     free(registry->mlids.items);
     free(registry->seeds.items);
     free(registry);

@@ -85,12 +85,18 @@ static void announce(const struct registry *registry, const struct group *group,
         registry->listener.group(registry->listener.context, group, created);
 }
 
+static struct group *find_group(const struct registry *registry, struct gid mgid)
+{
+    struct group *group;
+
+    HASH_FIND(hh, registry->index.groups, &mgid, sizeof(mgid), group);
+    return group;
+}
+
 const struct group *registry_group(struct registry *registry, struct gid mgid)
 {
-    const struct group *all = registry_read(registry)->groups, *group;
-
-    HASH_FIND(hh, all, &mgid, sizeof(mgid), group);
-    return group;
+    registry_read(registry);
+    return find_group(registry, mgid);
 }
 
 /* Where the member is, or where it would go. */
@@ -112,7 +118,7 @@ static struct group *index_group(struct registry *registry,
                                  const struct group_parameters *parameters, uint16_t mlid,
                                  bool preconfigured)
 {
-    struct group *group = (struct group *)registry_group(registry, parameters->mgid);
+    struct group *group = find_group(registry, parameters->mgid);
 
     if (group) {
         use_of(registry, group->mlid)->groups--;
@@ -178,6 +184,13 @@ static void count_member(struct registry *registry, struct group *group,
     registry_release_holder(registry, holder);
 }
 
+static struct record_key member_key(const struct group *group, uint64_t guid)
+{
+    struct gid mgid = group->parameters.mgid;
+
+    return record_named(RECORD_GROUP_MEMBER, MEMBER_KEY, mgid.prefix, mgid.guid, guid);
+}
+
 static void write_member(struct registry *registry, const struct group *group,
                          struct group_member member)
 {
@@ -189,10 +202,7 @@ static void write_member(struct registry *registry, const struct group *group,
     record.port = member.port;
     record.join_state = member.state;
     record.proxy = member.proxy;
-    registry_write(registry,
-                   record_named(RECORD_GROUP_MEMBER, MEMBER_KEY, record.mgid_high, record.mgid_low,
-                                member.guid),
-                   member.state ? &record.base : NULL);
+    registry_write(registry, member_key(group, member.guid), member.state ? &record.base : NULL);
 }
 
 void registry_drop_group(struct registry *registry, const struct group *group)
@@ -255,51 +265,71 @@ bool registry_put_member(struct registry *registry, const struct group *group,
     return false;
 }
 
-static void load_group(void *registry, const char *key, const void *message)
+/* Moves past the 16 digits of one number in a key, and the slash that may follow. */
+static uint64_t take_number(const char **text)
 {
-    const Smd__GroupRecord *record = message;
+    char digits[17] = "";
+    size_t length = strnlen(*text, sizeof(digits) - 1);
 
-    if (is_mlid(record->mlid))
+    memcpy(digits, *text, length);
+    *text += length + ((*text)[length] == '/');
+    return strtoull(digits, NULL, 16);
+}
+
+static struct gid take_mgid(const char **text)
+{
+    uint64_t prefix = take_number(text);
+
+    return (struct gid){prefix, take_number(text)};
+}
+
+static void unindex_group(struct registry *registry, struct group *group)
+{
+    EACH(member, group->members) {
+        count_member(registry, group, member, -1);
+        registry_recheck_member(registry, member_key(group, member->guid).text);
+    }
+    use_of(registry, group->mlid)->groups--;
+    HASH_DEL(registry->index.groups, group);
+    free(group->members.items);
+    free(group);
+}
+
+void registry_load_group(struct registry *registry, const char *key)
+{
+    Smd__GroupRecord *record = record_unpack(RECORD_GROUP, replica_get(registry->replica, key));
+    const char *name = key + strlen(record_rows[RECORD_GROUP].key);
+    struct gid mgid = take_mgid(&name);
+    struct group *old = find_group(registry, mgid);
+
+    if (record && is_mlid(record->mlid))
         index_group(registry,
-                    &(struct group_parameters){{record->mgid_high, record->mgid_low},
-                                               record->qkey,
-                                               record->flow_label,
-                                               record->pkey,
-                                               record->mtu,
-                                               record->rate,
-                                               record->lifetime,
-                                               record->sl,
-                                               record->traffic_class,
+                    &(struct group_parameters){mgid, record->qkey, record->flow_label, record->pkey,
+                                               record->mtu, record->rate, record->lifetime,
+                                               record->sl, record->traffic_class,
                                                record->hop_limit},
                     record->mlid, record->preconfigured);
+    else if (old)
+        unindex_group(registry, old);
+    message_free(record);
 }
 
-static void load_member(void *registry, const char *key, const void *message)
+bool registry_load_member(struct registry *registry, const char *key)
 {
-    const Smd__GroupMemberRecord *record = message;
-    struct group *group =
-        (struct group *)registry_group(registry, (struct gid){record->mgid_high, record->mgid_low});
+    Smd__GroupMemberRecord *record =
+        record_unpack(RECORD_GROUP_MEMBER, replica_get(registry->replica, key));
+    const char *name = key + strlen(record_rows[RECORD_GROUP_MEMBER].key);
+    struct group *group = find_group(registry, take_mgid(&name));
+    struct group_member member = {take_number(&name)};
+    bool is_settled = group || !record;
 
-    if (group) {
-        struct group_member member = {record->guid, record->port, record->join_state,
-                                      record->proxy};
-
-        PUSH(group->members, member);
-        count_member(registry, group, &member, 1);
-    }
-}
-
-static int by_guid(const void *a, const void *b)
-{
-    return COMPARE(((const struct group_member *)a)->guid, ((const struct group_member *)b)->guid);
-}
-
-void registry_load_groups(struct registry *registry)
-{
-    record_each(registry->replica, RECORD_GROUP, load_group, registry);
-    record_each(registry->replica, RECORD_GROUP_MEMBER, load_member, registry);
-    EACH_ENTRY(group, registry->index.groups)
-        SORT(group->members, by_guid);
+    if (record)
+        member =
+            (struct group_member){member.guid, record->port, record->join_state, record->proxy};
+    if (group)
+        index_member(registry, group, member);
+    message_free(record);
+    return is_settled;
 }
 
 void registry_clear_groups(struct registry *registry)

@@ -9,12 +9,21 @@ struct mlid_use {
     uint32_t share; /* which solicited-node groups may join it; 0 if none may */
 };
 
+/* Keys of records that the index has yet to take in. It owns them. */
+struct key_queue {
+    char **items;
+    size_t count, capacity, next;
+};
+
 struct registry {
     struct loop *loop;
     struct replica *replica;
     struct registry_listener listener;
     struct registrations index;
-    bool stale;
+    bool stale; /* of services, subscriptions and aliases, which are few, and are loaded whole */
+    struct key_queue changed_groups, changed_members;
+    struct key_queue orphans; /* members whose group has no record */
+    struct timer follow;
     VECTOR(struct mlid_use) mlids; /* from FIRST_MLID */
     VECTOR(struct group_seed) seeds;
 };
@@ -28,8 +37,18 @@ void registry_write(struct registry *registry, struct record_key key,
                     const ProtobufCMessage *record);
 void registry_tables_changed(struct registry *registry);
 
+/* registry_follow.c */
+void registry_start_following(struct registry *registry);
+void registry_stop_following(struct registry *registry);
+/* Takes in up to that many of the groups and members that have changed. */
+void registry_follow(struct registry *registry, size_t most);
+void registry_recheck_member(struct registry *registry, const char *key);
+
 /* registry_groups.c */
-void registry_load_groups(struct registry *registry);
+/* Each makes the index agree with one record, or with its absence. */
+void registry_load_group(struct registry *registry, const char *key);
+/* False if there is such a member, but no such group. */
+bool registry_load_member(struct registry *registry, const char *key);
 void registry_clear_groups(struct registry *registry);
 
 /* registry_services.c */
