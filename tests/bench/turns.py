@@ -3,12 +3,14 @@ The timers are long, so that a busy machine causes no election."""
 import shutil
 import struct
 import sys
+from pathlib import Path
 
 from lab import BUILD, Lab, wait_for
 from nets import whole_fat_tree
 from web import Client
 
 PAIR = ("h0", "h7")
+GROUPS = 4
 FLAGS = ["--routing-engine=ftree", "--takeover-ms=30000", "--stuck-ms=600000",
          "--counter-query-rate=100000", "--counter-interval-ms=60000"]
 
@@ -32,8 +34,7 @@ class Pair:
             nanoseconds, = struct.unpack("Q", file.read())
             file.seek(0)
             file.write(bytes(8))
-        assert nanoseconds, "no turn was measured"
-        return nanoseconds / 1e6
+        return f"{nanoseconds / 1e6:.1f}" if nanoseconds else "-"
 
     def settle(self, links):
         """Waits until both members know a converged subnet with that many links."""
@@ -69,6 +70,25 @@ class Pair:
         (self.lab.folder / "plan.csv").write_text(self.master.must("cables", "plan"))
         self.standby.must("cables", "keep", self.lab.folder / "plan.csv")
 
+    def join(self):
+        ports = self.master.web.get("/api/adapter-ports").json()["ports"]
+        (self.lab.folder / "guids").write_text(" ".join(port["guid"] for port in ports))
+        sm_lid = next(port["lid"] for port in ports if port["name"] == self.master.name)
+        done = self.lab.run("h3", sys.executable, "-B", Path(__file__).with_name("join_groups.py"),
+                            sm_lid, GROUPS, "guids")
+        assert "joined" in done.stdout, done.stderr
+        self.settle(count_links(self.master))
+
+    def take_over(self):
+        self.master.kill()
+        self.standby.wait()
+        self.take_longest_ms(self.master.name)
+
+    def hand_back(self):
+        self.master = self.start(PAIR[0])
+        self.master.wait(standbys=1)
+        self.settle(count_links(self.master))
+
 
 def count_links(member):
     return (member.status().get("subnet") or {}).get("links")
@@ -81,12 +101,15 @@ def measure(pair, radix):
         "a lost cable": lambda: pair.lose(f'"leaf1"[{radix}]', 1),
         "a lost spine": lambda: pair.lose(f'"spine{radix}"', radix),
         "scrapes of every port": pair.scrape,
-        "a new standby's sync": pair.sync,
         "keeping a cable plan": pair.keep_plan,
+        f"all hosts join {GROUPS} groups": pair.join,
+        "a new standby's sync": pair.sync,
+        "a takeover": pair.take_over,
+        "a restart and a handover": pair.hand_back,
     }.items():
         phase()
         master, standby = map(pair.take_longest_ms, PAIR)
-        print(f"{name:24}{master:8.1f}{standby:9.1f}", flush=True)
+        print(f"{name:24}{master:>8}{standby:>9}", flush=True)
 
 
 if __name__ == "__main__":
