@@ -19,6 +19,20 @@ static void print_value(json_t *value)
     }
 }
 
+/* The API takes a time as NAME_ms, where the person typed --NAME. */
+static void print_argument(const char *name, json_t *value)
+{
+    const char *unit = strrchr(name, '_');
+    json_int_t ms = json_integer_value(value);
+
+    if (unit && strcmp(unit, "_ms") == 0 && json_is_integer(value)) {
+        printf(" %.*s=\"%s\"", (int)(unit - name), name, ms ? time_label(ms).text : "never");
+        return;
+    }
+    printf(" %s=", name);
+    print_value(value);
+}
+
 static void print_entry(json_t *entry)
 {
     const char *name, *front = text_at(entry, "front");
@@ -31,10 +45,8 @@ static void print_entry(json_t *entry)
     if (string_at(entry, "token"))
         printf(" with token %s", text_at(entry, "token"));
     printf(": %s", text_at(entry, "command"));
-    json_object_foreach(json_object_get(entry, "arguments"), name, value) {
-        printf(" %s=", name);
-        print_value(value);
-    }
+    json_object_foreach(json_object_get(entry, "arguments"), name, value)
+        print_argument(name, value);
     if (json_array_size(json_object_get(entry, "touched"))) {
         fputs(" -> ", stdout);
         print_value(json_object_get(entry, "touched"));

@@ -24,7 +24,7 @@ json_t *ask_for_all_pages(const char *socket, const char *command, json_t *argum
     return all;
 }
 
-static int list(const struct invocation *invocation, const char *command,
+static int list(const struct invocation *invocation, const char *command, const char *if_none,
                 const char *const *headings, void (*add_row)(struct libscols_table *, json_t *))
 {
     struct error error;
@@ -37,7 +37,7 @@ static int list(const struct invocation *invocation, const char *command,
     if (invocation->json) {
         print_json(all);
     } else if (!json_array_size(json_object_get(all, command))) {
-        printf("No %s.\n", command);
+        puts(if_none);
     } else {
         struct libscols_table *table = table_new(headings);
 
@@ -103,7 +103,7 @@ static void add_node(struct libscols_table *table, json_t *node)
 
 int run_nodes(const struct invocation *invocation)
 {
-    return list(invocation, "nodes",
+    return list(invocation, "nodes", "No nodes.",
                 (const char *[]){"NAME", "TYPE", "GUID", ">LID", ">LINKS", "FIRMWARE", NULL},
                 add_node);
 }
@@ -124,6 +124,7 @@ static void add_vport(struct libscols_table *table, json_t *vport)
 int run_vports(const struct invocation *invocation)
 {
     return list(invocation, "vports",
+                "No vports. smd looks for them only while the setting virtual_ports is on.",
                 (const char *[]){"NAME", "GUID", "STATE", ">LID", "P_KEYS", NULL}, add_vport);
 }
 
@@ -141,7 +142,7 @@ static void add_link(struct libscols_table *table, json_t *link)
 int run_links(const struct invocation *invocation)
 {
     return list(
-        invocation, "links",
+        invocation, "links", "No links.",
         (const char *[]){"A", "B", "STATE", "RATE", ">A SENDS", ">B SENDS", "PROBLEMS", NULL},
         add_link);
 }

@@ -37,5 +37,7 @@ class Cables(LabTest):
             expires = master.json("drains")["drains"][0]["expires_ms"] / 1000
             self.assertAlmostEqual((expires - time.time()) / 3600, hours, delta=1.1)
         master.must("drain", "spine0", "--expires", "never", "--reason", "a new fan")
+        self.assertRegex(master.must("audit"),
+                         r'(?s)expires="\d{4}-\d\d-\d\d [\d:]{8}".*expires="never"')
         self.assertRegex(master.must("drains"), r"spine0 +drained .* never .* a new fan")
         self.assertIn("passed", master.smctl("drain", "spine0", "--expires", "2001-01-01").stderr)
