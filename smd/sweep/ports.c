@@ -327,6 +327,14 @@ static void take_info(struct port *port, const uint8_t *data)
     port_set_info(port, info);
 }
 
+/* The survey must see this for itself: the fall is how it learns that tables have been lost. */
+static bool has_fallen_back(const struct port *port, const uint8_t *data)
+{
+    unsigned state = field(data, IB_PORT_STATE_F);
+
+    return state != PORT_NO_CHANGE && state < port->state;
+}
+
 static void on_part_answered(struct pass *pass, struct port *port, union port_task task,
                              const struct smp_reply *reply)
 {
@@ -354,14 +362,14 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
     struct smp_query query = *reply->query;
     union port_task task = {.detail = query.detail};
     bool is_refused = reply->outcome == SMP_REFUSED && query.method == UMAD_METHOD_SET;
+    bool has_gone_down = reply->outcome == SMP_OK && has_fallen_back(port, reply->data);
 
-    if (reply->outcome == SMP_OK)
+    if (reply->outcome == SMP_OK && !has_gone_down)
         take_info(port, reply->data);
     /* Only a survey that reads the port takes up a new rate, since the routes depend on it. */
     if (reply->outcome == SMP_OK && port->mbps != port_mbps(pass->topology, port))
         survey_plan_raise(&pass->again, port_node(pass->topology, port)->guid, READ);
-    bool has_gone_down = task.part >= PORT_PARTS && !is_refused && port->state + 1U < task.state;
-
+    has_gone_down |= task.part >= PORT_PARTS && !is_refused && port->state + 1U < task.state;
     if ((reply->outcome != SMP_OK && !is_refused) || has_gone_down) {
         pass_fail(pass, port, reply, "set up");
     } else if (task.part < PORT_PARTS) {

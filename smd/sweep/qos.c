@@ -91,8 +91,7 @@ static void plan_switch_maps(const struct output *output)
     table_want(output->pass, output->port, whole, data);
 }
 
-/* Tables that an earlier policy or engine left must not stay as they are. */
-static bool was_written(const struct node *node)
+static bool holds_tables(const struct node *node)
 {
     struct block_key key;
 
@@ -103,10 +102,20 @@ static bool was_written(const struct node *node)
     return false;
 }
 
+/* Tables that an earlier policy or engine left must not stay as they are. The plan for one port may
+ * have forgotten the last of the node's blocks, so the published node is asked too. */
+static bool was_written(const struct pass *pass, const struct node *node)
+{
+    const struct node *old =
+        pass->before ? topology_find_node(pass->before->topology, node->guid) : NULL;
+
+    return holds_tables(node) || (old && holds_tables(old));
+}
+
 static bool gets_tables(const struct pass *pass, const struct port *port)
 {
     return (pass->policy->qos || vls_in_use(&pass->routing.memo).vls > 1 ||
-            was_written(port_node(pass->topology, port))) &&
+            was_written(pass, port_node(pass->topology, port))) &&
            (port->number ? port->peer != NONE : port_has_state(pass, port));
 }
 

@@ -17,14 +17,7 @@ void devices_build(struct topology *fabric)
     devices.master = world_add_site(world, "h0", 10);
     devices.standby = world_add_site(world, "h2", 5);
     devices.hardware->clock = &world->now;
-    EACH_PORT(port, fabric) {
-        set_field(port->info, IB_PORT_VL_ARBITRATION_LOW_CAP_F, 8);
-        set_field(port->info, IB_PORT_VL_ARBITRATION_HIGH_CAP_F, 8);
-    }
-    EACH_NODE(node, fabric) {
-        set_field(node->switch_info, IB_SW_PARTITION_ENF_INB_F, 1);
-        set_field(node->switch_info, IB_SW_PARTITION_ENF_OUTB_F, 1);
-    }
+    hardware_add_enforcement_and_arbitration(devices.hardware);
 }
 
 int devices_set_up(void **state)

@@ -163,6 +163,18 @@ void hardware_init(struct hardware *hardware, struct topology *fabric)
     }
 }
 
+void hardware_add_enforcement_and_arbitration(struct hardware *hardware)
+{
+    EACH_PORT(port, hardware->fabric) {
+        set_field(port->info, IB_PORT_VL_ARBITRATION_LOW_CAP_F, 8);
+        set_field(port->info, IB_PORT_VL_ARBITRATION_HIGH_CAP_F, 8);
+    }
+    EACH_NODE(node, hardware->fabric) {
+        set_field(node->switch_info, IB_SW_PARTITION_ENF_INB_F, 1);
+        set_field(node->switch_info, IB_SW_PARTITION_ENF_OUTB_F, 1);
+    }
+}
+
 void hardware_clear(struct hardware *hardware)
 {
     topology_free(hardware->fabric);
@@ -406,6 +418,8 @@ static uint16_t answer(struct hardware *hardware, struct port *entry, struct uma
 
     if (hardware->refuses && hardware->refuses(entry, smp))
         return BAD_VALUE;
+    if (hardware->sees_set && smp->method == UMAD_METHOD_SET)
+        hardware->sees_set(entry, smp);
     if (hardware->answers_vendor && be16toh(smp->attr_id) >= 0xff00)
         return hardware->answers_vendor(entry, smp);
     switch (be16toh(smp->attr_id)) {

@@ -35,6 +35,8 @@ struct hardware {
      * that. */
     bool (*refuses)(const struct port *entry, const struct umad_smp *smp);
     bool (*drops)(const struct port *entry, const struct umad_smp *smp);
+    /* Hears of each Set that is not refused, before it takes effect. */
+    void (*sees_set)(const struct port *entry, const struct umad_smp *smp);
     /* Whether one of the port's virtual functions has the LID. */
     bool (*has_virtual_lid)(const struct port *port, unsigned lid);
     /* Answers the attributes from 0xff00 on, and returns the status. They count as 0xff. */
@@ -47,6 +49,8 @@ struct hardware {
  * enhanced port 0, and every other adapter a smaller MTU. */
 void hardware_init(struct hardware *hardware, struct topology *fabric);
 void hardware_clear(struct hardware *hardware);
+/* Its switches can then enforce partitions, and its ports have VL arbitration tables. */
+void hardware_add_enforcement_and_arbitration(struct hardware *hardware);
 
 void hardware_unplug(struct hardware *hardware, struct port *port);
 void hardware_plug(struct hardware *hardware, struct port *port);

@@ -1,0 +1,89 @@
+/* Devices that change while a sweep is writing to them. */
+#include "tests/support/device_rig.h"
+
+#include "fabric/blocks.h"
+#include "tests/support/fabrics.h"
+
+static void (*interruption)(void);
+
+static void interrupt_once(const struct port *entry, const struct umad_smp *smp)
+{
+    devices.hardware->sees_set = NULL;
+    interruption();
+}
+
+/* The sweep that is interrupted at its first write sets every SwitchInfo and PortInfo. */
+static void interrupt_a_sweep(void (*how)(void))
+{
+    interruption = how;
+    devices.hardware->sees_set = interrupt_once;
+    devices_set("packet_life", "15");
+    devices_set("leaf_hoq_life", "15");
+    devices_set("hoq_life", "15");
+    devices_change("subnet_timeout", "15");
+    assert_null(devices.hardware->sees_set);
+    /* Much longer, and the audit would mend what the sweep had missed. */
+    world_run(devices.world, 1000);
+}
+
+static void reboot_leaf(void)
+{
+    hardware_reboot(devices.hardware, port_node(devices.fabric, devices_facing("h5")));
+}
+
+/* The sweep's own Sets restore the LID and the LinearFDBTop whose loss would show the reset. */
+static void a_switch_that_reboots_gets_its_tables_again(void **state)
+{
+    devices_start();
+    interrupt_a_sweep(reboot_leaf);
+    assert_true(devices_carry("h1", "h5", 0xffff, 0));
+}
+
+static void bounce_link(void)
+{
+    hardware_unplug(devices.hardware, devices_host("h5"));
+    hardware_plug(devices.hardware, devices_host("h5"));
+}
+
+static void a_port_whose_link_bounces_gets_its_keys_again(void **state)
+{
+    devices.hardware->ports_forget = true;
+    devices_start();
+    devices_run("partition-create", "{\"pkey\": \"0x12\", \"members\": [\"h1\", \"h5\"]}");
+    interrupt_a_sweep(bounce_link);
+    assert_true(devices_carry("h1", "h5", 0x8012, 0));
+}
+
+/* A lone switch is a mesh, so torus-2QoS routes it, and declines when its uplinks return. */
+static void every_port_gets_a_map_when_an_engine_with_vls_gives_way(void **state)
+{
+    const struct node *leaf = port_node(devices.fabric, devices_facing("h0"));
+
+    EACH_PORT(port, devices.fabric) {
+        set_field(port->info, IB_PORT_VL_ARBITRATION_LOW_CAP_F, 0);
+        set_field(port->info, IB_PORT_VL_ARBITRATION_HIGH_CAP_F, 0);
+    }
+    devices_set("routing_engine", "torus-2QoS,ftree");
+    for (uint8_t uplink = 3; uplink <= 4; uplink++)
+        hardware_unplug(devices.hardware, node_port(devices.fabric, leaf, uplink));
+    site_start(devices.master);
+    devices_converge();
+    for (uint8_t uplink = 3; uplink <= 4; uplink++)
+        hardware_plug(devices.hardware, node_port(devices.fabric, leaf, uplink));
+    world_run(devices.world, 1000);
+    devices_settle();
+    for (uint8_t output = 1; output <= 4; output++)
+        assert_non_null(
+            node_block(leaf, (struct block_key){UMAD_SM_ATTR_SLVL_TABLE, 0, 1 << 8 | output}));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        DEVICE_TEST(a_switch_that_reboots_gets_its_tables_again),
+        DEVICE_TEST(a_port_whose_link_bounces_gets_its_keys_again),
+        DEVICE_TEST(every_port_gets_a_map_when_an_engine_with_vls_gives_way),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
