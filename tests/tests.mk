@@ -53,13 +53,6 @@ $(BUILD)/tests/vendor_rows: $(VENDOR_ROW_OBJECTS) $(SUPPORT_ARCHIVE) $(SMD_ARCHI
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LDLIBS) -lcmocka
 
-# SEEDS runs of the simulation, in two halves so that both cores work.
-SEEDS ?= 100000
-.PHONY: soak soak-1 soak-2
-soak: soak-1 soak-2
-soak-1 soak-2: $(BUILD)/tests/simulation
-	$< $$((1 + ($(@:soak-%=%) - 1) * $(SEEDS) / 2)) $$(($(SEEDS) / 2))
-
 MINUTES ?= 20
 .PHONY: endurance
 endurance:

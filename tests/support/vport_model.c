@@ -117,7 +117,10 @@ static uint16_t set_vport(const struct port *port, struct vport_adapter *adapter
 {
     unsigned state = asked[0] >> 4;
 
-    if (state && !takes_state(adapter, function, state))
+    /* No SM can know of a link that has only just fallen. */
+    bool link_has_fallen = adapter->link_activations && port->state != PORT_ACTIVE;
+
+    if (state && (link_has_fallen || !takes_state(adapter, function, state)))
         return BAD_VALUE;
     if (!function->shares_lid && adapter->quirk != IGNORES_LID)
         function->lid = (uint16_t)wire_get(asked + 8, 2);

@@ -127,7 +127,7 @@ void site_start(struct site *site)
         return;
     running = site;
     site->clock = site->world->now;
-    site->has_ended = false;
+    site->is_stopping = site->has_ended = false;
     site->loop = virtual_loop_new(&site->clock);
     site->member = member_new(&(struct member_setup){site->loop, &site->port, site->store,
                                                      &site->settings, on_ended, site},
@@ -176,6 +176,7 @@ void site_stop(struct site *site)
     if (!site_is_awake(site))
         return;
     enter(site);
+    site->is_stopping = true;
     cluster_leave(site->member->cluster);
 }
 
@@ -292,6 +293,12 @@ void site_ask(struct site *site, const char *command, json_t *arguments, call_fi
     control_run(site->member->control, command, arguments, "a test", done ? done : ignore_answer,
                 context);
     json_decref(arguments);
+}
+
+void site_submit(struct site *site, const struct submission *submission)
+{
+    enter(site);
+    control_submit(site->member->control, submission);
 }
 
 json_t *site_command(struct site *site, const char *command, const char *arguments,

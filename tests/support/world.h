@@ -22,7 +22,7 @@ struct site {
     struct member *member; /* NULL while it is not running */
     struct loop *loop;
     millis clock; /* ahead of the world's while it is frozen */
-    bool has_ended;
+    bool is_stopping, has_ended;
     millis stall_in_next_write; /* freezes it for this long, between the fence and the send */
     unsigned writes_before_stall;
     bool off_network;     /* its TCP packets are held up */
@@ -73,6 +73,8 @@ bool site_is_awake(const struct site *site);
 /* Starts a command, and takes over `arguments`. Those and `done` may be NULL. */
 void site_ask(struct site *site, const char *command, json_t *arguments, call_finished *done,
               void *context);
+/* The same for a client, which queues. */
+void site_submit(struct site *site, const struct submission *submission);
 /* Runs the world until the command ends. The caller owns the result, which is NULL on failure. */
 json_t *site_command(struct site *site, const char *command, const char *arguments,
                      struct error *error);

@@ -30,6 +30,7 @@ void world_check_right_to_write(struct world *world, const struct site *writer, 
 
         if (term && other != writer && other->serving_since > term && site_is_awake(other) &&
             (other->serving_since > apart_at + SPLIT_GRACE_MS || world->now > apart_at + MERGE_MS))
-            world_break(world, "wrote to the fabric after it had been replaced", writer);
+            world_break(world, "broke promise 2, the fence: it wrote after it had been replaced",
+                        writer);
     }
 }

@@ -1,0 +1,182 @@
+/* The course of a seed: a cluster comes up, suffers faults amid changes, heals, and is judged. */
+#include "tests/simulation/run.h"
+#include "tests/support/scratch.h"
+#include "tests/support/vport_model.h"
+
+/* Each seed has only some of the features, so that it can go deep into those. */
+static bool has_feature(struct run *run, unsigned one_in, enum tally feature)
+{
+    bool has = !roll(run, one_in);
+
+    if (has)
+        note(run, feature, "yes");
+    return has;
+}
+
+static void choose_features(struct run *run)
+{
+    static const enum weather weathers[] = {CALM, MEMBERS_FAIL, MEMBERS_FAIL, FABRIC_BREAKS,
+                                            FABRIC_BREAKS};
+
+    run->weather = weathers[roll(run, COUNT_OF(weathers))];
+    run->is_mixed = has_feature(run, 2, SEED_WITH_MIXED_FILES);
+    run->has_keys = has_feature(run, 4, SEED_WITH_KEYS);
+    run->has_partition_file = has_feature(run, 3, SEED_WITH_PARTITION_FILE);
+    run->has_jobs = has_feature(run, 3, SEED_WITH_JOBS);
+    run->has_vms = has_feature(run, 5, SEED_WITH_VMS);
+    run->has_bad_stores = has_feature(run, 3, SEED_WITH_BAD_STORES);
+    run->has_odd_device = has_feature(run, 5, SEED_WITH_ODD_DEVICE);
+}
+
+static void equip_devices(struct run *run)
+{
+    struct hardware *hardware = &run->world->hardware;
+
+    hardware->clock = &run->world->now;
+    hardware->ports_forget = has_feature(run, 4, SEED_WITH_FORGETFUL_PORTS);
+    if (has_feature(run, 2, SEED_WITH_ENFORCEMENT))
+        hardware_add_enforcement_and_arbitration(hardware);
+    if (run->has_vms)
+        vport_model_install(hardware);
+    watch_devices(run);
+}
+
+static bool bring_up(struct run *run, struct error *why)
+{
+    static const char *const hosts[] = {"h0", "h2", "h4"};
+    struct world *world = run->world;
+
+    for (unsigned i = 0, count = 2 + roll(run, 2); i < count && i < COUNT_OF(hosts); i++)
+        world_add_site(world, hosts[i], 5 * roll(run, 3));
+    write_first_files(run);
+    EACH_SITE(site, run) {
+        site_start(site);
+        world_run(world, roll(run, 30));
+    }
+    if (!settle(run, why))
+        return fail_within(why, "at the start");
+    run->lmc = world_master(world)->member->settings.lmc;
+    ipoib_hosts_add(&run->hosts, world, "h1");
+    ipoib_hosts_add(&run->hosts, world, "h3");
+    ipoib_hosts_add(&run->hosts, world, "h5");
+    pass_time(run, 200);
+    return true;
+}
+
+/* Often just before a fault, so that the fault finds the change under way. */
+static void make_change(struct run *run)
+{
+    static void (*const changes[])(struct run *, struct site *) = {
+        change_partition, change_partition, change_partition, change_partition_file,
+        change_settings,  change_engine,    reload_bad_file};
+    struct site *site = pick_site(run);
+
+    if (run->has_vms && roll(run, 3))
+        change_vm(run);
+    else if (!site_is_awake(site))
+        return;
+    else if (run->has_jobs && roll(run, 2))
+        change_job(run, site);
+    else if (run->has_keys && roll(run, 2))
+        change_keys(run, site);
+    else
+        changes[roll(run, COUNT_OF(changes))](run, site);
+    pass_time(run, roll(run, roll(run, 2) ? 15 : 300));
+}
+
+static bool suffer(struct run *run, struct error *why)
+{
+    static const unsigned pauses[] = {3, 20, 200, 1500};
+
+    for (unsigned count = 1 + roll(run, 5); count; count--) {
+        if (run->has_odd_device && !run->oddity && (count == 1 || roll(run, 2)))
+            make_device_odd(run);
+        while (!roll(run, 2))
+            make_change(run);
+        cause_fault(run);
+        pass_time(run, roll(run, pauses[roll(run, COUNT_OF(pauses))]));
+        if (!states_say_why(run, why))
+            return false;
+    }
+    return true;
+}
+
+/* A member that was told to stop may go only now. */
+static bool settle_all(struct run *run, struct error *why)
+{
+    for (bool all_run = false; !all_run;) {
+        if (!settle(run, why))
+            return false;
+        all_run = true;
+        EACH_SITE(site, run) {
+            all_run &= site->member && !site->is_stopping;
+            site_start(site);
+        }
+    }
+    return true;
+}
+
+static bool recover(struct run *run, struct error *why)
+{
+    heal(run);
+    if (!odd_device_stops_nothing(run, why) || !settle_all(run, why))
+        return false;
+    confirm_policy(run);
+    if (!keys_arrive(run, why) || !vms_run(run, why) || !best_member_leads(run, why) ||
+        !broadcast_works(run, why))
+        return false;
+    pass_time(run, 300);
+    return settle_all(run, why);
+}
+
+/* A member that is alone cannot tell this store from its own, so it comes under a sound master. */
+static bool survives_twin_store(struct run *run, struct error *why)
+{
+    struct site *site = run->world->sites;
+
+    site += site == world_master(run->world);
+    site_kill(site);
+    plant_twin_store(run, site);
+    site_start(site);
+    return settle_all(run, why) && best_member_leads(run, why) && settle_all(run, why);
+}
+
+static bool play(struct run *run, struct error *why)
+{
+    struct world *world = run->world;
+
+    choose_features(run);
+    equip_devices(run);
+    if (!bring_up(run, why))
+        return false;
+    unsigned terms = world->terms;
+    world->hardware.lid_moves = 0;
+    if (!suffer(run, why) || !recover(run, why))
+        return false;
+    if (run->weather == CALM &&
+        !checked(NO_FALSE_ELECTION, world->terms == terms || fail(why, "there was one"), why))
+        return false;
+    if (world->terms != terms)
+        tally_count(FENCE_HOLDS);
+    if (run->has_bad_stores && !roll(run, 4) && !survives_twin_store(run, why))
+        return false;
+    if (!run->was_recabled && !run->lmc_was_changed &&
+        !checked(LIDS_STAY, !world->hardware.lid_moves || fail(why, "one did"), why))
+        return false;
+    return partitions_survive(run, why) && reload_survives(run, why) && jobs_survive(run, why) &&
+           bad_stores_are_named(run, why) && successor_changes_nothing(run, why);
+}
+
+bool play_seed(uint64_t seed, struct error *why)
+{
+    struct run run = {world_new(test_fat_tree(3, 2, 2), seed)};
+    bool good = play(&run, why);
+
+    if (run.has_vms)
+        vport_model_remove();
+    world_free(run.world);
+    if (run.folder)
+        scratch_free(run.folder);
+    free(run.hosts.items);
+    return good;
+}
