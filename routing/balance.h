@@ -3,7 +3,7 @@
  * load several times. `rank` is as in next_hops.h. */
 #pragma once
 
-#include "routing/graph.h"
+#include "routing/baseline.h"
 
 /* Gives new tables. Each round after the first takes up every route, and lays it again. */
 struct blob **balance_routes(const struct graph *graph, const uint32_t *rank, unsigned rounds);
@@ -15,5 +15,8 @@ bool balance_can_bundle(const struct graph *graph);
 /* As many rounds as the size of the fabric allows. */
 unsigned balance_usual_rounds(const struct graph *graph);
 
-/* Changes only the entries whose route does not arrive, or makes an illegal turn. */
-void balance_repair(const struct graph *graph, const uint32_t *rank, struct blob **tables);
+/* Changes only the entries whose route does not arrive, or makes an illegal turn. `baseline` may be
+ * NULL: it saves work, and changes nothing else. Returns how many routes were followed to find
+ * them. */
+size_t balance_repair(const struct graph *graph, const uint32_t *rank, struct blob **tables,
+                      const struct baseline *baseline);

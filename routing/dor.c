@@ -84,7 +84,7 @@ struct blob **dor_tables(const struct grid *grid, bool repair)
             if (at != home)
                 fill_entries(graph, at, next_switch(grid, at, home), &graph->switches.items[home],
                              &tables[at]);
-    balance_repair(graph, NULL, tables);
+    balance_repair(graph, NULL, tables, NULL);
     return tables;
 }
 

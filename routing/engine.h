@@ -15,6 +15,7 @@ struct engine_job {
     struct blob *notes; /* for next time */
     struct blob *vl_map;
     struct blob *waits; /* the verifier's */
+    size_t routes_followed;
 };
 
 /* An engine that cannot route this fabric returns false, and says why. */

@@ -69,6 +69,6 @@ bool route_file(struct engine_job *job, struct error *why)
     bool good = file && file->n_lids == file->n_port_guids && load(job->graph, file, job->tables);
     message_free(file);
     if (good)
-        balance_repair(job->graph, NULL, job->tables);
+        balance_repair(job->graph, NULL, job->tables, NULL);
     return good || fail(why, "lfts_file has no entry for any switch of this fabric");
 }

@@ -161,7 +161,6 @@ static void find_fates_by_rings(struct flow *flow, struct rings *rings)
 struct scan {
     const struct graph *graph;
     struct blob *const *tables;
-    const uint64_t *lids;
     flow_visitor *visit;
     void *context;
     atomic_bool stopped;
@@ -174,9 +173,8 @@ static void scan_block(void *context, unsigned worker, size_t block)
     struct scan *scan = context;
     size_t count = scan->graph->switches.count;
     struct flow flow;
-    uint64_t slots = scan->lids ? scan->lids[block] : UINT64_MAX;
 
-    if (scan->stopped || !slots)
+    if (scan->stopped)
         return;
     uint8_t *blocks = xrealloc(NULL, count, BLOCK_SIZE);
     struct rings rings = {NO_SWITCH, NEW_ARRAY(uint16_t, count + 1), NEW_ARRAY(uint16_t, count)};
@@ -185,8 +183,6 @@ static void scan_block(void *context, unsigned worker, size_t block)
     for (size_t at = 0; at < count; at++)
         memcpy(blocks + at * BLOCK_SIZE, scan->tables[at]->bytes + block * BLOCK_SIZE, BLOCK_SIZE);
     for (unsigned slot = 0; slot < BLOCK_SIZE && !scan->stopped; slot++) {
-        if (!(slots >> slot & 1))
-            continue;
         for (size_t at = 0; at < count; at++)
             ports[at] = blocks[at * BLOCK_SIZE + slot];
         if (follow_ports(&flow, (unsigned)block * BLOCK_SIZE + slot))
@@ -203,15 +199,9 @@ static void scan_block(void *context, unsigned worker, size_t block)
 void flow_each(const struct graph *graph, struct blob *const *tables, flow_visitor *visit,
                void *context)
 {
-    flow_each_of(graph, tables, NULL, visit, context);
-}
-
-void flow_each_of(const struct graph *graph, struct blob *const *tables, const uint64_t *lids,
-                  flow_visitor *visit, void *context)
-{
     if (graph->switches.count)
         parallel_for(graph->table_size / BLOCK_SIZE, graph->switches.count * BLOCK_SIZE * 8,
-                     scan_block, &(struct scan){graph, tables, lids, visit, context});
+                     scan_block, &(struct scan){graph, tables, visit, context});
 }
 
 int64_t *flow_sum_loads(const struct graph *graph, int64_t **loads)

@@ -36,9 +36,6 @@ void flow_add_load(struct flow *flow, int64_t each, int64_t *load);
 typedef bool flow_visitor(void *context, unsigned worker, struct flow *flow);
 void flow_each(const struct graph *graph, struct blob *const *tables, flow_visitor *visit,
                void *context);
-/* The same for some LIDs: `lids` is by block, with a bit for each. NULL stands for all. */
-void flow_each_of(const struct graph *graph, struct blob *const *tables, const uint64_t *lids,
-                  flow_visitor *visit, void *context);
 
 /* Frees the loads that MOST_WORKERS workers counted, or left NULL. The caller frees their sum. */
 int64_t *flow_sum_loads(const struct graph *graph, int64_t **loads);

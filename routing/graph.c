@@ -63,6 +63,19 @@ void graph_widen(struct graph *graph, size_t table_size)
         graph->by_lid[destination->lid] = destination;
 }
 
+void graph_cover_installed_lids(struct graph *graph)
+{
+    size_t size = 0, room = MAX_UNICAST_LID + 1;
+
+    EACH(vertex, graph->switches) {
+        unsigned capacity = field(vertex->node->switch_info, IB_SW_LINEAR_FDB_CAP_F);
+
+        size = MAX(size, vertex->node->lft ? vertex->node->lft->size : 0);
+        room = MIN(room, capacity ? capacity : room);
+    }
+    graph_widen(graph, MIN(size, room) / BLOCK_SIZE * BLOCK_SIZE);
+}
+
 static struct graph *build(const struct topology *topology, unsigned left_out)
 {
     struct graph *graph = NEW(struct graph);
@@ -169,4 +182,32 @@ void tables_free(const struct graph *graph, struct blob **tables)
     for (size_t at = 0; tables && at < graph->switches.count; at++)
         blob_unref(tables[at]);
     free(tables);
+}
+
+bool table_block_differs(const struct blob *installed, const struct blob *wanted, size_t block)
+{
+    size_t offset = block * BLOCK_SIZE;
+
+    return !installed || offset >= installed->size ||
+           memcmp(installed->bytes + offset, wanted->bytes + offset, BLOCK_SIZE) != 0;
+}
+
+size_t table_next_difference(const struct blob *installed, const struct blob *wanted, size_t block)
+{
+    size_t blocks = wanted->size / BLOCK_SIZE;
+
+    if (installed == wanted)
+        return blocks;
+    while (block < blocks && !table_block_differs(installed, wanted, block))
+        block++;
+    return block;
+}
+
+size_t table_blocks_changed(const struct blob *installed, const struct blob *wanted)
+{
+    size_t count = 0;
+
+    for (size_t block = 0; installed != wanted && block < wanted->size / BLOCK_SIZE; block++)
+        count += table_block_differs(installed, wanted, block);
+    return count;
 }

@@ -51,6 +51,8 @@ void graph_free(struct graph *graph);
 
 /* Makes the tables cover at least that many LIDs. */
 void graph_widen(struct graph *graph, size_t table_size);
+/* And as many as the installed ones, so that they do not shrink when the highest LID goes away. */
+void graph_cover_installed_lids(struct graph *graph);
 
 /* Any port that the switch does not have, NO_ROUTE included, gives an exit that leads nowhere. */
 static inline uint32_t graph_exit(const struct graph *graph, uint32_t at, unsigned port)
@@ -87,3 +89,9 @@ static inline void table_set(struct blob **table, unsigned lid, unsigned port)
     if ((*table)->bytes[lid] != port)
         blob_edit(table, (*table)->size, NO_ROUTE)[lid] = (uint8_t)port;
 }
+
+/* The blocks of `wanted` that differ from `installed`, which may be NULL. */
+size_t table_blocks_changed(const struct blob *installed, const struct blob *wanted);
+bool table_block_differs(const struct blob *installed, const struct blob *wanted, size_t block);
+/* The first of them from `block` on; or one beyond the last block. */
+size_t table_next_difference(const struct blob *installed, const struct blob *wanted, size_t block);

@@ -18,7 +18,7 @@ struct planner {
     struct equal_ways ways;
     bool *pinned; /* by LID: a running job sends to it */
     struct flow flow;
-    struct verified_routes verified;
+    const struct baseline *baseline;
 };
 
 void routed_jobs_clear(routed_jobs *jobs)
@@ -223,8 +223,7 @@ static bool hand_back(const struct planner *work, struct routing_result *routing
     struct blob *waits = NULL;
     struct verdict verdict;
 
-    if (!work->verified.topology ||
-        !recheck_routes(graph, work->tables, &work->verified, &verdict, &waits))
+    if (!recheck_routes(graph, work->tables, routing->memo.notes, work->baseline, &verdict, &waits))
         verdict = verify_keeping_waits(graph, work->tables, NULL, STOP_AT_A_LOSS, &waits);
     if (verdict.loss.text[0] || verdict.loop.text[0]) {
         blob_unref(waits);
@@ -243,7 +242,7 @@ static bool hand_back(const struct planner *work, struct routing_result *routing
     return true;
 }
 
-bool jobs_route(const struct topology *topology, routed_jobs *jobs, bool is_verified,
+bool jobs_route(const struct topology *topology, routed_jobs *jobs, const struct baseline *baseline,
                 struct routing_result *routing, struct error *why)
 {
     struct graph *graph = graph_new(topology);
@@ -251,8 +250,7 @@ bool jobs_route(const struct topology *topology, routed_jobs *jobs, bool is_veri
     bool good = planned_by_order(&routing->memo) ||
                 fail(why, "the engine %s moves no routes for jobs", routing->memo.engine);
 
-    if (is_verified && !routing->tables && routing->waits && !routing->memo.loop[0])
-        work.verified = (struct verified_routes){topology, routing->waits};
+    work.baseline = baseline;
     work.tables = tables_copy(graph, work.found);
     work.rank = good ? order_restore(graph, routing->memo.notes) : NULL;
     work.ways = equal_ways_new(graph, work.rank, work.tables);

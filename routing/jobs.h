@@ -36,8 +36,8 @@ typedef VECTOR(struct routed_job) routed_jobs;
 void routed_jobs_clear(routed_jobs *jobs);
 
 /* Changes the tables and the memo of `routing`, and verifies them. If it has no tables, the
- * topology's are taken, and it gets some only if an entry changes; if they are known to be
- * verified, only the LIDs that change are followed. Returns false, and says why, if
- * no entry can be moved; the shares are predicted all the same. */
-bool jobs_route(const struct topology *topology, routed_jobs *jobs, bool is_verified,
+ * topology's are taken, and it gets some only if an entry changes. `baseline` may be NULL, and
+ * spares the verifier work. Returns false, and says why, if no entry can be moved; the shares are
+ * predicted all the same. */
+bool jobs_route(const struct topology *topology, routed_jobs *jobs, const struct baseline *baseline,
                 struct routing_result *routing, struct error *why);

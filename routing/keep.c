@@ -23,7 +23,7 @@ static void try_order(struct search *search, uint32_t *rank)
     struct engine_job *job = search->job;
     struct blob **tables = tables_installed(job->graph);
 
-    balance_repair(job->graph, rank, tables);
+    balance_repair(job->graph, rank, tables, NULL);
     size_t moved = host_routes_moved(job->graph, search->installed, tables);
     if (moved < search->moved) {
         tables_free(job->graph, job->tables);

@@ -15,8 +15,8 @@ static void add_all_turns(const struct mixture *mixture)
     const struct waits waits = *mixture->waits;
     const struct graph *graph = waits.graph;
 
-    for (size_t at = 0; at < graph->switches.count; at++) {
-        const struct entry *first = &mixture->entries[at];
+    EACH(at, *mixture->involved) {
+        const struct entry *first = &mixture->entries[*at];
 
         for (enum age age = entry_changes(first) ? BEFORE : AFTER; age < AGES; age++) {
             if (first->next[age] == NO_SWITCH)
@@ -73,7 +73,7 @@ static void leave(struct walk *walk, const struct hop *from, uint32_t at, unsign
 static uint32_t last_switch(const struct mixture *mixture)
 {
     size_t hops = mixture->waits->graph->switches.count;
-    uint32_t at = 0;
+    uint32_t at = mixture->involved->items[0];
 
     while (hops-- && mixture->entries[at].next[AFTER] != NO_SWITCH)
         at = mixture->entries[at].next[AFTER];
@@ -87,10 +87,10 @@ static void walk_from_sources(const struct mixture *mixture, const struct destin
     struct walk walk = {mixture, NEW_ARRAY(uint64_t, graph->switches.count * AGES)};
     uint32_t home = mixture->in_vl_map[destination ? destination->home : last_switch(mixture)];
 
-    for (uint32_t at = 0; at < graph->switches.count; at++)
-        if (!destination || destination->is_host || graph->switches.items[at].hosts)
-            leave(&walk, NULL, at,
-                  vl_map_sl_between(mixture->vl_map, mixture->in_vl_map[at], home));
+    EACH(at, *mixture->involved)
+        if (!destination || destination->is_host || graph->switches.items[*at].hosts)
+            leave(&walk, NULL, *at,
+                  vl_map_sl_between(mixture->vl_map, mixture->in_vl_map[*at], home));
     while (walk.pending.count) {
         struct hop hop = walk.pending.items[--walk.pending.count];
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fabric/vl_map.h"
+#include "routing/switch_set.h"
 #include "routing/waits.h"
 
 enum age { BEFORE, AFTER, AGES };
@@ -22,8 +23,10 @@ static inline bool entry_changes(const struct entry *entry)
 struct mixture {
     struct waits *waits; /* borrowed */
     const struct vl_map *vl_map;
-    const uint32_t *in_vl_map; /* by switch */
-    const struct entry *entries;
+    const uint32_t *in_vl_map;   /* by switch */
+    const struct entry *entries; /* by switch; only those of `involved` are read */
+    /* All whose routes, old or new, pass an entry that changes, and all that those routes pass. */
+    const struct switch_set *involved;
     unsigned lid;
 };
 

@@ -197,11 +197,46 @@ uint32_t *order_as_saved(const struct graph *graph, const struct blob *saved)
     return ranks;
 }
 
+/* Whether the saved ranks are an order as they are, so that grow_order would only close their gaps.
+ */
+static bool still_holds(const struct graph *graph, const uint32_t *rank)
+{
+    size_t firsts = 0;
+
+    for (size_t at = 0; at < graph->switches.count; at++) {
+        bool has_earlier = false;
+
+        if (rank[at] == NONE)
+            return false;
+        EACH_LINK(link, graph, at)
+            has_earlier |= rank[link->to] < rank[at];
+        firsts += !has_earlier;
+    }
+    return firsts == 1;
+}
+
+static void close_gaps(uint32_t *rank, size_t count, size_t saved_count)
+{
+    uint32_t *before = NEW_ARRAY(uint32_t, saved_count + 1);
+
+    for (size_t at = 0; at < count; at++)
+        before[rank[at] + 1] = 1;
+    for (size_t i = 1; i < saved_count; i++)
+        before[i] += before[i - 1];
+    for (size_t at = 0; at < count; at++)
+        rank[at] = before[rank[at]];
+    free(before);
+}
+
 uint32_t *order_restore(const struct graph *graph, const struct blob *saved)
 {
-    uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
     uint32_t *old_rank = order_as_saved(graph, saved);
 
+    if (saved && still_holds(graph, old_rank)) {
+        close_gaps(old_rank, graph->switches.count, saved->size / sizeof(uint64_t));
+        return old_rank;
+    }
+    uint64_t *preference = NEW_ARRAY(uint64_t, graph->switches.count);
     for (size_t at = 0; at < graph->switches.count; at++)
         preference[at] = old_rank[at];
     uint32_t *rank = grow_order(graph, preference, false);
@@ -220,4 +255,15 @@ struct blob *order_save(const struct graph *graph, const uint32_t *rank)
         memcpy(saved->bytes + rank[at] * sizeof(guid), &guid, sizeof(guid));
     }
     return saved;
+}
+
+bool order_is_within(const struct blob *part, const struct blob *whole)
+{
+    size_t matched = 0, each = sizeof(uint64_t);
+
+    if (!part || !whole)
+        return false;
+    for (size_t at = 0; at + each <= whole->size && matched + each <= part->size; at += each)
+        matched += memcmp(part->bytes + matched, whole->bytes + at, each) == 0 ? each : 0;
+    return matched == part->size;
 }

@@ -1,88 +1,96 @@
 #include "routing/recheck.h"
 
-#include "routing/waves.h"
+#include "routing/difference.h"
+#include "routing/order.h"
 
 /* A switch that gains its first host starts routes to the other switches, which were not checked.
  */
-static bool has_same_sources(const struct graph *graph, const struct graph *old)
+static bool has_same_sources(const struct graph *graph, const struct graph *old,
+                             const struct difference *difference)
 {
-    if (graph->switches.count != old->switches.count || graph->stride != old->stride)
-        return false;
-    for (size_t at = 0; at < graph->switches.count; at++) {
-        const struct vertex *now = &graph->switches.items[at], *was = &old->switches.items[at];
-
-        if (now->node->guid != was->node->guid || (now->hosts && !was->hosts))
+    for (size_t at = 0; at < graph->switches.count; at++)
+        if (graph->switches.items[at].hosts &&
+            !old->switches.items[difference->old_index[at]].hosts)
             return false;
-    }
     return true;
 }
 
-static void mark_if(uint64_t *lids, size_t lid, bool is_in_doubt)
+/* Without those of a cable that has changed, since they were for channels of another switch. */
+static struct waits earlier_waits(const struct graph *graph, const struct baseline *baseline,
+                                  const struct difference *difference)
 {
-    lids[lid / BLOCK_SIZE] |= (uint64_t)is_in_doubt << lid % BLOCK_SIZE;
+    struct waits waits = waits_new(graph, 1);
+    size_t each = waits.words * sizeof(uint64_t), row = graph->stride * each;
+
+    for (size_t at = 0; at < graph->switches.count; at++)
+        memcpy(waits_word(&waits, at * graph->stride, 0),
+               baseline->waits->bytes + difference->old_index[at] * row, row);
+    for (size_t exit = 0; exit < graph->exits; exit++)
+        if (!difference->same_cable[exit])
+            memset(waits_word(&waits, exit, 0), 0, each);
+    return waits;
 }
 
-static void mark_moved_ports(const struct graph *graph, const struct graph *old, uint64_t *lids)
-{
-    for (size_t lid = 0; lid < graph->table_size; lid++) {
-        const struct destination *now = graph->by_lid[lid];
-        const struct destination *was = lid < old->table_size ? old->by_lid[lid] : NULL;
-
-        mark_if(lids, lid,
-                now && was ? now->home != was->home || now->port != was->port ||
-                                 now->is_host != was->is_host
-                           : now != was);
-    }
-}
-
-static void mark_changed_entries(const struct graph *graph, const struct blob *table,
-                                 const struct blob *old, uint64_t *lids)
-{
-    for (size_t block = 0; table != old && block < graph->table_size / BLOCK_SIZE; block++) {
-        if (!table_block_differs(old, table, block))
-            continue;
-        for (size_t lid = block * BLOCK_SIZE; lid < (block + 1) * BLOCK_SIZE; lid++)
-            mark_if(lids, lid, table->bytes[lid] != lft_lookup(old, lid));
-    }
-}
-
-/* Also takes such a cable's waits out, since they were for channels of another switch. */
-static void mark_changed_cables(const struct graph *old, struct blob *const *tables,
-                                struct waits *waits, uint64_t *lids)
+/* Adds the route's waits, and returns whether it arrives. A route to a LID that nobody has need not
+ * arrive, and is followed for its first wait, since each later one is another route's first. */
+static bool follow(const struct waits *waits, struct blob *const *tables, struct route route)
 {
     const struct graph *graph = waits->graph;
+    const struct destination *destination = graph->by_lid[route.lid];
+    uint32_t at = route.from, held = NONE;
 
-    for (size_t exit = 0; exit < graph->exits; exit++) {
-        if (graph->beyond[exit] == old->beyond[exit])
-            continue;
-        const struct blob *table = tables[exit / graph->stride];
-        size_t port = exit % graph->stride;
-        for (size_t lid = 0; lid < graph->table_size; lid++)
-            mark_if(lids, lid, table->bytes[lid] == port);
-        memset(waits_word(waits, exit, 0), 0, waits->words * sizeof(uint64_t));
+    if (destination && !destination->is_host && !graph->switches.items[at].hosts)
+        return true;
+    for (size_t hops = destination ? graph->switches.count : 2; hops; hops--) {
+        unsigned port = tables[at]->bytes[route.lid];
+        uint32_t exit = graph_exit(graph, at, port);
+
+        if (destination && at == destination->home)
+            return port == destination->port;
+        if (graph->beyond[exit] == NO_SWITCH)
+            break;
+        if (held != NONE)
+            waits_add(waits, held, port);
+        held = exit;
+        at = graph->beyond[exit];
+    }
+    return !destination;
+}
+
+static void follow_all(const struct waits *waits, struct blob *const *tables,
+                       const struct difference *difference, struct verdict *verdict)
+{
+    EACH(route, difference->routes) {
+        verdict->routes_followed++;
+        if (!follow(waits, tables, *route)) {
+            verify_name_loss(waits->graph, route->from, route->lid, &verdict->loss);
+            return;
+        }
     }
 }
 
-bool recheck_routes(const struct graph *graph, struct blob *const *tables,
-                    const struct verified_routes *verified, struct verdict *verdict,
-                    struct blob **waits)
+bool recheck_routes(const struct graph *graph, struct blob *const *tables, const struct blob *notes,
+                    const struct baseline *baseline, struct verdict *verdict, struct blob **waits)
 {
-    struct graph *old = graph_new(verified->topology);
-    bool can_tell = has_same_sources(graph, old);
+    struct difference difference;
 
+    if (!baseline || !order_is_within(notes, baseline->notes) ||
+        !difference_find(&difference, graph, tables, baseline))
+        return false;
+    bool can_tell = has_same_sources(graph, baseline->graph, &difference);
     if (can_tell) {
-        uint64_t *lids = NEW_ARRAY(uint64_t, graph->table_size / BLOCK_SIZE);
-        struct waits earlier = waits_restore(graph, 1, verified->waits);
+        struct waits found = earlier_waits(graph, baseline, &difference);
+        struct blob *earlier = waits_save(&found);
 
-        mark_moved_ports(graph, old, lids);
-        mark_changed_cables(old, tables, &earlier, lids);
-        for (size_t at = 0; at < graph->switches.count; at++)
-            mark_changed_entries(graph, tables[at], old->switches.items[at].node->lft, lids);
-        *verdict = verify_lids(graph, tables, lids, &earlier, waits);
-        can_tell = verdict->loss.text[0] || !verdict->loop.text[0];
-        free(earlier.bits);
-        free(lids);
+        *verdict = (struct verdict){0};
+        follow_all(&found, tables, &difference, verdict);
+        if (!verdict->loss.text[0]) {
+            can_tell = waits_check_added(&found, earlier, &verdict->loop);
+            blob_replace(waits, waits_save(&found));
+        }
+        blob_unref(earlier);
+        free(found.bits);
     }
-    graph_free(old);
+    difference_clear(&difference);
     return can_tell;
 }

@@ -1,16 +1,17 @@
 /* Verifying tables that differ little from verified ones, at a cost in proportion to the
  * difference.
  *
- * A LID's routes are as they were if its entries, the cables that those use, and the port that has
- * it are all the same. The other LIDs are followed, and their waits join the earlier ones. Those
- * may include some that have gone, so they can hide no loop, but can show one that is not there. */
+ * The routes that differ are followed, and their waits join the earlier ones. Those may include
+ * some that have gone, so they can hide no loop, but can show one that is not there. They are
+ * carried on only within one up/down order, where they close no loop with any that later checks
+ * add. */
 #pragma once
 
-#include "routing/routing.h"
+#include "routing/baseline.h"
 #include "routing/verify.h"
 
-/* For tables on one VL. False if it cannot tell, and then only a walk of every route can. Otherwise
- * it gives the verdict of verify_keeping_waits with STOP_AT_A_LOSS. */
-bool recheck_routes(const struct graph *graph, struct blob *const *tables,
-                    const struct verified_routes *verified, struct verdict *verdict,
-                    struct blob **waits);
+/* For tables on one VL, with their engine's notes. `baseline` may be NULL. False if it cannot tell,
+ * and then only a walk of every route can. Otherwise it gives the verdict of verify_keeping_waits
+ * with STOP_AT_A_LOSS, and the waits if nothing is lost. */
+bool recheck_routes(const struct graph *graph, struct blob *const *tables, const struct blob *notes,
+                    const struct baseline *baseline, struct verdict *verdict, struct blob **waits);

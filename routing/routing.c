@@ -1,12 +1,10 @@
 #include "routing/routing.h"
 
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "base/text.h"
 #include "routing/adaptive_verify.h"
 #include "routing/engine.h"
-#include "routing/planned.h"
 #include "routing/recheck.h"
 
 enum { AUTO, KEEP };
@@ -139,19 +137,16 @@ bool engine_erase_absent_lids(struct engine_job *job)
     return any;
 }
 
-/* Earlier waits are carried on only within one up/down order, where those that have gone can close
- * no loop with any that later checks add. */
 static struct verdict verify_job(struct engine_job *job, enum thoroughness thoroughness)
 {
-    const struct routing_request *request = job->request;
-    const struct routing_memo *previous = request->previous;
     struct verdict verdict;
 
-    if (request->verified.topology && previous && planned_by_order(previous) &&
-        !previous->loop[0] && blob_equal(job->notes, previous->notes) &&
-        recheck_routes(job->graph, job->tables, &request->verified, &verdict, &job->waits))
-        return verdict;
-    return verify_keeping_waits(job->graph, job->tables, job->vl_map, thoroughness, &job->waits);
+    if (job->vl_map || !recheck_routes(job->graph, job->tables, job->notes, job->request->baseline,
+                                       &verdict, &job->waits))
+        verdict =
+            verify_keeping_waits(job->graph, job->tables, job->vl_map, thoroughness, &job->waits);
+    job->routes_followed += verdict.routes_followed;
+    return verdict;
 }
 
 /* The entries for absent ports stay, so that a host that reboots moves nothing; but not if they are
@@ -174,6 +169,7 @@ static bool end_job(struct engine_job *job, bool good, struct routing_result *re
 {
     const struct graph *graph = job->graph;
 
+    result->routes_followed += job->routes_followed;
     if (good) {
         result->count = graph->topology->nodes.count;
         result->tables = NEW_ARRAY(struct blob *, result->count);
@@ -213,20 +209,6 @@ static bool has_most_tables(const struct graph *graph)
     EACH(vertex, graph->switches)
         known += vertex->node->lft != NULL;
     return 2 * known > graph->switches.count;
-}
-
-/* Tables do not shrink when the port with the highest LID goes away. */
-static void cover_installed_lids(struct graph *graph)
-{
-    size_t size = 0, room = MAX_UNICAST_LID + 1;
-
-    EACH(vertex, graph->switches) {
-        unsigned capacity = field(vertex->node->switch_info, IB_SW_LINEAR_FDB_CAP_F);
-
-        size = MAX(size, vertex->node->lft ? vertex->node->lft->size : 0);
-        room = MIN(room, capacity ? capacity : room);
-    }
-    graph_widen(graph, MIN(size, room) / BLOCK_SIZE * BLOCK_SIZE);
 }
 
 /* The engine in force goes on for as long as it can, even if an earlier one could route again. */
@@ -297,7 +279,7 @@ bool routing_plan(const struct routing_request *request, struct routing_result *
     if (request->keep_found && request->read_back && !routing_chain_is_adaptive(request->chain))
         PUSH(chain, &engines[KEEP]);
     if (heeds_installed)
-        cover_installed_lids(graph);
+        graph_cover_installed_lids(graph);
     bool good =
         parse_chain(request->chain, &chain, error) &&
         ((heeds_installed && can_repair(request) && repair(graph, request, result)) ||

@@ -10,11 +10,7 @@ struct adaptive_wishes {
     bool assume_capable;      /* for a topology from a file, which does not say what switches can */
 };
 
-/* A topology whose `lft`s are those of a routing_result, and the waits of that. */
-struct verified_routes {
-    const struct topology *topology; /* NULL if there is none */
-    struct blob *waits;
-};
+struct baseline;
 
 /* All borrowed. Only the first two members need be set. */
 struct routing_request {
@@ -31,7 +27,7 @@ struct routing_request {
     struct adaptive_wishes adaptive;
     bool keep_found; /* as if the chain began with `keep`, unless it is adaptive */
 
-    struct verified_routes verified; /* as `previous` made them; they spare the verifier work */
+    const struct baseline *baseline; /* may be NULL; it saves work, and changes no table */
 
     bool rebalance;   /* pay no heed to the installed tables */
     bool on_hold;     /* repair even if the chain or the roots have changed */
@@ -43,8 +39,9 @@ struct routing_result {
     struct blob **tables; /* by node; NULL for all but switches */
     size_t count;
     struct routing_memo memo;
-    struct blob *waits; /* of the tables, for planned.h; NULL if they are not known */
-    bool is_fresh;      /* the engine had a free hand: this is no repair */
+    struct blob *waits;     /* of the tables, for planned.h; NULL if they are not known */
+    bool is_fresh;          /* the engine had a free hand: this is no repair */
+    size_t routes_followed; /* each from one switch to one LID, to find damage and to verify */
 };
 
 /* Where `previous` came from the same inputs, installed entries that still work are kept. On

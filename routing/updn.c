@@ -16,7 +16,7 @@ bool updn_repair(struct engine_job *job)
     uint32_t *rank = order_restore(job->graph, job->previous->notes);
 
     job->tables = tables_installed(job->graph);
-    balance_repair(job->graph, rank, job->tables);
+    job->routes_followed += balance_repair(job->graph, rank, job->tables, job->request->baseline);
     job->notes = order_save(job->graph, rank);
     free(rank);
     return true;

@@ -10,6 +10,7 @@ struct findings {
     struct waits waits;
     uint64_t *passed; /* by switch: a bit for each SL and VL on which a walk has left it */
     uint64_t lost_host_pairs, lost_switch_pairs;
+    size_t lids;
     unsigned lost_lid, lost_from; /* the lowest such LID; 0 if there is none */
 };
 
@@ -121,6 +122,7 @@ static bool check_lid(void *context, unsigned worker, struct flow *flow)
         found->waits = waits_new(work->graph, work->vl_map.use.vls);
         found->passed = NEW_ARRAY(uint64_t, work->graph->switches.count);
     }
+    found->lids++;
     if (destination && (flow->arrived < work->graph->switches.count || !flow_is_delivered(flow)))
         count_losses(found, flow);
     if (work->vl_map.use.vls == 1 && (!destination || destination->is_host))
@@ -130,21 +132,20 @@ static bool check_lid(void *context, unsigned worker, struct flow *flow)
     return !found->lost_lid || work->thoroughness == COUNT_ALL_LOSSES;
 }
 
-static void name_loss(const struct graph *graph, const struct findings *found, struct error *error)
+void verify_name_loss(const struct graph *graph, uint32_t from, unsigned lid, struct error *error)
 {
-    const struct destination *destination = graph->by_lid[found->lost_lid];
+    const struct destination *destination = graph->by_lid[lid];
     const struct port *last =
         graph_port(graph, graph_exit(graph, destination->home, destination->port));
     const struct port *end = last->number ? port_peer(graph->topology, last) : last;
 
-    fail(error, "%s cannot reach %s, LID %u",
-         node_label(graph->switches.items[found->lost_from].node).text,
+    fail(error, "%s cannot reach %s, LID %u", node_label(graph->switches.items[from].node).text,
          node_label(port_node(graph->topology, end)).text, destination->lid);
 }
 
 static struct verdict verify(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness,
-                             const uint64_t *lids, const struct waits *others, struct blob **kept)
+                             const struct waits *others, struct blob **kept)
 {
     struct verifier work = {graph, vl_map_open(vl_map), NEW_ARRAY(uint32_t, graph->switches.count),
                             thoroughness};
@@ -154,7 +155,7 @@ static struct verdict verify(const struct graph *graph, struct blob *const *tabl
 
     for (size_t at = 0; at < graph->switches.count; at++)
         work.in_vl_map[at] = vl_map_find(&work.vl_map, graph->switches.items[at].node->guid);
-    flow_each_of(graph, tables, lids, check_lid, &work);
+    flow_each(graph, tables, check_lid, &work);
     for (struct findings *found = work.found; found < work.found + MOST_WORKERS; found++) {
         if (found->passed)
             waits_merge(&waits, &found->waits);
@@ -162,11 +163,12 @@ static struct verdict verify(const struct graph *graph, struct blob *const *tabl
             first_loss = found;
         verdict.lost_host_pairs += found->lost_host_pairs;
         verdict.lost_switch_pairs += found->lost_switch_pairs;
+        verdict.routes_followed += found->lids * graph->switches.count;
         free(found->waits.bits);
         free(found->passed);
     }
     if (first_loss)
-        name_loss(graph, first_loss, &verdict.loss);
+        verify_name_loss(graph, first_loss->lost_from, first_loss->lost_lid, &verdict.loss);
     if (others)
         waits_merge(&waits, others);
     waits_check(&waits, &verdict.loop);
@@ -180,24 +182,18 @@ static struct verdict verify(const struct graph *graph, struct blob *const *tabl
 struct verdict verify_routes(const struct graph *graph, struct blob *const *tables,
                              const struct blob *vl_map, enum thoroughness thoroughness)
 {
-    return verify(graph, tables, vl_map, thoroughness, NULL, NULL, NULL);
+    return verify(graph, tables, vl_map, thoroughness, NULL, NULL);
 }
 
 struct verdict verify_keeping_waits(const struct graph *graph, struct blob *const *tables,
                                     const struct blob *vl_map, enum thoroughness thoroughness,
                                     struct blob **waits)
 {
-    return verify(graph, tables, vl_map, thoroughness, NULL, NULL, waits);
+    return verify(graph, tables, vl_map, thoroughness, NULL, waits);
 }
 
 struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
                                     const struct waits *others)
 {
-    return verify(graph, tables, NULL, COUNT_ALL_LOSSES, NULL, others, NULL);
-}
-
-struct verdict verify_lids(const struct graph *graph, struct blob *const *tables,
-                           const uint64_t *lids, const struct waits *others, struct blob **waits)
-{
-    return verify(graph, tables, NULL, STOP_AT_A_LOSS, lids, others, waits);
+    return verify(graph, tables, NULL, COUNT_ALL_LOSSES, others, NULL);
 }

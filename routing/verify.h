@@ -9,8 +9,9 @@
 
 struct verdict {
     uint64_t lost_host_pairs, lost_switch_pairs;
-    struct error loss; /* names one of them; empty if there is none */
-    struct error loop; /* names the links of one loop; empty if there is none */
+    struct error loss;      /* names one of them; empty if there is none */
+    struct error loop;      /* names the links of one loop; empty if there is none */
+    size_t routes_followed; /* each from one switch to one LID */
 };
 
 enum thoroughness { COUNT_ALL_LOSSES, STOP_AT_A_LOSS };
@@ -25,7 +26,5 @@ struct verdict verify_keeping_waits(const struct graph *graph, struct blob *cons
 /* The same on one VL, together with the waits of other traffic. */
 struct verdict verify_routes_beside(const struct graph *graph, struct blob *const *tables,
                                     const struct waits *others);
-/* The same for only some LIDs, as flow_each_of takes them. It stops at a loss, and keeps the waits.
- */
-struct verdict verify_lids(const struct graph *graph, struct blob *const *tables,
-                           const uint64_t *lids, const struct waits *others, struct blob **waits);
+
+void verify_name_loss(const struct graph *graph, uint32_t from, unsigned lid, struct error *error);

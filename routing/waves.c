@@ -19,33 +19,22 @@ struct turn {
 };
 
 typedef VECTOR(struct turn) turns;
+typedef VECTOR(uint16_t) switch_list;
+
+/* Where a LID's entries change at more than one switch in so many, all switches are looked at. */
+enum { FEW_SWITCHES = 4 };
 
 struct planner {
     const struct graph *graph;
     struct blob **wanted; /* by switch */
     uint32_t *rank;       /* NULL if the engine has no order */
     struct vl_map vl_map;
-    uint32_t *in_vl_map; /* by switch */
+    uint32_t *in_vl_map;  /* by switch */
+    switch_list *changed; /* by block: the switches at which it differs */
+    size_t routes_followed[MOST_WORKERS];
     turns found[MOST_WORKERS];
     struct waits waits[MOST_WORKERS]; /* with no bits until they are needed */
 };
-
-bool table_block_differs(const struct blob *installed, const struct blob *wanted, size_t block)
-{
-    size_t offset = block * BLOCK_SIZE;
-
-    return !installed || offset >= installed->size ||
-           memcmp(installed->bytes + offset, wanted->bytes + offset, BLOCK_SIZE) != 0;
-}
-
-size_t table_blocks_changed(const struct blob *installed, const struct blob *wanted)
-{
-    size_t count = 0;
-
-    for (size_t block = 0; installed != wanted && block < wanted->size / BLOCK_SIZE; block++)
-        count += table_block_differs(installed, wanted, block);
-    return count;
-}
 
 static void release(struct entry *entries, uint16_t at, uint16_t *queue, size_t *queued)
 {
@@ -54,20 +43,18 @@ static void release(struct entry *entries, uint16_t at, uint16_t *queue, size_t 
 }
 
 /* Leaves `feeders` only at the switches that are on a cycle, or after one. */
-static void peel(struct entry *entries, size_t count)
+static void peel(struct entry *entries, const struct switch_set *involved)
 {
-    uint16_t *queue = NEW_ARRAY(uint16_t, count);
+    uint16_t *queue = NEW_ARRAY(uint16_t, involved->count);
     size_t queued = 0;
 
-    for (size_t at = 0; at < count; at++) {
-        if (entries[at].next[BEFORE] != NO_SWITCH)
-            entries[entries[at].next[BEFORE]].feeders++;
-        if (entries[at].next[AFTER] != NO_SWITCH)
-            entries[entries[at].next[AFTER]].feeders++;
-    }
-    for (size_t at = 0; at < count; at++)
-        if (!entries[at].feeders)
-            queue[queued++] = (uint16_t)at;
+    EACH(at, *involved)
+        for (enum age age = BEFORE; age < AGES; age++)
+            if (entries[*at].next[age] != NO_SWITCH)
+                entries[entries[*at].next[age]].feeders++;
+    EACH(at, *involved)
+        if (!entries[*at].feeders)
+            queue[queued++] = *at;
     for (size_t next = 0; next < queued; next++) {
         release(entries, entries[queue[next]].next[BEFORE], queue, &queued);
         release(entries, entries[queue[next]].next[AFTER], queue, &queued);
@@ -80,16 +67,17 @@ static bool is_at_risk(const struct entry *entry)
     return entry->feeders && entry->next[BEFORE] != entry->next[AFTER];
 }
 
-static void order_from_destination(struct entry *entries, size_t count)
+static void order_from_destination(struct entry *entries, const struct switch_set *involved)
 {
-    peel(entries, count);
-    for (size_t at = 0; at < count; at++) {
-        if (!is_at_risk(&entries[at]))
+    peel(entries, involved);
+    EACH(at, *involved) {
+        struct entry *entry = &entries[*at];
+
+        if (!is_at_risk(entry))
             continue;
-        entries[at].wave = 0;
-        for (uint32_t on = entries[at].next[AFTER], hop = 0; on != NO_SWITCH && hop < MAX_HOPS;
-             hop++) {
-            entries[at].wave += is_at_risk(&entries[on]);
+        entry->wave = 0;
+        for (uint32_t on = entry->next[AFTER], hop = 0; on != NO_SWITCH && hop < MAX_HOPS; hop++) {
+            entry->wave += is_at_risk(&entries[on]);
             on = entries[on].next[AFTER];
         }
     }
@@ -125,74 +113,69 @@ static bool put_before(struct entry *early, struct entry *late)
 /* An entry that is to go up waits for those that send down to it, and one that is to go down comes
  * before those that will. That ends, since no entry does both. Fails, and orders nothing, unless
  * the old entries and the new each obey the order. */
-static bool order_by_rank(const uint32_t *rank, struct entry *entries, size_t count)
+static bool order_by_rank(const uint32_t *rank, struct entry *entries,
+                          const struct switch_set *involved)
 {
-    bool moved = false;
+    bool moved = true;
 
-    for (size_t at = 0; at < count; at++) {
-        if (turns_up(rank, entries, at, BEFORE, BEFORE) ||
-            turns_up(rank, entries, at, AFTER, AFTER))
+    EACH(at, *involved)
+        if (turns_up(rank, entries, *at, BEFORE, BEFORE) ||
+            turns_up(rank, entries, *at, AFTER, AFTER))
             return false;
-        moved |= entry_changes(&entries[at]);
-    }
     while (moved) {
         moved = false;
-        for (size_t at = 0; at < count; at++) {
-            struct entry *entry = &entries[at];
+        EACH(at, *involved) {
+            struct entry *entry = &entries[*at];
 
-            if (entry_changes(entry) && turns_up(rank, entries, at, BEFORE, AFTER))
+            if (entry_changes(entry) && turns_up(rank, entries, *at, BEFORE, AFTER))
                 moved |= put_before(entry, &entries[entry->next[BEFORE]]);
-            if (entry_changes(entry) && turns_up(rank, entries, at, AFTER, BEFORE))
+            if (entry_changes(entry) && turns_up(rank, entries, *at, AFTER, BEFORE))
                 moved |= put_before(&entries[entry->next[AFTER]], entry);
         }
     }
     return true;
 }
 
-/* `blocks` holds the LID's block of every table, by switch and age. */
-static void order_lid(struct planner *work, unsigned worker, unsigned lid, const uint8_t *blocks,
-                      struct entry *entries)
+static void order_lid(struct planner *work, unsigned worker, unsigned lid, struct entry *entries,
+                      const struct switch_set *involved)
 {
-    const struct graph graph = *work->graph;
-    size_t count = graph.switches.count;
-
-    for (size_t at = 0; at < count; at++) {
-        const uint8_t *ports = blocks + at * AGES * BLOCK_SIZE + lid % BLOCK_SIZE;
-        uint32_t old = graph_exit(&graph, at, ports[0]);
-        uint32_t new = graph_exit(&graph, at, ports[BLOCK_SIZE]);
-
-        entries[at] = (struct entry){{old, new}, {graph.beyond[old], graph.beyond[new]}, NONE};
-    }
-    if (!work->rank || !order_by_rank(work->rank, entries, count))
-        order_from_destination(entries, count);
-    for (uint32_t at = 0; at < count; at++)
-        if (entries[at].wave != NONE)
-            PUSH(work->found[worker], (struct turn){at, lid, entries[at].wave});
+    if (!work->rank || !order_by_rank(work->rank, entries, involved))
+        order_from_destination(entries, involved);
+    EACH(at, *involved)
+        if (entries[*at].wave != NONE)
+            PUSH(work->found[worker], (struct turn){*at, lid, entries[*at].wave});
     if (!work->waits[worker].bits)
         work->waits[worker] = waits_new(work->graph, work->vl_map.use.vls);
-    mixture_add_waits(
-        &(struct mixture){&work->waits[worker], &work->vl_map, work->in_vl_map, entries, lid});
+    mixture_add_waits(&(struct mixture){&work->waits[worker], &work->vl_map, work->in_vl_map,
+                                        entries, involved, lid});
+    work->routes_followed[worker] += involved->count;
 }
 
-/* A bit for each LID of the block for which some switch gives up a route. */
-static uint64_t find_changes(const struct planner *work, size_t block)
+static const struct blob *installed_at(const struct planner *work, size_t at)
 {
-    uint64_t changes = 0;
-    size_t first = block * BLOCK_SIZE;
+    return work->graph->switches.items[at].node->lft;
+}
 
-    for (size_t at = 0; at < work->graph->switches.count; at++) {
-        const struct blob *installed = work->graph->switches.items[at].node->lft;
-        const struct blob *wanted = work->wanted[at];
+static struct entry entry_of(const struct graph *graph, uint32_t at, unsigned before,
+                             unsigned after)
+{
+    uint32_t old = graph_exit(graph, at, before), new = graph_exit(graph, at, after);
 
-        if (!installed || installed == wanted || first >= installed->size ||
-            !table_block_differs(installed, wanted, block))
-            continue;
-        for (size_t slot = 0; slot < BLOCK_SIZE; slot++)
-            changes |= (uint64_t)(installed->bytes[first + slot] != wanted->bytes[first + slot] &&
-                                  installed->bytes[first + slot] != NO_ROUTE)
-                       << slot;
+    return (struct entry){{old, new}, {graph->beyond[old], graph->beyond[new]}, NONE};
+}
+
+/* Any loop or new wait lies on a route that passes a switch whose entry changes. `involved` starts
+ * with those switches. */
+static void read_involved(const struct planner *work, unsigned lid, struct switch_set *involved,
+                          struct entry *entries)
+{
+    switch_set_add_upstream(involved, work->wanted, lid);
+    EACH(at, *involved) {
+        entries[*at] = entry_of(work->graph, *at, lft_lookup(installed_at(work, *at), lid),
+                                work->wanted[*at]->bytes[lid]);
+        switch_set_add(involved, entries[*at].next[BEFORE]);
+        switch_set_add(involved, entries[*at].next[AFTER]);
     }
-    return changes;
 }
 
 static void copy_block(uint8_t *to, const struct blob *table, size_t block)
@@ -203,26 +186,114 @@ static void copy_block(uint8_t *to, const struct blob *table, size_t block)
         memset(to, NO_ROUTE, BLOCK_SIZE);
 }
 
-/* The block is gathered from every table first, for the cache's sake. */
+/* Returns a bit for each LID of the block for which some switch gives up a route. `changes` gets a
+ * bit for each entry that changes, for each switch of `changed`. */
+static uint64_t find_changes(const struct planner *work, size_t block, uint64_t *changes)
+{
+    uint64_t given_up = 0;
+
+    EACH(at, work->changed[block]) {
+        const uint8_t *wanted = work->wanted[*at]->bytes + block * BLOCK_SIZE;
+        uint8_t installed[BLOCK_SIZE];
+
+        copy_block(installed, installed_at(work, *at), block);
+        for (size_t slot = 0; slot < BLOCK_SIZE; slot++)
+            if (installed[slot] != wanted[slot]) {
+                *changes |= 1ULL << slot;
+                given_up |= (uint64_t)(installed[slot] != NO_ROUTE) << slot;
+            }
+        changes++;
+    }
+    return given_up;
+}
+
+/* The block of every table, by switch and age, for the cache's sake. The caller frees it. */
+static uint8_t *gather(const struct planner *work, size_t block)
+{
+    size_t count = work->graph->switches.count;
+    uint8_t *blocks = xrealloc(NULL, count * AGES, BLOCK_SIZE);
+
+    for (size_t at = 0; at < count; at++) {
+        copy_block(blocks + (at * AGES + BEFORE) * BLOCK_SIZE, installed_at(work, at), block);
+        copy_block(blocks + (at * AGES + AFTER) * BLOCK_SIZE, work->wanted[at], block);
+    }
+    return blocks;
+}
+
+static void read_all(const struct planner *work, const uint8_t *blocks, size_t slot,
+                     struct switch_set *involved, struct entry *entries)
+{
+    const struct graph graph = *work->graph;
+
+    switch_set_empty(involved);
+    switch_set_add_all(involved);
+    for (uint32_t at = 0; at < graph.switches.count; at++) {
+        const uint8_t *ports = blocks + (size_t)at * AGES * BLOCK_SIZE + slot;
+
+        entries[at] = entry_of(&graph, at, ports[0], ports[BLOCK_SIZE]);
+    }
+}
+
 static void order_block(void *context, unsigned worker, size_t block)
 {
     struct planner *work = context;
-    size_t count = work->graph->switches.count;
-    uint64_t changes = find_changes(work, block);
+    const switch_list *changed = &work->changed[block];
+    size_t count = work->graph->switches.count, few = count / FEW_SWITCHES;
+    uint64_t *changes = NEW_ARRAY(uint64_t, changed->count);
+    struct entry *entries = xrealloc(NULL, count, sizeof(*entries));
+    struct switch_set involved = switch_set_new(work->graph);
+    uint8_t *blocks = NULL;
 
-    if (!changes)
-        return;
-    uint8_t *blocks = xrealloc(NULL, count * AGES, BLOCK_SIZE);
-    struct entry *entries = NEW_ARRAY(struct entry, count);
-    for (size_t at = 0; at < count; at++) {
-        copy_block(blocks + (at * AGES + BEFORE) * BLOCK_SIZE,
-                   work->graph->switches.items[at].node->lft, block);
-        copy_block(blocks + (at * AGES + AFTER) * BLOCK_SIZE, work->wanted[at], block);
+    for (uint64_t slots = find_changes(work, block, changes); slots; slots &= slots - 1) {
+        unsigned slot = (unsigned)__builtin_ctzll(slots), lid = block * BLOCK_SIZE + slot;
+
+        for (size_t i = 0; i < changed->count && involved.count <= few; i++)
+            if (changes[i] >> slot & 1)
+                switch_set_add(&involved, changed->items[i]);
+        /* With several VLs, an absent port's SL depends on where its routes end. */
+        if (involved.count > few || work->vl_map.switches) {
+            blocks = blocks ?: gather(work, block);
+            read_all(work, blocks, slot, &involved, entries);
+        } else {
+            read_involved(work, lid, &involved, entries);
+        }
+        order_lid(work, worker, lid, entries, &involved);
+        switch_set_empty(&involved);
     }
-    for (; changes; changes &= changes - 1)
-        order_lid(work, worker, block * BLOCK_SIZE + __builtin_ctzll(changes), blocks, entries);
+    switch_set_clear(&involved);
     free(entries);
+    free(changes);
     free(blocks);
+}
+
+static bool any_installed(const struct planner *work)
+{
+    EACH(vertex, work->graph->switches)
+        if (vertex->node->lft)
+            return true;
+    return false;
+}
+
+static void order_blocks(struct planner *work)
+{
+    size_t switches = work->graph->switches.count, changed = 0;
+    size_t blocks = switches ? work->wanted[0]->size / BLOCK_SIZE : 0;
+
+    /* No switch gives up a route at a cold start. */
+    if (!any_installed(work))
+        return;
+    work->changed = NEW_ARRAY(switch_list, blocks);
+    for (size_t at = 0; at < switches; at++)
+        for (size_t block = 0; (block = table_next_difference(installed_at(work, at),
+                                                              work->wanted[at], block)) < blocks;
+             block++) {
+            PUSH(work->changed[block], (uint16_t)at);
+            changed++;
+        }
+    parallel_for(blocks, changed * BLOCK_SIZE * 8 / MAX(blocks, 1), order_block, work);
+    for (size_t block = 0; block < blocks; block++)
+        free(work->changed[block].items);
+    free(work->changed);
 }
 
 static int by_switch_and_lid(const void *a, const void *b)
@@ -304,14 +375,14 @@ struct waves waves_plan(const struct topology *topology, struct routing_result *
         work.wanted[at] = routing->tables[node_index(topology, node)];
         work.in_vl_map[at] = vl_map_find(&work.vl_map, node->guid);
     }
-    parallel_for(switches ? work.wanted[0]->size / BLOCK_SIZE : 0, switches * BLOCK_SIZE,
-                 order_block, &work);
+    order_blocks(&work);
     check_mixtures(&work, routing, &waves.loop);
     for (size_t worker = 0; worker < MOST_WORKERS; worker++) {
         EACH(turn, work.found[worker]) {
             PUSH(all, *turn);
             waves.count = MAX(waves.count, turn->wave + 1);
         }
+        waves.routes_followed += work.routes_followed[worker];
         free(work.found[worker].items);
     }
     PUSH(all, (struct turn){.at = NONE});

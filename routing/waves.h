@@ -3,12 +3,14 @@
  */
 #pragma once
 
+#include "routing/graph.h"
 #include "routing/routing.h"
 
 struct waves {
     size_t count, nodes;
     struct blob **tables; /* by wave and node */
     struct error loop;    /* a credit loop that a mixture may hold; empty if none can */
+    size_t routes_followed;
 };
 
 /* From the topology's `lft`s to the result's, which may gain `waits`. There is at least one wave.
@@ -21,7 +23,3 @@ static inline struct blob *waves_table(const struct waves *waves, size_t wave, u
 {
     return wave < waves->count ? waves->tables[wave * waves->nodes + node] : NULL;
 }
-
-/* The blocks of `wanted` that differ from `installed`, which may be NULL. */
-size_t table_blocks_changed(const struct blob *installed, const struct blob *wanted);
-bool table_block_differs(const struct blob *installed, const struct blob *wanted, size_t block);

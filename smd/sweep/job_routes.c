@@ -140,7 +140,7 @@ static void route(void *context)
     struct pass *pass = context;
     uint64_t tables = pass->routing.memo.tables;
 
-    jobs_route(pass->topology, &pass->jobs->jobs, pass->routes_verified, &pass->routing,
+    jobs_route(pass->topology, &pass->jobs->jobs, pass->request.baseline, &pass->routing,
                &pass->jobs->declined);
     if (!pass->routing.tables || (pass->waves.count && pass->routing.memo.tables == tables))
         return;

@@ -180,7 +180,7 @@ static void release(struct pass *pass)
     job_plan_free(pass->jobs);
     pkey_work_free(pass->pkeys);
     waves_clear(&pass->waves);
-    blob_unref(pass->request.verified.waits);
+    baseline_unref(pass->request.baseline);
     json_decref(pass->check);
     free(pass->orders.ports.items);
     guid_map_clear(&pass->orders.reregister);

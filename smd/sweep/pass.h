@@ -56,7 +56,6 @@ struct pass {
     struct routing_result routing; /* no `tables` if the installed ones stand */
     struct routing_request request;
     uint64_t routing_settings; /* for its memo */
-    bool routes_verified;      /* by this master, in this pass or an earlier one */
     struct waves waves;
     struct adaptive_pass *adaptive; /* see adaptive.h */
     struct job_plan *jobs;          /* NULL if no job needs anything */

@@ -172,12 +172,15 @@ static void on_pass_done(void *context, struct pass *pass)
     struct sweeper *sweeper = context;
     /* A refusal gets its event only if it lasts. */
     struct error problem = pass->failures ? pass->first_failure : pass->pending_refusal;
+    bool is_first = !sweeper->has_finished;
 
     /* The pass has withdrawn every doubt, but these came too late for it. */
     EACH(guid, sweeper->next_doubts)
         doubts_raise(sweeper->parts.replica, *guid, DOUBT_ALL);
     report_sweep(sweeper, pass);
     time_hold_down(sweeper, pass);
+    if (pass->routing.tables || is_first)
+        baseliner_renew(sweeper->parts.baseliner);
     sweeper->check = json_incref(pass->check);
     if (pass->failures)
         report_problem(sweeper, problem.text);
@@ -387,6 +390,7 @@ struct sweeper *sweeper_new(const struct sweep_parts *parts)
 
     sweeper->parts = *parts;
     sweeper->parts.memory = &sweeper->memory;
+    sweeper->parts.baseliner = baseliner_new(parts->loop, parts->state);
     timer_init(&sweeper->start, parts->loop, start_sweep, sweeper);
     timer_init(&sweeper->light, parts->loop, on_light_sweep_due, sweeper);
     timer_init(&sweeper->hold_down, parts->loop, on_hold_down_ended, sweeper);
@@ -398,6 +402,7 @@ void sweeper_free(struct sweeper *sweeper)
     if (!sweeper)
         return;
     sweeper_stop(sweeper);
+    baseliner_free(sweeper->parts.baseliner);
     free(sweeper->next_doubts.items);
     free(sweeper);
 }
@@ -429,6 +434,7 @@ void sweeper_stop(struct sweeper *sweeper)
     sweeper->next_doubts.count = sweeper->retry_delay = 0;
     sweeper->problem.text[0] = '\0';
     sweep_memory_clear(&sweeper->memory);
+    baseliner_stop(sweeper->parts.baseliner);
     clear_plan(&sweeper->plan);
     clear_plan(&sweeper->next_plan);
     timer_stop(&sweeper->start);

@@ -10,6 +10,7 @@
 #include "smd/state/policy_state.h"
 #include "smd/state/registry.h"
 #include "smd/state/state.h"
+#include "smd/sweep/baseliner.h"
 #include "smd/sweep/job_routes.h"
 #include "smd/sweep/survey.h"
 
@@ -19,7 +20,6 @@ struct sweep_memory {
     uint64_t multicast_revision; /* of the registry, as the published MFTs hold it; 0 if unsure */
     bool multicast_loops;        /* the event that its trees hold a credit loop has been given */
     struct blob *waits;          /* of the published routes, or NULL; owned */
-    bool routes_verified;    /* this master verified just those routes, and installed them whole */
     uint64_t planned_policy; /* 1 + the serial of the one that the last pass met in full; or 0 */
     bool adaptive_stands;    /* the published groups were made for the published routes */
     bool named_foreign_adaptive; /* an event has said that another SM left it on */
@@ -34,7 +34,7 @@ static inline void sweep_memory_clear(struct sweep_memory *memory)
     *memory = (struct sweep_memory){0};
 }
 
-/* All borrowed, but for `memory`, which the sweeper provides. */
+/* All borrowed, but for `memory` and `baseliner`, which the sweeper provides. */
 struct sweep_parts {
     struct loop *loop;
     struct smps *smps;
@@ -46,6 +46,7 @@ struct sweep_parts {
     struct registry *registry;
     uint64_t own_guid;
     struct sweep_memory *memory;
+    struct baseliner *baseliner;
     job_source *jobs; /* NULL until sweeper_ask_for_jobs */
     void *jobs_context;
 };

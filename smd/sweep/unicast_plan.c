@@ -89,7 +89,6 @@ static void route(void *context)
     request.previous = &previous;
     if (routing_plan(&request, &pass->routing, &error)) {
         pass->routing.memo.settings = pass->routing_settings;
-        pass->routes_verified = true;
         pass->waves = waves_plan(pass->topology, &pass->routing);
     } else {
         routing_memo_copy(&pass->routing.memo, &previous);
@@ -108,6 +107,7 @@ void unicast_plan(struct pass *pass)
     if (request->lfts_file)
         blob_ref(request->lfts_file);
     request->topology = pass->topology;
+    request->baseline = baseline_ref(baseliner_latest(pass->parts->baseliner));
     request->links_added = any_link_added(pass);
     request->read_back = 2 * pass->tables_read > topology_census(pass->topology).switches;
     request->rebalance =
@@ -120,12 +120,8 @@ void unicast_plan(struct pass *pass)
         memo->inputs == routing_inputs(request) && memo->settings == pass->routing_settings;
     if (!request->rebalance && (is_held || is_as_asked) && fabric_is_as_published(pass)) {
         pass->routing.waits = blob_ref(pass->parts->memory->waits);
-        pass->routes_verified = pass->parts->memory->routes_verified;
         return;
     }
-    if (pass->parts->memory->routes_verified && pass->before)
-        request->verified =
-            (struct verified_routes){pass->before->topology, blob_ref(pass->parts->memory->waits)};
     pass->parts->memory->routes_unsettled = true;
     pass_offload(pass, route);
 }
@@ -170,25 +166,7 @@ void unicast_announce(struct pass *pass)
     report_engine(pass, blocks);
 }
 
-static bool holds_what_was_planned(const struct pass *pass)
-{
-    EACH_NODE(node, pass->topology) {
-        uint32_t index = node_index(pass->topology, node);
-
-        if (node_is_switch(node) &&
-            !blob_equal(node->lft, pass->routing.tables
-                                       ? pass->routing.tables[index]
-                                       : pass->before->topology->nodes.items[index].lft))
-            return false;
-    }
-    return true;
-}
-
 void unicast_remember(struct pass *pass)
 {
-    struct sweep_memory *memory = pass->parts->memory;
-
-    blob_replace(&memory->waits, blob_ref(pass->routing.waits));
-    memory->routes_verified =
-        pass->routes_verified && !pass->failures && memory->waits && holds_what_was_planned(pass);
+    blob_replace(&pass->parts->memory->waits, blob_ref(pass->routing.waits));
 }

@@ -197,9 +197,10 @@ static void install(struct routed *routed, struct routing_result *result)
     EACH_NODE(node, routed->fabric)
         assert_true(blob_equal(node->lft, result->tables[node_index(routed->fabric, node)]));
     assert_true(!routed->mixture_can_deadlock || waves.loop.text[0] || result->memo.loop[0]);
-    topology_free(routed->verified);
-    routed->verified = topology_copy(routed->fabric);
-    routed->request.verified = (struct verified_routes){0};
+    const struct baseline *earlier = routed->baseline;
+    routed->baseline = baseline_new(routed->fabric, &routed->memo, earlier);
+    routed->request.baseline = NULL;
+    baseline_unref(earlier);
     blob_replace(&routed->waits, blob_ref(result->waits));
     waves_clear(&waves);
     bool can_deadlock = routed_can_deadlock(routed);
@@ -213,7 +214,7 @@ void routed_again(struct routed *routed)
 
     routed->request.topology = routed->fabric;
     routed->request.previous = &routed->memo;
-    routed->request.verified = (struct verified_routes){routed->verified, routed->waits};
+    routed->request.baseline = routed->baseline;
     if (!routing_plan(&routed->request, &result, &error))
         assert_string_equal(error.text, "");
     install(routed, &result);
@@ -226,7 +227,7 @@ struct error routed_for_jobs(struct routed *routed, routed_jobs *jobs)
     struct error why = {""};
 
     routing_memo_copy(&result.memo, &routed->memo);
-    jobs_route(routed->fabric, jobs, true, &result, &why);
+    jobs_route(routed->fabric, jobs, routed->baseline, &result, &why);
     routed->entries_changed = 0;
     if (result.tables) {
         install(routed, &result);
@@ -249,7 +250,7 @@ struct routed routed_new(struct topology *fabric, const char *chain)
 void routed_free(struct routed *routed)
 {
     topology_free(routed->fabric);
-    topology_free(routed->verified);
+    baseline_unref(routed->baseline);
     blob_unref(routed->waits);
     routing_memo_clear(&routed->memo);
 }

@@ -2,13 +2,14 @@
  * share nothing with routing/. */
 #pragma once
 
+#include "routing/baseline.h"
 #include "routing/jobs.h"
 
 struct routed {
     struct topology *fabric;
     struct routing_request request; /* for the next call */
     struct routing_memo memo;
-    struct topology *verified; /* a copy, as it was last routed */
+    const struct baseline *baseline; /* as it was last routed; may be NULL */
     struct blob *waits;
     size_t entries_changed; /* by the last */
     /* If asked, every wave is searched for credit loops, and one that was not foretold fails. */

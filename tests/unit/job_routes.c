@@ -107,7 +107,7 @@ static struct job_shares predict(const struct routed *routed, routed_jobs *jobs,
     EACH(other, some)
         *other = (struct routed_job){other->ports, JOB_RUNNING};
     some.items[index].stage = JOB_STARTING;
-    jobs_route(routed->fabric, &some, false, &result, &(struct error){0});
+    jobs_route(routed->fabric, &some, NULL, &result, &(struct error){0});
     struct job_shares shares = some.items[index].before;
     free(some.items);
     return shares;

@@ -55,8 +55,7 @@ static void it_agrees_with_a_walk_of_every_route(void **state)
         struct blob **tables = tables_installed(graph), *waits = NULL;
         struct verdict whole = verify_routes(graph, tables, NULL, COUNT_ALL_LOSSES), quick;
         bool can_tell =
-            recheck_routes(graph, tables, &(struct verified_routes){routed.verified, routed.waits},
-                           &quick, &waits);
+            recheck_routes(graph, tables, routed.memo.notes, routed.baseline, &quick, &waits);
         if (can_tell) {
             assert_int_equal(!quick.loss.text[0], !whole.loss.text[0]);
             assert_true(whole.loss.text[0] || !whole.loop.text[0]);
