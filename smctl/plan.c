@@ -3,8 +3,8 @@
 
 #include "fabric/guid_files.h"
 #include "fabric/ibnetdiscover.h"
+#include "fabric/lfts_file.h"
 #include "fabric/lids.h"
-#include "routing/lfts_file.h"
 #include "routing/report.h"
 #include "smctl/adaptive.h"
 #include "smctl/command.h"

@@ -2,8 +2,8 @@
 #include <assert.h>
 
 #include "fabric/ibnetdiscover.h"
+#include "fabric/lfts_file.h"
 #include "fabric/lids.h"
-#include "routing/lfts_file.h"
 #include "routing/report.h"
 
 enum { MOST_PORTS_ROUTED = 400 };

@@ -3,11 +3,11 @@
 #include <sched.h>
 #include <stdio.h>
 
+#include "fabric/lfts_file.h"
 #include "fabric/speeds.h"
 #include "fabric/trace.h"
 #include "fabric/vl_map.h"
 #include "routing/avoid.h"
-#include "routing/lfts_file.h"
 #include "routing/verify.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/routed.h"

@@ -1,4 +1,4 @@
-#include "routing/lfts_file.h"
+#include "fabric/lfts_file.h"
 
 #include <ctype.h>
 

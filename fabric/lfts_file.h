@@ -7,5 +7,4 @@
 
 /* Both return a packed LftsFile that the caller owns, or NULL. */
 struct blob *lfts_file_parse(const char *text, struct error *error);
-/* The one exception to routing's "no I/O". */
 struct blob *lfts_file_read(const char *path, struct error *error);
