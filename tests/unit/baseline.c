@@ -54,7 +54,8 @@ static void harm(struct routed *routed, uint64_t *dice)
         host->lid = lids_top(fabric) + 1 + test_random(dice, BLOCK_SIZE);
         break;
     case 3:
-        table_set(&node->lft, host->lid, link->number);
+        if (host->lid < node->lft->size)
+            table_set(&node->lft, host->lid, link->number);
         break;
     case 4:
         avoid_flag(fabric, link, PORT_DRAINED);
