@@ -75,10 +75,12 @@ static const struct step steps[] = {
     {"routing", unicast_plan},
     {"routing", job_routes_plan},
     {"routing", vports_route},
+    {"routing", unicast_announce},
+    {"telling the standbys", unicast_prepare_early},
+    {"writing forwarding tables", unicast_write_early, unicast_on_written},
     {"planning", qos_check},
     {"planning", tables_plan},
     {"planning", pkeys_isolate},
-    {"planning", unicast_announce},
     {"planning", adaptive_begin, adaptive_on_asked},
     {"planning", adaptive_announce},
     {"planning", multicast_announce},
@@ -88,7 +90,7 @@ static const struct step steps[] = {
     {"setting up links", ports_tune, ports_on_reply},
     {"writing QoS tables", tables_write_before_routes, tables_on_written},
     {"writing forwarding tables", adaptive_pause, adaptive_on_stopped},
-    {"writing forwarding tables", unicast_write, unicast_on_written},
+    {"writing forwarding tables", unicast_write_late, unicast_on_written},
     {"writing forwarding tables", switch_info_set_unicast, switch_info_on_reply},
     {"writing multicast tables", tables_write_after_routes, tables_on_written},
     {"writing multicast tables", switch_info_set_multicast, switch_info_on_reply},
@@ -111,6 +113,18 @@ static const struct step steps[] = {
     {"publishing", publish_conclude},
 };
 
+static void enter_step(struct pass *pass, const struct step *step)
+{
+    millis now = loop_now(pass->parts->loop);
+
+    if (strcmp(step->name, pass_stage(pass)) != 0 && now > pass->stage_began_at) {
+        log_debug("sweep: %s took %ju ms", pass_stage(pass),
+                  (uintmax_t)(now - pass->stage_began_at));
+        pass->stage_began_at = now;
+    }
+    pass->step = step;
+}
+
 /* One step for each turn of the loop, so that SMInfo is answered in between. */
 static void proceed(void *context)
 {
@@ -120,7 +134,7 @@ static void proceed(void *context)
         pass->done(pass->context, pass);
         return;
     }
-    pass->step = pass->step ? pass->step + !pass->repeat : steps;
+    enter_step(pass, pass->step ? pass->step + !pass->repeat : steps);
     pass->round = pass->repeat ? pass->round + 1 : 0;
     pass->repeat = false;
     memset(pass->progress, 0, pass->topology->nodes.count * sizeof(*pass->progress));
@@ -129,21 +143,27 @@ static void proceed(void *context)
     finish_one(pass);
 }
 
+static bool settings_are_same(const struct settings *a, const struct settings *b)
+{
+    EACH_SETTING(setting)
+        if (!setting_is_same(a, b, setting))
+            return false;
+    return true;
+}
+
 struct pass *pass_start(const struct sweep_parts *parts, struct topology *topology,
                         void (*done)(void *context, struct pass *pass), void *context)
 {
     struct pass *pass = NEW(struct pass);
 
     pass->parts = parts;
+    pass->stage_began_at = loop_now(parts->loop);
     pass->topology = topology;
     pass->before = subnet_ref(state_subnet(parts->state));
     pass->policy = policy_ref(policy_current(parts->policy));
-    memcpy(&pass->settings, parts->settings, sizeof(pass->settings));
-    /* Both were copied with their padding, and a false difference costs only a plan. */
-    const uint8_t *planned = (const uint8_t *)&parts->memory->planned_settings,
-                  *current = (const uint8_t *)&pass->settings;
+    settings_copy(&pass->settings, parts->settings);
     pass->wishes_stand = parts->memory->planned_policy == pass->policy->serial + 1 &&
-                         memcmp(planned, current, sizeof(pass->settings)) == 0;
+                         settings_are_same(&parts->memory->planned_settings, &pass->settings);
     if (pass->settings.congestion_control) {
         pass->congestion = congestion_from_settings(parts->settings);
         pass->routes_are_in_place =
@@ -169,6 +189,7 @@ static void release(struct pass *pass)
     topology_free(pass->topology);
     subnet_unref(pass->before);
     policy_unref(pass->policy);
+    settings_clear(&pass->settings);
     routing_result_clear(&pass->routing);
     guid_map_clear(&pass->again.nodes);
     guid_map_clear(&pass->attempts);

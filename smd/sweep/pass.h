@@ -43,7 +43,7 @@ struct pass {
     struct topology *topology;   /* kept true to the fabric as replies arrive */
     const struct subnet *before; /* what was published, or NULL; holds a reference */
     const struct policy *policy; /* holds a reference */
-    struct settings settings;    /* as they were at the start; follow none of its pointers */
+    struct settings settings;    /* a copy, as they were at the start */
     bool wishes_stand;           /* the last pass met this policy and these settings in full */
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
     bool audits;                 /* it reads some node's tables back */
@@ -57,6 +57,7 @@ struct pass {
     struct routing_request request;
     uint64_t routing_settings; /* for its memo */
     struct waves waves;
+    bool writes_early;              /* the LFTs go before all other plans and writes */
     struct adaptive_pass *adaptive; /* see adaptive.h */
     struct job_plan *jobs;          /* NULL if no job needs anything */
     bool *keeps_lft; /* by node: it refuses its new table, and the waves go on without it */
@@ -84,6 +85,7 @@ struct pass {
     bool plan_again;              /* what devices refuse has changed, so another pass is due */
 
     const struct step *step;
+    millis stage_began_at;
     bool repeat;             /* set by a step that is to run again once it has ended */
     size_t round;            /* how often it has */
     bool *silent;            /* by node: it has left an SMP of this pass unanswered */
@@ -156,7 +158,8 @@ step_start tables_audit, tables_read, tables_plan;
 step_start tables_write_before_links, tables_write_before_routes, tables_write_after_routes;
 step_reply tables_on_audited, tables_on_read, tables_on_written;
 /* unicast.c */
-step_start unicast_read_back, unicast_check, unicast_write;
+step_start unicast_read_back, unicast_check;
+step_start unicast_prepare_early, unicast_write_early, unicast_write_late;
 step_reply unicast_on_read, unicast_on_written;
 /* unicast_plan.c */
 step_start unicast_plan, unicast_announce;

@@ -50,7 +50,8 @@ static void note_what_stands(struct pass *pass)
     bool is_complete = !pass->failures && !pass->plan_again;
 
     memory->planned_policy = is_complete ? pass->policy->serial + 1 : 0;
-    memcpy(&memory->planned_settings, &pass->settings, sizeof(pass->settings));
+    settings_clear(&memory->planned_settings);
+    settings_copy(&memory->planned_settings, &pass->settings);
     memory->multicast_revision = is_complete ? multicast_revision(pass) : 0;
 }
 

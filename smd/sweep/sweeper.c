@@ -172,15 +172,12 @@ static void on_pass_done(void *context, struct pass *pass)
     struct sweeper *sweeper = context;
     /* A refusal gets its event only if it lasts. */
     struct error problem = pass->failures ? pass->first_failure : pass->pending_refusal;
-    bool is_first = !sweeper->has_finished;
 
     /* The pass has withdrawn every doubt, but these came too late for it. */
     EACH(guid, sweeper->next_doubts)
         doubts_raise(sweeper->parts.replica, *guid, DOUBT_ALL);
     report_sweep(sweeper, pass);
     time_hold_down(sweeper, pass);
-    if (pass->routing.tables || is_first)
-        baseliner_renew(sweeper->parts.baseliner);
     sweeper->check = json_incref(pass->check);
     if (pass->failures)
         report_problem(sweeper, problem.text);
@@ -236,6 +233,8 @@ static void start_survey(struct sweeper *sweeper)
 
 static void start_pass(struct sweeper *sweeper)
 {
+    log_debug("sweep: discovering took %ju ms",
+              (uintmax_t)(loop_now(sweeper->parts.loop) - sweeper->started_at));
     node_names_apply(sweeper->parts.settings->node_name_map.content, sweeper->known);
     sweeper->pass = pass_start(&sweeper->parts, sweeper->known, on_pass_done, sweeper);
     sweeper->pass->orders = sweeper->orders;
@@ -434,7 +433,6 @@ void sweeper_stop(struct sweeper *sweeper)
     sweeper->next_doubts.count = sweeper->retry_delay = 0;
     sweeper->problem.text[0] = '\0';
     sweep_memory_clear(&sweeper->memory);
-    baseliner_stop(sweeper->parts.baseliner);
     clear_plan(&sweeper->plan);
     clear_plan(&sweeper->next_plan);
     timer_stop(&sweeper->start);

@@ -25,12 +25,13 @@ struct sweep_memory {
     bool named_foreign_adaptive; /* an event has said that another SM left it on */
     uint64_t adaptive_silent;   /* the switch that left the last passes' adaptive SMPs unanswered */
     unsigned adaptive_silences; /* in how many of them */
-    struct settings planned_settings; /* the last pass's; only for comparing */
+    struct settings planned_settings; /* a copy of the last pass's */
 };
 
 static inline void sweep_memory_clear(struct sweep_memory *memory)
 {
     blob_unref(memory->waits);
+    settings_clear(&memory->planned_settings);
     *memory = (struct sweep_memory){0};
 }
 

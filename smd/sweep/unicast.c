@@ -1,5 +1,6 @@
 /* Unicast forwarding tables: reading back those in doubt, and writing what differs. */
 #include "base/digest.h"
+#include "fabric/adaptive.h"
 #include "routing/report.h"
 #include "smd/sweep/attempts.h"
 
@@ -154,7 +155,7 @@ static bool note_last_wave(struct pass *pass)
 }
 
 /* One round for each wave. A wave rests on those before it, so a failure ends them all. */
-void unicast_write(struct pass *pass)
+static void write_wave(struct pass *pass)
 {
     if (pass->round && !note_last_wave(pass)) {
         pass->parts->memory->routes_unsettled = true;
@@ -169,6 +170,56 @@ void unicast_write(struct pass *pass)
     EACH_NODE(node, pass->topology)
         for (unsigned at_once = pass->settings.smp_node_window; at_once; at_once--)
             write_next_block(pass, node);
+}
+
+static bool has_only_lost_cables(const struct pass *pass, const struct node *node)
+{
+    const struct topology *now = pass->topology, *before = pass->before->topology;
+    const struct node *old = topology_find_node(before, node->guid);
+
+    if (!old || old->last_port != node->last_port)
+        return false;
+    EACH_PORT_OF(port, now, node) {
+        const struct port *was = node_port(before, old, port->number);
+
+        if (port->peer != NONE && (was->peer == NONE || was->state != port->state))
+            return false;
+    }
+    return true;
+}
+
+/* Routes wait for new links to be set up, for the SL2VL tables of an engine with several VLs, and
+ * for adaptive routing to pause. A repair that needs none of those goes first, since packets are
+ * being dropped. */
+static bool can_write_early(const struct pass *pass)
+{
+    if (!pass->routing.tables || pass->routing.is_fresh || !pass->before ||
+        pass->routing.memo.vl_map || topology_same_cabling(pass->before->topology, pass->topology))
+        return false;
+    EACH_NODE(node, pass->topology)
+        if (node_is_switch(node) && (node_is_adaptive(node) || node_has_known_groups(node) ||
+                                     !has_only_lost_cables(pass, node)))
+            return false;
+    return !routing_engine_is_adaptive(pass->routing.memo.engine);
+}
+
+void unicast_prepare_early(struct pass *pass)
+{
+    pass->writes_early = can_write_early(pass);
+    if (pass->writes_early)
+        pass_await_standbys(pass);
+}
+
+void unicast_write_early(struct pass *pass)
+{
+    if (pass->writes_early)
+        write_wave(pass);
+}
+
+void unicast_write_late(struct pass *pass)
+{
+    if (!pass->writes_early)
+        write_wave(pass);
 }
 
 void unicast_on_written(struct pass *pass, struct port *port, const struct smp_reply *reply)
