@@ -218,12 +218,16 @@ class Lab:
         return Manager(self, node, command, home / "output", OSM_CACHE_DIR=str(home),
                        OSM_TMP_DIR=str(home), **unpack_opensm())
 
+    def type(self, *lines):
+        """Types at ibsim's console, and returns at once."""
+        self.simulator.stdin.write("".join(f"{line}\n" for line in lines))
+        self.simulator.stdin.flush()
+
     def console(self, *lines):
         """Types at ibsim's console, and returns once it has acted."""
         self.marks += 1
         mark = f"mark-{self.marks}-"
-        self.simulator.stdin.write("".join(f"{line}\n" for line in [*lines, f'Dump "{mark}"']))
-        self.simulator.stdin.flush()
+        self.type(*lines, f'Dump "{mark}"')
         wait_for("the console", lambda: mark in (self.folder / "ibsim.log").read_text())
 
     def run(self, node, *command):
