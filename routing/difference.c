@@ -99,7 +99,8 @@ static void list_routes(const struct search *search, struct switch_set *sources,
     if (has_moved(search, lid)) {
         switch_set_add_all(sources);
     } else {
-        for (uint32_t i = search->last[lid]; i; i = search->changes.items[i - 1].earlier)
+        for (uint32_t i = search->last[lid]; i && i <= search->changes.count;
+             i = search->changes.items[i - 1].earlier)
             switch_set_add(sources, search->changes.items[i - 1].at);
         switch_set_add_upstream(sources, search->tables, lid);
     }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "routing/baseline.h"
 #include "routing/waves.h"
 #include "tests/support/collectives.h"
 #include "tests/support/fabrics.h"
@@ -41,10 +42,10 @@ static struct routing_result route(struct topology *fabric)
 }
 
 static size_t start(struct topology *fabric, struct routing_result *routing, routed_jobs *jobs,
-                    struct routed_job *job)
+                    struct routed_job *job, const struct baseline *baseline)
 {
     job->stage = JOB_STARTING;
-    if (!jobs_route(fabric, jobs, true, routing, &(struct error){0}))
+    if (!jobs_route(fabric, jobs, baseline, routing, &(struct error){0}))
         abort();
     job->stage = JOB_RUNNING;
     if (routing->tables) {
@@ -70,7 +71,7 @@ static void print_row(const char *name, struct topology *fabric)
 
         print_shares(test_shares(fabric, &jobs));
         EACH(job, jobs)
-            start(fabric, &routing, &jobs, job);
+            start(fabric, &routing, &jobs, job, NULL);
         print_shares(test_shares(fabric, &jobs));
         routed_jobs_clear(&jobs);
         routing_result_clear(&routing);
@@ -85,13 +86,15 @@ static void time_large_starts(struct topology *fabric)
     routed_jobs jobs = test_jobs(fabric, true, 1024, 1);
 
     EACH(job, jobs) {
+        const struct baseline *baseline = baseline_new(fabric, &routing.memo, NULL);
         double wall = seconds(CLOCK_MONOTONIC), used = seconds(CLOCK_PROCESS_CPUTIME_ID);
-        size_t blocks = start(fabric, &routing, &jobs, job);
+        size_t blocks = start(fabric, &routing, &jobs, job, baseline);
 
         printf("1,024 scattered hosts of 11,664, beside %td such jobs: %.2f s, %.2f s of processor "
                "time, %zu blocks\n",
                job - jobs.items, seconds(CLOCK_MONOTONIC) - wall,
                seconds(CLOCK_PROCESS_CPUTIME_ID) - used, blocks);
+        baseline_unref(baseline);
     }
     routed_jobs_clear(&jobs);
     routing_result_clear(&routing);
