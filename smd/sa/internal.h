@@ -57,6 +57,11 @@ const struct port *sa_find_requester(struct sa *sa, const struct subnet *subnet,
 /* Which line of a queue it waits in. */
 uint16_t sa_line_of(const struct subnet *subnet, const struct port *requester);
 
+/* look_ahead.c */
+enum { SA_LOOK_AHEAD = 16 };
+/* Starts to load what that many of the next requests will read. */
+void sa_look_ahead(const struct sa_view *view, const struct sa_queue *queue);
+
 /* answer.c */
 /* Sets up everything but the reply. False if the requester is no longer known. */
 bool sa_query_start(struct sa_query *query, struct sa *sa, const struct sa_request *request);

@@ -140,7 +140,7 @@ static bool measure(const struct path_search *search, const struct port *from,
     bool must_reverse =
         search->mask & PATH_REVERSIBLE && search->asked.reversible_and_count & REVERSIBLE_BIT;
     struct round_trip trip =
-        view_round_trip(view, from, be16toh(path->slid), to, be16toh(path->dlid));
+        routes_round_trip(view->routes, from, be16toh(path->slid), to, be16toh(path->dlid));
     struct width there = trip.there.width;
 
     if (!trip.there.arrives || (must_reverse && !trip.back.arrives))

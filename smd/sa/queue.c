@@ -48,6 +48,19 @@ struct sa_request *sa_queue_pop(struct sa_queue *queue)
     return request;
 }
 
+size_t sa_queue_peek(const struct sa_queue *queue, const struct sa_request **requests, size_t most)
+{
+    size_t count = 0;
+
+    for (uint16_t lid = queue->first; queue->waiting && count < most;
+         lid = queue->lines.items[lid].next) {
+        requests[count++] = queue->lines.items[lid].first;
+        if (lid == queue->last)
+            break;
+    }
+    return count;
+}
+
 void sa_queue_drain(struct sa_queue *queue)
 {
     while (queue->waiting)

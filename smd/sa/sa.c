@@ -1,6 +1,7 @@
 /* Taking requests in, giving each its turn, and sending the replies. */
 #include "fabric/prefix_routes.h"
 #include "smd/sa/internal.h"
+#include "smd/state/doubts.h"
 
 enum {
     TURN_MS = 4, /* then the loop gets to answer SMInfo */
@@ -48,6 +49,7 @@ struct sa_view *sa_view(struct sa *sa)
         forget_view(sa);
     if (!sa->view && subnet) {
         sa->view = view_new(subnet, policy_current(sa->parts.policy), coming_pkeys);
+        sa->view->paths_before = sa->counts[SA_PATHS];
         sa->view->prefix_routes = blob_ref(prefix_routes);
         sa->view->first_router = prefix_routes ? topology_first_router(subnet->topology) : NULL;
     }
@@ -165,13 +167,28 @@ static void handle(struct sa *sa, struct sa_request *request, bool has_waited_fo
     free(request);
 }
 
+/* Only a view that is much asked repays an index. While there are doubts a sweep is changing the
+ * fabric: it needs the cores, and will replace the view. */
+static void consider_index(struct sa *sa)
+{
+    struct sa_view *view = sa->view;
+
+    if (view && !view->is_indexed &&
+        sa->counts[SA_PATHS] - view->paths_before > routes_index_cost(view->routes) &&
+        !doubts_any(sa->parts.replica))
+        view_extend_index(view, sa->parts.loop);
+}
+
 static void work(void *context)
 {
     struct sa *sa = context;
     millis began = sa->last_progress = loop_now(sa->parts.loop);
 
+    consider_index(sa);
     for (unsigned done = 0; done < REQUESTS_EACH_TURN && sa->last_progress < began + TURN_MS;
          done++) {
+        if (done % SA_LOOK_AHEAD == 0 && sa->view)
+            sa_look_ahead(sa->view, &sa->requests);
         bool is_wide = !sa->job && sa->wide_requests.waiting;
         struct sa_request *request = sa_queue_pop(is_wide ? &sa->wide_requests : &sa->requests);
 
@@ -224,6 +241,7 @@ static void on_mad(void *context, const struct mad *mad)
             sa->counts[SA_UNDELIVERED]++;
         return;
     }
+    sa_queue_prefetch(&sa->requests, be16toh(mad->address.lid));
     const struct port *requester = sa_find_requester(sa, subnet, &mad->address);
     uint64_t key = read64(packet->sm_key);
     sa->counts[SA_RECEIVED]++;

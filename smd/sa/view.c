@@ -2,24 +2,13 @@
 
 #include <sys/param.h>
 
-#include "fabric/directed.h"
 #include "fabric/vl_map.h"
 #include "routing/multicast.h"
 
-enum { RATE_UNIT_MBPS = 500, ANY_RATE = UINT16_MAX, LARGEST_MTU = 5, FIRST_LATE_RATE = 19 };
-
-struct view_switch {
-    const uint8_t *lft;
-    uint32_t first_port;
-    uint16_t lids;
-    uint8_t last_port;
-};
+enum { FIRST_LATE_RATE = 19 };
 
 struct view_port {
-    uint32_t next; /* the switch beyond, or NONE */
     uint32_t first_pkey;
-    uint16_t rate; /* in RATE_UNIT_MBPS */
-    uint8_t mtu;
     uint8_t late_rates; /* bit n: it understands rate code FIRST_LATE_RATE + n */
 };
 
@@ -43,17 +32,9 @@ static uint8_t late_rates_of(const struct port *end)
 static void index_port(struct sa_view *view, const struct port *port)
 {
     const struct topology *topology = view->topology;
-    const struct port *peer = port_peer(topology, port);
-    /* A switch's port 0 has no link: only its buffers limit a path. */
-    unsigned mtu = port->number ? port->mtu : field(port->info, IB_PORT_MTU_CAP_F);
 
-    if (peer)
-        mtu = MIN(mtu, peer->mtu);
     view->ports[port_index(topology, port)] = (struct view_port){
-        .next = peer && node_is_switch(port_node(topology, peer)) ? peer->node : NONE,
         .first_pkey = (uint32_t)view->pkeys.count,
-        .rate = port->number && port->mbps ? (uint16_t)(port->mbps / RATE_UNIT_MBPS) : ANY_RATE,
-        .mtu = (uint8_t)MIN(MAX(mtu, 1U), LARGEST_MTU),
         .late_rates = port_is_end(port) ? late_rates_of(port) : 0,
     };
     if (!port_is_end(port))
@@ -102,13 +83,9 @@ struct sa_view *view_new(const struct subnet *subnet, const struct policy *polic
         .engine_sl_mask = (1U << vls_in_use(&subnet->routing).sl_bits) - 1,
         .mlid_capacity = multicast_capacity(topology),
         .common = {UINT32_MAX, LARGEST_MTU},
-        .switches = NEW_ARRAY(struct view_switch, topology->nodes.count),
+        .routes = routes_new(subnet),
         .ports = NEW_ARRAY(struct view_port, subnet_port_count(subnet) + 1),
     };
-    EACH_NODE(node, topology)
-        if (node->lft)
-            view->switches[node_index(topology, node)] = (struct view_switch){
-                node->lft->bytes, node->first_port, (uint16_t)node->lft->size, node->last_port};
     EACH_PORT(port, topology) {
         index_port(view, port);
         if (coming_pkeys && port_is_end(port))
@@ -134,85 +111,48 @@ void view_unref(struct sa_view *view)
     policy_unref(view->policy);
     blob_unref(view->coming_pkeys);
     blob_unref(view->prefix_routes);
-    free(view->switches);
+    routes_free(view->routes);
     free(view->ports);
     free(view->pkeys.items);
     free(view);
 }
 
-static void narrow(struct width *width, const struct view_port *port)
+struct indexing {
+    struct sa_view *view;
+    bool has_more;
+};
+
+static void extend_index(void *context)
 {
-    width->mbps = MIN(width->mbps, (uint32_t)port->rate * RATE_UNIT_MBPS);
-    width->mtu = MIN(width->mtu, port->mtu);
+    struct indexing *indexing = context;
+
+    indexing->has_more = routes_extend_index(indexing->view->routes);
+}
+
+static void on_index_extended(void *context)
+{
+    struct indexing *indexing = context;
+
+    indexing->view->is_indexing = false;
+    indexing->view->is_indexed = !indexing->has_more;
+    view_unref(indexing->view);
+    free(indexing);
+}
+
+void view_extend_index(struct sa_view *view, struct loop *loop)
+{
+    if (view->is_indexing)
+        return;
+    struct indexing *indexing = NEW(struct indexing);
+    indexing->view = view;
+    view->references++;
+    view->is_indexing = true;
+    loop_offload(loop, extend_index, on_index_extended, indexing);
 }
 
 struct width view_port_width(const struct sa_view *view, const struct port *port)
 {
-    struct width width = {UINT32_MAX, LARGEST_MTU};
-
-    narrow(&width, &view->ports[port_index(view->topology, port)]);
-    return width;
-}
-
-/* A packet on its way. */
-struct walk {
-    uint32_t at; /* a switch, or NONE once the walk is over */
-    uint32_t last_exit;
-    unsigned lid;
-    struct leg leg;
-};
-
-static inline struct walk start_walk(const struct sa_view *view, const struct port *from,
-                                     const struct port *to, unsigned lid)
-{
-    uint32_t first = port_index(view->topology, from);
-    struct walk walk = {from->number ? view->ports[first].next : from->node,
-                        to->number ? to->peer : port_index(view->topology, to),
-                        lid,
-                        {view_port_width(view, from)}};
-
-    walk.leg.arrives = first == port_index(view->topology, to) || first == walk.last_exit;
-    if (walk.leg.arrives)
-        walk.at = NONE;
-    return walk;
-}
-
-static inline void step(const struct sa_view *view, struct walk *walk)
-{
-    if (walk->at == NONE)
-        return;
-    const struct view_switch *via = &view->switches[walk->at];
-    walk->at = NONE;
-    if (walk->lid >= via->lids || via->lft[walk->lid] > via->last_port)
-        return;
-    uint32_t exit = via->first_port + via->lft[walk->lid];
-    narrow(&walk->leg.width, &view->ports[exit]);
-    walk->leg.arrives = exit == walk->last_exit;
-    if (!walk->leg.arrives)
-        walk->at = view->ports[exit].next;
-}
-
-static void fetch_last_step(const struct sa_view *view, uint32_t at, unsigned lid)
-{
-    if (at != NONE && lid < view->switches[at].lids)
-        __builtin_prefetch(&view->switches[at].lft[lid]);
-}
-
-/* Each step waits for memory, so the two walks go side by side, and each ends where the other
- * starts. */
-struct round_trip view_round_trip(const struct sa_view *view, const struct port *from,
-                                  unsigned from_lid, const struct port *to, unsigned to_lid)
-{
-    struct walk there = start_walk(view, from, to, to_lid);
-    struct walk back = start_walk(view, to, from, from_lid);
-
-    fetch_last_step(view, there.at, from_lid);
-    fetch_last_step(view, back.at, to_lid);
-    for (unsigned hops = 0; hops <= MAX_HOPS && (there.at != NONE || back.at != NONE); hops++) {
-        step(view, &there);
-        step(view, &back);
-    }
-    return (struct round_trip){there.leg, back.leg};
+    return routes_port_width(view->routes, port);
 }
 
 unsigned view_rate_code(const struct sa_view *view, const struct port *a, const struct port *b,

@@ -2,14 +2,9 @@
  * worker may read one; references are counted on the loop. Private to sa/. */
 #pragma once
 
+#include "base/loop.h"
 #include "fabric/policy.h"
-#include "fabric/subnet.h"
-
-/* What a link, or a whole route, can carry. */
-struct width {
-    uint32_t mbps;
-    uint8_t mtu;
-};
+#include "smd/sa/routes.h"
 
 typedef VECTOR(uint16_t) pkey_list;
 
@@ -31,9 +26,13 @@ struct sa_view {
     unsigned mlid_capacity;
     struct width common; /* what every adapter can take */
 
-    struct view_switch *switches; /* by node */
-    struct view_port *ports;      /* by port; then virtual ports, of which it holds only the keys */
+    struct routes *routes;
+    struct view_port *ports; /* by port, and then by virtual port */
     pkey_list pkeys;
+
+    /* The loop's own. */
+    uint64_t paths_before; /* how many SA had been asked for when the view was made */
+    bool is_indexing, is_indexed;
 };
 
 /* Takes references of its own to all three. `coming_pkeys` may be NULL. */
@@ -42,18 +41,9 @@ struct sa_view *view_new(const struct subnet *subnet, const struct policy *polic
 /* Accepts NULL. */
 void view_unref(struct sa_view *view);
 
-struct leg {
-    struct width width;
-    bool arrives;
-};
+/* Has a worker build some more of the routes' index, unless one is at it. */
+void view_extend_index(struct sa_view *view, struct loop *loop);
 
-struct round_trip {
-    struct leg there, back;
-};
-
-/* Follows the installed tables between LIDs of two end ports. */
-struct round_trip view_round_trip(const struct sa_view *view, const struct port *from,
-                                  unsigned from_lid, const struct port *to, unsigned to_lid);
 struct width view_port_width(const struct sa_view *view, const struct port *port);
 /* The fastest rate code up to `mbps` that both end ports understand. */
 unsigned view_rate_code(const struct sa_view *view, const struct port *a, const struct port *b,

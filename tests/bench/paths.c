@@ -1,13 +1,14 @@
 /* PathRecord queries between random hosts of a three-level fat tree, from their arrival at SA to
- * the send of the reply, which is checked. `paths RADIX...` chooses other sizes. */
+ * the send of the reply, which is checked. The time includes what SA has its workers do. Each tree
+ * is measured whole, and with some cables out and some slow. `paths RADIX...` chooses other sizes.
+ */
 #include <stdio.h>
-#include <time.h>
 
+#include "tests/bench/cpu_time.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/sa_rig.h"
-#include "tests/support/virtual_loop.h"
 
-enum { QUERIES = 3000000, BURST = 512 };
+enum { QUERIES = 3000000, BURST = 512, ONE_CABLE_IN = 100 };
 
 struct host {
     uint64_t guid;
@@ -46,18 +47,29 @@ static struct topology *three_level_tree(unsigned radix)
     return tree;
 }
 
-static double cpu_seconds(void)
+/* Of the cables between switches, one in a hundred is out, and as many run at half their speed. */
+static struct topology *damage(struct topology *tree)
 {
-    struct timespec now;
+    uint64_t dice = 1;
 
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    EACH_PORT(port, tree) {
+        struct port *peer = port_peer(tree, port);
+
+        if (!peer || peer < port || port_is_end(port) || port_is_end(peer))
+            continue;
+        unsigned roll = test_random(&dice, ONE_CABLE_IN);
+        if (roll == 0)
+            topology_disconnect(tree, port);
+        else if (roll == 1)
+            peer->mbps = port->mbps /= 2;
+    }
+    return tree;
 }
 
-static bool measure(unsigned radix)
+static bool measure(struct topology *tree, const char *condition)
 {
     static const struct mad_port_ops ops = {check_reply};
-    struct sa_rig *rig = sa_rig_new(three_level_tree(radix), "auto");
+    struct sa_rig *rig = sa_rig_new(tree, "auto");
     sa_packet request = path_request(sa_rig_host(rig, 0), sa_rig_host(rig, 0));
     VECTOR(struct host) hosts = {0};
     uint64_t dice = 1;
@@ -70,7 +82,7 @@ static bool measure(unsigned radix)
     rig->port.ops = &ops;
     sa_rig_run(rig, 100);
     right = 0;
-    double began = cpu_seconds();
+    double began = cpu_ms();
     for (size_t done = 1; done <= QUERIES; done++) {
         struct host from = hosts.items[test_random(&dice, (unsigned)hosts.count)];
         struct host to = hosts.items[test_random(&dice, (unsigned)hosts.count)];
@@ -81,20 +93,26 @@ static bool measure(unsigned radix)
         mad_port_deliver(&rig->port,
                          &(struct mad){{.lid = htobe16(from.lid)}, 0, MAD_SIZE, &request});
         if (done % BURST == 0 || done == QUERIES)
-            virtual_loop_turn(rig->parts.loop);
+            sa_rig_run(rig, 1);
     }
-    printf("%6zu hosts: %.0f paths a second, %zu wrong\n", hosts.count,
-           QUERIES / (cpu_seconds() - began), QUERIES - right);
+    printf("%6zu hosts, %s: %.0f paths a second, %zu wrong\n", hosts.count, condition,
+           1e3 * QUERIES / (cpu_ms() - began), QUERIES - right);
     free(hosts.items);
     sa_rig_free(rig);
     return right == QUERIES;
 }
 
+static bool measure_size(unsigned radix)
+{
+    return measure(three_level_tree(radix), "whole") &&
+           measure(damage(three_level_tree(radix)), "damaged");
+}
+
 int main(int argc, char **argv)
 {
-    bool ok = argc > 1 || (measure(20) && measure(36));
+    bool ok = argc > 1 || (measure_size(20) && measure_size(36));
 
     for (int i = 1; ok && i < argc; i++)
-        ok = measure((unsigned)strtoul(argv[i], NULL, 10));
+        ok = measure_size((unsigned)strtoul(argv[i], NULL, 10));
     return !ok;
 }

@@ -1,7 +1,10 @@
 #include "tests/support/sa_cases.h"
 
+#include "fabric/lids.h"
 #include "fabric/trace.h"
 #include "fabric/vl_map.h"
+#include "smd/sa/internal.h"
+#include "smd/state/doubts.h"
 
 enum { BY_GIDS = 0xc, BY_LIDS = 0x30, REVERSIBLE = 0x800, BY_COUNT = 0x1000, BY_SL = 0x8000 };
 
@@ -47,6 +50,99 @@ static void every_path_is_as_wide_as_its_route(void **state)
         assert_int_equal(path[AT_PATH_MTU], EXACTLY | trace.mtu);
         assert_int_equal(path[AT_PATH_RATE], EXACTLY | rate_code_from_mbps(trace.mbps));
     }
+}
+
+/* After the routing, so that the tables lead into dead ends, loops and the wrong hosts. */
+static void damage_at_random(struct topology *fabric, uint64_t *dice)
+{
+    EACH_PORT(port, fabric) {
+        struct port *peer = port_peer(fabric, port);
+
+        if (!peer)
+            continue;
+        port->mtu = (uint8_t)(3 + test_random(dice, 3));
+        port->mbps = peer->mbps = 10000U << test_random(dice, 5);
+        if (!test_random(dice, 40))
+            topology_disconnect(fabric, port);
+    }
+    EACH_NODE(node, fabric)
+        for (unsigned left = node->lft ? test_random(dice, 4) : 0; left; left--)
+            blob_edit(&node->lft, node->lft->size, 0)[test_random(dice, lids_top(fabric) + 1)] =
+                (uint8_t)test_random(dice, node->last_port + 2U);
+}
+
+static void assert_leg_is_traced(const struct topology *fabric, struct leg leg,
+                                 const struct port *from, unsigned lid)
+{
+    struct trace trace;
+
+    assert_int_equal(leg.arrives, trace_route(fabric, from, lid, &trace));
+    if (leg.arrives && trace.hops) {
+        assert_int_equal(leg.width.mtu, trace.mtu);
+        assert_int_equal(leg.width.mbps, trace.mbps);
+    }
+}
+
+/* Returns how many do not arrive. */
+static size_t compare_with_traces(const struct subnet *subnet, const struct routes *routes)
+{
+    size_t lost = 0;
+
+    for (unsigned a = 1; a <= subnet->top_lid; a++)
+        for (unsigned b = 1; b <= a; b++) {
+            const struct port *from = subnet_port_by_lid(subnet, a),
+                              *to = subnet_port_by_lid(subnet, b);
+
+            if (!from || !to)
+                continue;
+            struct round_trip trip = routes_round_trip(routes, from, a, to, b);
+            assert_leg_is_traced(subnet->topology, trip.there, from, b);
+            assert_leg_is_traced(subnet->topology, trip.back, to, a);
+            lost += !trip.there.arrives;
+        }
+    return lost;
+}
+
+static void the_index_and_the_walk_agree_with_a_trace_on_damaged_fabrics(void **state)
+{
+    size_t lost = 0;
+
+    for (uint64_t seed = 1; seed <= 40; seed++) {
+        struct topology *fabric = seed % 2 ? test_random_fabric(12, seed) : test_deep_tree(4);
+        uint64_t dice = seed;
+
+        test_address(fabric, seed % 3);
+        test_route(fabric, "auto");
+        damage_at_random(fabric, &dice);
+        struct subnet *subnet = subnet_new(fabric, &(struct routing_memo){0});
+        struct routes *routes = routes_new(subnet);
+        lost += compare_with_traces(subnet, routes);
+        while (routes_extend_index(routes))
+            continue;
+        compare_with_traces(subnet, routes);
+        routes_free(routes);
+        subnet_unref(subnet);
+    }
+    assert_true(lost > 1000);
+}
+
+static bool is_indexed_after_queries(void)
+{
+    for (size_t left = routes_index_cost(sa_view(rig->sa)->routes) + 3; left; left--)
+        ask(1, path_request(host(1), host(6)));
+    sa_rig_run(rig, 1);
+    return sa_view(rig->sa)->is_indexed;
+}
+
+static void an_index_waits_for_a_repair_and_ends_with_its_subnet(void **state)
+{
+    doubts_raise(rig->parts.replica, port_node(rig->fabric, host(1))->guid, DOUBT_PORTS);
+    assert_false(is_indexed_after_queries());
+    doubts_withdraw_all(rig->parts.replica);
+    assert_true(is_indexed_after_queries());
+    assert_int_equal(ask(1, path_request(host(1), host(6))).records[AT_PATH_MTU], EXACTLY | 5);
+    set_link(host(6), 40000, 3);
+    assert_int_equal(ask(1, path_request(host(1), host(6))).records[AT_PATH_MTU], EXACTLY | 3);
 }
 
 static void set_all_links(unsigned mbps, unsigned capabilities)
@@ -254,6 +350,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SA_CASE(ipoib_and_rdma_cm_get_whole_records),
         SA_CASE(every_path_is_as_wide_as_its_route),
+        cmocka_unit_test(the_index_and_the_walk_agree_with_a_trace_on_damaged_fabrics),
+        SA_CASE(an_index_waits_for_a_repair_and_ends_with_its_subnet),
         SA_CASE(rates_run_from_sdr_to_xdr_as_far_as_the_ends_understand),
         SA_CASE(selectors_lower_or_refuse),
         SA_CASE(a_broken_way_back_is_not_reversible),
