@@ -55,7 +55,8 @@ struct sa_view *sa_view(struct sa *sa);
 const struct port *sa_find_requester(struct sa *sa, const struct subnet *subnet,
                                      const ib_mad_addr_t *address);
 /* Which line of a queue it waits in. */
-uint16_t sa_line_of(const struct subnet *subnet, const struct port *requester);
+uint16_t sa_line_of(const struct subnet *subnet, const struct port *requester,
+                    const ib_mad_addr_t *address);
 
 /* look_ahead.c */
 enum { SA_LOOK_AHEAD = 16 };

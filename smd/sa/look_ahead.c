@@ -18,21 +18,20 @@ static const struct port *named_destination(const struct sa_view *view,
 void sa_look_ahead(const struct sa_view *view, const struct sa_queue *queue)
 {
     const struct sa_request *requests[SA_LOOK_AHEAD];
-    const struct port *destinations[SA_LOOK_AHEAD];
+    const struct port *sources[SA_LOOK_AHEAD], *destinations[SA_LOOK_AHEAD];
     size_t count = sa_queue_peek(queue, requests, SA_LOOK_AHEAD);
 
     for (size_t i = 0; i < count; i++) {
+        sources[i] = subnet_port_by_lid(view->subnet, be16toh(requests[i]->address.lid));
         destinations[i] = named_destination(view, requests[i]);
+        __builtin_prefetch(sources[i]);
         __builtin_prefetch(destinations[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        const struct port *source =
-            subnet_port_by_lid(view->subnet, be16toh(requests[i]->address.lid));
-
-        if (!source || !destinations[i])
+        if (!sources[i] || !destinations[i])
             continue;
-        routes_prefetch(view->routes, source, destinations[i]);
-        __builtin_prefetch(view_pkeys(view, source).items);
+        routes_prefetch(view->routes, sources[i], destinations[i]);
+        __builtin_prefetch(view_pkeys(view, sources[i]).items);
         __builtin_prefetch(view_pkeys(view, destinations[i]).items);
     }
 }

@@ -29,8 +29,15 @@ const struct port *sa_find_requester(struct sa *sa, const struct subnet *subnet,
 }
 
 /* Those that share a LID are spread over the numbers that no unicast LID has. */
-uint16_t sa_line_of(const struct subnet *subnet, const struct port *requester)
+uint16_t sa_line_of(const struct subnet *subnet, const struct port *requester,
+                    const ib_mad_addr_t *address)
 {
+    unsigned lid = be16toh(address->lid);
+
+    /* Most come from a port's first LID. To see that here saves a wait for the port's memory. */
+    if (subnet_end_by_lid(subnet, lid) == requester &&
+        subnet_end_by_lid(subnet, lid - 1) != requester)
+        return (uint16_t)lid;
     if (!requester->vport || subnet_end_by_lid(subnet, requester->lid) == requester)
         return requester->lid;
     return (uint16_t)(FIRST_MLID + (size_t)(requester - subnet->vports.list.items) % MLID_COUNT);

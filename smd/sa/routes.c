@@ -1,6 +1,7 @@
 /* The tables of a large fabric do not fit in a cache, so every hop of a walk waits for memory. The
- * index has a column for each LID, which says what the route to it can carry from each leaf. Equal
- * columns are stored once: a whole fabric of one speed has one, and slow links add more. */
+ * index has a column for each LID of a host, which says what the route to it can carry from each
+ * leaf. Equal columns are stored once: a whole fabric of one speed has one, and slow links add
+ * more. */
 #include "smd/sa/routes.h"
 
 #include <sys/param.h>
@@ -12,12 +13,17 @@ enum { RATE_UNIT_MBPS = 500, ANY_RATE = (1 << 13) - 1 };
 enum {
     CELLS_EACH_STEP = 1 << 19,
     CELLS_EACH_WALK = 256, /* which take about as long */
-    MOST_CELLS = 8 << 20,  /* LIDs whose columns do not fit are walked */
+    MOST_CELLS = 6 << 20,  /* LIDs whose columns do not fit are walked */
 };
 
-/* A width in two bytes: the rate in RATE_UNIT_MBPS, and below it the MTU. */
-typedef uint16_t cell;
+/* The rate in RATE_UNIT_MBPS, and below it the MTU. */
+typedef uint16_t packed_width;
 enum { MTU_BITS = 3, MTU_MASK = (1 << MTU_BITS) - 1, DEAD_END = 0 };
+
+/* A place in the list of the widths that routes have. Links have too few widths and speeds to fill
+ * that list. */
+typedef uint8_t cell;
+enum { MOST_WIDTHS = UINT8_MAX + 1 };
 
 struct route_switch {
     const uint8_t *lft;
@@ -28,7 +34,7 @@ struct route_switch {
 
 struct route_port {
     uint32_t next; /* the switch beyond, or NONE */
-    cell link;
+    packed_width link;
     uint16_t row; /* of a host's port: 1 + its leaf's place in each column; otherwise 0 */
 };
 
@@ -40,7 +46,7 @@ struct destination {
 /* The route from one switch to the LID whose column is being made. */
 struct onward {
     uint16_t lid;
-    cell width;
+    packed_width width;
     uint8_t switches; /* that it crosses */
 };
 
@@ -54,17 +60,19 @@ struct routes {
     atomic_bool is_indexed; /* until then, all that follows is the worker's */
     struct destination *destinations;
     VECTOR(cell) cells;
+    packed_width widths[MOST_WIDTHS];
+    unsigned width_count;
     unsigned next_lid;
     struct guid_map column_by_digest;
     struct onward *onwards; /* by node */
 };
 
-static cell narrower(cell a, cell b)
+static packed_width narrower(packed_width a, packed_width b)
 {
-    return (cell)(MIN(a & ~MTU_MASK, b & ~MTU_MASK) | MIN(a & MTU_MASK, b & MTU_MASK));
+    return (packed_width)(MIN(a & ~MTU_MASK, b & ~MTU_MASK) | MIN(a & MTU_MASK, b & MTU_MASK));
 }
 
-static struct width width_of(cell packed)
+static struct width width_of(packed_width packed)
 {
     return (struct width){(uint32_t)(packed >> MTU_BITS) * RATE_UNIT_MBPS, packed & MTU_MASK};
 }
@@ -80,7 +88,7 @@ static struct route_port describe_port(const struct topology *topology, const st
         mtu = MIN(mtu, peer->mtu);
     return (struct route_port){
         peer && node_is_switch(port_node(topology, peer)) ? peer->node : NONE,
-        (cell)(MIN(rate, ANY_RATE) << MTU_BITS | MIN(MAX(mtu, 1U), LARGEST_MTU))};
+        (packed_width)(MIN(rate, ANY_RATE) << MTU_BITS | MIN(MAX(mtu, 1U), LARGEST_MTU))};
 }
 
 struct routes *routes_new(const struct subnet *subnet)
@@ -150,7 +158,7 @@ struct walk {
     uint32_t at; /* a switch, or NONE once the walk is over */
     uint32_t last_exit;
     unsigned lid;
-    cell width;
+    packed_width width;
     bool arrives;
 };
 
@@ -216,9 +224,10 @@ static inline const cell *find_cell(const struct routes *routes, const struct po
     return &routes->cells.items[routes->destinations[lid].column + row - 1];
 }
 
-static inline struct leg leg_from(const struct routes *routes, const struct port *from, cell rest)
+static inline struct leg leg_from(const struct routes *routes, const struct port *from, cell found)
 {
-    cell own = routes->ports[port_index(routes->topology, from)].link;
+    packed_width rest = routes->widths[found];
+    packed_width own = routes->ports[port_index(routes->topology, from)].link;
 
     return (struct leg){width_of(narrower(own, rest)), rest != DEAD_END};
 }
@@ -275,6 +284,21 @@ static void note_onward(struct routes *routes, uint32_t at, unsigned lid, uint32
     routes->onwards[at] = onward_from(routes, at, lid, last_exit);
 }
 
+/* False if the list is full. */
+static bool find_width(struct routes *routes, packed_width width, cell *found)
+{
+    unsigned at = 0;
+
+    while (at < routes->width_count && routes->widths[at] != width)
+        at++;
+    if (at == MOST_WIDTHS)
+        return false;
+    if (at == routes->width_count)
+        routes->widths[routes->width_count++] = width;
+    *found = (cell)at;
+    return true;
+}
+
 /* Returns its first cell, or NONE if there is no room. */
 static uint32_t store_column(struct routes *routes, const cell *column, uint64_t digest)
 {
@@ -296,11 +320,14 @@ static struct destination index_lid(struct routes *routes, unsigned lid, cell *c
     const struct port *owner = subnet_end_by_lid(routes->subnet, lid);
     uint64_t digest = 1;
 
-    if (!owner || !lid || !routes->leaves.count)
+    if (!owner || !routes->ports[port_index(routes->topology, owner)].row)
         return (struct destination){NONE};
     uint32_t last_exit = last_exit_to(routes, owner);
     for (size_t row = 0; row < routes->leaves.count; row++) {
-        column[row] = onward_from(routes, routes->leaves.items[row], lid, last_exit).width;
+        struct onward onward = onward_from(routes, routes->leaves.items[row], lid, last_exit);
+
+        if (!find_width(routes, onward.width, &column[row]))
+            return (struct destination){NONE};
         digest = digest_mix(digest, column[row]);
     }
     return (struct destination){store_column(routes, column, digest), last_exit};

@@ -159,7 +159,8 @@ static void handle(struct sa *sa, struct sa_request *request, bool has_waited_fo
     } else {
         if (has_waited_for_worker)
             start_job(sa, request, &query);
-        else if (!sa_queue_push(&sa->wide_requests, sa_line_of(query.view->subnet, query.requester),
+        else if (!sa_queue_push(&sa->wide_requests,
+                                sa_line_of(query.view->subnet, query.requester, query.address),
                                 request))
             sa->counts[SA_OVERLOAD]++;
         return;
@@ -253,7 +254,7 @@ static void on_mad(void *context, const struct mad *mad)
     else if (key && key != policy_current(sa->parts.policy)->sa_key)
         sa->counts[SA_WRONG_KEY]++;
     else
-        enqueue(sa, sa_line_of(subnet, requester), mad);
+        enqueue(sa, sa_line_of(subnet, requester, &mad->address), mad);
 }
 
 static void on_subnet(void *context, const struct subnet *before, const struct subnet *after)
