@@ -11,6 +11,7 @@
 #include "fabric/congestion.h"
 #include "smd/mad/dead_routes.h"
 #include "smd/mad/m_keys.h"
+#include "smd/mad/window.h"
 
 /* How the kernel's room is shared out. Whatever the sweep loses, the election has a part of its
  * own. Silent SMs cannot fill that: the last places are for an SM that has no SMP outstanding, and
@@ -26,6 +27,7 @@ struct request {
     struct smp_query query;
     struct node_queue *queue; /* NULL if urgent */
     uint32_t tid;
+    uint64_t first_try; /* its number among all SMPs sent */
     unsigned tries;
     uint64_t m_key;
     bool holds_slot, rehearsed;
@@ -54,8 +56,9 @@ struct smps {
     struct request *in_flight; /* oldest first */
     struct outstanding sweep_smps, election_smps;
     struct dead_routes dead_routes;
-    unsigned slots_used, window, successes;
-    uint32_t next_tid;
+    struct window window;
+    unsigned slots_used;
+    uint64_t last_sent; /* the lower half is its TID */
     struct timer deadline;
     guid_list escaped;
     struct smp_counts counts;
@@ -123,8 +126,9 @@ static void transmit(struct smps *smps, struct request *request)
     static const ib_mad_addr_t directed = {.lid = PERMISSIVE_LID};
     struct umad_smp smp;
 
-    request->tid = ++smps->next_tid;
-    request->tries++;
+    request->tid = (uint32_t)++smps->last_sent;
+    if (!request->tries++)
+        request->first_try = smps->last_sent;
     request->sent_at = loop_now(smps->loop);
     request->m_key = request->tries > 1 ? m_keys_after(&smps->m_keys, request->m_key)
                                         : m_keys_choose(&smps->m_keys, &request->query);
@@ -201,7 +205,8 @@ static void pump_urgent(struct smps *smps)
 static void pump(struct smps *smps)
 {
     pump_urgent(smps);
-    while (smps->ready && smps->slots_used < smps->window && smps->sweep_smps.count < SWEEP_ROOM) {
+    while (smps->ready && smps->slots_used < window_size(&smps->window, smps->settings) &&
+           smps->sweep_smps.count < SWEEP_ROOM) {
         struct node_queue *queue = smps->ready;
         struct request *request = queue->waiting;
 
@@ -253,11 +258,16 @@ static void hurry_queue(struct node_queue *queue)
         request->query.flags |= SMP_ONCE;
 }
 
+static unsigned keys_to_try(const struct smps *smps, const struct request *request)
+{
+    return is_directed(request) ? MAX(smps->m_keys.count, 1U) : 1;
+}
+
 /* A request that had to wait for room has not had all its tries. It needs no more once it has had
  * the time for them, and its route has been dead for all that time. */
 static bool has_tried_enough(const struct smps *smps, const struct request *request)
 {
-    unsigned keys = is_directed(request) ? MAX(smps->m_keys.count, 1U) : 1;
+    unsigned keys = keys_to_try(smps, request);
     unsigned tries =
         (smps->settings->smp_retries + 1) * (request->query.flags & SMP_PATIENT ? 2 : 1) * keys;
 
@@ -310,16 +320,16 @@ static void on_silence(struct smps *smps, struct request *request)
     }
 }
 
-/* Only a retry that succeeds shows loss; one that fails shows a dead node. */
+/* Only a retry that succeeds shows loss; one that fails shows a dead node. While there are other
+ * keys to try, the silence may only have been that of a wrong M_Key. */
 static void adapt_window(struct smps *smps, const struct request *request)
 {
-    if (request->tries > 1) {
-        smps->window = MAX(smps->window * 3 / 4, (smps->settings->smp_window + 3) / 4);
-        smps->successes = 0;
-    } else if (++smps->successes >= smps->window) {
-        smps->window = MIN(smps->window + 1, smps->settings->smp_window);
-        smps->successes = 0;
-    }
+    millis now = loop_now(smps->loop);
+
+    if (request->tries > keys_to_try(smps, request))
+        window_note_loss(&smps->window, smps->settings, request->first_try, smps->last_sent, now);
+    else if (request->tries == 1 && request->queue)
+        window_note_answer(&smps->window, smps->settings, now);
 }
 
 static unsigned attribute_of(const struct umad_smp *mad)
@@ -546,7 +556,7 @@ struct smps *smps_new(struct loop *loop, struct mad_port *port, const struct set
 {
     struct smps *smps = NEW(struct smps);
 
-    *smps = (struct smps){loop, port, settings, .window = settings->smp_window};
+    *smps = (struct smps){loop, port, settings};
     timer_init(&smps->deadline, loop, on_deadline, smps);
     mad_port_listen(port, MAD_SMP_REPLY, on_reply, smps);
     return smps;

@@ -1,6 +1,6 @@
 /* A pair of members brings up a fat tree, repairs it and fails over, in virtual time, while SMPs
  * take as long as tests/support/delays.h says. Arguments choose numbers of hosts and sets of
- * delays, and NAME=VALUE is a setting. */
+ * delays, and NAME=VALUE is a setting. It prints the table of docs/performance.md. */
 #include <stdio.h>
 
 #include "tests/support/delays.h"
@@ -14,6 +14,7 @@ static const struct delay_set delay_sets[] = {
     {"fast", .hop = 1, .pass = 4, .answer = 100, .room = 128},
     {"slow", .hop = 1, .pass = 10, .answer = 1000, .room = 128},
     {"cramped", .hop = 1, .pass = 10, .answer = 1000, .room = 12},
+    {"lossy", .hop = 1, .pass = 10, .answer = 1000, .room = 128, .loss = 10000},
 };
 
 static const struct size {
@@ -82,18 +83,15 @@ static void settle(struct world *world)
     give_up("the fabric did not settle");
 }
 
-static void time_until(struct world *world, const char *name, const micros *end)
+static void time_until(struct world *world, const micros *end)
 {
     struct delay_counts *counts = delays_counts(world);
     micros began = world->now * 1000;
-    unsigned terms = world->terms;
 
-    *counts = (struct delay_counts){0};
+    counts->last_set = counts->last_block = 0;
     world_repeat_traps(world);
     settle(world);
-    printf("  %-8s %8.3f s %7zu SMPs %7zu blocks %4u held at most %5zu dropped %2u elections\n",
-           name, (double)(*end - began) / 1e6, counts->requests, counts->blocks, counts->most_held,
-           counts->dropped, world->terms - terms);
+    printf(" %.2f s |", (double)(*end - began) / 1e6);
     fflush(stdout);
 }
 
@@ -125,20 +123,23 @@ static void measure(const struct size *size, const struct delay_set *set, const 
     struct site *standby = add_member(world, "h100", 5, words);
     const struct node *leaf = test_node(fabric, "leaf30");
 
-    printf("%s hosts, %s\n", size->hosts, set->name);
+    printf("| %s | %s |", size->hosts, set->name);
     delays_attach(world, set);
     const struct delay_counts *counts = delays_counts(world);
     site_start(master);
-    time_until(world, "bringup", &counts->last_set);
+    time_until(world, &counts->last_set);
     site_start(standby);
     settle(world);
     hardware_unplug(&world->hardware, node_port(fabric, leaf, leaf->last_port));
-    time_until(world, "uplink", &counts->last_block);
+    time_until(world, &counts->last_block);
     EACH_PORT_OF(port, fabric, test_node(fabric, "spine13"))
         hardware_unplug(&world->hardware, port);
-    time_until(world, "spine", &counts->last_block);
+    time_until(world, &counts->last_block);
     site_kill(master);
-    time_until(world, "failover", &counts->last_set);
+    time_until(world, &counts->last_set);
+    printf(" %zu |\n", counts->dropped);
+    if (world->terms != 2)
+        give_up("there was an election that no fault called for");
     delays_detach(world);
     world_free(world);
 }
@@ -165,7 +166,9 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(delay_sets); i++)
         sets_named += has_word(&words, delay_sets[i].name);
     if (settings + sizes_named + sets_named != words.count)
-        give_up("usage: wire [648|2000|11664]... [fast|slow|cramped]... [SETTING=VALUE]...");
+        give_up("usage: wire [648|2000|11664]... [fast|slow|cramped|lossy]... [SETTING=VALUE]...");
+    puts("| Hosts | Switches | Bringup | Lost uplink | Lost spine | Failover | SMPs lost |\n"
+         "|---|---|---|---|---|---|---|");
     for (const struct size *size = sizes; size < sizes + COUNT_OF(sizes); size++)
         for (size_t set = 0; set < COUNT_OF(delay_sets); set++)
             if ((!sizes_named || has_word(&words, size->hosts)) &&

@@ -4,6 +4,7 @@
 
 #include <utlist.h>
 
+#include "tests/support/fabrics.h"
 #include "tests/support/world_internal.h"
 
 enum { MICROS_PER_MILLI = 1000 };
@@ -76,7 +77,6 @@ static void visit_agent(struct world *world, struct journey *journey)
     agent->held++;
     agent->free_at = MAX(agent->free_at, delays->now + delays->set.hop) +
                      (answers ? delays->set.answer : delays->set.pass);
-    delays->counts.most_held = MAX(delays->counts.most_held, agent->held);
     journey->agent = agent;
     journey->due = agent->free_at;
     DL_INSERT_INORDER(delays->journeys, journey, goes_first);
@@ -87,10 +87,8 @@ static void count_set(struct delays *delays, const struct umad_smp *smp)
     if (smp->method != UMAD_METHOD_SET)
         return;
     delays->counts.last_set = delays->now;
-    if (be16toh(smp->attr_id) == UMAD_SM_ATTR_LINEAR_FT) {
+    if (be16toh(smp->attr_id) == UMAD_SM_ATTR_LINEAR_FT)
         delays->counts.last_block = delays->now;
-        delays->counts.blocks++;
-    }
 }
 
 static void move_on(struct world *world, struct journey *journey)
@@ -112,8 +110,11 @@ static void post(struct world *world, struct packet packet)
 
     delays->now = MAX(delays->now, world->now * MICROS_PER_MILLI);
     journey->packet = packet;
-    delays->counts.requests += !is_reply(journey);
-    if (is_reply(journey)) {
+    if (delays->set.loss && smp_of(journey)->hop_cnt &&
+        !test_random(&world->dice, delays->set.loss)) {
+        delays->counts.dropped++;
+        end_journey(journey);
+    } else if (is_reply(journey)) {
         journey->hop = smp_of(journey)->hop_cnt;
         journey->due = delays->now + delays->set.hop;
         DL_INSERT_INORDER(delays->journeys, journey, goes_first);

@@ -16,13 +16,13 @@ struct delay_set {
     micros pass;   /* of an agent's time, to send an SMP on */
     micros answer; /* of an agent's time, to answer one */
     unsigned room; /* an agent that holds this many SMPs drops the next: VL15 has no flow control */
+    unsigned loss; /* one SMP or reply in this many is lost on a poor cable; 0 for none */
 };
 
 struct delay_counts {
-    size_t requests, dropped;
-    size_t blocks;               /* Sets of LinearForwardingTable that arrived */
-    unsigned most_held;          /* by any one agent */
-    micros last_set, last_block; /* when each was applied; 0 if none was */
+    size_t dropped;
+    micros last_set;   /* when it was applied; 0 if none was */
+    micros last_block; /* the same, of LinearForwardingTable */
 };
 
 /* From now on, run the world with delays_run only, and freeze no member. */

@@ -1,6 +1,8 @@
 /* The SMP layer against a port that only records what it is given. */
 #include "tests/support/unit.h"
 
+#include <sys/param.h>
+
 #include "smd/mad/smp.h"
 #include "tests/support/virtual_loop.h"
 
@@ -89,6 +91,62 @@ static void the_windows_bound_what_is_in_flight(void **state)
     assert_int_equal(outcomes[SMP_OK], 1);
 }
 
+/* Of a window's worth of SMPs, the first few get an answer only when they are sent again. */
+static void send_a_window_and_lose(unsigned lost)
+{
+    size_t first = sent.count;
+
+    for (uint64_t node = 1; node <= settings.smp_window; node++)
+        ask(UMAD_METHOD_GET, node, 1);
+    for (size_t index = first + lost; index < sent.count; index++)
+        answer(index);
+    first = sent.count;
+    virtual_loop_run(loop, settings.smp_timeout_ms);
+    assert_int_equal(sent.count - first, lost);
+    for (size_t index = first; index < sent.count; index++)
+        answer(index);
+}
+
+/* How many of a burst go out before any is answered. */
+static size_t window_in_use(void)
+{
+    size_t first = sent.count;
+
+    for (uint64_t node = 1; node <= 20; node++)
+        ask(UMAD_METHOD_GET, node, 1);
+    size_t at_once = sent.count - first;
+    for (size_t index = first; index < sent.count; index++)
+        answer(index);
+    return at_once;
+}
+
+static void an_overflow_narrows_the_window_once_and_it_widens_slowly(void **state)
+{
+    send_a_window_and_lose(5);
+    assert_int_equal(window_in_use(), 6);
+    assert_int_equal(window_in_use(), 6);
+    for (size_t width = 7; width <= 9; width++) {
+        virtual_loop_run(loop, 1000);
+        window_in_use();
+        assert_int_equal(window_in_use(), MIN(width, settings.smp_window));
+    }
+}
+
+static void losses_one_at_a_time_leave_the_window_alone(void **state)
+{
+    for (unsigned round = 0; round < 5; round++) {
+        send_a_window_and_lose(1);
+        assert_int_equal(window_in_use(), 8);
+    }
+}
+
+static void the_silence_of_a_wrong_m_key_leaves_the_window_alone(void **state)
+{
+    smps_set_m_keys(smps, (uint64_t[]){1, 2}, 2, 2);
+    send_a_window_and_lose(5);
+    assert_int_equal(window_in_use(), 8);
+}
+
 static void silent_nodes_do_not_hold_the_window(void **state)
 {
     for (uint64_t node = 1; node <= 50; node++)
@@ -170,6 +228,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_windows_bound_what_is_in_flight),
+        TEST(an_overflow_narrows_the_window_once_and_it_widens_slowly),
+        TEST(losses_one_at_a_time_leave_the_window_alone),
+        TEST(the_silence_of_a_wrong_m_key_leaves_the_window_alone),
         TEST(silent_nodes_do_not_hold_the_window),
         TEST(each_try_has_a_new_tid_and_a_late_answer_is_ignored),
         TEST(a_closed_fence_holds_sets_and_their_retries_but_not_gets),
