@@ -46,3 +46,13 @@ bench-adaptive: all
 .PHONY: bench-page
 bench-page: bench-tools
 	@$(BENCH_PYTHON) tests/bench/page.py $(BENCH)
+
+# BENCH='20 kill-master' plays one drill, that many times.
+.PHONY: bench-faults
+bench-faults: bench-tools
+	@$(BENCH_PYTHON) tests/bench/faults.py $(BENCH)
+
+# BENCH='FILE...' compares smd with OpenSM on those topologies instead.
+.PHONY: bench-routes
+bench-routes: bench-tools
+	@$(BENCH_PYTHON) tests/bench/routes.py $(BENCH)

@@ -1,4 +1,5 @@
 """Topology files for ibsim. Hosts are named h0, h1 and so on."""
+import itertools
 import re
 
 KINDS = {"h": "Hca", "r": "Rt"}
@@ -49,11 +50,12 @@ def ring(size):
                        + [(f"s{n}", f"s{(n + 1) % size}") for n in range(size)])
 
 
-def torus(width, height):
-    def name(x, y):
-        return f"s{x % width}-{y % height}"
+def torus(*sides):
+    def name(place, step_along=None):
+        return "s" + "-".join(str((at + (axis == step_along)) % sides[axis])
+                              for axis, at in enumerate(place))
 
-    places = [(x, y) for x in range(width) for y in range(height)]
-    return from_cables([(f"h{n}", name(*place)) for n, place in enumerate(places)]
-                       + [(name(x, y), name(x + 1, y)) for x, y in places]
-                       + [(name(x, y), name(x, y + 1)) for x, y in places])
+    places = list(itertools.product(*map(range, sides)))
+    return from_cables([(f"h{n}", name(place)) for n, place in enumerate(places)]
+                       + [(name(place), name(place, axis))
+                          for axis in range(len(sides)) for place in places])
