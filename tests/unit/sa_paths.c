@@ -251,6 +251,20 @@ static void the_engine_keeps_its_sl_bits(void **state)
     assert_int_equal(ask(1, with_mask(request, GET, BY_GIDS | BY_SL)).records[AT_PATH_SL], 3);
 }
 
+static void all_lids_of_a_port_share_its_turn(void **state)
+{
+    struct topology *fabric = test_fat_tree(4, 2, 2);
+
+    test_address(fabric, 2);
+    use_fabric(fabric, "auto");
+    const struct subnet *subnet = sa_view(rig->sa)->subnet;
+    const struct port *port = subnet_port_by_lid(subnet, host(1)->lid);
+    for (unsigned offset = 0; offset < 4; offset++)
+        assert_int_equal(
+            sa_line_of(subnet, port, &(ib_mad_addr_t){.lid = htobe16(port->lid + offset)}),
+            port->lid);
+}
+
 static void lmc_gives_distinct_paths(void **state)
 {
     struct topology *fabric = test_fat_tree(4, 2, 2);
@@ -358,6 +372,7 @@ int main(void)
         SA_CASE(partitions_decide_who_gets_a_path),
         SA_CASE(the_policy_gives_the_sl),
         SA_CASE(the_engine_keeps_its_sl_bits),
+        SA_CASE(all_lids_of_a_port_share_its_turn),
         SA_CASE(lmc_gives_distinct_paths),
         SA_CASE(ends_may_be_open_unknown_or_groups),
         SA_CASE(multipath_spreads_over_the_pairs),
