@@ -5,11 +5,12 @@
 #include "routing/planned.h"
 #include "routing/recheck.h"
 
-static void weigh(struct baseline *baseline, const struct baseline *earlier)
+static void weigh(struct baseline *baseline, const struct blob *notes,
+                  const struct baseline *earlier)
 {
     const struct graph *graph = baseline->graph;
 
-    baseline->rank = order_restore(graph, baseline->notes);
+    baseline->rank = order_restore(graph, notes);
     struct damage damage = damage_find(graph, baseline->rank, baseline->tables, earlier);
     if (!memchr(damage.broken, true, graph->table_size))
         baseline->load = xmemdup(damage.load, graph->exits * sizeof(*damage.load));
@@ -42,7 +43,7 @@ struct baseline *baseline_new(const struct topology *topology, const struct rout
     atomic_init(&baseline->references, 1);
     graph_cover_installed_lids(graph);
     baseline->tables = tables_installed(graph);
-    baseline->notes = blob_ref(memo->notes);
+    baseline->saved_rank = order_as_saved(graph, memo->notes);
     if (!recheck_routes(graph, baseline->tables, memo->notes, earlier, &verdict, &baseline->waits))
         verdict =
             verify_keeping_waits(graph, baseline->tables, NULL, STOP_AT_A_LOSS, &baseline->waits);
@@ -51,7 +52,7 @@ struct baseline *baseline_new(const struct topology *topology, const struct rout
         return NULL;
     }
     baseline->routes_followed = verdict.routes_followed;
-    weigh(baseline, earlier);
+    weigh(baseline, memo->notes, earlier);
     detach(baseline);
     return baseline;
 }
@@ -71,9 +72,9 @@ void baseline_unref(const struct baseline *baseline)
         return;
     tables_free(owned->graph, owned->tables);
     graph_free(owned->graph);
-    blob_unref(owned->notes);
     blob_unref(owned->waits);
     free(owned->guids);
+    free(owned->saved_rank);
     free(owned->rank);
     free(owned->load);
     free(owned);

@@ -13,9 +13,9 @@ struct baseline {
     struct graph *graph;  /* without its topology and nodes */
     uint64_t *guids;      /* by switch */
     struct blob **tables; /* by switch */
-    struct blob *notes;   /* the engine's order, as in the memo */
     struct blob *waits;   /* all that the routes have, and perhaps some that they had */
-    uint32_t *rank;       /* by switch */
+    uint32_t *saved_rank; /* by switch, as in the memo */
+    uint32_t *rank;       /* the same, as a repair would restore it */
     int64_t *load;        /* by exit; NULL unless every route arrives, and obeys `rank` */
     size_t routes_followed;
 };

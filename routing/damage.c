@@ -140,20 +140,6 @@ static void inspect_route(struct damage *damage, struct blob *const *tables, str
     }
 }
 
-/* Then a route that was legal still is. */
-static bool links_point_as_before(const struct graph *graph, const uint32_t *rank,
-                                  const struct baseline *baseline,
-                                  const struct difference *difference)
-{
-    const uint16_t *old_index = difference->old_index;
-
-    EACH(link, graph->links)
-        if ((rank[link->from] < rank[link->to]) !=
-            (baseline->rank[old_index[link->from]] < baseline->rank[old_index[link->to]]))
-            return false;
-    return true;
-}
-
 static bool inspect_difference(struct damage *damage, struct blob *const *tables,
                                const struct baseline *baseline, const struct difference *difference)
 {
@@ -162,8 +148,7 @@ static bool inspect_difference(struct damage *damage, struct blob *const *tables
 
     for (size_t at = 0; at < old->switches.count; at++)
         routes += hosts_gained(graph, old, difference, at) ? old->table_size : 0;
-    if (routes > difference_limit(graph) ||
-        !links_point_as_before(graph, damage->rank, baseline, difference))
+    if (routes > difference_limit(graph))
         return false;
     damage->routes_followed = routes;
     damage->load = load_that_stays(graph, baseline, difference);
@@ -176,14 +161,14 @@ struct damage damage_find(const struct graph *graph, const uint32_t *rank,
                           struct blob *const *tables, const struct baseline *baseline)
 {
     struct damage damage = {rank, NEW_ARRAY(bool, graph->table_size)};
-    struct difference difference;
+    struct difference difference = {0};
 
     flow_init(&damage.flow, graph);
-    if (rank && baseline && baseline->load &&
-        difference_find(&difference, graph, tables, baseline)) {
-        damage.is_listed = inspect_difference(&damage, tables, baseline, &difference);
-        difference_clear(&difference);
-    }
+    damage.is_listed = rank && baseline && baseline->load &&
+                       difference_of_links(&difference, graph, rank, baseline, baseline->rank) &&
+                       difference_of_routes(&difference, tables) &&
+                       inspect_difference(&damage, tables, baseline, &difference);
+    difference_clear(&difference);
     if (!damage.is_listed)
         inspect_every_route(&damage, tables);
     return damage;

@@ -7,7 +7,7 @@
 /* A walk of every route goes through memory in order, and so is this much quicker for each. */
 enum { WHOLE_WALK_ADVANTAGE = 16, ALWAYS_AFFORDABLE = 20000 };
 
-/* An entry that differs, or whose cable does. */
+/* An entry that differs, or whose link does. */
 struct change {
     uint32_t earlier; /* as `last` */
     uint16_t at;
@@ -28,20 +28,52 @@ size_t difference_limit(const struct graph *graph)
 }
 
 /* Both graphs are in order of GUID. */
-static bool match_switches(const struct search *search)
+static bool match_switches(const struct difference *difference)
 {
-    size_t old_count = search->baseline->graph->switches.count, at = 0;
+    const struct graph *graph = difference->graph;
+    size_t old_count = difference->baseline->graph->switches.count, at = 0;
 
     for (size_t old = 0; old < old_count; old++) {
-        bool is_there =
-            at < search->graph->switches.count &&
-            search->graph->switches.items[at].node->guid == search->baseline->guids[old];
+        bool is_there = at < graph->switches.count &&
+                        graph->switches.items[at].node->guid == difference->baseline->guids[old];
 
-        search->difference->new_index[old] = is_there ? (uint16_t)at : NO_SWITCH;
+        difference->new_index[old] = is_there ? (uint16_t)at : NO_SWITCH;
         if (is_there)
-            search->difference->old_index[at++] = (uint16_t)old;
+            difference->old_index[at++] = (uint16_t)old;
     }
-    return at == search->graph->switches.count;
+    return at == graph->switches.count;
+}
+
+static void compare_links(struct difference *difference, uint32_t at, const uint32_t *rank,
+                          const uint32_t *old_rank)
+{
+    const struct graph *graph = difference->graph, *old = difference->baseline->graph;
+    uint16_t old_at = difference->old_index[at];
+
+    for (unsigned port = 0; port < graph->stride; port++) {
+        uint16_t next = graph->beyond[graph_exit(graph, at, port)];
+        uint16_t old_next = old->beyond[graph_exit(old, old_at, port)];
+
+        if (next == NO_SWITCH
+                ? old_next != NO_SWITCH
+                : old_next != difference->old_index[next] ||
+                      (rank[at] < rank[next]) != (old_rank[old_at] < old_rank[old_next]))
+            PUSH(difference->exits, graph_exit(graph, at, port));
+    }
+}
+
+bool difference_of_links(struct difference *difference, const struct graph *graph,
+                         const uint32_t *rank, const struct baseline *baseline,
+                         const uint32_t *old_rank)
+{
+    *difference = (struct difference){graph, baseline, NEW_ARRAY(uint16_t, graph->switches.count),
+                                      NEW_ARRAY(uint16_t, baseline->graph->switches.count)};
+    if (graph->stride != baseline->graph->stride ||
+        graph->table_size < baseline->graph->table_size || !match_switches(difference))
+        return false;
+    for (uint32_t at = 0; at < graph->switches.count; at++)
+        compare_links(difference, at, rank, old_rank);
+    return true;
 }
 
 static void note_change(struct search *search, uint32_t at, size_t lid)
@@ -57,29 +89,19 @@ static void compare_entries(struct search *search, uint32_t at)
     size_t blocks = search->graph->table_size / BLOCK_SIZE;
 
     for (size_t block = 0; (block = table_next_difference(old, table, block)) < blocks; block++)
-        for (size_t lid = block * BLOCK_SIZE; lid < (block + 1) * BLOCK_SIZE; lid++)
-            if (table->bytes[lid] != lft_lookup(old, lid))
-                note_change(search, at, lid);
+        for (uint64_t slots = table_slots_changed(old, table, block); slots; slots &= slots - 1)
+            note_change(search, at, block * BLOCK_SIZE + (size_t)__builtin_ctzll(slots));
 }
 
-static void compare_cables(struct search *search, uint32_t at)
+static void note_users(struct search *search, uint32_t exit)
 {
-    const struct graph *graph = search->graph, *old = search->baseline->graph;
-    const uint16_t *old_index = search->difference->old_index;
-    const uint8_t *entries = search->tables[at]->bytes;
+    const struct graph *graph = search->graph;
+    const uint8_t *entries = search->tables[exit / graph->stride]->bytes;
+    const uint8_t *end = entries + graph->table_size;
 
-    for (unsigned port = 0; port < graph->stride; port++) {
-        uint32_t exit = graph_exit(graph, at, port);
-        uint16_t next = graph->beyond[exit];
-
-        search->difference->same_cable[exit] = (next == NO_SWITCH ? NO_SWITCH : old_index[next]) ==
-                                               old->beyond[graph_exit(old, old_index[at], port)];
-        if (search->difference->same_cable[exit])
-            continue;
-        for (size_t lid = 0; lid < graph->table_size; lid++)
-            if (entries[lid] == port)
-                note_change(search, at, lid);
-    }
+    for (const uint8_t *entry = entries;
+         (entry = memchr(entry, (int)(exit % graph->stride), (size_t)(end - entry))); entry++)
+        note_change(search, exit / graph->stride, (size_t)(entry - entries));
 }
 
 static bool has_moved(const struct search *search, size_t lid)
@@ -116,9 +138,10 @@ static bool compare(struct search *search)
     size_t limit = difference_limit(graph);
     bool is_small = true;
 
+    EACH(exit, search->difference->exits)
+        note_users(search, *exit);
     for (uint32_t at = 0; is_small && at < graph->switches.count; at++) {
         compare_entries(search, at);
-        compare_cables(search, at);
         is_small = search->changes.count <= limit;
     }
     for (unsigned lid = 0; is_small && lid < graph->table_size; lid++) {
@@ -129,30 +152,21 @@ static bool compare(struct search *search)
     return is_small;
 }
 
-bool difference_find(struct difference *difference, const struct graph *graph,
-                     struct blob *const *tables, const struct baseline *baseline)
+bool difference_of_routes(struct difference *difference, struct blob *const *tables)
 {
-    if (!baseline || graph->stride != baseline->graph->stride ||
-        graph->table_size < baseline->graph->table_size)
-        return false;
-    *difference = (struct difference){NEW_ARRAY(uint16_t, graph->switches.count),
-                                      NEW_ARRAY(uint16_t, baseline->graph->switches.count),
-                                      NEW_ARRAY(bool, graph->exits)};
-    struct search search = {graph, tables, baseline, difference,
-                            .last = NEW_ARRAY(uint32_t, graph->table_size)};
-    bool is_found = match_switches(&search) && compare(&search);
+    struct search search = {difference->graph, tables, difference->baseline, difference,
+                            .last = NEW_ARRAY(uint32_t, difference->graph->table_size)};
+    bool is_small = compare(&search);
 
     free(search.changes.items);
     free(search.last);
-    if (!is_found)
-        difference_clear(difference);
-    return is_found;
+    return is_small;
 }
 
 void difference_clear(struct difference *difference)
 {
     free(difference->old_index);
     free(difference->new_index);
-    free(difference->same_cable);
+    free(difference->exits.items);
     free(difference->routes.items);
 }

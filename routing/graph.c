@@ -1,5 +1,6 @@
 #include "routing/graph.h"
 
+#include <assert.h>
 #include <sys/param.h>
 
 #include "fabric/lids.h"
@@ -190,6 +191,25 @@ bool table_block_differs(const struct blob *installed, const struct blob *wanted
 
     return !installed || offset >= installed->size ||
            memcmp(installed->bytes + offset, wanted->bytes + offset, BLOCK_SIZE) != 0;
+}
+
+uint64_t table_slots_changed(const struct blob *installed, const struct blob *wanted, size_t block)
+{
+    uint64_t slots = 0;
+
+    for (size_t slot = 0; slot < BLOCK_SIZE; slot += sizeof(uint64_t)) {
+        size_t lid = block * BLOCK_SIZE + slot;
+        uint64_t old = UINT64_MAX, new;
+
+        static_assert(NO_ROUTE == UINT8_MAX, "a table that is too short has no routes");
+        if (installed && lid < installed->size)
+            memcpy(&old, installed->bytes + lid, sizeof(old));
+        memcpy(&new, wanted->bytes + lid, sizeof(new));
+        for (uint64_t bits = le64toh(old ^ new); bits;
+             bits &= ~(0xffULL << (__builtin_ctzll(bits) & ~7)))
+            slots |= 1ULL << (slot + __builtin_ctzll(bits) / 8);
+    }
+    return slots;
 }
 
 size_t table_next_difference(const struct blob *installed, const struct blob *wanted, size_t block)

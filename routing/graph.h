@@ -93,5 +93,7 @@ static inline void table_set(struct blob **table, unsigned lid, unsigned port)
 /* The blocks of `wanted` that differ from `installed`, which may be NULL. */
 size_t table_blocks_changed(const struct blob *installed, const struct blob *wanted);
 bool table_block_differs(const struct blob *installed, const struct blob *wanted, size_t block);
-/* The first of them from `block` on; or one beyond the last block. */
+/* A bit for each entry of the block that differs. */
+uint64_t table_slots_changed(const struct blob *installed, const struct blob *wanted, size_t block);
+/* The first such block from `block` on; or one beyond the last block. */
 size_t table_next_difference(const struct blob *installed, const struct blob *wanted, size_t block);

@@ -256,14 +256,3 @@ struct blob *order_save(const struct graph *graph, const uint32_t *rank)
     }
     return saved;
 }
-
-bool order_is_within(const struct blob *part, const struct blob *whole)
-{
-    size_t matched = 0, each = sizeof(uint64_t);
-
-    if (!part || !whole)
-        return false;
-    for (size_t at = 0; at + each <= whole->size && matched + each <= part->size; at += each)
-        matched += memcmp(part->bytes + matched, whole->bytes + at, each) == 0 ? each : 0;
-    return matched == part->size;
-}

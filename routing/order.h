@@ -29,5 +29,3 @@ uint32_t *order_restore(const struct graph *graph, const struct blob *saved);
 uint32_t *order_as_saved(const struct graph *graph, const struct blob *saved);
 
 struct blob *order_save(const struct graph *graph, const uint32_t *rank);
-/* Whether one saved order is another, less some switches. False if either is NULL. */
-bool order_is_within(const struct blob *part, const struct blob *whole);

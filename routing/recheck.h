@@ -3,8 +3,8 @@
  *
  * The routes that differ are followed, and their waits join the earlier ones. Those may include
  * some that have gone, so they can hide no loop, but can show one that is not there. They are
- * carried on only within one up/down order, where they close no loop with any that later checks
- * add. */
+ * carried on only between links that keep their direction in the up/down order, and so close no
+ * loop with any that later checks add. */
 #pragma once
 
 #include "routing/baseline.h"

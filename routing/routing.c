@@ -109,18 +109,33 @@ uint64_t routing_inputs(const struct routing_request *request)
     return digest;
 }
 
+static uint64_t digest_table(uint64_t digest, const struct blob *table, size_t size)
+{
+    for (size_t lid = 0; lid < size; lid += sizeof(digest)) {
+        uint64_t word;
+
+        memcpy(&word, table->bytes + lid, sizeof(word));
+        digest = mix(digest, le64toh(word));
+    }
+    return digest;
+}
+
 static uint64_t digest_tables(const struct graph *graph, struct blob *const *tables)
 {
     uint64_t digest = 1;
 
     for (size_t at = 0; at < graph->switches.count; at++)
-        for (size_t lid = 0; lid < graph->table_size; lid += sizeof(digest)) {
-            uint64_t word;
-
-            memcpy(&word, tables[at]->bytes + lid, sizeof(word));
-            digest = mix(digest, le64toh(word));
-        }
+        digest = digest_table(digest, tables[at], graph->table_size);
     return digest;
+}
+
+void routing_result_digest(struct routing_result *result)
+{
+    result->memo.tables = 1;
+    for (size_t node = 0; node < result->count; node++)
+        if (result->tables[node])
+            result->memo.tables =
+                digest_table(result->memo.tables, result->tables[node], result->tables[node]->size);
 }
 
 bool engine_erase_absent_lids(struct engine_job *job)
@@ -176,7 +191,7 @@ static bool end_job(struct engine_job *job, bool good, struct routing_result *re
         result->memo.notes = blob_ref(job->notes);
         result->memo.vl_map = blob_ref(job->vl_map);
         result->waits = blob_ref(job->waits);
-        result->memo.tables = digest_tables(graph, job->tables);
+        result->memo.tables = job->request->defers_digest ? 0 : digest_tables(graph, job->tables);
     }
     for (size_t at = 0; good && at < graph->switches.count; at++) {
         const struct node *node = graph->switches.items[at].node;

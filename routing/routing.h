@@ -28,6 +28,7 @@ struct routing_request {
     bool keep_found; /* as if the chain began with `keep`, unless it is adaptive */
 
     const struct baseline *baseline; /* may be NULL; it saves work, and changes no table */
+    bool defers_digest;              /* leave the memo's `tables` 0, for routing_result_digest */
 
     bool rebalance;   /* pay no heed to the installed tables */
     bool on_hold;     /* repair even if the chain or the roots have changed */
@@ -48,6 +49,8 @@ struct routing_result {
  * success the caller clears `result`. */
 bool routing_plan(const struct routing_request *request, struct routing_result *result,
                   struct error *error);
+/* Fills in the memo's `tables`. It reads every table, which a repair need not wait for. */
+void routing_result_digest(struct routing_result *result);
 /* Replaces the result's tables, if it has any, by references to `tables`, which are by node. */
 void routing_result_amend(struct routing_result *result, const struct topology *topology,
                           struct blob *const *tables);

@@ -193,15 +193,12 @@ static uint64_t find_changes(const struct planner *work, size_t block, uint64_t 
     uint64_t given_up = 0;
 
     EACH(at, work->changed[block]) {
-        const uint8_t *wanted = work->wanted[*at]->bytes + block * BLOCK_SIZE;
-        uint8_t installed[BLOCK_SIZE];
+        const struct blob *installed = installed_at(work, *at);
 
-        copy_block(installed, installed_at(work, *at), block);
-        for (size_t slot = 0; slot < BLOCK_SIZE; slot++)
-            if (installed[slot] != wanted[slot]) {
-                *changes |= 1ULL << slot;
-                given_up |= (uint64_t)(installed[slot] != NO_ROUTE) << slot;
-            }
+        *changes = table_slots_changed(installed, work->wanted[*at], block);
+        for (uint64_t slots = *changes & ~given_up; slots; slots &= slots - 1)
+            if (lft_lookup(installed, block * BLOCK_SIZE + __builtin_ctzll(slots)) != NO_ROUTE)
+                given_up |= slots & -slots;
         changes++;
     }
     return given_up;

@@ -24,9 +24,12 @@ static void watch_for_flaps(struct pass *pass)
     millis now = loop_wall_clock(pass->parts->loop);
 
     flaps_forget_before(pass->parts->replica, now - pass->settings.flap_quiet_ms);
-    EACH_PORT(old, before) {
-        if (old->peer < port_index(before, old) || old->flags & (PORT_FLAPPING | PORT_DRAINED) ||
-            !port_joins_switches(before, old) || !has_fallen(pass, old) ||
+    EACH(change, pass->changes) {
+        const struct port *old = change->was;
+
+        if (!old || old->peer < port_index(before, old) ||
+            old->flags & (PORT_FLAPPING | PORT_DRAINED) || !port_joins_switches(before, old) ||
+            !has_fallen(pass, old) ||
             !flaps_count_fall(pass->parts->replica, before, old, now, limit))
             continue;
         marks_add(pass->parts->replica, before, old, PORT_FLAPPING);

@@ -62,6 +62,7 @@ void pass_await_standbys(struct pass *pass)
 }
 
 static const struct step steps[] = {
+    {"comparing", changes_find},
     {"comparing", changes_report},
     {"comparing", links_mark},
     {"checking the cables", links_follow_plan},
@@ -69,7 +70,8 @@ static const struct step steps[] = {
     {"reading virtual ports", vports_read, vports_on_read},
     {"assigning LIDs", addresses_assign},
     {"assigning LIDs", vports_admit},
-    {"reading tables", tables_read, tables_on_read},
+    {"reading tables", unicast_judge_urgency},
+    {"reading tables", tables_read_before_routing, tables_on_read},
     {"reading forwarding tables", unicast_read_back, unicast_on_read},
     {"checking forwarding tables", unicast_check},
     {"routing", unicast_plan},
@@ -78,6 +80,8 @@ static const struct step steps[] = {
     {"routing", unicast_announce},
     {"telling the standbys", unicast_prepare_early},
     {"writing forwarding tables", unicast_write_early, unicast_on_written},
+    {"reading tables", tables_read_after_repair, tables_on_read},
+    {"planning", unicast_digest},
     {"planning", qos_check},
     {"planning", tables_plan},
     {"planning", pkeys_isolate},
@@ -193,6 +197,7 @@ static void release(struct pass *pass)
     routing_result_clear(&pass->routing);
     guid_map_clear(&pass->again.nodes);
     guid_map_clear(&pass->attempts);
+    free(pass->changes.items);
     free(pass->table_reads.items);
     free(pass->block_writes.items);
     free(pass->keeps_lft);

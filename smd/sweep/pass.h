@@ -26,6 +26,12 @@ struct table_read {
     unsigned table, thirds, next, end;
 };
 
+/* A port whose cable, state or rate is not as published, or which was avoided, or is in trouble. */
+struct port_change {
+    const struct port *was, *now; /* either may be NULL */
+    bool same_cable;
+};
+
 struct pass;
 typedef void step_start(struct pass *pass);
 typedef void step_visit(struct pass *pass, size_t index);
@@ -47,6 +53,8 @@ struct pass {
     bool wishes_stand;           /* the last pass met this policy and these settings in full */
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
     bool audits;                 /* it reads some node's tables back */
+    VECTOR(struct port_change) changes;
+    bool is_urgent; /* cables were only lost, and no LFT need wait for another table */
     const struct port *own;
     bool routes_are_in_place; /* at the start, so that a LID can be reached before routing */
     struct congestion congestion;
@@ -141,7 +149,7 @@ void adaptive_release(struct adaptive_pass *adaptive);
 /* addresses.c */
 step_start addresses_assign;
 /* changes.c */
-step_start changes_report;
+step_start changes_find, changes_report;
 /* congestion.c */
 step_start congestion_review;
 bool congestion_can_read(const struct pass *pass, const struct port *end);
@@ -154,15 +162,15 @@ void job_plan_free(struct job_plan *plan);
 step_start links_mark, links_follow_plan, links_obey;
 step_reply links_on_obeyed;
 /* table_reads.c, tables.c and table_writes.c */
-step_start tables_audit, tables_read, tables_plan;
+step_start tables_audit, tables_read_before_routing, tables_read_after_repair, tables_plan;
 step_start tables_write_before_links, tables_write_before_routes, tables_write_after_routes;
 step_reply tables_on_audited, tables_on_read, tables_on_written;
 /* unicast.c */
 step_start unicast_read_back, unicast_check;
-step_start unicast_prepare_early, unicast_write_early, unicast_write_late;
+step_start unicast_judge_urgency, unicast_prepare_early, unicast_write_early, unicast_write_late;
 step_reply unicast_on_read, unicast_on_written;
 /* unicast_plan.c */
-step_start unicast_plan, unicast_announce;
+step_start unicast_plan, unicast_announce, unicast_digest;
 /* Keeps what the verifier knows of the routes that are being published. */
 void unicast_remember(struct pass *pass);
 /* switch_info.c */

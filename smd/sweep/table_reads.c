@@ -72,10 +72,22 @@ static void read_tables_of_port(struct pass *pass, size_t index)
             read_table(pass, port, id);
 }
 
-void tables_read(struct pass *pass)
+static void read_tables(struct pass *pass)
 {
     pass->table_reads.count = 0;
     pass_each(pass, pass->topology->ports.count, read_tables_of_port, NULL);
+}
+
+void tables_read_before_routing(struct pass *pass)
+{
+    if (!pass->is_urgent)
+        read_tables(pass);
+}
+
+void tables_read_after_repair(struct pass *pass)
+{
+    if (pass->is_urgent)
+        read_tables(pass);
 }
 
 /* Asking is the only way to learn whether a device has a vendor's attribute, so to refuse or

@@ -128,8 +128,8 @@ static void write_next_block(struct pass *pass, const struct node *node)
     size_t *block = progress_of(pass, node), blocks = wanted ? wanted->size / BLOCK_SIZE : 0;
     struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_LINEAR_FT};
 
-    while (*block < blocks && !table_block_differs(node->lft, wanted, *block))
-        ++*block;
+    if (wanted)
+        *block = table_next_difference(node->lft, wanted, *block);
     if (*block >= blocks)
         return;
     query.modifier = (uint32_t)(*block)++;
@@ -172,40 +172,44 @@ static void write_wave(struct pass *pass)
             write_next_block(pass, node);
 }
 
-static bool has_only_lost_cables(const struct pass *pass, const struct node *node)
+static bool has_only_lost_cables(const struct pass *pass)
 {
-    const struct topology *now = pass->topology, *before = pass->before->topology;
-    const struct node *old = topology_find_node(before, node->guid);
+    bool any = false;
 
-    if (!old || old->last_port != node->last_port)
-        return false;
-    EACH_PORT_OF(port, now, node) {
-        const struct port *was = node_port(before, old, port->number);
+    EACH(change, pass->changes) {
+        const struct port *was = change->was, *now = change->now;
 
-        if (port->peer != NONE && (was->peer == NONE || was->state != port->state))
+        if (!was || (now && now->peer != NONE && (!change->same_cable || now->state != was->state)))
             return false;
+        any |= !change->same_cable;
     }
-    return true;
+    return any;
 }
 
-/* Routes wait for new links to be set up, for the SL2VL tables of an engine with several VLs, and
- * for adaptive routing to pause. A repair that needs none of those goes first, since packets are
- * being dropped. */
-static bool can_write_early(const struct pass *pass)
+/* A switch whose other tables are in doubt may be routing adaptively. */
+static bool all_switches_are_static(const struct pass *pass)
 {
-    if (!pass->routing.tables || pass->routing.is_fresh || !pass->before ||
-        pass->routing.memo.vl_map || topology_same_cabling(pass->before->topology, pass->topology))
-        return false;
     EACH_NODE(node, pass->topology)
-        if (node_is_switch(node) && (node_is_adaptive(node) || node_has_known_groups(node) ||
-                                     !has_only_lost_cables(pass, node)))
+        if (node_is_switch(node) &&
+            (node->blocks != topology_find_node(pass->before->topology, node->guid)->blocks ||
+             node_is_adaptive(node) || node_has_known_groups(node)))
             return false;
-    return !routing_engine_is_adaptive(pass->routing.memo.engine);
+    return !routing_chain_is_adaptive(pass->policy->routing_engine) &&
+           !routing_engine_is_adaptive(pass->routing.memo.engine);
+}
+
+/* Routes wait for new links to be set up, for adaptive routing to pause, and for the SL2VL tables
+ * of an engine with several VLs. A repair that needs none of those goes first, since packets are
+ * being dropped. */
+void unicast_judge_urgency(struct pass *pass)
+{
+    pass->is_urgent = pass->before && has_only_lost_cables(pass) && all_switches_are_static(pass);
 }
 
 void unicast_prepare_early(struct pass *pass)
 {
-    pass->writes_early = can_write_early(pass);
+    pass->writes_early = pass->is_urgent && pass->routing.tables && !pass->routing.is_fresh &&
+                         !pass->routing.memo.vl_map;
     if (pass->writes_early)
         pass_await_standbys(pass);
 }

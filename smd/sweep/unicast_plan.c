@@ -38,11 +38,11 @@ static bool any_link_added(const struct pass *pass)
 {
     const struct topology *now = pass->topology;
 
-    EACH_PORT(port, now) {
-        if (!is_usable(now, port))
+    EACH(change, pass->changes) {
+        const struct port *port = change->now, *old = change->was;
+
+        if (!port || !is_usable(now, port))
             continue;
-        const struct port *old =
-            pass->before ? port_counterpart(now, port, pass->before->topology) : NULL;
         if (pass->before
                 ? !old || !is_usable(pass->before->topology, old) || old->mbps != port->mbps
                 : port->state < PORT_ACTIVE)
@@ -109,7 +109,9 @@ void unicast_plan(struct pass *pass)
     request->topology = pass->topology;
     request->baseline = baseline_ref(baseliner_latest(pass->parts->baseliner));
     request->links_added = any_link_added(pass);
-    request->read_back = 2 * pass->tables_read > topology_census(pass->topology).switches;
+    request->read_back =
+        pass->tables_read && 2 * pass->tables_read > topology_census(pass->topology).switches;
+    request->defers_digest = true;
     request->rebalance =
         pass->orders.reroute ||
         (pass->orders.hold_down_ended && memo->unbalanced && !is_held && !request->links_added);
@@ -164,6 +166,17 @@ void unicast_announce(struct pass *pass)
         pass_doubt(pass, node, DOUBT_LFT);
     }
     report_engine(pass, blocks);
+}
+
+static void digest(void *context)
+{
+    routing_result_digest(&((struct pass *)context)->routing);
+}
+
+void unicast_digest(struct pass *pass)
+{
+    if (pass->routing.tables && !pass->routing.memo.tables)
+        pass_offload(pass, digest);
 }
 
 void unicast_remember(struct pass *pass)
