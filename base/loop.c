@@ -28,22 +28,38 @@ static int goes_first(const struct timer *queued, const struct timer *added)
     return queued->due <= added->due ? -1 : 1;
 }
 
-void timer_start(struct timer *timer, millis delay)
+static void start_at(struct timer *timer, millis due)
 {
     struct loop *loop = timer->loop;
 
     timer_stop(timer);
-    timer->due = loop_now(loop) + delay;
+    timer->due = due;
     timer->round = loop->round;
     DL_INSERT_INORDER(loop->timers, timer, goes_first);
     if (loop->timers == timer)
         loop->ops->wake_at(loop, timer->due);
 }
 
+void timer_start(struct timer *timer, millis delay)
+{
+    start_at(timer, loop_now(timer->loop) + delay);
+}
+
 void timer_start_within(struct timer *timer, millis delay)
 {
-    if (!timer_running(timer) || loop_now(timer->loop) + delay < timer->due)
-        timer_start(timer, delay);
+    millis due = loop_now(timer->loop) + delay;
+
+    if (!timer_running(timer) || due < timer->due)
+        start_at(timer, due);
+}
+
+void timer_start_on_beat(struct timer *timer, millis period)
+{
+    struct loop *loop = timer->loop;
+    millis now = loop_now(loop);
+
+    loop->first_beat = loop->first_beat ?: now;
+    start_at(timer, now + period - (now - loop->first_beat) % period);
 }
 
 void loop_fire_timers(struct loop *loop)

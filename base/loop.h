@@ -44,6 +44,7 @@ struct loop {
     const struct loop_ops *ops;
     struct timer *timers; /* soonest first */
     uint64_t round;
+    millis first_beat;
     struct turn_length longest_turn;
     struct {
         uint64_t second;
@@ -73,6 +74,9 @@ void timer_init(struct timer *timer, struct loop *loop, callback *fire, void *co
 void timer_start(struct timer *timer, millis delay);
 /* The same, except that a running timer only ever moves closer. */
 void timer_start_within(struct timer *timer, millis delay);
+/* For chores that repeat: fires within one period, at a time that all periods share as far as they
+ * divide each other. Being woken costs an idle member more than its chores do. */
+void timer_start_on_beat(struct timer *timer, millis period);
 void timer_stop(struct timer *timer);
 bool timer_running(const struct timer *timer);
 

@@ -208,7 +208,7 @@ static void on_heartbeat(void *context)
 {
     struct replica *replica = context;
 
-    timer_start(&replica->heartbeat, replica->options.heartbeat);
+    timer_start_on_beat(&replica->heartbeat, replica->options.heartbeat);
     follow_send_ack(replica);
     peers_heartbeat(replica);
 }

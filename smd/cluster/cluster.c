@@ -82,7 +82,7 @@ static void on_tick(void *context)
 {
     struct cluster *cluster = context;
 
-    timer_start(&cluster->tick, cluster->parts.settings->poll_ms / 4);
+    timer_start_on_beat(&cluster->tick, cluster->parts.settings->poll_ms / 4);
     cluster_step(cluster, (struct election_event){.kind = EVENT_TICK});
     fitness_review(cluster);
     members_refresh(cluster);

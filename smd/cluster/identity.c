@@ -166,7 +166,7 @@ static void review(void *context)
 {
     struct identity *identity = context;
 
-    timer_start(&identity->review, identity->cluster->parts.settings->poll_ms);
+    timer_start_on_beat(&identity->review, identity->cluster->parts.settings->poll_ms);
     identity->is_doubted = false;
     if (identity->cluster->ended || all_agree(identity))
         return;

@@ -254,7 +254,7 @@ static void check(void *context)
         start_reading(predecessor);
     }
     free(report.sms.items);
-    timer_start(&predecessor->check, CHECK_MS);
+    timer_start_on_beat(&predecessor->check, CHECK_MS);
 }
 
 static void serve(void *context, bool serving)

@@ -53,7 +53,7 @@ static void tell(void *context)
     for (size_t i = 0; i < replica_peer_count(sites->replica); i++)
         replica_send_note(sites->replica, replica_peer_at(sites->replica, i).id, "site",
                           &note.base);
-    timer_start(&sites->tell, TELL_MS);
+    timer_start_on_beat(&sites->tell, TELL_MS);
 }
 
 void sites_set_own_url(struct sites *sites, const char *url)

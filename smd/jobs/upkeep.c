@@ -53,7 +53,7 @@ static void keep_up(void *context)
     struct jobs *jobs = context;
     millis now = loop_wall_clock(jobs->parts.loop);
 
-    timer_start(&jobs->upkeep, UPKEEP_MS);
+    timer_start_on_beat(&jobs->upkeep, UPKEEP_MS);
     if (!table_load(jobs))
         return;
     end_overdue(jobs, now);

@@ -129,7 +129,7 @@ static void review(void *context)
     struct policy_manager *manager = context;
     struct policy_stores stores = manager->stores;
 
-    timer_start(&manager->review, REVIEW_MS);
+    timer_start_on_beat(&manager->review, REVIEW_MS);
     policy_versions_record(stores.versions);
     if (policy_versions_may_be_stale(stores.versions) ||
         policy_current(manager->parts.policy)->is_incomplete ||

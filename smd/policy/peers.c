@@ -129,7 +129,7 @@ static void on_check(void *context)
     Smd__PolicyHeads heads = policy_heads(peers->versions);
     Smd__PolicyNote note = SMD__POLICY_NOTE__INIT;
 
-    timer_start(&peers->check, CHECK_MS);
+    timer_start_on_beat(&peers->check, CHECK_MS);
     if (!replica_peer_count(peers->replica))
         return;
     note.heads = NEW_ARRAY(uint64_t, heads.n_versions + 1);

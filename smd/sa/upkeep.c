@@ -259,7 +259,7 @@ static void tick(void *context)
     struct sa *sa = context;
     struct sa_upkeep *upkeep = &sa->upkeep;
 
-    timer_start(&upkeep->tick, TICK_MS);
+    timer_start_on_beat(&upkeep->tick, TICK_MS);
     registry_age_services(sa->parts.registry);
     if (registry_has_seeds(sa->parts.registry))
         plant_seeds(sa);

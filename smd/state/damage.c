@@ -254,7 +254,7 @@ static void review(void *context)
 {
     struct damage *damage = context;
 
-    timer_start(&damage->review, REVIEW_MS);
+    timer_start_on_beat(&damage->review, REVIEW_MS);
     tell_of_own_store(damage);
     give_up_waiting(damage);
 }

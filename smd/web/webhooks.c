@@ -285,7 +285,7 @@ static void take_turn(void *context)
     struct webhooks *webhooks = context;
     struct round round;
 
-    timer_start(&webhooks->turn, TURN_MS);
+    timer_start_on_beat(&webhooks->turn, TURN_MS);
     if (!round_open(&round, webhooks)) {
         hang_up_from(webhooks, 0);
         webhooks->health_seen[0] = '\0';
