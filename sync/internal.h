@@ -80,6 +80,11 @@ struct note_route {
     void *context;
 };
 
+struct peer_watch {
+    void (*changed)(void *context, uint64_t id);
+    void *context;
+};
+
 struct replica {
     struct loop *loop;
     struct replica_options options;
@@ -103,8 +108,7 @@ struct replica {
     struct channel *channels;
     VECTOR(struct peer *) peers;
     struct blob *presence;
-    void (*peer_changed)(void *context, uint64_t id);
-    void *peer_context;
+    VECTOR(struct peer_watch) peer_watches;
     VECTOR(struct note_route) note_routes;
     const struct replica_gate *gate;
     void *gate_context;

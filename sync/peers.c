@@ -95,8 +95,8 @@ struct channel *channel_attach(struct replica *replica, const struct channel_ops
 
 static void report_change(struct replica *replica, const struct peer *peer)
 {
-    if (replica->peer_changed)
-        replica->peer_changed(replica->peer_context, peer->id);
+    EACH(watch, replica->peer_watches)
+        watch->changed(watch->context, peer->id);
 }
 
 void channel_detach(struct channel *channel)
@@ -293,8 +293,7 @@ void replica_announce(struct replica *replica, const ProtobufCMessage *presence)
 void replica_on_peer(struct replica *replica, void (*changed)(void *context, uint64_t id),
                      void *context)
 {
-    replica->peer_changed = changed;
-    replica->peer_context = context;
+    PUSH(replica->peer_watches, (struct peer_watch){changed, context});
 }
 
 void replica_set_gate(struct replica *replica, const struct replica_gate *gate, void *context)

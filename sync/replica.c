@@ -267,6 +267,7 @@ void replica_free(struct replica *replica)
     free(replica->peers.items);
     free(replica->watchers.items);
     free(replica->note_routes.items);
+    free(replica->peer_watches.items);
     free(replica);
 }
 

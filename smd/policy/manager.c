@@ -191,7 +191,7 @@ static bool open_stores(struct policy_manager *manager, struct error *error)
             (struct policy_stores){parts->replica, versions,
                                    tenant_store_new(parts->loop, parts->replica, parts->own_guid,
                                                     on_stores_changed, manager)};
-        manager->peers = policy_peers_new(parts->loop, manager->stores);
+        manager->peers = policy_peers_new(parts->loop, manager->stores, &manager->review);
         in_force_start(manager);
         policy_manager_refresh(manager);
         reload_start(manager, own, is_good ? NULL : error);

@@ -21,7 +21,7 @@ struct policy_peers {
     Smd__SettingsNote *settings;
     uint64_t settings_digest;
     VECTOR(struct policy_peer) list;
-    struct timer check;
+    struct timer check, *met;
 };
 
 static struct policy_peer *find(const struct policy_peers *peers, uint64_t id)
@@ -171,6 +171,7 @@ static void on_note(void *context, uint64_t from, const ProtobufCMessage *body)
     if (!peer->said) {
         peer->told = 0;
         timer_start(&peers->check, 0);
+        timer_start(peers->met, 0);
     }
     message_free(peer->said);
     peer->said = message_copy(body);
@@ -179,6 +180,16 @@ static void on_note(void *context, uint64_t from, const ProtobufCMessage *body)
         replica_send_note(peers->replica, from, "policy-offer", &heads.base);
     if (!replica_leads(peers->replica) || !replica_peer(peers->replica, from).in_sync)
         offer_tenants(peers, peer);
+}
+
+/* A newcomer speaks before it can be in sync. The master has then made the first version before it
+ * hands over, and the newcomer's own files do not become the cluster's. */
+static void on_peer(void *context, uint64_t id)
+{
+    struct policy_peers *peers = context;
+
+    if (!said_by(peers, id))
+        timer_start(&peers->check, 0);
 }
 
 static void on_offer(void *context, uint64_t from, const ProtobufCMessage *body)
@@ -199,14 +210,16 @@ static void on_tenants_offer(void *context, uint64_t from, const ProtobufCMessag
     timer_start(&peers->check, 0);
 }
 
-struct policy_peers *policy_peers_new(struct loop *loop, struct policy_stores stores)
+struct policy_peers *policy_peers_new(struct loop *loop, struct policy_stores stores,
+                                      struct timer *met)
 {
     struct replica *replica = stores.replica;
     struct policy_peers *peers = NEW(struct policy_peers);
 
-    *peers = (struct policy_peers){replica, stores.versions, stores.tenants};
+    *peers = (struct policy_peers){replica, stores.versions, stores.tenants, .met = met};
     timer_init(&peers->check, loop, on_check, peers);
     timer_start(&peers->check, 0);
+    replica_on_peer(replica, on_peer, peers);
     replica_on_note(replica, "policy", &smd__policy_note__descriptor, on_note, peers);
     replica_on_note(replica, "policy-offer", &smd__policy_heads__descriptor, on_offer, peers);
     replica_on_note(replica, "tenants-offer", &smd__tenants_offer__descriptor, on_tenants_offer,

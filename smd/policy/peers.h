@@ -7,8 +7,10 @@
 
 struct policy_peers;
 
-/* Borrows what it is given. The replica's note handlers point at the result. */
-struct policy_peers *policy_peers_new(struct loop *loop, struct policy_stores stores);
+/* Borrows what it is given. The replica's note handlers point at the result. `met` is started
+ * when a peer first speaks. */
+struct policy_peers *policy_peers_new(struct loop *loop, struct policy_stores stores,
+                                      struct timer *met);
 void policy_peers_free(struct policy_peers *peers);
 
 /* The digest of this member's files; 0 if they cannot be read. */

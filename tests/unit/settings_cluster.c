@@ -120,12 +120,18 @@ static void the_defaults_are_the_clusters_too_and_outlast_a_restart(void **state
 
 static void a_newcomer_that_takes_the_lead_brings_no_setting(void **state)
 {
-    site_set(first, "subnet_timeout", "12");
-    site_start(second);
-    settle_under(second);
-    site_start(first);
-    settle_under(first);
-    assert_int_equal(host_field("h5", IB_PORT_SUBN_TIMEOUT_F), 18);
+    /* Whenever it comes, between two of the master's reviews. */
+    for (millis delay = 0; delay < 100; delay += 10) {
+        site_set(first, "subnet_timeout", "12");
+        site_start(second);
+        settle_under(second);
+        world_run(world, delay);
+        site_start(first);
+        settle_under(first);
+        assert_int_equal(host_field("h5", IB_PORT_SUBN_TIMEOUT_F), 18);
+        tear_down(state);
+        set_up(state);
+    }
 }
 
 static void status_and_health_name_each_setting_that_differs(void **state)
