@@ -28,6 +28,10 @@ void text_make_printable(char *text)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    if (!*text)
+        return;
     pthread_once(&once, load_utf8);
     locale_t previous = uselocale(utf8);
     for (size_t left = strlen(text); left;) {
@@ -62,7 +66,7 @@ void text_vformat(char *to, size_t size, const char *format, va_list arguments)
 
 static bool has_hex_prefix(const char *text)
 {
-    return strncasecmp(text, "0x", 2) == 0;
+    return text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
 }
 
 bool text_to_number(const char *text, uint64_t *number)
@@ -133,10 +137,11 @@ char *text_read_file(const char *path, size_t limit, struct error *error)
         fail(error, "cannot read %s: %s", path, strerror(errno));
         return NULL;
     }
-    char *text = xcalloc(limit + 2, 1);
+    char *text = xrealloc(NULL, limit + 2, 1);
     size_t size = fread(text, 1, limit + 1, file);
     bool good = true;
 
+    text[size] = '\0';
     if (ferror(file))
         good = fail(error, "cannot read %s: %s", path, strerror(errno));
     else if (size > limit)

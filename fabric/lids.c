@@ -6,8 +6,8 @@ struct assignment {
     struct topology *topology;
     VECTOR(struct port *) ports;
     struct guid_map booked_lid;
-    const struct port **owner; /* by LID */
-    bool *booked;              /* by LID */
+    VECTOR(const struct port *) owners; /* by LID, as far as any has been taken */
+    bool *booked;                       /* by LID */
     unsigned limit, taken;
 };
 
@@ -51,6 +51,11 @@ static void list_vports(struct assignment *work, struct vports *vports)
     }
 }
 
+static const struct port *owner_of(const struct assignment *work, unsigned lid)
+{
+    return lid < work->owners.count ? work->owners.items[lid] : NULL;
+}
+
 static bool take(struct assignment *work, struct port *port, unsigned lid, bool even_if_booked)
 {
     unsigned span = 1U << port->lmc;
@@ -58,10 +63,12 @@ static bool take(struct assignment *work, struct port *port, unsigned lid, bool 
     if (port->lid || !lid || lid % span || lid + span - 1 > work->limit)
         return false;
     for (unsigned at = lid; at < lid + span; at++)
-        if (work->owner[at] || (work->booked[at] && !even_if_booked))
+        if (owner_of(work, at) || (work->booked[at] && !even_if_booked))
             return false;
+    while (work->owners.count < lid + span)
+        PUSH(work->owners, NULL);
     for (unsigned at = lid; at < lid + span; at++)
-        work->owner[at] = port;
+        work->owners.items[at] = port;
     port->lid = (uint16_t)lid;
     work->taken += span;
     return true;
@@ -123,7 +130,7 @@ static struct lid_outcome describe(const struct assignment *work)
         else if (found && found <= MAX_UNICAST_LID && found != (*port)->lid)
             PUSH(outcome.moves,
                  (struct lid_move){*port, (uint16_t)found,
-                                   work->owner[found] == *port ? NULL : work->owner[found]});
+                                   owner_of(work, found) == *port ? NULL : owner_of(work, found)});
     }
     return outcome;
 }
@@ -138,7 +145,6 @@ struct lid_outcome lids_assign_with_vports(struct topology *topology, struct vpo
 {
     struct assignment work = {
         .topology = topology,
-        .owner = NEW_ARRAY(const struct port *, MAX_UNICAST_LID + 1),
         .booked = NEW_ARRAY(bool, MAX_UNICAST_LID + 1),
         .limit = forwarding_limit(topology),
     };
@@ -169,7 +175,7 @@ struct lid_outcome lids_assign_with_vports(struct topology *topology, struct vpo
     struct lid_outcome outcome = describe(&work);
     guid_map_clear(&work.booked_lid);
     free(work.ports.items);
-    free(work.owner);
+    free(work.owners.items);
     free(work.booked);
     return outcome;
 }

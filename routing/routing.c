@@ -29,6 +29,9 @@ static const struct engine *nearest_engine(const char *name)
     const struct engine *nearest = engines;
 
     for (size_t i = 0; i < COUNT_OF(engines); i++)
+        if (strcasecmp(name, engines[i].name) == 0)
+            return &engines[i];
+    for (size_t i = 0; i < COUNT_OF(engines); i++)
         if (text_distance(name, engines[i].name) < text_distance(name, nearest->name) ||
             (strlen(name) > 3 && strncasecmp(name, engines[i].name, strlen(name)) == 0))
             nearest = &engines[i];

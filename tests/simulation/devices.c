@@ -139,6 +139,15 @@ static void count_refusal(void *count, const struct event *event)
     *(unsigned *)count += strstr(event->text, " refuses ") != NULL;
 }
 
+static bool has_given_up(const struct node *node)
+{
+    bool has = false;
+
+    EACH_REFUSAL(refusal, node)
+    has |= refusal->count >= REFUSALS_TO_GIVE_UP;
+    return has;
+}
+
 static bool status_shows_refusal(struct site *site)
 {
     json_t *status = status_of(site);
@@ -159,7 +168,7 @@ static bool refusal_is_named(struct run *run, struct error *why)
         topology, test_node(run->world->hardware.fabric, run->oddity->node)->guid);
     unsigned events = 0;
 
-    if (!node || !node->refusals)
+    if (!node || !has_given_up(node))
         return true;
     fail(why, "the status does not");
     if (!checked(REFUSAL_IS_SHOWN, status_shows_refusal(world_master(run->world)), why))
