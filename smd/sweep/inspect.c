@@ -21,16 +21,17 @@ static struct node *node_at(const struct survey *survey, uint32_t port)
 static void ask(struct survey *survey, uint32_t end, struct smp_query query)
 {
     query.method = query.method ? query.method : UMAD_METHOD_GET;
-    query.flags = SMP_PATIENT;
+    query.flags = query.flags ? query.flags : SMP_PATIENT;
     query.node = node_at(survey, end)->guid;
     survey->visits.items[end].pending++;
     walk_send(survey, end, query);
 }
 
-static void ask_port(struct survey *survey, uint32_t end, const struct port *port)
+static void ask_port(struct survey *survey, uint32_t end, const struct port *port, unsigned flags)
 {
     ask(survey, end,
         (struct smp_query){.attribute = UMAD_SM_ATTR_PORT_INFO,
+                           .flags = flags,
                            .modifier = port_info_modifier(survey->found, port),
                            .detail = port_index(survey->found, port)});
 }
@@ -48,7 +49,7 @@ static void read_external_ports(struct survey *survey, uint32_t end)
 {
     EACH_PORT_OF(port, survey->found, node_at(survey, end))
         if (port->number && !is_fresh(survey, port))
-            ask_port(survey, end, port);
+            ask_port(survey, end, port, 0);
 }
 
 /* Port 0 goes first, because it says how to ask for the others. */
@@ -58,7 +59,7 @@ static void read_switch(struct survey *survey, uint32_t end)
     if (is_fresh(survey, port_at(survey, end)))
         read_external_ports(survey, end);
     else
-        ask_port(survey, end, port_at(survey, end));
+        ask_port(survey, end, port_at(survey, end), 0);
 }
 
 /* A switch that rebooted between two sweeps has lost its tables, and says so nowhere. */
@@ -202,8 +203,10 @@ void inspect_on_reply(struct survey *survey, const struct smp_reply *reply)
         read_switch(survey, end);
     } else if (reply->outcome == SMP_REFUSED && is_external) {
         port_at(survey, query->detail)->state = PORT_DOWN;
-    } else if (query->attribute != UMAD_SM_ATTR_NODE_DESC) {
-        survey->visits.items[end].failed = true;
+    } else if (query->attribute != UMAD_SM_ATTR_NODE_DESC ||
+               (reply->outcome == SMP_UNANSWERED && visit_at(survey, end)->way_is_believed)) {
+        visit_at(survey, end)->failed = true;
+        survey->lost_way |= visit_at(survey, end)->way_is_believed;
     }
     finish_one(survey, end);
 }
@@ -224,17 +227,19 @@ void inspect_enter(struct survey *survey, uint32_t end, bool was_probed)
 {
     const struct node *node = &survey->found->nodes.items[visit_at(survey, end)->node];
     struct visit *visit = visit_at(survey, end);
+    /* Silence on a route that is only believed proves nothing, and leads to another survey. */
+    unsigned flags = visit->way_is_believed && !was_probed ? SMP_ONCE : 0;
 
     if (was_probed)
         visit->attention = MAX(visit->attention, node_is_switch(node) ? CHECK : READ);
     visit->pending++;
     if (visit->attention >= READ)
-        ask(survey, end, (struct smp_query){.attribute = UMAD_SM_ATTR_NODE_DESC});
+        ask(survey, end, (struct smp_query){.attribute = UMAD_SM_ATTR_NODE_DESC, .flags = flags});
     if (visit->attention >= CHECK && node_is_switch(node)) {
-        ask(survey, end, (struct smp_query){.attribute = UMAD_SM_ATTR_SWITCH_INFO});
+        ask(survey, end, (struct smp_query){.attribute = UMAD_SM_ATTR_SWITCH_INFO, .flags = flags});
     } else if (visit->attention >= CHECK) {
         visit->was_read = true;
-        ask_port(survey, end, port_at(survey, end));
+        ask_port(survey, end, port_at(survey, end), flags);
     }
     finish_one(survey, end);
 }

@@ -178,9 +178,9 @@ static void arrive(struct survey *survey, uint32_t exit, uint32_t entry, bool wa
     visit->entered = true;
     visit->parent = exit;
     visit->hops = exit == NONE ? 0 : end_visit_at(survey, exit)->hops + 1;
-    if (visit->suspicion && exit != NONE && is_known_way_in(survey, exit, entry) &&
-        end_visit_at(survey, exit)->attention > BELIEVE)
-        visit->attention = MAX(visit->attention, visit->suspicion);
+    visit->way_is_believed = exit != NONE && (end_visit_at(survey, exit)->way_is_believed ||
+                                              end_visit_at(survey, exit)->attention == BELIEVE);
+    visit->attention = MAX(visit->attention, visit->suspicion);
     inspect_enter(survey, visit->end, was_probed);
 }
 
@@ -308,13 +308,27 @@ static void on_probe(struct survey *survey, const struct smp_reply *reply)
     arrive(survey, exit, entry, true);
 }
 
-/* The far end of a lost cable has changed too. Reading it now spares a second survey. */
-static void suspect(struct survey *survey, uint32_t port)
+static void suspect(struct survey *survey, uint32_t port, enum attention attention)
 {
-    for (enum attention attention = READ; port != NONE && !end_visit_at(survey, port)->entered;
+    for (; port != NONE && !end_visit_at(survey, port)->entered;
          attention = CHECK, port = survey->known_routes->via[port])
         end_visit_at(survey, port)->suspicion =
             MAX(end_visit_at(survey, port)->suspicion, attention);
+}
+
+/* The far end of a lost cable has changed too, and reading it now spares a second survey. A switch
+ * that has lost its way in may be dead, which its neighbours can tell without a timeout. */
+static void suspect_far_end(struct survey *survey, uint32_t exit)
+{
+    const struct topology *known = survey->request.known;
+    uint32_t entry = visit_at(survey, exit)->known_peer;
+
+    suspect(survey, entry, READ);
+    if (entry == NONE || !is_known_way_in(survey, exit, entry))
+        return;
+    EACH_PORT_OF(port, known, port_node(known, &known->ports.items[entry]))
+        if (port->peer != NONE && node_is_switch(port_node(known, port_peer(known, port))))
+            suspect(survey, port->peer, CHECK);
 }
 
 static void follow_cable(struct survey *survey, uint32_t exit)
@@ -336,7 +350,7 @@ static void follow_cable(struct survey *survey, uint32_t exit)
     if (port_at(survey, exit)->state > PORT_DOWN)
         PUSH(*(old && old->flags & PORT_DUPLICATE ? &survey->late_probes : &survey->probes), exit);
     else if (survey->known_routes)
-        suspect(survey, cable->known_peer);
+        suspect_far_end(survey, exit);
 }
 
 void walk_settle(struct survey *survey, uint32_t end)
@@ -384,6 +398,39 @@ static void take_main_cable(struct survey *survey, uint32_t exit)
         believe(survey, exit);
 }
 
+static void take_side_cable(struct survey *survey)
+{
+    uint32_t exit = survey->side_cables.items[survey->next_side_cable++];
+    uint32_t entry = visit_at(survey, exit)->known_peer;
+
+    if (!end_visit_at(survey, entry)->entered)
+        survey->last_side_entry = entry;
+    believe(survey, exit);
+}
+
+static uint32_t known_parent_node(const struct survey *survey, uint32_t port)
+{
+    uint32_t via = survey->known_routes->via[port];
+
+    return via == NONE ? NONE : visit_at(survey, via)->node;
+}
+
+/* Nodes that hung from the same switch do not lie on each other's known routes, so they need not
+ * wait for each other's reads. */
+static bool can_take_side_cable_now(const struct survey *survey)
+{
+    if (survey->next_side_cable == survey->side_cables.count || survey->lost_way)
+        return false;
+    if (!survey->outstanding)
+        return true;
+    if (!survey->known_routes || survey->last_side_entry == NONE)
+        return false;
+    uint32_t entry =
+        visit_at(survey, survey->side_cables.items[survey->next_side_cable])->known_peer;
+    return end_visit_at(survey, entry)->settled ||
+           known_parent_node(survey, entry) == known_parent_node(survey, survey->last_side_entry);
+}
+
 /* Cables to nodes of which nothing is asked wait for the reads, which may bring those nodes under
  * suspicion; but a probe must find them in place. Side cables wait until nothing else is left, so
  * that a node is entered by its shortest known route, whose switches have been checked first.
@@ -400,10 +447,10 @@ void walk_advance(struct survey *survey)
             believe(survey, survey->idle_cables.items[survey->next_idle_cable++]);
         else if (has_probes && survey->probes_in_flight < PROBES_IN_FLIGHT)
             probe(survey, survey->probes.items[survey->next_probe++]);
+        else if (can_take_side_cable_now(survey))
+            take_side_cable(survey);
         else if (survey->outstanding)
             return;
-        else if (survey->next_side_cable < survey->side_cables.count)
-            believe(survey, survey->side_cables.items[survey->next_side_cable++]);
         else if (survey->next_late_probe < survey->late_probes.count)
             probe(survey, survey->late_probes.items[survey->next_late_probe++]);
         else
@@ -449,6 +496,7 @@ struct survey *survey_start(const struct survey_request *request)
         request->known ? topology_find_port(request->known, request->own_guid) : NULL;
 
     survey->request = *request;
+    survey->last_side_entry = NONE;
     if (request->known)
         start_from_known(survey);
     else

@@ -15,12 +15,13 @@ struct visit {
 
     /* The rest is kept at `end`. */
     uint8_t attention;
-    uint8_t suspicion; /* more attention, if the way here has been checked */
+    uint8_t suspicion; /* more attention, for what the walk has seen nearby */
     uint32_t parent;   /* the port that sends the last hop; NONE at the origin */
     uint16_t pending;  /* reads outstanding */
     uint8_t hops;
     bool entered : 1, was_read : 1, settled : 1, failed : 1;
-    bool replaced : 1; /* another kind of node has answered with this one's GUID */
+    bool way_is_believed : 1; /* a switch on the route here has not been checked */
+    bool replaced : 1;        /* another kind of node has answered with this one's GUID */
 };
 
 typedef VECTOR(uint32_t) port_list;
@@ -43,6 +44,8 @@ struct survey {
     port_list believed, idle_cables, side_cables, probes, late_probes;
     size_t next_believed, next_idle_cable, next_side_cable, next_probe, next_late_probe,
         probes_in_flight;
+
+    uint32_t last_side_entry; /* where a side cable last led the walk to a new node */
 
     port_list to_announce, announced; /* switches whose PortStateChange is to be cleared */
     struct timer start;

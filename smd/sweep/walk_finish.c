@@ -23,8 +23,6 @@ static void drop_failed(struct survey *survey, uint32_t end)
 {
     uint32_t parent = visit_at(survey, end)->parent;
 
-    for (uint32_t exit = parent; exit != NONE; exit = end_visit_at(survey, exit)->parent)
-        survey->lost_way |= end_visit_at(survey, exit)->attention == BELIEVE;
     for (uint32_t port = end; port < survey->visits.count && visit_at(survey, port)->end == end;
          port++) {
         if (port != end)
@@ -59,9 +57,22 @@ static void finish_port(struct survey *survey, uint32_t index)
         port->peer = cable->peer;
     if (visit->was_read)
         port->mbps = port_mbps(survey->found, port);
-    if (visit->settled && (visit->was_read ? survey->lost_way : cable_changed(survey, index)))
+    if (survey->lost_way ? visit->was_read
+                         : visit->settled && !visit->was_read && cable_changed(survey, index))
         survey_plan_raise(&survey->again, node_at(survey, index)->guid,
                           MAX(visit->attention, READ));
+}
+
+/* The walk is thrown away, so the next one must do what was asked of this one. */
+static void plan_afresh(struct survey *survey)
+{
+    survey->again.switches = MAX(survey->request.plan->switches, CHECK);
+    EACH_NODE(node, survey->found) {
+        uint32_t asked = guid_map_get(&survey->request.plan->nodes, node->guid);
+
+        if (asked != NONE)
+            survey_plan_raise(&survey->again, node->guid, asked);
+    }
 }
 
 /* Whether the known end ports, and no others, each still hang from the cable that led to them. The
@@ -88,7 +99,7 @@ struct survey_result walk_finish(struct survey *survey)
     for (uint32_t port = 0; port < survey->visits.count; port++)
         finish_port(survey, port);
     if (survey->lost_way)
-        survey->again.switches = CHECK;
+        plan_afresh(survey);
     if (!own || visit_at(survey, port_index(found, own))->failed || survey->lost_way) {
         topology_free(found);
         found = NULL;

@@ -61,12 +61,10 @@ static void assert_is_as_discovered(const struct topology *found)
     topology_free(discovered);
 }
 
-/* A switch whose known way in is lost may be dead, so it is read only after another way to it has
- * been checked. */
 static void lose_cable(uint32_t index)
 {
     const struct topology *known = bring_up();
-    const struct port *port = &known->ports.items[index], *far = port_peer(known, port);
+    const struct port *port = &known->ports.items[index];
     struct dr_tree *routes = routes_of(known);
     struct survey_plan plan = plan_for_trap(routes, port);
     size_t reads = devices.hardware->gets[UMAD_SM_ATTR_NODE_DESC];
@@ -75,13 +73,8 @@ static void lose_cable(uint32_t index)
     struct survey_result result = survey(known, &plan);
     /* The two switches, and the master's own adapter. */
     assert_in_range(devices.hardware->gets[UMAD_SM_ATTR_NODE_DESC] - reads, 2, 3);
-    if (dr_tree_parent(routes, far) == port) {
-        assert_int_equal(guid_map_get(&result.again.nodes, port_node(known, far)->guid), READ);
-        assert_int_equal(result.again.nodes.count, 1);
-    } else {
-        assert_true(survey_plan_is_empty(&result.again));
-        assert_is_as_discovered(result.topology);
-    }
+    assert_true(survey_plan_is_empty(&result.again));
+    assert_is_as_discovered(result.topology);
     topology_free(result.topology);
     guid_map_clear(&result.again.nodes);
     guid_map_clear(&plan.nodes);
@@ -106,10 +99,74 @@ static void one_survey_reads_both_ends_of_a_lost_cable(void **state)
     topology_free(fabric);
 }
 
+static uint64_t timeouts(void)
+{
+    return smps_counts(devices.master->member->smps).timeouts;
+}
+
+/* The switch beyond that port dies, and only this port's switch sends a trap. */
+static void lose_switch_beyond(uint32_t index)
+{
+    const struct topology *known = bring_up();
+    const struct port *port = &known->ports.items[index];
+    struct dr_tree *routes = routes_of(known);
+    struct survey_plan plan = plan_for_trap(routes, port);
+
+    EACH_PORT_OF(dead, devices.fabric, &devices.fabric->nodes.items[port_peer(known, port)->node])
+        hardware_unplug(devices.hardware, dead);
+    struct survey_result result = survey(known, &plan);
+    assert_int_equal(timeouts(), 0);
+    assert_is_as_discovered(result.topology);
+    topology_free(result.topology);
+    guid_map_clear(&result.again.nodes);
+    guid_map_clear(&plan.nodes);
+    dr_tree_free(routes);
+    world_free(devices.world);
+}
+
+static void a_dead_switch_is_found_without_a_timeout(void **state)
+{
+    static const char *const names[] = {"spine0", "spine1", "spine4", "spine5", "core0", "core3"};
+    struct topology *fabric = test_deep_tree(RADIX);
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        for (unsigned number = 1; number <= RADIX; number++)
+            lose_switch_beyond(test_port(fabric, names[i], number)->peer);
+    topology_free(fabric);
+}
+
+static void silence_on_an_unchecked_route_costs_one_try_and_loses_no_order(void **state)
+{
+    const struct topology *known = bring_up();
+    const struct port *host = test_port(known, "h9", 1);
+    struct dr_tree *routes = routes_of(known);
+    const struct port *way = dr_tree_parent(routes, dr_tree_parent(routes, host));
+    struct survey_plan plan = {0};
+    struct survey_result result = {0};
+
+    survey_plan_raise(&plan, port_node(known, host)->guid, READ);
+    hardware_unplug(devices.hardware, &devices.fabric->ports.items[port_index(known, way)]);
+    survey_start(&(struct survey_request){devices.master->loop, devices.master->member->smps, NULL,
+                                          known, &plan, devices.master->port.guid, keep_result,
+                                          &result});
+    world_run(devices.world, 10 * SURVEY_MS);
+    /* NodeDescription and PortInfo. */
+    assert_int_equal(timeouts(), 2);
+    assert_null(result.topology);
+    assert_int_equal(result.again.switches, CHECK);
+    assert_int_equal(guid_map_get(&result.again.nodes, port_node(known, host)->guid), READ);
+    guid_map_clear(&result.again.nodes);
+    guid_map_clear(&plan.nodes);
+    dr_tree_free(routes);
+    world_free(devices.world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_survey_reads_both_ends_of_a_lost_cable),
+        cmocka_unit_test(a_dead_switch_is_found_without_a_timeout),
+        cmocka_unit_test(silence_on_an_unchecked_route_costs_one_try_and_loses_no_order),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
