@@ -10,6 +10,9 @@
 
 enum { VISITS_IN_A_TURN = 4096 };
 
+/* Visits pause while more SMPs than this wait, so that they are not all in memory at once. */
+enum { SMPS_AHEAD = 2048 };
+
 struct step {
     const char *name;
     step_start *start;
@@ -21,6 +24,8 @@ static void finish_one(struct pass *pass)
     pass->finished++;
     if (!--pass->outstanding)
         timer_start(&pass->proceed, 0);
+    else if (pass->outstanding == SMPS_AHEAD && pass->slices.next < pass->slices.count)
+        timer_start_within(&pass->slices.turn, 0);
 }
 
 static void visit_slice(void *context)
@@ -31,7 +36,8 @@ static void visit_slice(void *context)
     for (size_t end = MIN(slices->next + VISITS_IN_A_TURN, slices->count); slices->next < end;)
         slices->visit(pass, slices->next++);
     if (slices->next < slices->count) {
-        timer_start(&slices->turn, 0);
+        if (pass->outstanding <= SMPS_AHEAD)
+            timer_start(&slices->turn, 0);
         return;
     }
     if (slices->then)

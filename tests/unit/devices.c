@@ -398,6 +398,17 @@ static void the_rates_of_xdr_can_be_asked_for_once_every_member_knows_them(void 
     assert_true(devices_says(devices.master, "partition-list", "\"rate_gbps\":2400"));
 }
 
+/* It has more ports than a pass queues SMPs for at one time. */
+static void every_port_of_a_large_fabric_is_activated(void **state)
+{
+    devices_build(test_deep_tree(16));
+    site_start(devices.master);
+    devices_settle();
+    EACH_PORT(port, devices.fabric)
+        if (port->number)
+            assert_int_equal(port->state, PORT_ACTIVE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -417,6 +428,7 @@ int main(void)
         DEVICE_TEST(link_speeds_can_be_forced_or_left_alone),
         DEVICE_TEST(the_all_ports_form_is_waited_for_longer),
         DEVICE_TEST(a_switch_that_refuses_the_all_ports_form_gets_each_input),
+        DEVICE_TEST_ON_ITS_OWN_FABRIC(every_port_of_a_large_fabric_is_activated),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
