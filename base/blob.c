@@ -60,9 +60,11 @@ uint8_t *blob_edit(struct blob **slot, size_t size, uint8_t fill)
 
     if (old && old->size == size && atomic_load(&old->references) == 1)
         return old->bytes;
-    struct blob *copy = blob_filled(size, fill);
-    if (old)
-        memcpy(copy->bytes, old->bytes, MIN(size, old->size));
+    struct blob *copy = blob_unfilled(size);
+    size_t kept = old ? MIN(size, old->size) : 0;
+    if (kept)
+        memcpy(copy->bytes, old->bytes, kept);
+    memset(copy->bytes + kept, fill, size - kept);
     blob_replace(slot, copy);
     return copy->bytes;
 }

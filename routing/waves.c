@@ -29,8 +29,9 @@ struct planner {
     struct blob **wanted; /* by switch */
     uint32_t *rank;       /* NULL if the engine has no order */
     struct vl_map vl_map;
-    uint32_t *in_vl_map;  /* by switch */
-    switch_list *changed; /* by block: the switches at which it differs */
+    uint32_t *in_vl_map;      /* by switch */
+    switch_list *changed;     /* by block: the switches at which it differs */
+    uint32_t *blocks_changed; /* by switch */
     size_t routes_followed[MOST_WORKERS];
     turns found[MOST_WORKERS];
     struct waits waits[MOST_WORKERS]; /* with no bits until they are needed */
@@ -285,6 +286,7 @@ static void order_blocks(struct planner *work)
                                                               work->wanted[at], block)) < blocks;
              block++) {
             PUSH(work->changed[block], (uint16_t)at);
+            work->blocks_changed[at]++;
             changed++;
         }
     parallel_for(blocks, changed * BLOCK_SIZE * 8 / MAX(blocks, 1), order_block, work);
@@ -323,6 +325,20 @@ static struct blob *table_for_wave(const struct blob *before, struct blob *wante
     return table;
 }
 
+/* A block in which no entry has a turn is written in the first wave. */
+static bool has_part_in(uint32_t wave, const struct turn *first, const struct turn *end,
+                        size_t blocks_changed)
+{
+    size_t blocks = 0;
+
+    for (const struct turn *turn = first; turn < end; turn++) {
+        if (turn->wave == wave)
+            return true;
+        blocks += turn == first || turn[-1].lid / BLOCK_SIZE != turn->lid / BLOCK_SIZE;
+    }
+    return wave == 0 && (first == end || blocks < blocks_changed);
+}
+
 static void schedule_switch(struct waves *waves, const struct planner *work, uint32_t at,
                             const struct turn *first, const struct turn *end)
 {
@@ -330,8 +346,9 @@ static void schedule_switch(struct waves *waves, const struct planner *work, uin
     const struct blob *before = node->lft;
 
     for (uint32_t wave = 0; wave < waves->count && before != work->wanted[at]; wave++)
-        before = waves->tables[wave * waves->nodes + node_index(work->graph->topology, node)] =
-            table_for_wave(before, work->wanted[at], first, end, wave);
+        if (has_part_in(wave, first, end, work->blocks_changed[at]))
+            before = waves->tables[wave * waves->nodes + node_index(work->graph->topology, node)] =
+                table_for_wave(before, work->wanted[at], first, end, wave);
 }
 
 /* The routes that do not change are among the new ones, and the old multicast trees stay until the
@@ -360,9 +377,12 @@ struct waves waves_plan(const struct topology *topology, struct routing_result *
     struct graph *graph = graph_of_every_link(topology);
     size_t switches = graph->switches.count;
     const struct routing_memo *memo = &routing->memo;
-    struct planner work = {graph, NEW_ARRAY(struct blob *, switches),
+    struct planner work = {graph,
+                           NEW_ARRAY(struct blob *, switches),
                            planned_by_order(memo) ? order_as_saved(graph, memo->notes) : NULL,
-                           vl_map_open(memo->vl_map), NEW_ARRAY(uint32_t, switches)};
+                           vl_map_open(memo->vl_map),
+                           NEW_ARRAY(uint32_t, switches),
+                           .blocks_changed = NEW_ARRAY(uint32_t, switches)};
     struct waves waves = {1, topology->nodes.count};
     turns all = {0};
 
@@ -394,6 +414,7 @@ struct waves waves_plan(const struct topology *topology, struct routing_result *
         schedule_switch(&waves, &work, at, first, end);
     }
     free(all.items);
+    free(work.blocks_changed);
     free(work.wanted);
     free(work.rank);
     free(work.in_vl_map);

@@ -125,12 +125,13 @@ static struct blob *table_due(const struct pass *pass, const struct node *node)
 static void write_next_block(struct pass *pass, const struct node *node)
 {
     const struct blob *wanted = table_due(pass, node);
-    size_t *block = progress_of(pass, node), blocks = wanted ? wanted->size / BLOCK_SIZE : 0;
+    size_t *block = progress_of(pass, node);
     struct smp_query query = {UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_LINEAR_FT};
 
-    if (wanted)
-        *block = table_next_difference(node->lft, wanted, *block);
-    if (*block >= blocks)
+    if (!wanted)
+        return;
+    *block = table_next_difference(node->lft, wanted, *block);
+    if (*block >= wanted->size / BLOCK_SIZE)
         return;
     query.modifier = (uint32_t)(*block)++;
     memcpy(query.data, wanted->bytes + (size_t)query.modifier * BLOCK_SIZE, BLOCK_SIZE);

@@ -128,7 +128,19 @@ void unicast_plan(struct pass *pass)
     pass_offload(pass, route);
 }
 
-static void report_engine(struct pass *pass, size_t blocks)
+static size_t blocks_to_write(const struct pass *pass)
+{
+    size_t blocks = 0;
+
+    EACH_NODE(node, pass->topology) {
+        const struct blob *wanted = pass->routing.tables[node_index(pass->topology, node)];
+
+        blocks += wanted ? table_blocks_changed(node->lft, wanted) : 0;
+    }
+    return blocks;
+}
+
+static void report_engine(struct pass *pass)
 {
     const struct routing_memo *memo = &pass->routing.memo, none = {0};
     const struct routing_memo *old = pass->before ? &pass->before->routing : &none;
@@ -139,7 +151,8 @@ static void report_engine(struct pass *pass, size_t blocks)
                    memo->declined);
     else if (pass->request.rebalance || strcmp(old->engine, memo->engine) != 0)
         events_add(events, LEVEL_INFO, "routing", "%s by %s: %zu blocks change",
-                   pass->request.rebalance ? "rebalanced" : "routed", memo->engine, blocks);
+                   pass->request.rebalance ? "rebalanced" : "routed", memo->engine,
+                   blocks_to_write(pass));
     if (memo->loop[0] && !old->loop[0])
         events_add(events, LEVEL_WARNING, "routing", "allow_credit_loops lets through a %s",
                    memo->loop);
@@ -152,20 +165,17 @@ static void report_engine(struct pass *pass, size_t blocks)
 
 void unicast_announce(struct pass *pass)
 {
-    size_t blocks = 0;
-
     if (!pass->routing.tables)
         return;
     pass->parts->memory->routes_unsettled = false;
     EACH_NODE(node, pass->topology) {
         const struct blob *wanted = pass->routing.tables[node_index(pass->topology, node)];
 
-        if (!wanted || wanted == node->lft)
-            continue;
-        blocks += table_blocks_changed(node->lft, wanted);
-        pass_doubt(pass, node, DOUBT_LFT);
+        if (wanted && wanted != node->lft)
+            pass_doubt(pass, node, DOUBT_LFT);
     }
-    report_engine(pass, blocks);
+    log_debug("routing followed %zu routes", pass->routing.routes_followed);
+    report_engine(pass);
 }
 
 static void digest(void *context)

@@ -193,6 +193,32 @@ static void the_routes_followed_are_a_few_for_each_entry_that_changes(void **sta
     }
 }
 
+/* A switch that loses its only link to an earlier one moves down the order. */
+static void a_loss_that_changes_the_order_follows_few_routes(void **state)
+{
+    struct routed routed = routed_tree(8);
+    unsigned reordered = 0;
+
+    EACH_PORT(port, routed.fabric) {
+        if (!port_joins_switches(routed.fabric, port) || port_peer(routed.fabric, port) < port)
+            continue;
+        struct routed damaged = routed;
+
+        damaged.fabric = topology_copy(routed.fabric);
+        topology_disconnect(damaged.fabric,
+                            &damaged.fabric->ports.items[port_index(routed.fabric, port)]);
+        struct routing_result result = plan(&damaged, routed.baseline);
+        if (!blob_equal(result.memo.notes, routed.memo.notes)) {
+            assert_true(assert_same_plan(&damaged, routed.baseline));
+            reordered++;
+        }
+        routing_result_clear(&result);
+        topology_free(damaged.fabric);
+    }
+    assert_true(reordered > 10);
+    routed_free(&routed);
+}
+
 static void assert_same_ways(const struct oriented_graph *oriented)
 {
     size_t switches = oriented->graph->switches.count;
@@ -240,6 +266,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_repair_is_the_same_with_any_baseline_or_none),
         cmocka_unit_test(the_routes_followed_are_a_few_for_each_entry_that_changes),
+        cmocka_unit_test(a_loss_that_changes_the_order_follows_few_routes),
         cmocka_unit_test(many_homes_at_once_have_the_ways_of_each_alone),
     };
 
