@@ -1,6 +1,7 @@
 /* The devices: one of them may be odd, and each checks the P_Keys that it is given. */
 #include <stdio.h>
 
+#include "base/digest.h"
 #include "fabric/pkeys.h"
 #include "fabric/refusals.h"
 #include "tests/simulation/run.h"
@@ -82,6 +83,8 @@ static void sees_set(const struct port *entry, const struct umad_smp *smp)
 {
     const struct topology *fabric = watched->world->hardware.fabric;
 
+    watched->trace = digest_mix(watched->trace ^ watched->world->now,
+                                digest_bytes(smp->data, sizeof(smp->data)));
     if (log_get_level() == LEVEL_DEBUG)
         printf("%7ju ---- Set of attribute %#x, modifier %#x, at %s: %02x...\n",
                (uintmax_t)watched->world->now, be16toh(smp->attr_id), be32toh(smp->attr_mod),

@@ -1,4 +1,5 @@
 /* The course of a seed: a cluster comes up, suffers faults amid changes, heals, and is judged. */
+#include "base/digest.h"
 #include "tests/simulation/run.h"
 #include "tests/support/scratch.h"
 #include "tests/support/vport_model.h"
@@ -26,6 +27,10 @@ static void choose_features(struct run *run)
     run->has_vms = has_feature(run, 5, SEED_WITH_VMS);
     run->has_bad_stores = has_feature(run, 3, SEED_WITH_BAD_STORES);
     run->has_odd_device = has_feature(run, 5, SEED_WITH_ODD_DEVICE);
+    if (has_feature(run, 3, SEED_WITH_SLOW_WORKERS))
+        run->world->slowest_job_ms = roll(run, 2) ? 10 : 80;
+    if (has_feature(run, 4, SEED_WITH_SLOW_NETWORK))
+        run->world->stream_lag_ms = 1 + roll(run, 20);
 }
 
 static void equip_devices(struct run *run)
@@ -167,11 +172,12 @@ static bool play(struct run *run, struct error *why)
            bad_stores_are_named(run, why) && successor_changes_nothing(run, why);
 }
 
-bool play_seed(uint64_t seed, struct error *why)
+bool play_seed(uint64_t seed, uint64_t *trace, struct error *why)
 {
     struct run run = {world_new(test_fat_tree(3, 2, 2), seed)};
     bool good = play(&run, why);
 
+    *trace = digest_mix(run.trace, run.world->now);
     if (run.has_vms)
         vport_model_remove();
     world_free(run.world);

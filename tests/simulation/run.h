@@ -33,6 +33,7 @@ struct run {
     char *folder; /* see run_path */
     enum weather weather;
     bool is_mixed, has_keys, has_partition_file, has_jobs, has_vms, has_bad_stores, has_odd_device;
+    uint64_t trace;
     unsigned lmc; /* as the administrator means it to be */
 
     /* What has happened that a promise makes allowance for. */
@@ -59,8 +60,9 @@ struct run {
     for (struct site *each = (run)->world->sites;                                                  \
          each < (run)->world->sites + (run)->world->site_count; each++)
 
-/* play.c. False, with the reason, if that seed breaks a promise. */
-bool play_seed(uint64_t seed, struct error *why);
+/* play.c. False, with the reason, if that seed breaks a promise. `trace` gets a digest of
+ * every write to the fabric, and its time. */
+bool play_seed(uint64_t seed, uint64_t *trace, struct error *why);
 
 /* soak.c. Plays the seeds in that many processes, and returns how many failed. */
 unsigned soak(uint64_t first, uint64_t count, unsigned processes);

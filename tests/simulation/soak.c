@@ -56,7 +56,7 @@ static void start_worker(struct worker *worker)
         struct error why;
 
         setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {HANG_SECONDS}}, NULL);
-        record(worker->seed, play_seed(worker->seed, &why) ? NULL : why.text);
+        record(worker->seed, play_seed(worker->seed, &(uint64_t){0}, &why) ? NULL : why.text);
     }
     exit(0);
 }

@@ -3,12 +3,14 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "tests/support/fabrics.h"
 
 #define START_OF_2026 1767225600000U
 
 struct job {
     callback *work, *done;
     void *context;
+    millis due;
 };
 
 typedef VECTOR(struct job) jobs;
@@ -17,8 +19,10 @@ struct virtual_loop {
     struct loop loop;
     millis *clock;
     jobs jobs;
-    millis jobs_due;
+    millis jobs_due; /* the soonest */
     bool hung;
+    unsigned slowest_ms;
+    uint64_t *dice;
 };
 
 static millis now(struct loop *loop)
@@ -31,13 +35,21 @@ static millis wall_clock(struct loop *loop)
     return START_OF_2026 + now(loop);
 }
 
+static void add_job(struct virtual_loop *self, struct job job)
+{
+    self->jobs_due = self->jobs.count ? MIN(self->jobs_due, job.due) : job.due;
+    PUSH(self->jobs, job);
+}
+
 static void offload(struct loop *loop, callback *work, callback *done, void *context)
 {
     struct virtual_loop *self = (struct virtual_loop *)loop;
 
-    if (!self->jobs.count)
-        self->jobs_due = now(loop) + 1;
-    PUSH(self->jobs, (struct job){work, done, context});
+    if (self->slowest_ms && !test_random(self->dice, 3))
+        add_job(self, (struct job){work, done, context,
+                                   now(loop) + 1 + test_random(self->dice, self->slowest_ms)});
+    else
+        add_job(self, (struct job){work, done, context, now(loop) + 1});
 }
 
 static void wake_at(struct loop *loop, millis due)
@@ -54,12 +66,16 @@ struct loop *virtual_loop_new(millis *clock)
     return &self->loop;
 }
 
-static void finish_jobs(struct virtual_loop *self)
+static void finish_jobs(struct virtual_loop *self, millis until)
 {
     jobs due = self->jobs;
 
     self->jobs = (jobs){0};
     EACH(job, due) {
+        if (job->due > until) {
+            add_job(self, *job);
+            continue;
+        }
         job->work(job->context);
         job->done(job->context);
     }
@@ -71,7 +87,7 @@ void virtual_loop_free(struct loop *loop)
     struct virtual_loop *self = (struct virtual_loop *)loop;
 
     while (self->jobs.count)
-        finish_jobs(self);
+        finish_jobs(self, NEVER);
     free(self);
 }
 
@@ -88,7 +104,7 @@ void virtual_loop_turn(struct loop *loop)
     struct virtual_loop *self = (struct virtual_loop *)loop;
 
     if (self->jobs.count && !self->hung && self->jobs_due <= now(loop))
-        finish_jobs(self);
+        finish_jobs(self, self->slowest_ms ? now(loop) : NEVER);
     loop_fire_timers(loop);
 }
 
@@ -106,4 +122,10 @@ void virtual_loop_run(struct loop *loop, millis duration)
 void virtual_loop_hang_workers(struct loop *loop, bool hung)
 {
     ((struct virtual_loop *)loop)->hung = hung;
+}
+
+void virtual_loop_slow_workers(struct loop *loop, unsigned slowest_ms, uint64_t *dice)
+{
+    ((struct virtual_loop *)loop)->slowest_ms = slowest_ms;
+    ((struct virtual_loop *)loop)->dice = dice;
 }

@@ -16,3 +16,5 @@ void virtual_loop_turn(struct loop *loop);
 void virtual_loop_run(struct loop *loop, millis duration);
 /* While hung, offloaded work does not finish. */
 void virtual_loop_hang_workers(struct loop *loop, bool hung);
+/* Some jobs then take up to that long, so that later ones overtake them. 0 ends this. */
+void virtual_loop_slow_workers(struct loop *loop, unsigned slowest_ms, uint64_t *dice);

@@ -129,6 +129,7 @@ void site_start(struct site *site)
     site->clock = site->world->now;
     site->is_stopping = site->has_ended = false;
     site->loop = virtual_loop_new(&site->clock);
+    virtual_loop_slow_workers(site->loop, site->world->slowest_job_ms, &site->world->dice);
     site->member = member_new(&(struct member_setup){site->loop, &site->port, site->store,
                                                      &site->settings, on_ended, site},
                               &error);
@@ -156,7 +157,9 @@ void site_kill(struct site *site)
     site->awaited.count = site->serving_since = site->stall_in_next_write = 0;
     /* What it would have sent on waking from a stall dies with it. */
     DL_FOREACH_SAFE(world->packets, packet, next)
-        if (packet->reader == site || (packet->sender == site && packet->due > world->now + 1))
+        if (packet->reader == site ||
+            (packet->sender == site &&
+             packet->due > world->now + 1 + (packet->wire ? world->stream_lag_ms : 0)))
             discard(world, packet);
 }
 

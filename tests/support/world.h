@@ -36,7 +36,10 @@ struct world {
     size_t site_count;
     millis now;
     uint64_t dice;
-    unsigned loss_percent; /* of packets, each way */
+    unsigned loss_percent;   /* of packets, each way */
+    unsigned slowest_job_ms; /* on the workers of members that start from now on */
+    unsigned
+        stream_lag_ms; /* added to the network's millisecond; set it before any member starts */
     unsigned vl15_drops;
     unsigned backlogged; /* requests that a kernel had no room for, and queued */
     unsigned terms;      /* how often some member has become master */

@@ -16,6 +16,11 @@ bool world_wire_is_held(const struct wire *wire)
     return wire->site->off_network || wire->far->site->off_network;
 }
 
+static millis arrival(const struct wire *from)
+{
+    return from->site->clock + 1 + from->site->world->stream_lag_ms;
+}
+
 static void detach(struct wire *wire)
 {
     struct channel *channel = wire->channel;
@@ -32,8 +37,8 @@ static void on_closed(struct world *world, struct packet *packet)
 
 static void hang_up(struct wire *wire)
 {
-    world_post(wire->site->world, (struct packet){wire->site->clock + 1, on_closed, wire->far->site,
-                                                  .wire = wire->far});
+    world_post(wire->site->world,
+               (struct packet){arrival(wire), on_closed, wire->far->site, .wire = wire->far});
     detach(wire);
 }
 
@@ -60,8 +65,8 @@ static void send_message(void *context, const struct blob *message)
 
     wire->unsent += message->size;
     world_post(wire->site->world,
-               (struct packet){wire->site->clock + 1, on_message, wire->far->site,
-                               .wire = wire->far, .bytes = blob_ref((struct blob *)message)});
+               (struct packet){arrival(wire), on_message, wire->far->site, .wire = wire->far,
+                               .bytes = blob_ref((struct blob *)message)});
 }
 
 static size_t backlog(void *context)

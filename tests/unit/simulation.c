@@ -6,7 +6,7 @@
 
 #include "tests/simulation/run.h"
 
-enum { TEST_SEEDS = 200, MOST_TEST_SEEDS = 2000 };
+enum { TEST_SEEDS = 200, MOST_TEST_SEEDS = 2000, REPLAYED_SEEDS = 15 };
 
 static void promises_hold_under_random_faults(void **state)
 {
@@ -15,7 +15,7 @@ static void promises_hold_under_random_faults(void **state)
     for (uint64_t seed = 1; seed <= (tally_is_complete() ? TEST_SEEDS : MOST_TEST_SEEDS); seed++) {
         struct error why;
 
-        if (play_seed(seed, &why))
+        if (play_seed(seed, &(uint64_t){0}, &why))
             continue;
         printf("seed %ju: %s\n  see it with: SMD_TEST_LOG=1 build/tests/simulation %ju 1\n",
                (uintmax_t)seed, why.text, (uintmax_t)seed);
@@ -26,9 +26,31 @@ static void promises_hold_under_random_faults(void **state)
     assert_true(tally_is_complete());
 }
 
+static uint64_t trace_of(uint64_t seed)
+{
+    uint64_t trace;
+
+    play_seed(seed, &trace, &(struct error){0});
+    return trace;
+}
+
+static void a_seed_replays_exactly_whatever_ran_before(void **state)
+{
+    uint64_t traces[REPLAYED_SEEDS];
+
+    for (uint64_t seed = 0; seed < REPLAYED_SEEDS; seed++)
+        traces[seed] = trace_of(seed);
+    for (uint64_t seed = REPLAYED_SEEDS; seed--;)
+        assert_int_equal(trace_of(seed), traces[seed]);
+    assert_int_not_equal(traces[0], traces[1]);
+}
+
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(promises_hold_under_random_faults)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(promises_hold_under_random_faults),
+        cmocka_unit_test(a_seed_replays_exactly_whatever_ran_before),
+    };
     const char *detail = getenv("SMD_TEST_LOG");
 
     setlinebuf(stdout);
