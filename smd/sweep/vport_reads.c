@@ -93,14 +93,17 @@ static bool has_active_vport(const struct node *node, const struct port *port)
     return false;
 }
 
-/* The last master may have repressed a trap and died, so a new one looks everywhere. */
+/* The last master may have repressed a trap and died, so a new one looks everywhere. After a
+ * race the trap may be late, and old states would make the race seem to repeat. */
 static enum vport_news news_of(const struct pass *pass, const struct port *port)
 {
     uint32_t trapped = guid_map_get(&pass->orders.vport_news, port->guid);
 
     if (trapped != NONE)
         return trapped;
-    if (!(port->flags & PORT_CONFIGURED) || !vport_block(pass->topology, port, ATTR_VPORT_STATE, 0))
+    if (!(port->flags & PORT_CONFIGURED) ||
+        !vport_block(pass->topology, port, ATTR_VPORT_STATE, 0) ||
+        vport_surprise_is_pending(pass, port))
         return VPORT_STATES_CHANGED;
     return pass->orders.polls_vports || pass->orders.retry ? VPORTS_UNHEARD_OF : NO_VPORT_NEWS;
 }

@@ -27,6 +27,15 @@ bool vport_is_left(const struct pass *pass, const struct port *physical, unsigne
     return refusal_is_final(node, &refusal);
 }
 
+bool vport_surprise_is_pending(const struct pass *pass, const struct port *physical)
+{
+    EACH_REFUSAL(refusal, port_node(pass->topology, physical))
+    if (refusal->port == physical->number && refusal->count < REFUSALS_TO_GIVE_UP &&
+        strcmp(refusal->what, WHAT) == 0)
+        return true;
+    return false;
+}
+
 static void give_up(struct pass *pass, const struct vport_host *host, unsigned index,
                     const char *surprise)
 {

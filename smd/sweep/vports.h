@@ -63,6 +63,8 @@ void vport_expect_keys(struct pass *pass, const struct port *vport, const struct
 bool vport_is_served(const struct pass *pass, const struct port *vport);
 /* Whether smd has given up on that virtual port, or with index 0 on the whole port's. */
 bool vport_is_left(const struct pass *pass, const struct port *physical, unsigned index);
+/* Whether the last pass met a surprise at that port, which may have been a race. */
+bool vport_surprise_is_pending(const struct pass *pass, const struct port *physical);
 
 /* A function that starts or stops between two SMPs looks like a surprise, so most must repeat. */
 enum surprise_kind { MAY_BE_A_RACE, IS_CERTAIN };

@@ -1,6 +1,8 @@
 /* Adapters that differ from what smd guesses about virtual ports. */
 #include "tests/support/vport_rig.h"
 
+#include "fabric/vports.h"
+
 enum { LONG_WHILE_MS = 60000 };
 
 static const char tenant[] = "Default=0x7fff : ALL=limited ;\nred=0x10 : ALL_VCAS=full ;\n";
@@ -136,6 +138,27 @@ static void on_a_proven_port_a_surprise_costs_one_function(void **state)
     assert_true(vms_talk("h1", 2, "h5", 1, 0x8010));
 }
 
+static void stop_vm_unheard(const struct port *entry, const struct umad_smp *smp)
+{
+    if (be16toh(smp->attr_id) != ATTR_VPORT_INFO)
+        return;
+    devices.hardware->sees_set = NULL;
+    adapter_of("h1")->loses_traps = true;
+    vport_model_stop(devices_host("h1"), 1);
+}
+
+static void a_function_that_stops_on_its_way_up_is_no_surprise(void **state)
+{
+    devices_partition(tenant);
+    devices_start();
+    devices.hardware->sees_set = stop_vm_unheard;
+    start_vm("h1", 1, VM(1));
+    follow_traps();
+    assert_null(devices.hardware->sees_set);
+    assert_int_equal(devices_events("until `smctl sweep`"), 0);
+    assert_true(adapter_of("h1")->is_enabled);
+}
+
 static void the_probe_says_which_guesses_hold_and_writes_nothing(void **state)
 {
     static const char *const said[] = {
@@ -177,6 +200,7 @@ int main(void)
         VPORT_TEST(a_wrong_guess_is_tried_on_three_ports_and_no_more),
         VPORT_TEST(a_sweep_tries_again),
         VPORT_TEST(on_a_proven_port_a_surprise_costs_one_function),
+        VPORT_TEST(a_function_that_stops_on_its_way_up_is_no_surprise),
         VPORT_TEST(the_probe_says_which_guesses_hold_and_writes_nothing),
     };
 
