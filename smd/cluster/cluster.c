@@ -1,4 +1,5 @@
 /* Feeds the election, and carries out what it decides. */
+#include "fabric/refusals.h"
 #include "smd/cluster/internal.h"
 
 /* ibsim crashes a process that exits while MADs are still on their way to it (__receiver, in
@@ -95,7 +96,8 @@ static bool may_write(void *context)
     return !cluster->ended && election_may_write(&cluster->election, loop_now(cluster->parts.loop));
 }
 
-/* A master that came and went on the far side of a short split leaves only this sign. */
+/* A master that came and went on the far side of a short split leaves only this sign. A port that
+ * refuses its PortInfo merely names an earlier SM LID. */
 static bool shows_another_master(const struct cluster *cluster, const struct topology *topology)
 {
     const struct port *own = topology_find_port(topology, cluster->election.guid);
@@ -103,7 +105,8 @@ static bool shows_another_master(const struct cluster *cluster, const struct top
     EACH_PORT(port, topology) {
         unsigned sm_lid = port_is_end(port) ? field(port->info, IB_PORT_SMLID_F) : 0;
 
-        if (port->flags & PORT_CONFIGURED && sm_lid && sm_lid != own->lid)
+        if (port->flags & PORT_CONFIGURED && sm_lid && sm_lid != own->lid &&
+            !port_has_refused(topology, port, "PortInfo"))
             return true;
     }
     return false;

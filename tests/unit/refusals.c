@@ -297,6 +297,17 @@ static void an_m_key_that_a_port_still_has_stays_on_the_ring(void **state)
                      field64(devices_host("h1")->info, IB_PORT_MKEY_F));
 }
 
+static void a_port_that_keeps_an_old_sm_lid_shows_no_other_master(void **state)
+{
+    devices_start();
+    make_odd((struct oddity){"PortInfo", "h5", UMAD_SM_ATTR_PORT_INFO});
+    devices_change("lmc", "1"); /* the master's LID is odd, so it must move */
+    devices_bounce("h1");
+    devices_converge();
+    assert_int_equal(devices_events("another master"), 0);
+    assert_named_once();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -323,6 +334,7 @@ int main(void)
         DEVICE_TEST(without_a_filter_that_host_is_taken_out_of_service),
         DEVICE_TEST(sa_does_not_admit_a_host_that_refused_the_key),
         DEVICE_TEST(an_m_key_that_a_port_still_has_stays_on_the_ring),
+        DEVICE_TEST(a_port_that_keeps_an_old_sm_lid_shows_no_other_master),
         DEVICE_TEST(use_mfttop_false_never_sets_the_top),
     };
 
