@@ -235,13 +235,14 @@ void cause_fault(struct run *run)
     faults[index].cause(run);
 }
 
-static void end_maintenance(struct site *site)
+bool end_maintenance(struct site *site)
 {
     struct cluster_report report = cluster_report(site->member->cluster);
 
-    if (report.in_maintenance)
+    if (report.in_maintenance && !site->is_stopping)
         site_ask(site, "maintenance", json_pack("{sb}", "on", false), NULL, NULL);
     free(report.sms.items);
+    return report.in_maintenance;
 }
 
 void heal(struct run *run)

@@ -116,6 +116,7 @@ static bool settle_all(struct run *run, struct error *why)
         EACH_SITE(site, run) {
             all_run &= site->member && !site->is_stopping;
             site_start(site);
+            all_run &= !end_maintenance(site);
         }
     }
     return true;
@@ -146,6 +147,12 @@ static bool survives_twin_store(struct run *run, struct error *why)
     return settle_all(run, why) && best_member_leads(run, why) && settle_all(run, why);
 }
 
+/* A member that has lost its store, and leads alone, takes the LMC from its own file. */
+static bool lids_must_stay(const struct run *run)
+{
+    return !run->was_recabled && !run->lmc_was_changed && !(run->store_was_lost && run->is_mixed);
+}
+
 static bool play(struct run *run, struct error *why)
 {
     struct world *world = run->world;
@@ -165,7 +172,7 @@ static bool play(struct run *run, struct error *why)
         tally_count(FENCE_HOLDS);
     if (run->has_bad_stores && !roll(run, 4) && !survives_twin_store(run, why))
         return false;
-    if (!run->was_recabled && !run->lmc_was_changed &&
+    if (lids_must_stay(run) &&
         !checked(LIDS_STAY, !world->hardware.lid_moves || fail(why, "one did"), why))
         return false;
     return partitions_survive(run, why) && reload_survives(run, why) && jobs_survive(run, why) &&

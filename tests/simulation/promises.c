@@ -102,6 +102,25 @@ bool settle(struct run *run, struct error *why)
            states_say_why(run, why);
 }
 
+/* As one does that has died several times soon after it took the lead. */
+static bool holds_back(const struct site *site)
+{
+    struct cluster_report report = cluster_report(site->member->cluster);
+    bool does = report.self->holds_back;
+
+    free(report.sms.items);
+    return does;
+}
+
+static bool goes_before(const struct site *site, const struct site *other)
+{
+    if (holds_back(site) != holds_back(other))
+        return holds_back(other);
+    if (site->settings.priority != other->settings.priority)
+        return site->settings.priority > other->settings.priority;
+    return site->port.guid < other->port.guid;
+}
+
 static bool best_leads_now(struct run *run, struct error *why)
 {
     const struct site *master = world_master(run->world);
@@ -114,9 +133,7 @@ static bool best_leads_now(struct run *run, struct error *why)
         return report.chosen == master->port.guid ||
                fail(why, "another was chosen than %s", master->settings.name);
     EACH_SITE(site, run)
-        if (site->settings.priority > master->settings.priority ||
-            (site->settings.priority == master->settings.priority &&
-             site->port.guid < master->port.guid))
+        if (site->member && goes_before(site, master))
             return fail(why, "%s outranks %s", site->settings.name, master->settings.name);
     return true;
 }

@@ -92,6 +92,8 @@ bool comes_true(struct run *run, bool (*condition)(struct run *, struct error *)
 void cause_fault(struct run *run);
 /* Mends the cables and the network, and starts every member. */
 void heal(struct run *run);
+/* Returns whether the member was in maintenance. */
+bool end_maintenance(struct site *site);
 
 /* administrator.c */
 void write_first_files(struct run *run);
