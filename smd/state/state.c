@@ -80,8 +80,8 @@ static void rebuild(void *context)
     struct state *state = context;
 
     state->rebuilding = NEW(struct rebuilding);
-    *state->rebuilding =
-        (struct rebuilding){state, subnet_records_gather(state->replica), state->version};
+    *state->rebuilding = (struct rebuilding){
+        state, subnet_records_gather(state->replica, state->subnet), state->version};
     loop_offload(state->rebuild.loop, read_subnet, on_rebuilt, state->rebuilding);
 }
 
@@ -156,7 +156,7 @@ void state_catch_up(struct state *state)
         return;
     stop_rebuilding(state);
     state->matches_records = true;
-    replace(state, subnet_records_read(subnet_records_gather(state->replica)));
+    replace(state, subnet_records_read(subnet_records_gather(state->replica, state->subnet)));
 }
 
 void state_distrust(struct state *state, bool keep_serving)

@@ -189,6 +189,7 @@ struct held_record {
 };
 
 struct gathered_subnet {
+    const struct subnet *earlier; /* holds a reference; may be NULL */
     struct blob *summary, *routing;
     struct held_records {
         struct held_record *items;
@@ -207,16 +208,30 @@ static void copy_bytes(void *to, size_t room, ProtobufCBinaryData from)
         memcpy(to, from.data, MIN(room, from.len));
 }
 
+static struct blob **table_of(struct node *node, enum record_type type)
+{
+    return type == RECORD_LFT ? &node->lft : &node->blocks;
+}
+
+static struct blob *share_or_copy(struct blob *earlier, ProtobufCBinaryData table)
+{
+    bool is_same = earlier && table.len && earlier->size == table.len &&
+                   memcmp(earlier->bytes, table.data, table.len) == 0;
+
+    return is_same ? blob_ref(earlier) : blob_copy(table.data, table.len);
+}
+
 static void read_tables(struct topology *topology, enum record_type type,
-                        const struct held_records *tables)
+                        const struct held_records *tables, const struct subnet *earlier)
 {
     EACH(held, *tables) {
         struct node *node = topology_find_node(topology, held->guid);
+        struct node *old = earlier ? topology_find_node(earlier->topology, held->guid) : NULL;
         Smd__TableRecord *record = record_unpack(type, held->value);
 
         if (record && node && (type != RECORD_LFT || node_is_switch(node)))
-            blob_replace(type == RECORD_LFT ? &node->lft : &node->blocks,
-                         blob_copy(record->table.data, record->table.len));
+            blob_replace(table_of(node, type),
+                         share_or_copy(old ? *table_of(old, type) : NULL, record->table));
         message_free(record);
     }
 }
@@ -289,8 +304,8 @@ static struct topology *read_topology(const struct gathered_subnet *gathered)
             read_node(&reading, each->guid, record);
         message_free(record);
     }
-    read_tables(topology, RECORD_LFT, &gathered->lfts);
-    read_tables(topology, RECORD_BLOCKS, &gathered->blocks);
+    read_tables(topology, RECORD_LFT, &gathered->lfts, gathered->earlier);
+    read_tables(topology, RECORD_BLOCKS, &gathered->blocks, gathered->earlier);
     EACH(cable, reading.cables) {
         const struct node *peer = topology_find_node(topology, cable->peer_node);
 
@@ -340,13 +355,15 @@ static void let_go(struct held_records *list)
     free(list->items);
 }
 
-struct gathered_subnet *subnet_records_gather(const struct replica *replica)
+struct gathered_subnet *subnet_records_gather(const struct replica *replica,
+                                              const struct subnet *earlier)
 {
     struct gathered_subnet *gathered = NEW(struct gathered_subnet);
 
     gathered->summary = blob_ref((struct blob *)record_packed(replica, record_only(RECORD_SUBNET)));
     if (!gathered->summary)
         return gathered;
+    gathered->earlier = subnet_ref(earlier);
     gathered->routing =
         blob_ref((struct blob *)record_packed(replica, record_only(RECORD_ROUTING)));
     record_each_packed(replica, RECORD_NODE, hold, &gathered->nodes);
@@ -376,6 +393,7 @@ struct subnet *subnet_records_read(struct gathered_subnet *gathered)
 {
     struct subnet *subnet = read_subnet(gathered);
 
+    subnet_unref(gathered->earlier);
     blob_unref(gathered->summary);
     blob_unref(gathered->routing);
     let_go(&gathered->nodes);

@@ -12,8 +12,10 @@ void subnet_records_drop_absent(struct replica *replica, const struct subnet *su
 /* Without this, the nodes' records mean nothing. Returns whether it changed. */
 bool subnet_records_put_summary(struct replica *replica, const struct subnet *subnet);
 
-/* The records for subnet_records_read, which takes them over, and may run on a worker. */
-struct gathered_subnet *subnet_records_gather(const struct replica *replica);
+/* The records for subnet_records_read, which takes them over, and may run on a worker. Its
+ * result shares each table that has not changed with `earlier`, which may be NULL. */
+struct gathered_subnet *subnet_records_gather(const struct replica *replica,
+                                              const struct subnet *earlier);
 /* The caller owns the result, which is NULL unless the records hold a subnet. */
 struct subnet *subnet_records_read(struct gathered_subnet *gathered);
 
