@@ -19,14 +19,36 @@ static uint32_t *match_ports(const struct topology *before, const struct topolog
     return match;
 }
 
+static bool has_same_vls(const struct port *was, const struct port *now)
+{
+    return memcmp(was->info, now->info, PORT_INFO_SIZE) == 0 ||
+           field(was->info, IB_PORT_OPER_VLS_F) == field(now->info, IB_PORT_OPER_VLS_F);
+}
+
+static void note_new_link(struct pass *pass, const struct port *now)
+{
+    if (now->peer == NONE)
+        return;
+    pass->has_new_link[now->node] = true;
+    pass->has_new_link[port_peer(pass->topology, now)->node] = true;
+}
+
 static void compare_port(struct pass *pass, const struct port *was, const uint32_t *match)
 {
-    uint32_t index = match[port_index(pass->before->topology, was)];
-    const struct port *now = index == NONE ? NULL : &pass->topology->ports.items[index];
-    bool same_cable =
-        now && (was->peer == NONE ? now->peer == NONE
-                                  : now->peer != NONE && now->peer == match[was->peer]);
+    uint32_t old_index = port_index(pass->before->topology, was), index = match[old_index];
 
+    if (index == NONE) {
+        PUSH(pass->changes, (struct port_change){was});
+        return;
+    }
+    const struct port *now = &pass->topology->ports.items[index];
+    bool same_cable =
+        was->peer == NONE ? now->peer == NONE : now->peer != NONE && now->peer == match[was->peer];
+
+    pass->published_port[index] = old_index;
+    if (!same_cable || now->state != was->state || now->guid != was->guid ||
+        !has_same_vls(was, now))
+        note_new_link(pass, now);
     if (!same_cable || now->state != was->state || now->mbps != was->mbps ||
         was->flags & PORT_AVOIDED || now->flags & (PORT_SILENT | PORT_DUPLICATE))
         PUSH(pass->changes, (struct port_change){was, now, same_cable});
@@ -36,18 +58,27 @@ void changes_find(struct pass *pass)
 {
     const struct topology *before = pass->before ? pass->before->topology : &(struct topology){0};
     uint32_t *match = match_ports(before, pass->topology);
-    bool *is_matched = NEW_ARRAY(bool, pass->topology->ports.count);
+    size_t ports = pass->topology->ports.count;
 
-    EACH_PORT(was, before) {
+    pass->has_new_link = NEW_ARRAY(bool, pass->topology->nodes.count);
+    pass->published_port = NEW_ARRAY(uint32_t, ports);
+    memset(pass->published_port, 0xff, ports * sizeof(*pass->published_port));
+    EACH_PORT(was, before)
         compare_port(pass, was, match);
-        if (match[port_index(before, was)] != NONE)
-            is_matched[match[port_index(before, was)]] = true;
+    for (size_t index = 0; index < ports; index++) {
+        if (pass->published_port[index] != NONE)
+            continue;
+        note_new_link(pass, &pass->topology->ports.items[index]);
+        PUSH(pass->changes, (struct port_change){NULL, &pass->topology->ports.items[index]});
     }
-    EACH_PORT(now, pass->topology)
-        if (!is_matched[now - pass->topology->ports.items])
-            PUSH(pass->changes, (struct port_change){NULL, now});
-    free(is_matched);
     free(match);
+}
+
+const struct port *port_as_published(const struct pass *pass, const struct port *port)
+{
+    uint32_t index = pass->published_port[port_index(pass->topology, port)];
+
+    return index == NONE ? NULL : &pass->before->topology->ports.items[index];
 }
 
 static void report_cables(struct pass *pass, bool are_new)

@@ -204,6 +204,8 @@ static void release(struct pass *pass)
     guid_map_clear(&pass->again.nodes);
     guid_map_clear(&pass->attempts);
     free(pass->changes.items);
+    free(pass->published_port);
+    free(pass->has_new_link);
     free(pass->table_reads.items);
     free(pass->block_writes.items);
     free(pass->keeps_lft);

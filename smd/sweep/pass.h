@@ -54,7 +54,9 @@ struct pass {
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
     bool audits;                 /* it reads some node's tables back */
     VECTOR(struct port_change) changes;
-    bool is_urgent; /* cables were only lost, and no LFT need wait for another table */
+    uint32_t *published_port; /* by port: its index in `before`, or NONE */
+    bool *has_new_link;       /* by node: a link's far end, state or VLs are not as published */
+    bool is_urgent;           /* cables were only lost, and no LFT need wait for another table */
     const struct port *own;
     bool routes_are_in_place; /* at the start, so that a LID can be reached before routing */
     struct congestion congestion;
@@ -150,6 +152,8 @@ void adaptive_release(struct adaptive_pass *adaptive);
 step_start addresses_assign;
 /* changes.c */
 step_start changes_find, changes_report;
+/* NULL if it was not. */
+const struct port *port_as_published(const struct pass *pass, const struct port *port);
 /* congestion.c */
 step_start congestion_review;
 bool congestion_can_read(const struct pass *pass, const struct port *end);

@@ -72,7 +72,7 @@ static bool is_as_published(const struct pass *pass, const struct port *port)
     if (!pass->ports_may_stand)
         return false;
     const struct topology *before = pass->before->topology;
-    const struct port *old = &before->ports.items[port_index(pass->topology, port)];
+    const struct port *old = port_as_published(pass, port);
     const struct node *node = port_node(pass->topology, port);
 
     return !node->refusals && node->blocks == port_node(before, old)->blocks &&
@@ -238,7 +238,8 @@ void ports_announce(struct pass *pass)
     const struct subnet *before = pass->before;
 
     pass->ports_may_stand =
-        pass->wishes_stand && before && topology_same_cabling(before->topology, pass->topology) &&
+        pass->wishes_stand && before &&
+        (pass->is_urgent || topology_same_cabling(before->topology, pass->topology)) &&
         topology_find_port(before->topology, pass->own->guid)->lid == pass->own->lid &&
         blob_equal(before->routing.vl_map, pass->routing.memo.vl_map);
     pass_each(pass, pass->topology->ports.count, announce_port, NULL);

@@ -44,22 +44,14 @@ void table_want(struct pass *pass, const struct port *port, struct block_key key
 
 bool node_is_as_published(const struct pass *pass, const struct node *node)
 {
-    const struct topology *before = pass->before ? pass->before->topology : NULL;
-    const struct node *old = before ? topology_find_node(before, node->guid) : NULL;
+    uint32_t port_zero = pass->published_port[node->first_port];
 
-    if (!old || old->blocks != node->blocks || old->refusals != node->refusals ||
-        old->last_port != node->last_port)
+    if (port_zero == NONE || pass->has_new_link[node_index(pass->topology, node)])
         return false;
-    EACH_PORT_OF(port, pass->topology, node) {
-        const struct port *was = node_port(before, old, port->number);
-        const struct port *peer = port_peer(pass->topology, port);
-
-        if (peer && (port->state != was->state || was->peer == NONE ||
-                     port_peer(before, was)->guid != peer->guid ||
-                     field(port->info, IB_PORT_OPER_VLS_F) != field(was->info, IB_PORT_OPER_VLS_F)))
-            return false;
-    }
-    return true;
+    const struct topology *before = pass->before->topology;
+    const struct node *old = port_node(before, &before->ports.items[port_zero]);
+    return old->blocks == node->blocks && old->refusals == node->refusals &&
+           old->last_port == node->last_port;
 }
 
 /* A node that refuses something is always planned, so that it shows what is still wanted of it.

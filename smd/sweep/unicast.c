@@ -168,9 +168,12 @@ static void write_wave(struct pass *pass)
         skip_those_that_refuse(pass);
     if (!pass->repeat && pass->round)
         end_attempts(pass);
-    EACH_NODE(node, pass->topology)
+    EACH_NODE(node, pass->topology) {
+        if (!waves_table(&pass->waves, pass->round, node_index(pass->topology, node)))
+            continue;
         for (unsigned at_once = pass->settings.smp_node_window; at_once; at_once--)
             write_next_block(pass, node);
+    }
 }
 
 static bool has_only_lost_cables(const struct pass *pass)
