@@ -72,6 +72,8 @@ void loop_fire_timers(struct loop *loop)
 
         timer_stop(timer);
         timer->fire(timer->context);
+        if (loop_now(loop) - now > FULL_TURN_MS)
+            break;
     }
     if (loop->timers)
         loop->ops->wake_at(loop, loop->timers->due);

@@ -40,6 +40,9 @@ struct turn_length {
 
 enum { RECENT_SECONDS = 60 };
 
+/* A turn that has lasted longer than this leaves the timers that are still due to the next. */
+enum { FULL_TURN_MS = 3 };
+
 struct loop {
     const struct loop_ops *ops;
     struct timer *timers; /* soonest first */

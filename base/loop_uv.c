@@ -25,6 +25,7 @@ struct real_loop {
     posted_list inbox;
     uv_prepare_t turn_ended;
     struct turn_length busy_so_far;
+    bool timers_have_waited;
 };
 
 struct job {
@@ -74,15 +75,28 @@ static void offload(struct loop *loop, callback *work, callback *done, void *con
     uv_queue_work(loop_uv_raw(loop), &job->request, run_job, finish_job);
 }
 
-static void on_alarm(uv_timer_t *alarm)
+/* Wall time in microseconds, less what libuv counts as idle. */
+static uint64_t busy_time(struct real_loop *real)
 {
-    loop_fire_timers(alarm->loop->data);
+    return (uv_hrtime() - uv_metrics_idle_time(&real->uv)) / 1000;
 }
 
+/* Timers never wait twice, or a flood of MADs would stop them. */
 static void on_idle(uv_idle_t *idle)
 {
+    struct real_loop *real = idle->loop->data;
+
+    real->timers_have_waited = !real->timers_have_waited &&
+                               busy_time(real) - real->busy_so_far.wall > FULL_TURN_MS * 1000UL;
+    if (real->timers_have_waited)
+        return;
     uv_idle_stop(idle);
-    loop_fire_timers(idle->loop->data);
+    loop_fire_timers(&real->loop);
+}
+
+static void on_alarm(uv_timer_t *alarm)
+{
+    uv_idle_start(&((struct real_loop *)alarm->loop->data)->at_once, on_idle);
 }
 
 static void wake_at(struct loop *loop, millis due)
@@ -128,13 +142,12 @@ static void on_posted(uv_async_t *async)
 }
 
 /* libuv calls this just before it polls. It runs I/O callbacks from inside the poll, so a turn is
- * the time from one call to the next, less what libuv counts as idle. */
+ * the busy time from one call to the next. */
 static void on_turn_ended(uv_prepare_t *prepare)
 {
     struct real_loop *real = prepare->loop->data;
     struct turn_length before = real->busy_so_far;
-    struct turn_length busy = {(uv_hrtime() - uv_metrics_idle_time(&real->uv)) / 1000,
-                               read_microseconds(CLOCK_THREAD_CPUTIME_ID)};
+    struct turn_length busy = {busy_time(real), read_microseconds(CLOCK_THREAD_CPUTIME_ID)};
 
     real->busy_so_far = busy;
     if (before.wall)

@@ -2,7 +2,7 @@
 
 #include <openssl/err.h>
 
-enum { HANDSHAKE_MS = 3000, READ_SIZE = 64 << 10, READING_MS = 3 };
+enum { HANDSHAKE_MS = 3000, READ_SIZE = 64 << 10, NEARLY_DRAINED = 16 << 10 };
 
 struct connection {
     uv_tcp_t tcp;
@@ -70,7 +70,8 @@ static void on_written(uv_write_t *request, int status)
     free(request);
     if (status < 0)
         end(connection, ENDED_QUIETLY, uv_strerror(status));
-    else if (connection->channel && !is_closing(connection))
+    else if (connection->channel && !is_closing(connection) &&
+             connection->unconfirmed < NEARLY_DRAINED)
         channel_drained(connection->channel);
 }
 
@@ -170,7 +171,7 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 static void pace_reading(struct connection *connection, millis began, bool is_full)
 {
     millis since = connection->reading_since ? connection->reading_since : began;
-    bool pauses = is_full && loop_now(connection->setup.loop) - since >= READING_MS;
+    bool pauses = is_full && loop_now(connection->setup.loop) - since >= FULL_TURN_MS;
 
     connection->reading_since = is_full && !pauses ? since : 0;
     if (pauses && !is_closing(connection)) {

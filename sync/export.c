@@ -3,7 +3,7 @@
 
 #include "sync/internal.h"
 
-enum { PIECE_BYTES = 512 << 10 };
+enum { PIECE_BYTES = 192 << 10 };
 
 struct export
 {

@@ -5,7 +5,7 @@
 #include "base/crash_point.h"
 #include "sync/internal.h"
 
-enum { PART_BYTES = 128 << 10, BACKLOG_BYTES = 512 << 10 };
+enum { PART_BYTES = 64 << 10, PARTS_IN_A_TURN = 3, BACKLOG_BYTES = 512 << 10 };
 
 static struct batch *batch_after(const struct replica *replica, struct stamp stamp)
 {
@@ -102,7 +102,7 @@ void feed_pump(struct replica *replica, struct feed *feed)
 
     /* A snapshot must match its stamp, so changes not yet sealed hold it back; sealing pumps. */
     while (channel && !channel->closing && !has_sent_all(replica, feed) &&
-           (feed->sending || !replica->open) && parts++ < BACKLOG_BYTES / PART_BYTES &&
+           (feed->sending || !replica->open) && parts++ < PARTS_IN_A_TURN &&
            channel->ops->backlog(channel->connection) < BACKLOG_BYTES) {
         if (!feed->sending)
             start_next(replica, feed);

@@ -12,9 +12,11 @@ bool key_matches(const char *key, const char *pattern)
 {
     if (*key != *pattern)
         return false;
-    size_t length = strlen(pattern);
+    size_t length = 0;
 
-    return strncmp(key, pattern, length) == 0 && (pattern[length - 1] == '/' || !key[length]);
+    while (pattern[length] && pattern[length] == key[length])
+        length++;
+    return !pattern[length] && (pattern[length - 1] == '/' || !key[length]);
 }
 
 struct batch *batch_new(void)

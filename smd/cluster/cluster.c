@@ -138,6 +138,8 @@ static void on_subnet(void *context, const struct subnet *before, const struct s
         polling_see_topology(cluster, after->topology, false);
     else if (after)
         polling_see_lids(cluster, after->topology);
+    if (cluster->election.role == ROLE_MASTER && !cluster->serving && !cluster->ended)
+        timer_start(&cluster->subnet_ready, 0);
 }
 
 void cluster_begin(struct cluster *cluster)
@@ -151,6 +153,7 @@ void cluster_end(struct cluster *cluster, const char *failure)
     cluster->ended = true;
     timer_stop(&cluster->tick);
     timer_stop(&cluster->drain);
+    timer_stop(&cluster->subnet_ready);
     timer_stop(&cluster->own.heartbeat);
     sweeper_stop(cluster->parts.sweeper);
     smps_cancel(cluster->parts.smps, cluster);
@@ -216,6 +219,7 @@ struct cluster *cluster_new(const struct cluster_parts *parts)
     timer_init(&cluster->tick, parts->loop, on_tick, cluster);
     timer_init(&cluster->polling.hurry, parts->loop, polling_hurry, cluster);
     timer_init(&cluster->drain, parts->loop, roles_drain, cluster);
+    timer_init(&cluster->subnet_ready, parts->loop, roles_serve_if_ready, cluster);
     timer_init(&cluster->leave, parts->loop, on_leave_check, cluster);
     smps_set_fence(parts->smps, may_write, cluster);
     sweeper_on_survey(parts->sweeper, on_survey, cluster);
@@ -253,6 +257,7 @@ void cluster_free(struct cluster *cluster)
         return;
     timer_stop(&cluster->tick);
     timer_stop(&cluster->drain);
+    timer_stop(&cluster->subnet_ready);
     timer_stop(&cluster->leave);
     timer_stop(&cluster->polling.hurry);
     timer_stop(&cluster->own.heartbeat);

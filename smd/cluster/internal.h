@@ -82,6 +82,7 @@ struct cluster {
 
     VECTOR(struct master_task) tasks;
     bool serving;
+    struct timer subnet_ready;
     VECTOR(struct listener) state_listeners, trap_listeners;
     char reason[256]; /* for the present role */
 
@@ -119,6 +120,7 @@ uint64_t identity_epoch(const struct cluster *cluster);
 void roles_change(struct cluster *cluster, enum role from, enum role to);
 void roles_reconfigure(struct cluster *cluster);
 void roles_drain(void *cluster);
+void roles_serve_if_ready(void *cluster);
 void roles_follow(struct cluster *cluster);
 bool roles_mirror_is_current(const struct cluster *cluster);
 

@@ -16,6 +16,16 @@ static void serve(struct cluster *cluster, bool serving)
         task->serve(task->context, serving);
 }
 
+/* A new master's subnet may trail the records that it took over, until a worker has rebuilt it. */
+void roles_serve_if_ready(void *context)
+{
+    struct cluster *cluster = context;
+
+    if (cluster->election.role == ROLE_MASTER && !cluster->ended &&
+        state_is_current(cluster->parts.state))
+        serve(cluster, true);
+}
+
 /* Any master, OpenSM included, writes its LID into this member's own port. */
 static bool knows_of_no_other_master(const struct cluster *cluster)
 {
@@ -76,7 +86,7 @@ static void take_over(struct cluster *cluster, enum role from)
     bool trusted = roles_mirror_is_current(cluster) && from != ROLE_DISCOVERING;
 
     if (trusted)
-        state_catch_up(parts->state);
+        state_hurry(parts->state);
     replica_lead(parts->replica, members_highest_epoch(cluster));
     identity_lead(cluster);
     if (!trusted)
@@ -103,6 +113,7 @@ void roles_reconfigure(struct cluster *cluster)
         return;
     report_explain_role(cluster, cluster->reason, sizeof(cluster->reason));
     record_election(cluster);
+    state_catch_up(cluster->parts.state);
     state_distrust(cluster->parts.state, true);
     cluster->own.expect_own_lid_from = NEVER;
     sweeper_start(cluster->parts.sweeper, FROM_NOTHING);
@@ -164,7 +175,7 @@ void roles_change(struct cluster *cluster, enum role from, enum role to)
         replica_follow(parts->replica, 0);
     if (role_leads(to))
         sweeper_hold(parts->sweeper, to != ROLE_MASTER);
-    if (to == ROLE_MASTER)
+    if (to == ROLE_MASTER && state_is_current(parts->state))
         serve(cluster, true);
     if (to == ROLE_DRAINING)
         timer_start(&cluster->drain, 0);

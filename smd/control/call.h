@@ -36,7 +36,7 @@ struct call {
     char *arguments_text; /* on their way to or from the stream */
     bool came_from_peer, has_started, is_noted;
     struct stamp started_under;
-    uint64_t subnet_version; /* for a query: state_version when it was asked */
+    uint64_t subnet_version; /* state_version when it was asked */
     struct audited *audited; /* what the audit trail is to say; NULL for a call that only reads */
     bool needs_no_entry;     /* it has one by now, here or on the master */
 

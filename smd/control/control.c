@@ -58,11 +58,16 @@ void call_free(struct call *call)
 
 static const struct state *call_state(const struct call *call)
 {
-    return ((const struct query_sources *)call->command_context)->state;
+    return ((const struct query_sources *)call->control->contexts[PART_QUERIES])->state;
 }
 
 bool call_lacks_subnet(const struct call *call)
 {
+    bool runs_on_master =
+        call->binding->command->flags & COMMAND_ON_MASTER && !call_is_forwarded(call);
+
+    if (runs_on_master)
+        return !state_is_current(call_state(call));
     return call->binding->part == PART_QUERIES &&
            state_trails(call_state(call), call->subnet_version);
 }
@@ -229,8 +234,7 @@ static bool bind_to(struct call *call, const char *name)
     }
     call->binding = &call->control->bindings[command - commands];
     call->command_context = call->control->contexts[call->binding->part];
-    if (call->binding->part == PART_QUERIES)
-        call->subnet_version = state_version(call_state(call));
+    call->subnet_version = state_version(call_state(call));
     return true;
 }
 

@@ -95,8 +95,8 @@ const struct caller *call_caller(const struct call *call);
 /* The caller in words, such as "alice on sm1". */
 const char *call_origin(const struct call *call);
 struct control *call_control(const struct call *call);
-/* Whether it is a query, and a standby's subnet trails the records that it had when it was asked.
- * A client's call does not start meanwhile. */
+/* Whether it is a query or is for the master, and this member's subnet still trails the records
+ * that it had when it was asked. A client's call does not start meanwhile. */
 bool call_lacks_subnet(const struct call *call);
 
 /* Runs `step` in the caller's next turn, so that one sweep can end hundreds of calls without

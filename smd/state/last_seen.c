@@ -134,18 +134,25 @@ static void note_leaves(const struct last_seen *seen, const struct topology *bef
             note_leaf(seen, before, after, node);
 }
 
-static void on_subnet(void *context, const struct subnet *before, const struct subnet *after)
+/* The last master may have been of a release that keeps no such records. */
+static void note_inherited(void *context, const struct subnet *before, const struct subnet *after)
 {
     struct last_seen *seen = context;
     uint64_t epoch = replica_stamp(seen->replica).epoch;
 
     if (!after || !replica_leads(seen->replica))
         return;
-    /* The last master may have been of a release that keeps no such records. */
     if (before && seen->noted_epoch != epoch)
         note_leaves(seen, NULL, before->topology);
-    note_leaves(seen, before ? before->topology : NULL, after->topology);
     seen->noted_epoch = epoch;
+}
+
+static void note_news(void *context, const struct subnet *before, const struct subnet *after)
+{
+    const struct last_seen *seen = context;
+
+    if (after && replica_leads(seen->replica))
+        note_leaves(seen, before ? before->topology : NULL, after->topology);
 }
 
 struct last_seen *last_seen_new(struct loop *loop, struct replica *replica, struct state *state)
@@ -153,7 +160,8 @@ struct last_seen *last_seen_new(struct loop *loop, struct replica *replica, stru
     struct last_seen *seen = NEW(struct last_seen);
 
     *seen = (struct last_seen){loop, replica};
-    state_watch(state, on_subnet, seen);
+    state_watch_later(state, OWN_SWEEP, note_inherited, seen);
+    state_watch_later(state, OWN_SWEEP, note_news, seen);
     return seen;
 }
 

@@ -37,12 +37,13 @@ void lid_records_put(struct replica *replica, struct lid_claim claim)
 
 typedef VECTOR(const struct port *) port_list;
 
-void lid_records_update(struct replica *replica, const lid_book *book,
-                        const struct topology *topology, const struct vports *vports)
+lid_book lid_book_changes(const lid_book *book, const struct topology *topology,
+                          const struct vports *vports)
 {
     bool *in_use = NEW_ARRAY(bool, MAX_UNICAST_LID + 1 + 128);
     bool *booked = NEW_ARRAY(bool, MAX_UNICAST_LID + 1); /* by a port's first LID */
     port_list owners = {0};
+    lid_book changes = {0};
 
     EACH_PORT(port, topology)
         if (port->lid)
@@ -59,12 +60,13 @@ void lid_records_update(struct replica *replica, const lid_book *book,
         if (port && port->lid == claim->lid && port->lmc == claim->lmc)
             booked[port->lid] = !(claim->insists && field(port->info, IB_PORT_LID_F) == claim->lid);
         else if (memchr(&in_use[claim->lid], true, 1U << claim->lmc))
-            lid_records_put(replica, (struct lid_claim){.port_guid = claim->port_guid});
+            PUSH(changes, (struct lid_claim){.port_guid = claim->port_guid});
     }
     EACH(port, owners)
         if (!booked[(*port)->lid])
-            lid_records_put(replica, (struct lid_claim){(*port)->guid, (*port)->lid, (*port)->lmc});
+            PUSH(changes, (struct lid_claim){(*port)->guid, (*port)->lid, (*port)->lmc});
     free(owners.items);
     free(booked);
     free(in_use);
+    return changes;
 }

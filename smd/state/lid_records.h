@@ -6,9 +6,9 @@
 
 /* The caller frees `items`. */
 lid_book lid_records_read(const struct replica *replica);
-/* Books the LIDs of `topology`, and drops the claims of absent ports that those displace. `book` is
- * what lid_records_read gave. */
-void lid_records_update(struct replica *replica, const lid_book *book,
-                        const struct topology *topology, const struct vports *vports);
+/* What lid_records_put must be given, in order, to book the LIDs of `topology` and to drop the
+ * claims of absent ports that those displace. The caller frees `items`. */
+lid_book lid_book_changes(const lid_book *book, const struct topology *topology,
+                          const struct vports *vports);
 /* Books one claim; LID 0 drops the port's. */
 void lid_records_put(struct replica *replica, struct lid_claim claim);

@@ -1,6 +1,13 @@
 /* The index as a whole, and what each port holds in it. */
 #include "smd/state/registry_index.h"
 
+static const struct {
+    enum record_type type;
+    message_visitor *load;
+} loaded_whole[] = {{RECORD_SERVICE, registry_load_service},
+                    {RECORD_SUBSCRIPTION, registry_load_subscription},
+                    {RECORD_ALIAS, registry_load_alias}};
+
 void registry_write(struct registry *registry, struct record_key key,
                     const ProtobufCMessage *record)
 {
@@ -63,14 +70,30 @@ static void clear_all_but_groups(struct registry *registry)
 
     registry->index.subscriptions = 0;
     HASH_CLEAR(hh, registry->index.services);
+    HASH_CLEAR(hh, registry->index.holders);
     HASH_CLEAR(hh, registry->index.aliases);
     EACH_ENTRY(service, old.services)
         free(service);
     EACH_ENTRY(alias, old.aliases)
         free(alias);
     EACH_ENTRY(holder, old.holders) {
-        holder->services = holder->subscriptions.count = holder->aliases.count = 0;
-        registry_release_holder(registry, holder);
+        if (holder->groups)
+            registry_edit_holder(registry, holder->port)->groups = holder->groups;
+        free_holder(holder);
+    }
+}
+
+/* To list any type passes over all the memberships, so these three are listed together. */
+static void load(void *registry, const char *key, const struct blob *value)
+{
+    for (size_t i = 0; i < COUNT_OF(loaded_whole); i++) {
+        if (!key_matches(key, record_rows[loaded_whole[i].type].key))
+            continue;
+        void *record = record_unpack(loaded_whole[i].type, value);
+
+        if (record)
+            loaded_whole[i].load(registry, key, record);
+        message_free(record);
     }
 }
 
@@ -80,8 +103,7 @@ const struct registrations *registry_read(struct registry *registry)
     if (registry->stale) {
         registry->stale = false;
         clear_all_but_groups(registry);
-        registry_load_services(registry);
-        registry_load_ports(registry);
+        replica_each(registry->replica, "sa/", load, registry);
     }
     return &registry->index;
 }
@@ -93,13 +115,13 @@ static void on_record(void *registry, const char *key, const struct blob *value)
 
 struct registry *registry_new(struct loop *loop, struct replica *replica)
 {
-    static const enum record_type types[] = {RECORD_SERVICE, RECORD_SUBSCRIPTION, RECORD_ALIAS};
     struct registry *registry = NEW(struct registry);
 
     *registry = (struct registry){loop, replica, .index.revision = 1, .stale = true};
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        record_watch(replica, types[i], on_record, registry);
+    for (size_t i = 0; i < COUNT_OF(loaded_whole); i++)
+        record_watch(replica, loaded_whole[i].type, on_record, registry);
     registry_start_following(registry);
+    registry_read(registry);
     return registry;
 }
 

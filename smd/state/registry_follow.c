@@ -85,7 +85,6 @@ void registry_start_following(struct registry *registry)
     record_watch(registry->replica, RECORD_GROUP_MEMBER, on_member, registry);
     record_each_packed(registry->replica, RECORD_GROUP, on_group, registry);
     record_each_packed(registry->replica, RECORD_GROUP_MEMBER, on_member, registry);
-    registry_follow(registry, SIZE_MAX);
 }
 
 static void empty(struct key_queue *queue)

@@ -52,7 +52,7 @@ bool registry_load_member(struct registry *registry, const char *key);
 void registry_clear_groups(struct registry *registry);
 
 /* registry_services.c */
-void registry_load_services(struct registry *registry);
+message_visitor registry_load_service;
 
 /* registry_ports.c */
-void registry_load_ports(struct registry *registry);
+message_visitor registry_load_subscription, registry_load_alias;

@@ -8,7 +8,7 @@
 
 #define SUBSCRIPTION_KEY "%016" PRIx64 "/%x"
 
-static void load_subscription(void *context, const char *key, const void *message)
+void registry_load_subscription(void *context, const char *key, const void *message)
 {
     struct registry *registry = context;
     const Smd__SubscriptionRecord *record = message;
@@ -96,7 +96,7 @@ static void index_alias(struct registry *registry, const Smd__AliasRecord *recor
     PUSH(holder->aliases, alias);
 }
 
-static void load_alias(void *registry, const char *key, const void *message)
+void registry_load_alias(void *registry, const char *key, const void *message)
 {
     const Smd__AliasRecord *record = message;
 
@@ -148,10 +148,4 @@ void registry_guid_block(struct registry *registry, uint64_t port, unsigned bloc
         if ((*alias)->index / GUIDS_PER_BLOCK == block)
             guids[(*alias)->index % GUIDS_PER_BLOCK] = htobe64((*alias)->guid);
     memcpy(data, guids, sizeof(guids));
-}
-
-void registry_load_ports(struct registry *registry)
-{
-    record_each(registry->replica, RECORD_SUBSCRIPTION, load_subscription, registry);
-    record_each(registry->replica, RECORD_ALIAS, load_alias, registry);
 }

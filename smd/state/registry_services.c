@@ -67,17 +67,12 @@ static void unindex_service(struct registry *registry, const struct service *ser
     registry_release_holder(registry, holder);
 }
 
-static void load_service(void *registry, const char *key, const void *message)
+void registry_load_service(void *registry, const char *key, const void *message)
 {
     const Smd__ServiceRecord *record = message;
 
     if (record->record.len == SERVICE_SIZE)
         index_service(registry, record->port, record->record.data);
-}
-
-void registry_load_services(struct registry *registry)
-{
-    record_each(registry->replica, RECORD_SERVICE, load_service, registry);
 }
 
 const struct service *registry_service(struct registry *registry, const uint8_t *identity)

@@ -12,6 +12,7 @@ enum { CHANGES_IN_A_PIECE = 4096 };
 struct subnet_watch {
     subnet_watcher *changed;
     void *context;
+    enum subnet_source source;
 };
 
 struct rebuilding {
@@ -36,15 +37,63 @@ struct state {
     uint64_t version, built_version;
     struct timer rebuild;
     struct rebuilding *rebuilding; /* NULL unless a worker has one */
-    VECTOR(struct subnet_watch) watches;
+    VECTOR(struct subnet_watch) watches, later_watches;
+    const struct subnet *replaced; /* until all of those have been told */
+    enum subnet_source source;
+    size_t untold;
+    struct timer tell;
 };
 
-static void replace(struct state *state, const struct subnet *subnet)
+static void drop_reference(void *subnet)
 {
-    const struct subnet *before = state->subnet;
+    subnet_unref(subnet);
+}
 
+static void on_dropped(void *subnet)
+{
+}
+
+/* Freeing a large subnet takes milliseconds. */
+static void let_go(struct loop *loop, const struct subnet *subnet)
+{
+    if (subnet && subnet->references == 1)
+        loop_offload(loop, drop_reference, on_dropped, (void *)subnet);
+    else
+        subnet_unref(subnet);
+}
+
+static void tell_next(void *context)
+{
+    struct state *state = context;
+
+    if (state->untold) {
+        const struct subnet_watch *watch =
+            &state->later_watches.items[state->later_watches.count - state->untold--];
+
+        if (watch->source == ANY_SOURCE || watch->source == state->source)
+            watch->changed(watch->context, state->replaced, state->subnet);
+    }
+    if (state->untold) {
+        timer_start(&state->tell, 0);
+        return;
+    }
+    timer_stop(&state->tell);
+    let_go(state->tell.loop, state->replaced);
+    state->replaced = NULL;
+}
+
+static void replace(struct state *state, const struct subnet *subnet, enum subnet_source source)
+{
+    while (state_is_telling(state))
+        tell_next(state);
+    state->source = source;
+    state->replaced = state->subnet;
     state->subnet = subnet;
     state_set_coming_pkeys(state, NULL);
+    state->untold = state->later_watches.count;
+    timer_start(&state->tell, 0);
+    /* A watcher may replace the subnet again. */
+    const struct subnet *before = subnet_ref(state->replaced);
     EACH(watch, state->watches)
         watch->changed(watch->context, before, subnet);
     subnet_unref(before);
@@ -68,7 +117,7 @@ static void on_rebuilt(void *context)
         state->matches_records = state->built_version == state->version;
         if (!state->matches_records)
             timer_start(&state->rebuild, REBUILD_DELAY_MS);
-        replace(state, rebuilding->subnet);
+        replace(state, rebuilding->subnet, ANY_SOURCE);
     } else {
         subnet_unref(rebuilding->subnet);
     }
@@ -85,12 +134,17 @@ static void rebuild(void *context)
     loop_offload(state->rebuild.loop, read_subnet, on_rebuilt, state->rebuilding);
 }
 
-static void stop_rebuilding(struct state *state)
+static void abandon_rebuilding(struct state *state)
 {
     timer_stop(&state->rebuild);
     if (state->rebuilding)
         state->rebuilding->state = NULL;
     state->rebuilding = NULL;
+}
+
+static void stop_rebuilding(struct state *state)
+{
+    abandon_rebuilding(state);
     state->built_version = state->version;
 }
 
@@ -109,6 +163,7 @@ struct state *state_new(struct loop *loop, struct replica *replica)
     struct state *state = NEW(struct state);
 
     state->replica = replica;
+    timer_init(&state->tell, loop, tell_next, state);
     timer_init(&state->rebuild, loop, rebuild, state);
     subnet_records_watch(replica, on_record, state);
     return state;
@@ -121,6 +176,9 @@ void state_free(struct state *state)
     stop_rebuilding(state);
     subnet_unref(state->subnet);
     blob_unref(state->coming_pkeys);
+    timer_stop(&state->tell);
+    subnet_unref(state->replaced);
+    free(state->later_watches.items);
     free(state->watches.items);
     free(state);
 }
@@ -145,18 +203,44 @@ bool state_trails(const struct state *state, uint64_t version)
     return state->built_version < version;
 }
 
+bool state_is_current(const struct state *state)
+{
+    return !state_trails(state, state->version);
+}
+
 void state_watch(struct state *state, subnet_watcher *changed, void *context)
 {
     PUSH(state->watches, (struct subnet_watch){changed, context});
 }
 
+void state_watch_later(struct state *state, enum subnet_source source, subnet_watcher *changed,
+                       void *context)
+{
+    PUSH(state->later_watches, (struct subnet_watch){changed, context, source});
+}
+
+bool state_is_telling(const struct state *state)
+{
+    return state->untold || state->replaced;
+}
+
+void state_hurry(struct state *state)
+{
+    if (state_is_current(state) ||
+        (state->rebuilding && state->rebuilding->version == state->version))
+        return;
+    abandon_rebuilding(state);
+    rebuild(state);
+}
+
 void state_catch_up(struct state *state)
 {
-    if (state->matches_records)
+    if (state_is_current(state))
         return;
     stop_rebuilding(state);
     state->matches_records = true;
-    replace(state, subnet_records_read(subnet_records_gather(state->replica, state->subnet)));
+    replace(state, subnet_records_read(subnet_records_gather(state->replica, state->subnet)),
+            ANY_SOURCE);
 }
 
 void state_distrust(struct state *state, bool keep_serving)
@@ -165,7 +249,7 @@ void state_distrust(struct state *state, bool keep_serving)
     subnet_records_void(state->replica);
     state->matches_records = false;
     if (!keep_serving && state->subnet)
-        replace(state, NULL);
+        replace(state, NULL, ANY_SOURCE);
 }
 
 void state_set_coming_pkeys(struct state *state, struct blob *pkeys)
@@ -237,10 +321,11 @@ bool state_publish_piece(struct state *state, struct publication *publication)
     write_up_to(state, publication, SIZE_MAX);
     bool changed = subnet_records_put_summary(state->replica, publication->subnet) ||
                    publication->written || !publication->before;
+    stop_rebuilding(state);
     state->matches_records = true;
     state_set_coming_pkeys(state, NULL);
     if (changed)
-        replace(state, subnet_ref(publication->subnet));
+        replace(state, subnet_ref(publication->subnet), OWN_SWEEP);
     return true;
 }
 
@@ -251,6 +336,8 @@ void state_publish(struct state *state, struct subnet *subnet)
     publication_prepare(publication, subnet);
     while (!state_publish_piece(state, publication))
         continue;
+    while (state_is_telling(state))
+        tell_next(state);
     publication_free(publication);
 }
 

@@ -21,15 +21,24 @@ bool state_has_mirror(const struct state *state);
  * worker is about to bring it up to that. */
 uint64_t state_version(const struct state *state);
 bool state_trails(const struct state *state, uint64_t version);
+bool state_is_current(const struct state *state);
+/* Has the worker start now, if it has anything to do. */
+void state_hurry(struct state *state);
+/* Does the worker's part at once, which holds the loop. */
+void state_catch_up(struct state *state);
 
 /* Called after each change, on any member. Either subnet may be NULL. */
 typedef void subnet_watcher(void *context, const struct subnet *before, const struct subnet *after);
 void state_watch(struct state *state, subnet_watcher *changed, void *context);
+/* For those that compare the two subnets whole. Each is called in a later turn of the loop, and
+ * before the next change. */
+enum subnet_source { ANY_SOURCE, OWN_SWEEP };
+void state_watch_later(struct state *state, enum subnet_source source, subnet_watcher *changed,
+                       void *context);
+bool state_is_telling(const struct state *state);
 
 /* The rest is for the master. */
 
-/* Brings the subnet up to date with the records at once. */
-void state_catch_up(struct state *state);
 /* Tells the standbys that the records no longer describe the fabric. Unless `keep_serving`, this
  * member's own subnet goes too. */
 void state_distrust(struct state *state, bool keep_serving);

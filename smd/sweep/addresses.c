@@ -36,7 +36,7 @@ void addresses_assign(struct pass *pass)
     struct lid_outcome outcome =
         lids_assign_with_vports(pass->topology, pass_vports(pass), &book, pass->settings.lmc);
 
-    lid_records_update(pass->parts->replica, &book, pass->topology, pass_vports(pass));
+    pass->lid_changes = lid_book_changes(&book, pass->topology, pass_vports(pass));
     if (pass->vports) {
         pass->vports->unaddressed = outcome.unaddressed_vports;
         pass->vports->lid_limit = outcome.limit;
@@ -48,4 +48,14 @@ void addresses_assign(struct pass *pass)
              outcome.unaddressed, outcome.limit);
     free(outcome.moves.items);
     free(book.items);
+}
+
+static void record_change(struct pass *pass, size_t index)
+{
+    lid_records_put(pass->parts->replica, pass->lid_changes.items[index]);
+}
+
+void addresses_book(struct pass *pass)
+{
+    pass_each(pass, pass->lid_changes.count, record_change, NULL);
 }

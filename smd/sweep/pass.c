@@ -8,7 +8,7 @@
 #include "smd/state/doubts.h"
 #include "smd/sweep/vports.h"
 
-enum { VISITS_IN_A_TURN = 4096 };
+enum { VISITS_IN_A_TURN = 4096, VISITS_BETWEEN_CLOCKS = 256 };
 
 /* Visits pause while more SMPs than this wait, so that they are not all in memory at once. */
 enum { SMPS_AHEAD = 2048 };
@@ -32,9 +32,14 @@ static void visit_slice(void *context)
 {
     struct pass *pass = context;
     struct slices *slices = &pass->slices;
+    millis began = loop_now(pass->parts->loop);
 
-    for (size_t end = MIN(slices->next + VISITS_IN_A_TURN, slices->count); slices->next < end;)
+    for (size_t end = MIN(slices->next + VISITS_IN_A_TURN, slices->count); slices->next < end;) {
         slices->visit(pass, slices->next++);
+        if (slices->next % VISITS_BETWEEN_CLOCKS == 0 &&
+            loop_now(pass->parts->loop) - began > FULL_TURN_MS)
+            break;
+    }
     if (slices->next < slices->count) {
         if (pass->outstanding <= SMPS_AHEAD)
             timer_start(&slices->turn, 0);
@@ -75,6 +80,7 @@ static const struct step steps[] = {
     {"auditing tables", tables_audit, tables_on_audited},
     {"reading virtual ports", vports_read, vports_on_read},
     {"assigning LIDs", addresses_assign},
+    {"assigning LIDs", addresses_book},
     {"assigning LIDs", vports_admit},
     {"reading tables", unicast_judge_urgency},
     {"reading tables", tables_read_before_routing, tables_on_read},
@@ -108,6 +114,7 @@ static const struct step steps[] = {
     {"publishing", publish_prepared},
     {"addressing ports", ports_arm, ports_on_reply},
     {"activating links", ports_activate, ports_on_reply},
+    {"activating links", publish_clear_up},
     {"activating virtual ports", vports_activate, vports_on_activated},
     {"activating virtual ports", vports_conclude},
     {"planning adaptive routes", adaptive_plan_groups},
@@ -120,6 +127,7 @@ static const struct step steps[] = {
     {"publishing", attempts_report},
     {"publishing", publish_prepare_result},
     {"publishing", publish_prepared},
+    {"publishing", publish_clear_up},
     {"publishing", publish_conclude},
 };
 
@@ -206,6 +214,7 @@ static void release(struct pass *pass)
     free(pass->changes.items);
     free(pass->published_port);
     free(pass->has_new_link);
+    free(pass->lid_changes.items);
     free(pass->table_reads.items);
     free(pass->block_writes.items);
     free(pass->keeps_lft);

@@ -4,6 +4,7 @@
 
 #include "fabric/blocks.h"
 #include "fabric/congestion.h"
+#include "fabric/lids.h"
 #include "routing/routing.h"
 #include "routing/waves.h"
 #include "smd/sweep/survey.h"
@@ -76,6 +77,7 @@ struct pass {
     struct multicast_job *multicast; /* one allocation, for the worker */
     struct pkey_work *pkeys;         /* while the P_Key tables are being planned */
     struct vport_work *vports;       /* see vports.h */
+    lid_book lid_changes;            /* that are still to be recorded */
     VECTOR(struct table_read) table_reads;
     VECTOR(struct block_write) block_writes;
     uint32_t planned_tables; /* a bit for each enum table_id */
@@ -149,7 +151,7 @@ step_reply adaptive_on_asked, adaptive_on_stopped, adaptive_on_written;
 void adaptive_forget_entries(struct node *node, unsigned lft_block);
 void adaptive_release(struct adaptive_pass *adaptive);
 /* addresses.c */
-step_start addresses_assign;
+step_start addresses_assign, addresses_book;
 /* changes.c */
 step_start changes_find, changes_report;
 /* NULL if it was not. */
@@ -187,7 +189,7 @@ bool ports_have_work(struct pass *pass);
 
 /* publish.c */
 step_start publish_prepare_for_new_ports, publish_prepare_result, publish_prepared,
-    publish_conclude;
+    publish_clear_up, publish_conclude;
 /* Leaves the pass with a topology of its own, or with none. */
 void publish_release(struct pass *pass);
 

@@ -78,7 +78,13 @@ void publish_prepared(struct pass *pass)
     if (!pass->round && pass->result)
         note_what_stands(pass);
     pass->repeat = !state_publish_piece(pass->parts->state, pass->publication);
-    if (!pass->repeat)
+}
+
+/* What the watchers record belongs to this sweep, and is there when it ends. */
+void publish_clear_up(struct pass *pass)
+{
+    pass->repeat = pass->publication && state_is_telling(pass->parts->state);
+    if (pass->publication && !pass->repeat)
         pass_offload(pass, clear_up);
 }
 

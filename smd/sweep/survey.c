@@ -365,7 +365,7 @@ void walk_settle(struct survey *survey, uint32_t end)
 
 static void release(struct survey *survey)
 {
-    timer_stop(&survey->start);
+    timer_stop(&survey->turn);
     dr_tree_free(survey->known_routes);
     free(survey->visits.items);
     free(survey->known_nodes.items);
@@ -379,13 +379,56 @@ static void release(struct survey *survey)
     free(survey);
 }
 
-static void finish(struct survey *survey)
+static void deliver(void *context)
 {
+    struct survey *survey = context;
     struct survey_request request = survey->request;
-    struct survey_result result = walk_finish(survey);
+    struct survey_result result = {survey->found, survey->again};
 
     release(survey);
     request.done(request.context, result);
+}
+
+static void put_in_order(void *context)
+{
+    struct survey *survey = context;
+
+    topology_finish(survey->found, survey->request.own_guid);
+}
+
+static void discard(struct survey *survey)
+{
+    topology_free(survey->found);
+    guid_map_clear(&survey->again.nodes);
+    release(survey);
+}
+
+static void on_ordered(void *context)
+{
+    struct survey *survey = context;
+
+    if (survey->is_cancelled)
+        discard(survey);
+    else
+        deliver(survey);
+}
+
+static void take_next_turn(struct survey *survey, callback *step)
+{
+    timer_stop(&survey->turn);
+    timer_init(&survey->turn, survey->request.loop, step, survey);
+    timer_start(&survey->turn, 0);
+}
+
+static void finish(void *context)
+{
+    struct survey *survey = context;
+
+    survey->is_offloaded = !walk_finish(survey);
+    if (survey->is_offloaded)
+        loop_offload(survey->request.loop, put_in_order, on_ordered, survey);
+    else
+        take_next_turn(survey, deliver);
 }
 
 static void take_main_cable(struct survey *survey, uint32_t exit)
@@ -456,7 +499,7 @@ void walk_advance(struct survey *survey)
         else
             break;
     }
-    finish(survey);
+    take_next_turn(survey, finish);
 }
 
 static void begin(void *context)
@@ -502,8 +545,7 @@ struct survey *survey_start(const struct survey_request *request)
     else
         survey->found = topology_new();
     survey->known_routes = origin ? dr_tree_new(request->known, origin, NULL) : NULL;
-    timer_init(&survey->start, request->loop, begin, survey);
-    timer_start(&survey->start, 0);
+    take_next_turn(survey, begin);
     return survey;
 }
 
@@ -512,9 +554,9 @@ void survey_cancel(struct survey *survey)
     smps_cancel(survey->request.smps, survey);
     if (survey->request.replica)
         replica_cancel_barriers(survey->request.replica, survey);
-    topology_free(survey->found);
-    guid_map_clear(&survey->again.nodes);
-    release(survey);
+    survey->is_cancelled = true;
+    if (!survey->is_offloaded)
+        discard(survey);
 }
 
 size_t survey_nodes_found(const struct survey *survey)

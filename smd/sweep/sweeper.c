@@ -10,7 +10,7 @@
 #include "smd/sweep/islands.h"
 #include "smd/sweep/pass.h"
 
-enum { SURVEYS_EACH_SWEEP = 4, FIRST_RETRY_MS = 20 };
+enum { SURVEYS_EACH_SWEEP = 4, FIRST_RETRY_MS = 20, MIRROR_CHECK_MS = 1 };
 
 /* After so many surveys in quick succession, each waits a while, to gather more traps. */
 enum { STORM_SURVEYS = 4, STORM_PAUSE_MS = 100 };
@@ -31,6 +31,7 @@ struct sweeper {
     void *listener_context;
     enum mode mode;
     bool held;
+    bool awaits_mirror;     /* `known` is to be a copy of it */
     struct topology *known; /* lent to the pass while that runs */
 
     /* Asked for, and not yet started. */
@@ -48,6 +49,8 @@ struct sweeper {
     /* The sweep under way. */
     struct survey_plan plan;
     struct survey *survey;
+    struct timer follow_up; /* runs from the end of a survey to the next turn of the loop */
+    bool survey_was_of_use;
     struct pass *pass;
     waiters waiters;
     struct sweep_orders orders;
@@ -78,7 +81,8 @@ static void clear_orders(struct sweep_orders *orders)
 
 static bool is_busy(const struct sweeper *sweeper)
 {
-    return sweeper->survey || sweeper->pass;
+    return sweeper->awaits_mirror || sweeper->survey || timer_running(&sweeper->follow_up) ||
+           sweeper->pass;
 }
 
 static void release_waiters(waiters *list, const char *problem)
@@ -276,6 +280,14 @@ static void on_surveyed(void *context, struct survey_result result)
     sweeper->plan = result.again;
     if (result.topology)
         take_survey(sweeper, result.topology);
+    sweeper->survey_was_of_use = result.topology != NULL;
+    timer_start(&sweeper->follow_up, 0);
+}
+
+static void follow_up_survey(void *context)
+{
+    struct sweeper *sweeper = context;
+
     if (!survey_plan_is_empty(&sweeper->plan) && sweeper->surveys < SURVEYS_EACH_SWEEP) {
         start_survey(sweeper);
         return;
@@ -284,7 +296,7 @@ static void on_surveyed(void *context, struct survey_result result)
         want_sweep(sweeper, FIRST_RETRY_MS);
     carry_over(sweeper, &sweeper->plan);
     clear_plan(&sweeper->plan);
-    if (!result.topology) {
+    if (!sweeper->survey_was_of_use) {
         static const char problem[] = "cannot survey the fabric from this port";
 
         sweeper->next_plan.switches = READ;
@@ -333,10 +345,34 @@ static void take_orders(struct sweeper *sweeper)
         node->doubts |= DOUBT_AUDIT | (node_is_switch(node) ? DOUBT_LFT : 0);
 }
 
+static struct topology *recall_mirror(const struct sweep_parts *parts)
+{
+    const struct subnet *mirror = state_subnet(parts->state);
+    struct topology *known = mirror ? topology_copy(mirror->topology) : topology_new();
+
+    doubts_apply(parts->replica, known);
+    EACH_PORT(port, known)
+        if (port_is_end(port))
+            port->flags &= ~PORT_CONFIGURED;
+    return known;
+}
+
+static void await_mirror(struct sweeper *sweeper)
+{
+    sweeper->awaits_mirror = !state_is_current(sweeper->parts.state);
+    if (!sweeper->awaits_mirror)
+        sweeper->known = recall_mirror(&sweeper->parts);
+    timer_start(&sweeper->start, sweeper->awaits_mirror ? MIRROR_CHECK_MS : 0);
+}
+
 static void start_sweep(void *context)
 {
     struct sweeper *sweeper = context;
 
+    if (sweeper->awaits_mirror) {
+        await_mirror(sweeper);
+        return;
+    }
     if (is_busy(sweeper) || sweeper->held || (!sweeper->wanted && !sweeper->audit_due) ||
         pauses_for_storm(sweeper))
         return;
@@ -391,6 +427,7 @@ struct sweeper *sweeper_new(const struct sweep_parts *parts)
     sweeper->parts.memory = &sweeper->memory;
     sweeper->parts.baseliner = baseliner_new(parts->loop, parts->state);
     timer_init(&sweeper->start, parts->loop, start_sweep, sweeper);
+    timer_init(&sweeper->follow_up, parts->loop, follow_up_survey, sweeper);
     timer_init(&sweeper->light, parts->loop, on_light_sweep_due, sweeper);
     timer_init(&sweeper->hold_down, parts->loop, on_hold_down_ended, sweeper);
     return sweeper;
@@ -429,6 +466,7 @@ void sweeper_stop(struct sweeper *sweeper)
     sweeper->pass = NULL;
     sweeper->known = NULL;
     sweeper->mode = STOPPED;
+    sweeper->awaits_mirror = false;
     sweeper->wanted = sweeper->audit_due = sweeper->held = sweeper->has_finished = false;
     sweeper->next_doubts.count = sweeper->retry_delay = 0;
     sweeper->problem.text[0] = '\0';
@@ -436,6 +474,7 @@ void sweeper_stop(struct sweeper *sweeper)
     clear_plan(&sweeper->plan);
     clear_plan(&sweeper->next_plan);
     timer_stop(&sweeper->start);
+    timer_stop(&sweeper->follow_up);
     timer_stop(&sweeper->light);
     timer_stop(&sweeper->hold_down);
     clear_orders(&sweeper->orders);
@@ -452,18 +491,6 @@ void sweeper_discover(struct sweeper *sweeper)
     want_sweep(sweeper, 0);
 }
 
-static struct topology *recall_mirror(const struct sweep_parts *parts)
-{
-    const struct subnet *mirror = state_subnet(parts->state);
-    struct topology *known = mirror ? topology_copy(mirror->topology) : topology_new();
-
-    doubts_apply(parts->replica, known);
-    EACH_PORT(port, known)
-        if (port_is_end(port))
-            port->flags &= ~PORT_CONFIGURED;
-    return known;
-}
-
 void sweeper_start(struct sweeper *sweeper, enum sweep_origin origin)
 {
     struct topology *discovered = NULL;
@@ -474,7 +501,8 @@ void sweeper_start(struct sweeper *sweeper, enum sweep_origin origin)
     }
     sweeper_stop(sweeper);
     sweeper->mode = LEADING;
-    sweeper->known = origin == FROM_MIRROR ? recall_mirror(&sweeper->parts) : discovered;
+    sweeper->known = discovered;
+    sweeper->awaits_mirror = origin == FROM_MIRROR;
     sweeper->memory.routes_unsettled = doubts_any(sweeper->parts.replica);
     sweeper->next_plan = (struct survey_plan){.switches = CHECK, .just_seen = discovered};
     timer_start(&sweeper->light, light_sweep_interval(sweeper));
@@ -587,6 +615,9 @@ struct sweep_status sweeper_status(const struct sweeper *sweeper)
         status.stage = "discovering";
         status.nodes_found = survey_nodes_found(sweeper->survey);
         status.progress += survey_replies(sweeper->survey);
+    } else if (timer_running(&sweeper->follow_up)) {
+        status.stage = "discovering";
+        status.nodes_found = sweeper->known ? sweeper->known->nodes.count : 0;
     } else if (sweeper->pass) {
         status.stage = pass_stage(sweeper->pass);
         status.nodes_found = sweeper->pass->topology->nodes.count;

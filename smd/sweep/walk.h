@@ -48,7 +48,8 @@ struct survey {
     uint32_t last_side_entry; /* where a side cable last led the walk to a new node */
 
     port_list to_announce, announced; /* switches whose PortStateChange is to be cleared */
-    struct timer start;
+    struct timer turn;
+    bool is_offloaded, is_cancelled;
 };
 
 static inline struct port *port_at(const struct survey *survey, uint32_t index)
@@ -89,8 +90,9 @@ void walk_disconnect(struct survey *survey, uint32_t port);
 /* NULL until the walk has come to it. */
 const struct port *walk_reached_port(const struct survey *survey, uint64_t guid);
 
-/* walk_finish.c. Takes `found` and `again` out of the survey. */
-struct survey_result walk_finish(struct survey *survey);
+/* walk_finish.c. Leaves the result in `found` and `again`. False if `found` still needs
+ * topology_finish. */
+bool walk_finish(struct survey *survey);
 
 /* inspect.c */
 /* What the plan asks for an end port of the known topology. */

@@ -88,7 +88,7 @@ static bool has_kept_its_shape(const struct survey *survey)
     return !survey->has_new_ends && survey->ends_found_again == survey->known_ends;
 }
 
-struct survey_result walk_finish(struct survey *survey)
+bool walk_finish(struct survey *survey)
 {
     const struct port *own = walk_reached_port(survey, survey->request.own_guid);
     struct topology *found = survey->found;
@@ -102,9 +102,7 @@ struct survey_result walk_finish(struct survey *survey)
         plan_afresh(survey);
     if (!own || visit_at(survey, port_index(found, own))->failed || survey->lost_way) {
         topology_free(found);
-        found = NULL;
-    } else if (!has_kept_its_shape(survey)) {
-        topology_finish(found, survey->request.own_guid);
+        survey->found = NULL;
     }
-    return (struct survey_result){found, survey->again};
+    return !survey->found || has_kept_its_shape(survey);
 }

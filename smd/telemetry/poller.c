@@ -8,8 +8,9 @@
 enum {
     VISITS = 16,
     TICK_MS = 200,
-    FLUSH_MS = 1000,  /* records go to the standbys together, which costs them less */
-    SETTLE_MS = 5000, /* after a takeover, hosts are still reregistering */
+    FLUSH_MS = 1000,   /* records go to the standbys together, which costs them less */
+    FLUSH_NODES = 256, /* but no more than a short turn of the loop can write */
+    SETTLE_MS = 5000,  /* after a takeover, hosts are still reregistering */
     TIMEOUT_MS = 1000,
     TRIES = 2,
     EVENTS_IN_A_ROUND = 32,
@@ -57,6 +58,8 @@ static void end_visit(struct poller *poller, struct slot *slot)
 {
     PUSH(poller->finished, (struct finished){slot->visit.node->guid, slot->visit.tallies});
     *slot = (struct slot){0};
+    if (poller->finished.count >= FLUSH_NODES)
+        flush(poller);
 }
 
 static void send_query(struct poller *poller, struct slot *slot)
@@ -243,7 +246,7 @@ struct poller *poller_new(const struct poller_parts *parts)
                                             parts->settings, parts->port->guid};
     timer_init(&poller->tick, parts->loop, on_tick, poller);
     mad_port_listen(parts->port, MAD_PERFORMANCE, on_mad, poller);
-    state_watch(parts->state, on_subnet, poller);
+    state_watch_later(parts->state, OWN_SWEEP, on_subnet, poller);
     return poller;
 }
 

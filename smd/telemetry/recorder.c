@@ -277,7 +277,7 @@ struct recorder *recorder_new(const struct recorder_parts *parts)
     timer_init(&recorder->arrival, parts->loop, after_arrival, recorder);
     timer_start(&recorder->tick, MIN(parts->settings->history_interval_ms, TICK_MS));
     record_watch(parts->replica, RECORD_LINK_SAMPLE, on_sample_record, recorder);
-    state_watch(parts->state, on_subnet, recorder);
+    state_watch_later(parts->state, ANY_SOURCE, on_subnet, recorder);
     return recorder;
 }
 

@@ -54,7 +54,7 @@ class Pair:
         self.settle(left)
 
     def sync(self):
-        self.standby.stop()
+        self.standby.kill()
         shutil.rmtree(self.lab.folder / PAIR[1])
         self.standby = self.start(PAIR[1])
         self.standby.wait(self.master.name, standbys=1)

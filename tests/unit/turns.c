@@ -1,0 +1,175 @@
+/* Work that is spread over many turns of the loop, or left to a worker, still comes out whole. */
+#include "tests/support/sa_cases.h"
+
+#include "smd/state/registry_index.h"
+#include "tests/support/virtual_loop.h"
+#include "tests/support/world.h"
+
+static millis clock_now = 1;
+static unsigned fired;
+
+static void take_long(void *context)
+{
+    clock_now += FULL_TURN_MS + 1;
+    fired++;
+}
+
+static void a_full_turn_leaves_the_other_timers_to_the_next(void **state)
+{
+    struct loop *loop = virtual_loop_new(&clock_now);
+    struct timer timers[2];
+
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        timer_init(&timers[i], loop, take_long, NULL);
+        timer_start(&timers[i], 0);
+    }
+    virtual_loop_turn(loop);
+    assert_true(fired == 1 && timer_running(&timers[1]));
+    virtual_loop_turn(loop);
+    assert_int_equal(fired, 2);
+    virtual_loop_free(loop);
+}
+
+static const struct gid mgid = {0xff12401bffff0000, 0x1234};
+
+static void keep_record(void *batch, const char *key, const struct blob *value)
+{
+    batch_add(batch, key, (struct blob *)value, true);
+}
+
+/* Makes a group with that many members and ends it again. The caller owns the records. */
+static void make_records(unsigned count, struct batch **groups, struct batch **members)
+{
+    struct registry *registry = rig->parts.registry;
+    const struct group *group =
+        registry_put_group(registry, &(struct group_parameters){mgid}, 0xc005, false);
+
+    for (uint64_t port = count; port; port--)
+        registry_put_member(registry, group, (struct group_member){port, port, JOIN_FULL});
+    record_each_packed(rig->parts.replica, RECORD_GROUP, keep_record, *groups = batch_new());
+    record_each_packed(rig->parts.replica, RECORD_GROUP_MEMBER, keep_record,
+                       *members = batch_new());
+    registry_drop_group(registry, group);
+}
+
+/* The registry hears of these as a standby hears of the master's. */
+static void receive(const struct batch *records, bool are_present)
+{
+    EACH(change, records->changes)
+        replica_restore(rig->parts.replica, change->key, are_present ? change->value : NULL);
+}
+
+/* Unlike registry_read, this does not bring the index up to date. */
+static size_t ports_indexed(void)
+{
+    return HASH_COUNT(rig->parts.registry->index.holders);
+}
+
+static void memberships_are_indexed_before_anybody_asks(void **state)
+{
+    enum { MEMBERS = 3000 };
+    struct batch *groups, *members;
+
+    sa_serve(rig->sa, false);
+    make_records(MEMBERS, &groups, &members);
+    receive(members, true);
+    receive(groups, true);
+    virtual_loop_turn(rig->parts.loop);
+    assert_in_range(ports_indexed(), 1, MEMBERS / 2);
+    sa_rig_run(rig, 1);
+    assert_int_equal(ports_indexed(), MEMBERS);
+    const struct group *group = registry_group(rig->parts.registry, mgid);
+    assert_true(group->mlid == 0xc005 && group->full_members == MEMBERS);
+    for (uint64_t port = 1; port <= MEMBERS; port++)
+        assert_non_null(group_find_member(group, port));
+
+    receive(members, false);
+    assert_int_equal(registry_group(rig->parts.registry, mgid)->members.count, 0);
+    assert_int_equal(ports_indexed(), 0);
+    batch_unref(groups);
+    batch_unref(members);
+}
+
+static void members_wait_for_a_group_whose_record_was_lost(void **state)
+{
+    struct registry *registry = rig->parts.registry;
+    struct batch *groups, *members;
+
+    sa_serve(rig->sa, false);
+    make_records(3, &groups, &members);
+    receive(members, true);
+    for (unsigned loss = 0; loss < 2; loss++) {
+        assert_true(!registry_group(registry, mgid) && !ports_indexed());
+        receive(groups, true);
+        assert_int_equal(registry_group(registry, mgid)->members.count, 3);
+        receive(groups, false);
+    }
+    batch_unref(groups);
+    batch_unref(members);
+}
+
+static void settle(struct world *world)
+{
+    struct error why = {""};
+
+    if (!world_settle(world, 4000, &why))
+        assert_string_equal(why.text, "");
+}
+
+static void keep_answer(void *kept, enum outcome outcome, char *text, size_t size)
+{
+    *(char **)kept = text;
+}
+
+static void a_new_master_waits_for_the_subnet_of_its_records(void **state)
+{
+    struct world *world = world_new(test_fat_tree(3, 2, 2), 1);
+    struct hardware *hardware = &world->hardware;
+    struct site *first = world_add_site(world, "h0", 10), *second = world_add_site(world, "h2", 5);
+    char *answers[2] = {0};
+    const char *asked[] = {"links", "routing"};
+
+    site_start(first);
+    site_start(second);
+    settle(world);
+    world_run(world, 500);
+    unsigned links = state_subnet(second->member->state)->census.links;
+    virtual_loop_hang_workers(second->loop, true);
+    hardware_unplug(hardware, test_port(hardware->fabric, "spine1", 3));
+    world_run(world, 500);
+    memset(hardware->sets, 0, sizeof(hardware->sets));
+    site_kill(first);
+    world_run(world, 100);
+    for (size_t i = 0; i < COUNT_OF(asked); i++)
+        site_submit(second,
+                    &(struct submission){asked[i], .done = keep_answer, .context = &answers[i],
+                                         .caller = caller_within_smd("a test")});
+    world_run(world, 100);
+    assert_true(replica_leads(second->member->replica));
+    assert_int_equal(state_subnet(second->member->state)->census.links, links);
+    assert_false(cluster_is_serving(second->member->cluster));
+    assert_true(!hardware->sets[UMAD_SM_ATTR_PORT_INFO] && !answers[0] && !answers[1]);
+
+    virtual_loop_hang_workers(second->loop, false);
+    settle(world);
+    world_run(world, 100);
+    assert_ptr_equal(world_master(world), second);
+    assert_int_equal(hardware->sets[UMAD_SM_ATTR_LINEAR_FT], 0);
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
+        assert_true(answers[i] && answers[i][0] == '{');
+        free(answers[i]);
+    }
+    world_free(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_full_turn_leaves_the_other_timers_to_the_next),
+        SA_CASE(memberships_are_indexed_before_anybody_asks),
+        SA_CASE(members_wait_for_a_group_whose_record_was_lost),
+        cmocka_unit_test(a_new_master_waits_for_the_subnet_of_its_records),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
