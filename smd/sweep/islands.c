@@ -28,9 +28,19 @@ static bool *mark_mainland(const struct topology *topology, uint64_t own_guid)
     return marked;
 }
 
+static bool has_inactive_cable(const struct topology *topology)
+{
+    EACH_PORT(port, topology)
+        if (port->peer != NONE && port->state != PORT_ACTIVE)
+            return true;
+    return false;
+}
+
 guid_list islands_rejoined(const struct topology *known, const struct topology *found,
                            uint64_t own_guid)
 {
+    if (!has_inactive_cable(found))
+        return (guid_list){0};
     bool *was_joined = NULL, *is_joined = mark_mainland(found, own_guid);
     guid_list nodes = {0};
 

@@ -507,11 +507,21 @@ static void begin(void *context)
     probe(context, NONE);
 }
 
+/* A node is reached through others, and any of those may be what has changed. */
+static void check_the_way(struct survey *survey, uint32_t port)
+{
+    while ((port = survey->known_routes->via[port]) != NONE)
+        end_visit_at(survey, port)->attention = MAX(end_visit_at(survey, port)->attention, CHECK);
+}
+
 /* What was known stays where it was, so that a walk which finds little changed has little to do. */
 static void start_from_known(struct survey *survey)
 {
     const struct topology *known = survey->request.known;
+    const struct port *origin = topology_find_port(known, survey->request.own_guid);
+    port_list of_interest = {0};
 
+    survey->known_routes = origin ? dr_tree_new(known, origin, NULL) : NULL;
     survey->found = topology_copy(known);
     survey->known_nodes.items = NEW_ARRAY(const struct node *, known->nodes.count);
     survey->known_nodes.count = survey->known_nodes.capacity = known->nodes.count;
@@ -521,10 +531,17 @@ static void start_from_known(struct survey *survey)
         struct visit *visit = visit_at(survey, port_index(known, port));
 
         *visit = first_visit(known, port);
-        if (port_is_end(port))
-            visit->attention = inspect_planned_attention(survey, port);
-        survey->known_ends += port_is_end(port);
+        if (!port_is_end(port))
+            continue;
+        survey->known_ends++;
+        visit->attention = inspect_planned_attention(survey, port);
+        if (visit->attention > survey->request.plan->switches || port_node(known, port)->doubts)
+            PUSH(of_interest, port_index(known, port));
     }
+    EACH(end, of_interest)
+        if (origin && survey->request.checks_the_way)
+            check_the_way(survey, *end);
+    free(of_interest.items);
     EACH_NODE(node, survey->found) {
         if (node->doubts & DOUBT_BLOCKS)
             blob_replace(&node->blocks, NULL);
@@ -535,8 +552,6 @@ static void start_from_known(struct survey *survey)
 struct survey *survey_start(const struct survey_request *request)
 {
     struct survey *survey = NEW(struct survey);
-    const struct port *origin =
-        request->known ? topology_find_port(request->known, request->own_guid) : NULL;
 
     survey->request = *request;
     survey->last_side_entry = NONE;
@@ -544,7 +559,6 @@ struct survey *survey_start(const struct survey_request *request)
         start_from_known(survey);
     else
         survey->found = topology_new();
-    survey->known_routes = origin ? dr_tree_new(request->known, origin, NULL) : NULL;
     take_next_turn(survey, begin);
     return survey;
 }

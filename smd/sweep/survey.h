@@ -43,6 +43,7 @@ struct survey_request {
     uint64_t own_guid;
     void (*done)(void *context, struct survey_result result);
     void *context;
+    bool checks_the_way; /* to each node that is in the plan or in doubt */
 };
 
 struct survey;

@@ -199,40 +199,25 @@ static void on_pass_done(void *context, struct pass *pass)
 
 static void on_surveyed(void *context, struct survey_result result);
 
-/* A node is reached through others, and any of those may be what has changed. */
-static void check_the_way(struct sweeper *sweeper)
+static void check_own_node(struct sweeper *sweeper)
 {
     const struct topology *known = sweeper->known;
     const struct port *own = known ? topology_find_port(known, sweeper->parts.own_guid) : NULL;
 
-    if (!own)
-        return;
-    survey_plan_raise(&sweeper->plan, port_node(known, own)->guid, CHECK);
-    if (sweeper->plan.switches > BELIEVE)
-        return;
-    struct dr_tree *routes = dr_tree_new(known, own, NULL);
-    EACH_PORT(port, known) {
-        const struct node *node = port_node(known, port);
-
-        if (!port_is_end(port) ||
-            (!node->doubts && guid_map_get(&sweeper->plan.nodes, node->guid) == NONE))
-            continue;
-        for (const struct port *hop = port; (hop = dr_tree_parent(routes, hop));)
-            survey_plan_raise(&sweeper->plan, port_node(known, hop)->guid, CHECK);
-    }
-    dr_tree_free(routes);
+    if (own)
+        survey_plan_raise(&sweeper->plan, port_node(known, own)->guid, CHECK);
 }
 
 static void start_survey(struct sweeper *sweeper)
 {
     const struct sweep_parts *parts = &sweeper->parts;
 
-    check_the_way(sweeper);
+    check_own_node(sweeper);
     sweeper->surveys++;
     sweeper->stages++;
     sweeper->survey = survey_start(&(struct survey_request){
         parts->loop, parts->smps, sweeper->mode == LEADING ? parts->replica : NULL, sweeper->known,
-        &sweeper->plan, parts->own_guid, on_surveyed, sweeper});
+        &sweeper->plan, parts->own_guid, on_surveyed, sweeper, .checks_the_way = true});
 }
 
 static void start_pass(struct sweeper *sweeper)

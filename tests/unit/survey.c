@@ -17,7 +17,7 @@ static struct survey_result survey(const struct topology *known, const struct su
 
     survey_start(&(struct survey_request){devices.master->loop, devices.master->member->smps, NULL,
                                           known, plan, devices.master->port.guid, keep_result,
-                                          &result});
+                                          &result, .checks_the_way = true});
     world_run(devices.world, SURVEY_MS);
     assert_non_null(result.topology);
     return result;
@@ -39,13 +39,11 @@ static struct dr_tree *routes_of(const struct topology *known)
 }
 
 /* As the sweeper has it after a trap from that port's switch. */
-static struct survey_plan plan_for_trap(const struct dr_tree *routes, const struct port *port)
+static struct survey_plan plan_for_trap(const struct topology *known, const struct port *port)
 {
     struct survey_plan plan = {0};
 
-    survey_plan_raise(&plan, port_node(routes->topology, port)->guid, READ);
-    while ((port = dr_tree_parent(routes, port)))
-        survey_plan_raise(&plan, port_node(routes->topology, port)->guid, CHECK);
+    survey_plan_raise(&plan, port_node(known, port)->guid, READ);
     return plan;
 }
 
@@ -65,8 +63,7 @@ static void lose_cable(uint32_t index)
 {
     const struct topology *known = bring_up();
     const struct port *port = &known->ports.items[index];
-    struct dr_tree *routes = routes_of(known);
-    struct survey_plan plan = plan_for_trap(routes, port);
+    struct survey_plan plan = plan_for_trap(known, port);
     size_t reads = devices.hardware->gets[UMAD_SM_ATTR_NODE_DESC];
 
     hardware_unplug(devices.hardware, &devices.fabric->ports.items[index]);
@@ -78,7 +75,6 @@ static void lose_cable(uint32_t index)
     topology_free(result.topology);
     guid_map_clear(&result.again.nodes);
     guid_map_clear(&plan.nodes);
-    dr_tree_free(routes);
     world_free(devices.world);
 }
 
@@ -109,8 +105,7 @@ static void lose_switch_beyond(uint32_t index)
 {
     const struct topology *known = bring_up();
     const struct port *port = &known->ports.items[index];
-    struct dr_tree *routes = routes_of(known);
-    struct survey_plan plan = plan_for_trap(routes, port);
+    struct survey_plan plan = plan_for_trap(known, port);
 
     EACH_PORT_OF(dead, devices.fabric, &devices.fabric->nodes.items[port_peer(known, port)->node])
         hardware_unplug(devices.hardware, dead);
@@ -120,7 +115,6 @@ static void lose_switch_beyond(uint32_t index)
     topology_free(result.topology);
     guid_map_clear(&result.again.nodes);
     guid_map_clear(&plan.nodes);
-    dr_tree_free(routes);
     world_free(devices.world);
 }
 
