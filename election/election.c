@@ -4,17 +4,14 @@
 #include <sys/param.h>
 
 #include "election/remote_sms.h"
+#include "election/timers.h"
 #include "election/transitions.h"
 
 enum {
-    /* In takeover times: how long a better candidate may leave the fabric without a master. */
-    WAIT_FOR_STANDBY = 2,
-    WAIT_FOR_DISCOVERY = 30,
     /* OpenSM stops listening to a trap that keeps repeating within 5 s (trap_rcv_process_request,
        in osm_trap_rcv.c). */
     TRAP_144_MS = 6000,
     RETAKING_MS = 60000,
-    LOST_POLLS = 4,
 };
 
 void election_init(struct election *election, uint64_t guid, struct election_timing timing,
@@ -84,7 +81,7 @@ const struct remote_sm *election_master(const struct election *election)
 bool election_may_write(const struct election *election, millis now)
 {
     return election_state(election) == SM_MASTER && now < election->lease_until &&
-           !election->contender && !remote_sms_any_unknown(election);
+           !election->confirming && !election->contender && !remote_sms_any_unknown(election);
 }
 
 static millis master_last_seen_active(const struct election *election)
@@ -176,7 +173,8 @@ static const struct remote_sm *better_candidate(const struct election *election)
         if (!remote_sm_counts(remote))
             continue;
         /* The last master is only pausing, or its HANDOVER to another is still on the way. */
-        if (remote->guid == election->master && vacant < (waits ? unit : 2 * election->timing.poll))
+        if (remote->guid == election->master &&
+            vacant < (waits ? unit : SETTLING_POLLS * election->timing.poll))
             return remote;
         if (remote->state != SM_NOT_ACTIVE && goes_before_us(election, remote) &&
             vacant < unit * (waits ? WAIT_FOR_STANDBY : WAIT_FOR_DISCOVERY))
@@ -210,13 +208,20 @@ static void note_vacancy(struct election *election)
 static void claim(struct election *election, bool was_claiming, election_actions *actions)
 {
     if (!was_claiming)
-        remote_sms_ask_afresh(election);
+        remote_sms_ask_everyone(election);
     if (remote_sms_all_heard(election, election->vacant_since))
         transition(election,
                    election->role == ROLE_STANDBY ? SIGNAL_TAKEOVER : SIGNAL_DISCOVERY_COMPLETED,
                    why_vacant(election), election->master, actions);
     else
         election->claiming = true;
+}
+
+/* The same for a member that has become master without a claim: another may just have made one. */
+static void confirm(struct election *election)
+{
+    election->confirming = true;
+    remote_sms_ask_everyone(election);
 }
 
 static void decide_as_candidate(struct election *election, election_actions *actions)
@@ -244,14 +249,15 @@ static void decide_as_candidate(struct election *election, election_actions *act
         election->claiming = was_claiming;
         return;
     }
-    const struct remote_sm *better = better_candidate(election);
+    /* Those who have seen a claim wait for this member, so it must not wait for them in turn. */
+    const struct remote_sm *better = was_claiming ? NULL : better_candidate(election);
     if (better)
         transition(election, SIGNAL_HIGHER_SM_DETECTED, CAUSE_BETTER_CANDIDATE, better->guid,
                    actions);
     else if (!discovering && !election->self.has_mirror)
         transition(election, SIGNAL_POLLING_TIMEOUT, why_vacant(election), election->master,
                    actions);
-    else if (election->now < election->lease_until)
+    else if (election->now < election->lease_until && election->now >= election->claims_from)
         claim(election, was_claiming, actions);
 }
 
@@ -277,6 +283,12 @@ static void take_fabric_back(struct election *election, election_actions *action
     transition(election, SIGNAL_OVERWRITTEN, CAUSE_OVERWRITTEN, 0, actions);
 }
 
+/* By then, the others have seen this member in its role. */
+static millis settled_at(const struct election *election)
+{
+    return election->role_since + SETTLING_POLLS * election->timing.poll;
+}
+
 static void decide_on_handover(struct election *election, election_actions *actions)
 {
     bool leaving = !is_eligible(election) || election->self.unwilling;
@@ -286,6 +298,9 @@ static void decide_on_handover(struct election *election, election_actions *acti
         transition(election, SIGNAL_ELIGIBILITY, CAUSE_RESIGNED, 0, actions);
         return;
     }
+    /* An SM that never saw this one lead would take the handover's gap for a vacancy. */
+    if (election->now < settled_at(election))
+        return;
     election->successor = next->guid;
     if (leaving)
         transition(election, SIGNAL_RESIGN, CAUSE_RESIGNED, next->guid, actions);
@@ -297,6 +312,7 @@ static void decide_as_master(struct election *election, election_actions *action
 {
     const struct remote_sm *other = election_master(election);
 
+    election->confirming &= !remote_sms_all_heard(election, 0);
     if (election->now >= election->lease_until) {
         transition(election, SIGNAL_LEASE_EXPIRED, CAUSE_STALLED, 0, actions);
     } else if (other && outranks_us(election, other)) {
@@ -317,16 +333,16 @@ static void decide_as_master(struct election *election, election_actions *action
 static void decide_as_paused(struct election *election, election_actions *actions)
 {
     const struct remote_sm *other = election_master(election);
-    millis settled_at = election->role_since + 2 * election->timing.poll;
 
     if (other) {
         transition(election, SIGNAL_MASTER_DETECTED, CAUSE_STALLED, other->guid, actions);
         follow(election, other);
-    } else if (election->now >= settled_at && election->now < election->lease_until &&
-               remote_sms_all_heard(election, settled_at)) {
+    } else if (election->now >= settled_at(election) && election->now < election->lease_until &&
+               remote_sms_all_heard(election, settled_at(election))) {
         bool has_lost_one = remote_sms_any_lost(election, election->role_since);
 
         transition(election, SIGNAL_LEASE_RENEWED, CAUSE_RESUMED, 0, actions);
+        confirm(election);
         /* It cannot be asked whether it led meanwhile. */
         if (has_lost_one)
             transition(election, SIGNAL_OVERWRITTEN, CAUSE_OVERWRITTEN, 0, actions);
@@ -357,7 +373,9 @@ static bool accept_handover(struct election *election, const struct election_eve
                             election_actions *actions)
 {
     bool was_leading = role_leads(election->role);
+    /* Until the sender has answered a poll, it may have led again, and be handing over anew. */
     bool is_repeat = election->cause == CAUSE_HANDED_TO_US && election->cause_guid == event->guid &&
+                     !election->confirming &&
                      election->now < election->role_since + election->timing.takeover;
 
     if (!election->port_good ||
@@ -365,8 +383,9 @@ static bool accept_handover(struct election *election, const struct election_eve
                     was_leading ? CAUSE_OTHER_MASTER_LEFT : CAUSE_HANDED_TO_US, event->guid,
                     actions))
         return false;
-    remote_sms_assume(election, event->guid, SM_STANDBY);
+    remote_sms_note_handover(election, event->guid);
     if (!was_leading) {
+        confirm(election);
         election->master = event->guid;
         election->master_stopped_at = election->now;
     }
@@ -419,6 +438,16 @@ static void distrust_after_unseen_master(struct election *election, election_act
     }
 }
 
+/* The others may have given up a member that was away, and would take over without asking it. So it
+ * lets them go first. */
+static void hear_own_port(struct election *election, const struct election_event *event)
+{
+    if (election->lease_until && (!election->port_good || election->now >= election->lease_until))
+        election->claims_from = election->now + SETTLING_POLLS * election->timing.poll;
+    election->port_good = event->good;
+    election->lease_until = MAX(election->lease_until, event->sent_at + election->timing.lease);
+}
+
 void election_step(struct election *election, const struct election_event *event,
                    election_actions *actions)
 {
@@ -429,8 +458,7 @@ void election_step(struct election *election, const struct election_event *event
         decide(election, actions);
 
     if (event->kind == EVENT_OWN_PORT) {
-        election->port_good = event->good;
-        election->lease_until = MAX(election->lease_until, event->sent_at + election->timing.lease);
+        hear_own_port(election, event);
     } else if (event->kind == EVENT_DISCOVERED) {
         election->discovered = true;
         remote_sms_ask_afresh(election); /* a search can take long, and shows each port as it was */

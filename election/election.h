@@ -74,8 +74,9 @@ struct remote_sm {
     bool wrong_key;
     enum contact contact;
     struct standing standing;
-    millis found_at;
+    millis found_at, given_up_at;
     millis heard_at;       /* when the last poll that it answered was sent */
+    millis handed_over_at; /* when its last HANDOVER came */
     millis missed_since;   /* when the first poll after that was sent, if it went unanswered */
     unsigned port_answers; /* to the misses: how often its port answered although it did not */
     bool cut_off;          /* it was given up as master, and its port was out of reach too */
@@ -167,7 +168,9 @@ struct election {
     uint64_t cause_guid;
 
     bool port_good, discovered, disabled;
-    bool claiming; /* it says Master, and leads once no other does */
+    bool claiming;   /* it says Master, and leads once no other does */
+    bool confirming; /* it leads without a claim, and writes once no other says Master */
+    millis claims_from;
     millis lease_until;
     uint64_t master;     /* the last other master that was seen, or handed to */
     millis vacant_since; /* 0 while there is a master */

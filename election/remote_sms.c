@@ -2,12 +2,12 @@
 
 #include <sys/param.h>
 
+#include "election/timers.h"
+
 enum {
     /* Time alone is not proof, since this member may be the one that stalled. */
     MISSES_TO_GIVE_UP = 8,
     MISSES_TO_CONFIRM = 2,
-    /* In poll intervals: a longer gap between events is a stall of this member's own. */
-    LONGEST_GAP = 2,
     /* A frozen process queues what it is sent, so it is asked less and less often. */
     SLOWEST_POLL_MS = 10000,
 };
@@ -51,12 +51,13 @@ static void mark_answering(struct election *election, struct remote_sm *remote, 
     remote->cut_off = false;
 }
 
-void remote_sms_assume(struct election *election, uint64_t guid, enum sm_state state)
+void remote_sms_note_handover(struct election *election, uint64_t guid)
 {
     struct remote_sm *remote = find_or_add(election, guid);
 
-    mark_answering(election, remote, election->now + 1);
-    remote->state = state;
+    mark_answering(election, remote, election->now);
+    remote->handed_over_at = election->now;
+    remote->state = SM_STANDBY;
     remote->wrong_key = false;
 }
 
@@ -71,6 +72,16 @@ void remote_sms_ask_afresh(struct election *election)
         if (remote->awaited || remote->checks_left)
             remote->next_poll = 0;
     }
+}
+
+/* One that was silent until just now claims nothing yet, even if it has woken since. */
+void remote_sms_ask_everyone(struct election *election)
+{
+    remote_sms_ask_afresh(election);
+    EACH(remote, election->remote_sms)
+        if (remote->contact == CONTACT_SILENT &&
+            election->now >= remote->given_up_at + SETTLING_POLLS * election->timing.poll)
+            start_asking(election, remote, MISSES_TO_CONFIRM);
 }
 
 void remote_sms_advance_to(struct election *election, millis now)
@@ -90,6 +101,7 @@ static void give_up(struct election *election, struct remote_sm *remote, enum co
     bool was_awaited = remote->contact == CONTACT_UNKNOWN || remote->contact == CONTACT_ANSWERING;
 
     remote->contact = contact;
+    remote->given_up_at = election->now;
     if (was_awaited)
         remote_sms_ask_afresh(election);
 }
@@ -169,7 +181,8 @@ void remote_sms_observe(struct election *election, const struct election_event *
         remote->next_poll = 0;
         break;
     case EVENT_ANSWER:
-        if (is_news) {
+        /* The clock cannot tell whether a poll left just before a HANDOVER came, or just after. */
+        if (is_news && (event->state != SM_MASTER || event->sent_at > remote->handed_over_at)) {
             mark_answering(election, remote, event->sent_at);
             remote->priority = event->priority;
             remote->state = event->state;

@@ -61,6 +61,7 @@ static void enter_role(struct election *election, enum role role)
     if (role_leads(election->role) && !role_leads(role)) {
         election->master = election->master_stopped_at = election->vacant_since = 0;
         election->contender = 0;
+        election->confirming = false;
     }
     election->role = role;
     election->role_since = election->now;

@@ -1,4 +1,5 @@
 /* Feeds the election, and carries out what it decides. */
+#include "election/timers.h"
 #include "fabric/refusals.h"
 #include "smd/cluster/internal.h"
 
@@ -199,13 +200,6 @@ void cluster_leave(struct cluster *cluster)
     timer_start(&cluster->leave, 0);
 }
 
-/* How long a master may write after it last heard its own port. What is left of the takeover time
- * covers the poll that was under way, and clocks that run apart. */
-static unsigned cluster_lease_ms(const struct settings *settings)
-{
-    return settings->takeover_ms * 3 / 5;
-}
-
 struct cluster *cluster_new(const struct cluster_parts *parts)
 {
     const struct settings *settings = parts->settings;
@@ -213,7 +207,7 @@ struct cluster *cluster_new(const struct cluster_parts *parts)
 
     cluster->parts = *parts;
     election_init(&cluster->election, parts->port->guid,
-                  (struct election_timing){settings->poll_ms, cluster_lease_ms(settings),
+                  (struct election_timing){settings->poll_ms, LEASE_WITHIN(settings->takeover_ms),
                                            settings->takeover_ms},
                   loop_now(parts->loop));
     timer_init(&cluster->tick, parts->loop, on_tick, cluster);
@@ -242,7 +236,7 @@ void cluster_retime(struct cluster *cluster)
         election->timing.takeover == settings->takeover_ms)
         return;
     election_retime(election,
-                    (struct election_timing){settings->poll_ms, cluster_lease_ms(settings),
+                    (struct election_timing){settings->poll_ms, LEASE_WITHIN(settings->takeover_ms),
                                              settings->takeover_ms},
                     loop_now(cluster->parts.loop));
     if (timer_running(&cluster->tick))

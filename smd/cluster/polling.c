@@ -207,7 +207,10 @@ void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses)
     struct sm_route *route = polling_route(cluster, guid);
 
     if (!route) {
-        cluster_step(cluster, (struct election_event){EVENT_SM_UNSEEN, .guid = guid});
+        /* One that is known only by its HANDOVER cannot be asked until a survey has found it. */
+        cluster_step(cluster, (struct election_event){
+                                  is_answering(cluster, guid) ? EVENT_SM_GONE : EVENT_SM_UNSEEN,
+                                  .sent_at = loop_now(cluster->parts.loop), .guid = guid});
         return;
     }
     /* One dead cable is not a dead master: after a miss, the two paths take turns. */

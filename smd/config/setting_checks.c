@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "election/timers.h"
+
 bool check_name(const char *text, struct error *error)
 {
     size_t length =
@@ -44,9 +46,9 @@ bool check_together(const struct settings *settings, struct error *error)
                            "FILE`, copy it to every member, and set key_file");
     if (!settings->http_certificate.path != !settings->http_key.path)
         return fail(error, "give both http_certificate and http_key, or neither");
-    return settings->takeover_ms >= 10 * settings->poll_ms ||
+    return settings->takeover_ms >= SHORTEST_TAKEOVER * settings->poll_ms ||
            fail(error,
-                "takeover_ms (%u) must be at least 10 times poll_ms (%u), or a few lost "
+                "takeover_ms (%u) must be at least %d times poll_ms (%u), or a few lost "
                 "packets would cause a failover",
-                settings->takeover_ms, settings->poll_ms);
+                settings->takeover_ms, SHORTEST_TAKEOVER, settings->poll_ms);
 }

@@ -84,6 +84,14 @@ static struct sm_report seen_by(const struct site *viewer, const struct site *si
     return found;
 }
 
+static void assert_election_was_because(const struct site *viewer, const char *reason)
+{
+    struct cluster_report report = cluster_report(viewer->member->cluster);
+
+    free(report.sms.items);
+    assert_string_equal(report.election, reason);
+}
+
 static millis time_until_master_is(const struct site *site)
 {
     millis start = world->now;
@@ -171,20 +179,68 @@ static void the_fence_holds_a_master_that_wakes_in_mid_write(void **state)
 
 /* The end of a hold-down changes tables and leaves no sign in any switch. Only the master's word,
  * or the end of the lease that it gave, can tell a successor. */
-static void no_table_changes_while_a_standby_that_was_not_told_trusts_its_mirror(void **state)
+static void kill_the_master_as_a_hold_down_ends(bool off_network)
 {
     hardware_unplug(hardware, port("spine1", 3));
     world_run(world, 2000);
     hardware_plug(hardware, port("spine1", 3));
     world_run(world, first->settings.hold_down_ms - 200);
     start_counting();
-    first->off_network = true;
+    first->off_network = off_network;
     for (millis end = world->now + 5000; !hardware->sets[UMAD_SM_ATTR_LINEAR_FT];
          world_run(world, 1))
         assert_true(world->now < end);
     site_kill(first);
     settle_under(second);
+}
+
+static void no_table_changes_while_a_standby_that_was_not_told_trusts_its_mirror(void **state)
+{
+    kill_the_master_as_a_hold_down_ends(true);
     assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
+static void a_successor_reads_back_only_the_tables_that_were_about_to_change(void **state)
+{
+    kill_the_master_as_a_hold_down_ends(false);
+    assert_in_range(hardware->gets[UMAD_SM_ATTR_LINEAR_FT], 1, 4);
+}
+
+static void a_successor_finds_a_lost_cable_whose_signs_were_cleared(void **state)
+{
+    hardware_unplug(hardware, port("spine1", 3));
+    for (millis end = world->now + 1000; hardware->sets[UMAD_SM_ATTR_SWITCH_INFO] < 2;
+         world_run(world, 1))
+        assert_true(world->now < end);
+    site_kill(first);
+    settle_under(second);
+}
+
+/* Its acknowledgements arrive, but they are of old batches. */
+static void a_standby_that_lags_delays_the_master_only_once(void **state)
+{
+    second->off_network = true;
+    site_ask(first, "annotate", json_pack("{ss}", "text", "one"), NULL, NULL);
+    world_run(world, 700);
+    site_freeze(second, 3000);
+    second->off_network = false;
+    world_run(world, 400);
+    millis asked_at = world->now;
+    run(first, "annotate", "{\"text\": \"two\"}");
+    assert_in_range(world->now - asked_at, 0, 100);
+}
+
+/* Without the stream, a standby never hears that its route to the master has gone. */
+static void a_standby_polls_over_a_second_route(void **state)
+{
+    second->off_network = third->off_network = true;
+    for (unsigned uplink = 3; uplink <= 4; uplink++) {
+        hardware_unplug(hardware, port("leaf0", uplink));
+        world_run(world, 3000);
+        hardware_plug(hardware, port("leaf0", uplink));
+        world_run(world, 3000);
+    }
+    assert_int_equal(world->terms, 0);
 }
 
 static void a_stale_mirror_is_not_believed(void **state)
@@ -203,6 +259,55 @@ static void a_stale_mirror_is_not_believed(void **state)
     site_kill(first);
     settle_under(second);
     assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
+/* The last Echo waits in the socket of a standby that is frozen, while the master goes on. */
+static void a_standby_that_wakes_takes_no_old_frame_for_new(void **state)
+{
+    site_kill(third);
+    world_run(world, 500);
+    site_freeze(first, 300);
+    world_run(world, 250);
+    site_freeze(second, 2000);
+    world_run(world, 1500);
+    site_kill(first);
+    settle_under(second);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
+static void name_another_sm(const char *host)
+{
+    set_field(port(host, 1)->info, IB_PORT_SMLID_F, port("h5", 1)->lid);
+}
+
+static void a_port_that_names_another_sm_has_the_fabric_read_back(void **state)
+{
+    name_another_sm("h1");
+    world_run(world, first->settings.sweep_interval_ms + 500);
+    settle_under(first);
+    assert_election_was_because(first, "another master may have been configuring the fabric");
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
+static void a_standby_whose_port_names_another_sm_reads_the_fabric_back(void **state)
+{
+    site_kill(third);
+    world_run(world, 500);
+    name_another_sm("h2");
+    world_run(world, 200);
+    site_kill(first);
+    settle_under(second);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
+static void an_election_says_why_it_was_held(void **state)
+{
+    site_kill(first);
+    settle_under(second);
+    assert_election_was_because(second, "h0 died: its port no longer has an SM");
+    site_freeze(second, 5000);
+    time_until_master_is(third);
+    assert_election_was_because(third, "h2 stopped answering");
 }
 
 static void a_lost_poll_does_not_make_a_stale_mirror_look_current(void **state)
@@ -524,7 +629,15 @@ int main(void)
         TEST(a_standby_that_stalls_asks_again_before_it_gives_the_master_up),
         TEST(the_fence_holds_a_master_that_wakes_in_mid_write),
         TEST(no_table_changes_while_a_standby_that_was_not_told_trusts_its_mirror),
+        TEST(a_successor_reads_back_only_the_tables_that_were_about_to_change),
+        TEST(a_successor_finds_a_lost_cable_whose_signs_were_cleared),
+        TEST(a_standby_that_lags_delays_the_master_only_once),
+        TEST(a_standby_polls_over_a_second_route),
         TEST(a_stale_mirror_is_not_believed),
+        TEST(a_standby_that_wakes_takes_no_old_frame_for_new),
+        TEST(a_port_that_names_another_sm_has_the_fabric_read_back),
+        TEST(a_standby_whose_port_names_another_sm_reads_the_fabric_back),
+        TEST(an_election_says_why_it_was_held),
         TEST(a_lost_poll_does_not_make_a_stale_mirror_look_current),
         TEST(death_at_any_moment_of_a_repair_is_survived),
         TEST(the_successor_may_die_at_once),

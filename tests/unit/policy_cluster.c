@@ -2,6 +2,7 @@
 #include "tests/support/unit.h"
 
 #include "fabric/pkeys.h"
+#include "smd/state/records.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/policy_world.h"
 
@@ -163,6 +164,36 @@ static void no_death_during_a_change_of_key_locks_the_cluster_out(void **state)
     }
 }
 
+static void await_a_version(const struct site *site)
+{
+    struct record_key key = record_only(RECORD_POLICY_HEADS);
+    const struct blob *packed = record_packed(site->member->replica, key);
+    struct blob *heads = blob_copy(packed->bytes, packed->size);
+
+    for (millis end = world->now + 5000;
+         blob_equal(heads, record_packed(site->member->replica, key)); world_run(world, 1))
+        assert_true(world->now < end);
+    blob_unref(heads);
+}
+
+static void a_successor_that_missed_the_change_to_the_next_key_tries_it(void **state)
+{
+    protect("2");
+    site_kill(third);
+    world_run(world, 3000);
+    run(first, "retire", "{\"name\": \"h4\"}");
+    site_set(first, "m_key", "0x5ec2e702");
+    site_ask(first, "reload", NULL, NULL, NULL);
+    await_a_version(first);
+    await_a_version(first);
+    first->off_network = true;
+    world_run(world, 3000);
+    assert_m_key(0x5ec2e702);
+    assert_int_equal(policy_current(second->member->policy)->m_key.current, 0x5ec2e701);
+    site_kill(first);
+    settle_under(second);
+}
+
 static void a_port_that_was_away_is_opened_with_the_previous_key(void **state)
 {
     protect("2");
@@ -272,6 +303,7 @@ int main(void)
         TEST(keys_change_on_a_running_cluster),
         TEST(a_new_key_waits_for_every_member),
         TEST(no_death_during_a_change_of_key_locks_the_cluster_out),
+        TEST(a_successor_that_missed_the_change_to_the_next_key_tries_it),
         TEST(a_port_that_was_away_is_opened_with_the_previous_key),
         TEST(a_member_that_lost_its_store_gets_the_keys_from_its_peers),
         TEST(a_link_comes_up_only_with_its_keys),
