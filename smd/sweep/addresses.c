@@ -1,5 +1,6 @@
 /* Assigning LIDs, and booking them. */
 #include "smd/state/lid_records.h"
+#include "smd/state/records.h"
 #include "smd/sweep/vports.h"
 
 enum { MOVES_NAMED = 32 };
@@ -30,8 +31,17 @@ static void report_moves(struct pass *pass, const struct lid_outcome *outcome)
                    count - MOVES_NAMED);
 }
 
+/* A lost cable moves no LID, so its repair need not wait for the book to be read. */
+static bool lids_stand(const struct pass *pass)
+{
+    return pass->is_urgent && pass->wishes_stand && !pass->has_new_address &&
+           !pass_vports(pass)->list.count && !records_exist(pass->parts->replica, RECORD_GIVEN_LID);
+}
+
 void addresses_assign(struct pass *pass)
 {
+    if (lids_stand(pass))
+        return;
     lid_book book = lid_records_read(pass->parts->replica);
     struct lid_outcome outcome =
         lids_assign_with_vports(pass->topology, pass_vports(pass), &book, pass->settings.lmc);

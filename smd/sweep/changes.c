@@ -19,10 +19,10 @@ static uint32_t *match_ports(const struct topology *before, const struct topolog
     return match;
 }
 
-static bool has_same_vls(const struct port *was, const struct port *now)
+static bool field_differs(const struct port *was, const struct port *now, enum MAD_FIELDS name)
 {
-    return memcmp(was->info, now->info, PORT_INFO_SIZE) == 0 ||
-           field(was->info, IB_PORT_OPER_VLS_F) == field(now->info, IB_PORT_OPER_VLS_F);
+    return memcmp(was->info, now->info, PORT_INFO_SIZE) != 0 &&
+           field(was->info, name) != field(now->info, name);
 }
 
 static void note_new_link(struct pass *pass, const struct port *now)
@@ -46,8 +46,10 @@ static void compare_port(struct pass *pass, const struct port *was, const uint32
         was->peer == NONE ? now->peer == NONE : now->peer != NONE && now->peer == match[was->peer];
 
     pass->published_port[index] = old_index;
+    pass->has_new_address |= now->guid != was->guid || now->lid != was->lid ||
+                             (now->lid && field_differs(was, now, IB_PORT_LID_F));
     if (!same_cable || now->state != was->state || now->guid != was->guid ||
-        !has_same_vls(was, now))
+        field_differs(was, now, IB_PORT_OPER_VLS_F))
         note_new_link(pass, now);
     if (!same_cable || now->state != was->state || now->mbps != was->mbps ||
         was->flags & PORT_AVOIDED || now->flags & (PORT_SILENT | PORT_DUPLICATE))

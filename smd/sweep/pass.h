@@ -57,6 +57,7 @@ struct pass {
     VECTOR(struct port_change) changes;
     uint32_t *published_port; /* by port: its index in `before`, or NONE */
     bool *has_new_link;       /* by node: a link's far end, state or VLs are not as published */
+    bool has_new_address;     /* a port that was published has another GUID, or shows another LID */
     bool is_urgent;           /* cables were only lost, and no LFT need wait for another table */
     const struct port *own;
     bool routes_are_in_place; /* at the start, so that a LID can be reached before routing */

@@ -36,6 +36,7 @@ struct sweeper {
 
     /* Asked for, and not yet started. */
     bool wanted, audit_due;
+    bool pass_due; /* even if the survey finds nothing new */
     struct survey_plan next_plan;
     guid_list next_doubts;
     waiters next_waiters;
@@ -95,10 +96,16 @@ static void release_waiters(waiters *list, const char *problem)
     free(released.items);
 }
 
-static void want_sweep(struct sweeper *sweeper, millis delay)
+static void want_survey(struct sweeper *sweeper, millis delay)
 {
     sweeper->wanted = true;
     timer_start_within(&sweeper->start, delay);
+}
+
+static void want_sweep(struct sweeper *sweeper, millis delay)
+{
+    sweeper->pass_due = true;
+    want_survey(sweeper, delay);
 }
 
 static void carry_over(struct sweeper *sweeper, const struct survey_plan *plan)
@@ -185,7 +192,8 @@ static void on_pass_done(void *context, struct pass *pass)
     sweeper->check = json_incref(pass->check);
     if (pass->failures)
         report_problem(sweeper, problem.text);
-    sweeper->wanted |= pass->orders.ports.count > 0 || (pass->plan_again && !problem.text[0]);
+    if (pass->orders.ports.count || (pass->plan_again && !problem.text[0]))
+        sweeper->wanted = sweeper->pass_due = true;
     sweeper->m_key_refused = false;
     EACH_NODE(node, pass->topology)
         sweeper->m_key_refused |= node_refuses(node, M_KEY_NAME) != NULL;
@@ -251,7 +259,7 @@ static void take_survey(struct sweeper *sweeper, struct topology *found)
     if (sweeper->known && !unchanged && sweeper->mode == LEADING)
         doubt_islands(sweeper, found);
     sweeper->cabling_changed |= !same_cabling;
-    sweeper->needs_pass |= !unchanged || !sweeper->is_audit;
+    sweeper->needs_pass |= !unchanged;
     topology_free(sweeper->known);
     sweeper->known = found;
 }
@@ -377,7 +385,8 @@ static void start_sweep(void *context)
     bool must_look =
         !sweeper->known || sweeper->next_doubts.count || !survey_plan_is_empty(&sweeper->plan);
     sweeper->is_audit = !sweeper->wanted;
-    sweeper->wanted = sweeper->audit_due = sweeper->cabling_changed = sweeper->needs_pass = false;
+    sweeper->needs_pass = sweeper->pass_due;
+    sweeper->wanted = sweeper->audit_due = sweeper->cabling_changed = sweeper->pass_due = false;
     sweeper->next_doubts.count = sweeper->surveys = 0;
     sweeper->started_at = loop_now(sweeper->parts.loop);
     sweeper->counts_at_start = smps_counts(sweeper->parts.smps);
@@ -451,8 +460,8 @@ void sweeper_stop(struct sweeper *sweeper)
     sweeper->pass = NULL;
     sweeper->known = NULL;
     sweeper->mode = STOPPED;
-    sweeper->awaits_mirror = false;
-    sweeper->wanted = sweeper->audit_due = sweeper->held = sweeper->has_finished = false;
+    sweeper->awaits_mirror = sweeper->held = sweeper->has_finished = false;
+    sweeper->wanted = sweeper->pass_due = sweeper->audit_due = false;
     sweeper->next_doubts.count = sweeper->retry_delay = 0;
     sweeper->problem.text[0] = '\0';
     sweep_memory_clear(&sweeper->memory);
@@ -517,9 +526,10 @@ void sweeper_follow_settings(struct sweeper *sweeper)
 
 void sweeper_look_at(struct sweeper *sweeper, uint64_t node_guid, enum attention attention)
 {
-    if (sweeper->mode == LEADING)
-        survey_plan_raise(&sweeper->next_plan, node_guid, attention);
-    sweeper_replan(sweeper);
+    if (sweeper->mode != LEADING)
+        return;
+    survey_plan_raise(&sweeper->next_plan, node_guid, attention);
+    want_survey(sweeper, 0);
 }
 
 void sweeper_look_everywhere(struct sweeper *sweeper, enum attention attention)

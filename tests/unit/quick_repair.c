@@ -1,22 +1,22 @@
 /* What a master asks, computes and writes before a loss is repaired, on whole clusters. */
 #include "tests/support/device_rig.h"
 
-#include <stdio.h>
-
 #include "routing/routing.h"
+#include "smd/state/lid_records.h"
 #include "tests/support/fabrics.h"
 
 enum { RADIX = 8, SWITCHES = 5 * RADIX * RADIX / 4, HOSTS = RADIX * RADIX * RADIX / 4 };
 enum { ALL_ROUTES = SWITCHES * (SWITCHES + HOSTS) };
 
-static size_t routes_followed, lft_sets_before_a_pkey;
+static size_t routes_followed, passes, lft_sets_before_a_pkey;
 
-static void count_routes(enum log_level level, const char *line)
+static void read_log(enum log_level level, const char *line)
 {
     static const char prefix[] = "routing followed ";
 
     if (strncmp(line, prefix, strlen(prefix)) == 0)
         routes_followed += strtoul(line + strlen(prefix), NULL, 10);
+    passes += strstr(line, "discovering took") != NULL;
 }
 
 static int set_up(void **state)
@@ -25,7 +25,7 @@ static int set_up(void **state)
     devices_set("routing_engine", "ftree");
     devices_start();
     devices_settle();
-    log_set_sink(count_routes);
+    log_set_sink(read_log);
     log_set_level(LEVEL_DEBUG);
     memset(devices.hardware->gets, 0, sizeof(devices.hardware->gets));
     memset(devices.hardware->sets, 0, sizeof(devices.hardware->sets));
@@ -130,6 +130,30 @@ static void a_dead_spine_is_asked_nothing(void **state)
     }
 }
 
+/* Such as that of a lost cable's far end, which comes when the survey has begun. */
+static void a_trap_that_brings_no_news_is_only_surveyed(void **state)
+{
+    const struct node *leaf = port_node(devices.fabric, devices_facing("h100"));
+
+    passes = 0;
+    sweeper_look_at(devices.master->member->sweeper, leaf->guid, READ);
+    world_run(devices.world, 100);
+    assert_int_not_equal(devices.hardware->gets[UMAD_SM_ATTR_NODE_DESC], 0);
+    assert_int_equal(passes, 0);
+    assert_true(sweeper_status(devices.master->member->sweeper).converged);
+}
+
+static void a_repair_does_not_pass_over_a_lid_that_was_given(void **state)
+{
+    enum { FREE_LID = 250 };
+
+    lid_records_put(devices.master->member->replica,
+                    (struct lid_claim){devices_host("h9")->guid, FREE_LID, .insists = true});
+    hardware_unplug(devices.hardware, uplink_above("h100", 1));
+    devices_converge();
+    assert_int_equal(devices_host("h9")->lid, FREE_LID);
+}
+
 /* A new master holds the tables that it reads back against this digest. */
 static void the_published_digest_is_that_of_the_repaired_tables(void **state)
 {
@@ -154,6 +178,8 @@ int main(void)
         TEST(a_repair_is_written_before_other_tables),
         TEST(routes_wait_for_the_tables_of_a_link_that_comes_up),
         TEST(a_dead_spine_is_asked_nothing),
+        TEST(a_trap_that_brings_no_news_is_only_surveyed),
+        TEST(a_repair_does_not_pass_over_a_lid_that_was_given),
         TEST(the_published_digest_is_that_of_the_repaired_tables),
     };
 
