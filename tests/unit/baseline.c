@@ -5,6 +5,7 @@
 #include "routing/avoid.h"
 #include "routing/distances.h"
 #include "routing/order.h"
+#include "routing/waits.h"
 #include "routing/waves.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/routed.h"
@@ -193,6 +194,23 @@ static void the_routes_followed_are_a_few_for_each_entry_that_changes(void **sta
     }
 }
 
+/* Or waits that have gone could close a loop with those of a multicast tree or a mixture. */
+static void assert_waits_obey_the_order(const struct topology *fabric,
+                                        const struct routing_result *result)
+{
+    struct graph *graph = graph_new(fabric);
+    uint32_t *rank = order_as_saved(graph, result->memo.notes);
+    struct waits waits = waits_restore(graph, 1, result->waits);
+
+    EACH(in, graph->links)
+        EACH_LINK(out, graph, in->to)
+            if (rank[in->to] > rank[in->from] && rank[in->to] > rank[out->to])
+                assert_false(waits_has(&waits, graph_exit(graph, in->from, in->port), out->port));
+    free(waits.bits);
+    free(rank);
+    graph_free(graph);
+}
+
 /* A switch that loses its only link to an earlier one moves down the order. */
 static void a_loss_that_changes_the_order_follows_few_routes(void **state)
 {
@@ -210,6 +228,7 @@ static void a_loss_that_changes_the_order_follows_few_routes(void **state)
         struct routing_result result = plan(&damaged, routed.baseline);
         if (!blob_equal(result.memo.notes, routed.memo.notes)) {
             assert_true(assert_same_plan(&damaged, routed.baseline));
+            assert_waits_obey_the_order(damaged.fabric, &result);
             reordered++;
         }
         routing_result_clear(&result);
