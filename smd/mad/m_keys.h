@@ -15,7 +15,8 @@ struct m_key_hint {
 struct m_keys {
     uint64_t ring[MOST_M_KEYS];
     unsigned count;
-    bool silent; /* SMs say nothing to a Get with a wrong key */
+    bool silent;      /* SMs say nothing to a Get with a wrong key */
+    uint64_t settled; /* the last key that was said to be on every port */
     struct guid_map by_route;
     VECTOR(struct m_key_hint) hints;
 };

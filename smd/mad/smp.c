@@ -524,6 +524,13 @@ void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count, unsi
     m_keys_set(&smps->m_keys, keys, count);
 }
 
+void smps_settle_m_key(struct smps *smps, uint64_t key)
+{
+    if (smps->m_keys.settled != key)
+        m_keys_clear(&smps->m_keys);
+    smps->m_keys.settled = key;
+}
+
 bool smps_are_rehearsed(const struct smps *smps)
 {
     return smps->witness;

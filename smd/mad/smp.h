@@ -72,6 +72,8 @@ void smps_resume(struct smps *smps);
 
 /* The M_Keys that nodes may have, the likeliest first. A node that is silent is tried with each. */
 void smps_set_m_keys(struct smps *smps, const uint64_t *keys, size_t count, unsigned protection);
+/* Every port has been given this key, so what was learned of them under another is forgotten. */
+void smps_settle_m_key(struct smps *smps, uint64_t key);
 
 /* From now on no Set is sent. Each is shown to `witness`, and then succeeds with its own data. */
 typedef void smp_witness(void *context, const struct smp_query *query);

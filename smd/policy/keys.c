@@ -24,6 +24,7 @@ size_t keys_count_laggards(const struct policy_manager *manager, struct label *n
 
 void keys_try_all(struct policy_manager *manager)
 {
+    const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
     VECTOR(uint64_t) keys = {0};
 
     for (const struct policy *policy = policy_current(manager->parts.policy); policy;
@@ -35,6 +36,8 @@ void keys_try_all(struct policy_manager *manager)
     PUSH(keys, manager->own_m_key);
     smps_set_m_keys(manager->parts.smps, keys.items, keys.count,
                     policy_current(manager->parts.policy)->m_key_protection);
+    if (head->keys_settled && head->m_key == keys.items[0])
+        smps_settle_m_key(manager->parts.smps, head->m_key);
     free(keys.items);
 }
 

@@ -194,6 +194,21 @@ static void a_successor_that_missed_the_change_to_the_next_key_tries_it(void **s
     settle_under(second);
 }
 
+/* It last spoke to most ports when it started, and they then held the old key. */
+static void a_successor_tries_no_key_that_has_been_replaced(void **state)
+{
+    protect("2");
+    site_kill(second);
+    site_start(second);
+    settle_under(first);
+    reload_with(first, "m_key", "0x5ec2e702");
+    world_run(world, 2000);
+    uint64_t timeouts = smps_counts(second->member->smps).timeouts;
+    site_kill(first);
+    settle_under(second);
+    assert_int_equal(smps_counts(second->member->smps).timeouts, timeouts);
+}
+
 static void a_port_that_was_away_is_opened_with_the_previous_key(void **state)
 {
     protect("2");
@@ -304,6 +319,7 @@ int main(void)
         TEST(a_new_key_waits_for_every_member),
         TEST(no_death_during_a_change_of_key_locks_the_cluster_out),
         TEST(a_successor_that_missed_the_change_to_the_next_key_tries_it),
+        TEST(a_successor_tries_no_key_that_has_been_replaced),
         TEST(a_port_that_was_away_is_opened_with_the_previous_key),
         TEST(a_member_that_lost_its_store_gets_the_keys_from_its_peers),
         TEST(a_link_comes_up_only_with_its_keys),
