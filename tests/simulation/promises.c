@@ -78,13 +78,29 @@ static bool knows_the_blocks(const struct site *site, struct error *why)
     return true;
 }
 
+static bool all_know_the_blocks(struct run *run, struct error *why)
+{
+    EACH_SITE(site, run)
+        if (site_is_awake(site) && !knows_the_blocks(site, why))
+            return false;
+    return true;
+}
+
+/* A standby makes its subnet of the records on a worker, which may be slow. */
+static bool mirrors_are_true(struct run *run, struct error *why)
+{
+    if (all_know_the_blocks(run, why))
+        return true;
+    world_run(run->world, 2 * (millis)run->world->slowest_job_ms);
+    return run->world->slowest_job_ms && world_settle(run->world, SETTLE_MS, why) &&
+           all_know_the_blocks(run, why);
+}
+
 static bool tables_are_sound(struct run *run, struct error *why)
 {
+    if (!checked(MIRRORS_ARE_TRUE, mirrors_are_true(run, why), why))
+        return false;
     const struct subnet *subnet = state_subnet(world_master(run->world)->member->state);
-
-    EACH_SITE(site, run)
-        if (site_is_awake(site) && !checked(MIRRORS_ARE_TRUE, knows_the_blocks(site, why), why))
-            return false;
     fail(why, "those of %s do", subnet->routing.engine);
     return checked(
         NO_CREDIT_LOOP,
@@ -102,14 +118,19 @@ bool settle(struct run *run, struct error *why)
            states_say_why(run, why);
 }
 
+static struct sm_report own_view(const struct site *site)
+{
+    struct cluster_report report = cluster_report(site->member->cluster);
+    struct sm_report view = *report.self;
+
+    free(report.sms.items);
+    return view;
+}
+
 /* As one does that has died several times soon after it took the lead. */
 static bool holds_back(const struct site *site)
 {
-    struct cluster_report report = cluster_report(site->member->cluster);
-    bool does = report.self->holds_back;
-
-    free(report.sms.items);
-    return does;
+    return own_view(site).holds_back;
 }
 
 static bool goes_before(const struct site *site, const struct site *other)
@@ -127,6 +148,9 @@ static bool best_leads_now(struct run *run, struct error *why)
 
     if (!master)
         return fail(why, "there is not exactly one master");
+    EACH_SITE(site, run)
+        if (site->member && own_view(site).state == SM_DISCOVERING)
+            return fail(why, "%s is still discovering", site->settings.name);
     struct cluster_report report = cluster_report(master->member->cluster);
     free(report.sms.items);
     if (report.chosen)
