@@ -217,8 +217,11 @@ static void plan_port(struct pkey_work *plan, struct port *port)
     bool changes = plan_table(plan, port, &table);
 
     changes |= plan_vports(plan, port);
-    if ((is_enforcing(peer) && (changes || (peer->state == PORT_INIT && !is_known(pass, peer)))) ||
-        (!is_frozen(pass, port) && policy_enforcing_port(pass->policy, pass->topology, port)))
+    /* Even under a frozen policy, a link waits for the switch port's table. */
+    bool link_waits = peer && peer->state == PORT_INIT && !is_known(pass, peer);
+    if ((is_enforcing(peer) && (changes || link_waits)) ||
+        ((link_waits || !is_frozen(pass, port)) &&
+         policy_enforcing_port(pass->policy, pass->topology, port)))
         plan_enforcing_port(plan, peer, &table);
 }
 

@@ -5,6 +5,7 @@
 #include "fabric/speeds.h"
 #include "fabric/vl_map.h"
 #include "proto/cluster.pb-c.h"
+#include "proto/sync.pb-c.h"
 #include "smd/state/records.h"
 #include "tests/support/fabrics.h"
 
@@ -164,6 +165,24 @@ static void a_switch_port_that_fell_to_init_gets_its_tables_again(void **state)
         assert_int_equal(devices.hardware->sets[UMAD_SM_ATTR_SLVL_TABLE] - sets,
                          2 + port_node(devices.fabric, devices_facing("h5"))->last_port);
     }
+}
+
+static void a_new_link_comes_up_while_the_policy_is_lost(void **state)
+{
+    Smd__Damage damage = SMD__DAMAGE__INIT;
+    struct port *host = devices_host("h5");
+
+    hardware_unplug(devices.hardware, host);
+    devices_start();
+    devices_run("partition-create", "{\"pkey\": \"0x12\", \"members\": [\"h1\"]}");
+    damage.unnamed = true;
+    struct blob *packed = message_pack(&damage.base);
+    replica_restore(devices.master->member->replica, DAMAGE_KEY, packed);
+    blob_unref(packed);
+    hardware_plug(devices.hardware, host);
+    world_run(devices.world, 1000);
+    assert_int_equal(host->state, PORT_ACTIVE);
+    assert_int_equal(port_membership(devices.fabric, host, PKEY_DEFAULT), LIMITED_MEMBER);
 }
 
 static void the_audit_mends_keys_and_qos(void **state)
@@ -418,6 +437,7 @@ int main(void)
         DEVICE_TEST(a_field_that_does_not_read_back_is_written_once),
         DEVICE_TEST_ON_ITS_OWN_FABRIC(master_sm_sl_is_the_sl_of_the_path_to_the_master),
         DEVICE_TEST(a_switch_port_that_fell_to_init_gets_its_tables_again),
+        DEVICE_TEST(a_new_link_comes_up_while_the_policy_is_lost),
         DEVICE_TEST(the_audit_mends_keys_and_qos),
         DEVICE_TEST(a_link_that_was_forced_slow_trains_fast_again),
         DEVICE_TEST(the_all_ports_form_of_sl2vl_is_off_by_default),
