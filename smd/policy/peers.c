@@ -175,6 +175,9 @@ static void on_note(void *context, uint64_t from, const ProtobufCMessage *body)
     }
     message_free(peer->said);
     peer->said = message_copy(body);
+    /* It offers what this member lacks only in answer to a note. */
+    if (!knows_no_more(peers, peer->said))
+        peer->told = 0;
     if (!has_every_head(peers, peer->said) &&
         peer->said->number <= policy_head(peers->versions)->number)
         replica_send_note(peers->replica, from, "policy-offer", &heads.base);

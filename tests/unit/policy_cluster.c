@@ -194,6 +194,20 @@ static void a_successor_that_missed_the_change_to_the_next_key_tries_it(void **s
     settle_under(second);
 }
 
+/* No stream of records brings the version, since the member that has it is not its master. */
+static void a_member_that_lacks_a_version_asks_at_once(void **state)
+{
+    site_kill(second);
+    hardware_unplug(hardware, port("h2", 1));
+    world_run(world, 3000);
+    site_start(second);
+    world_run(world, 100);
+    site_set(first, "subnet_timeout", "15");
+    site_ask(first, "reload", NULL, NULL, NULL);
+    world_run(world, 300);
+    assert_int_equal(second->member->settings.subnet_timeout, 15);
+}
+
 /* It last spoke to most ports when it started, and they then held the old key. */
 static void a_successor_tries_no_key_that_has_been_replaced(void **state)
 {
@@ -319,6 +333,7 @@ int main(void)
         TEST(a_new_key_waits_for_every_member),
         TEST(no_death_during_a_change_of_key_locks_the_cluster_out),
         TEST(a_successor_that_missed_the_change_to_the_next_key_tries_it),
+        TEST(a_member_that_lacks_a_version_asks_at_once),
         TEST(a_successor_tries_no_key_that_has_been_replaced),
         TEST(a_port_that_was_away_is_opened_with_the_previous_key),
         TEST(a_member_that_lost_its_store_gets_the_keys_from_its_peers),
