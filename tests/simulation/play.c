@@ -131,7 +131,7 @@ static bool recover(struct run *run, struct error *why)
     if (!keys_arrive(run, why) || !vms_run(run, why) || !best_member_leads(run, why) ||
         !broadcast_works(run, why))
         return false;
-    pass_time(run, 300);
+    pass_time(run, jobs_are_unfinished(run) ? 1300 : 300);
     return settle_all(run, why);
 }
 

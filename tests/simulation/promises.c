@@ -1,6 +1,7 @@
 /* The checks that concern the whole cluster. The others lie beside the changes that they follow,
  * and world_masters.c checks the fence. tally.def lists them all. */
 #include "fabric/device_tables.h"
+#include "fabric/pkeys.h"
 #include "tests/simulation/run.h"
 #include "tests/support/routed.h"
 
@@ -107,10 +108,20 @@ static bool tables_are_sound(struct run *run, struct error *why)
         !routed_can_deadlock(&(struct routed){subnet->topology, .memo = subnet->routing}), why);
 }
 
+/* A sweep that meets a dead route waits for it with each key of the ring. */
+static bool is_trying_keys(struct run *run)
+{
+    const struct site *master = world_master(run->world);
+
+    return run->has_keys && master && sweeper_status(master->member->sweeper).busy;
+}
+
 bool settle(struct run *run, struct error *why)
 {
     bool has_settled = world_settle(run->world, SETTLE_MS, why);
 
+    if (!has_settled && is_trying_keys(run))
+        has_settled = world_settle(run->world, SETTLE_MS, why);
     /* A promise that broke along the way has its name already. */
     if (run->world->broken.text[0])
         return fail(why, "%s", run->world->broken.text);
@@ -203,8 +214,13 @@ static bool ports_are_as_before(const struct topology *before, const struct topo
 }
 
 /* Virtual ports hear of the new SM LID by a vendor attribute, and those count as 0xff. */
-static bool wrote_no_table(const struct run *run, struct error *why)
+static bool wrote_no_table(const struct run *run, const struct topology *before, struct error *why)
 {
+    const struct port *own = topology_find_port(before, world_master(run->world)->port.guid);
+
+    /* A port that came up under a lost policy is limited, and a master must be a full member. */
+    if (run->store_was_lost && port_membership(before, own, PKEY_DEFAULT) < FULL_MEMBER)
+        run->world->hardware.sets[UMAD_SM_ATTR_PKEY_TABLE] = 0;
     for (unsigned attribute = 0; attribute < 0x100U - run->has_vms; attribute++)
         if (run->world->hardware.sets[attribute] && attribute != UMAD_SM_ATTR_PORT_INFO)
             return fail(why, "it wrote attribute %#x", attribute);
@@ -223,7 +239,8 @@ bool successor_changes_nothing(struct run *run, struct error *why)
     bool good =
         settle(run, why) &&
         checked(SUCCESSOR_CHANGES_NOTHING,
-                ports_are_as_before(before, hardware->fabric, why) && wrote_no_table(run, why),
+                ports_are_as_before(before, hardware->fabric, why) &&
+                    wrote_no_table(run, before, why),
                 why) &&
         checked(GROUPS_STAY, ipoib_hosts_hear_each_other(&run->hosts, run->world, why), why);
     topology_free(before);
