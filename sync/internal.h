@@ -89,6 +89,7 @@ struct replica {
     struct loop *loop;
     struct replica_options options;
     uint64_t instance;
+    uint64_t led_epoch; /* never used again, though a split's winner may bring a lower one */
     uint64_t leader;
     millis inherited_until; /* the process before this one may have promised leases until then */
     bool expects_stranger;  /* one who may hold such a lease has never connected */

@@ -289,7 +289,8 @@ void replica_follow(struct replica *replica, uint64_t leader)
 void replica_lead(struct replica *replica, uint64_t after_epoch)
 {
     replica_follow(replica, replica->options.id);
-    seal(replica, (struct stamp){MAX(after_epoch, replica->stamp.epoch) + 1, replica->options.id,
+    replica->led_epoch = MAX(MAX(after_epoch, replica->stamp.epoch), replica->led_epoch) + 1;
+    seal(replica, (struct stamp){replica->led_epoch, replica->options.id,
                                  replica->stamp.sequence + 1, loop_wall_clock(replica->loop)});
 }
 

@@ -230,6 +230,25 @@ static void jobs_outlast_a_restart_of_every_member(void **state)
     assert_int_equal(holds("h1", 0x100), NOT_A_MEMBER);
 }
 
+static void a_member_that_led_one_side_of_a_split_forgets_that_sides_jobs(void **state)
+{
+    start("{'name': 'a', 'hosts': ['h3', 'h5']}", "'changed':true");
+    site_kill(second);
+    first->off_network = true;
+    hardware_unplug(hardware, port("leaf0", 5));
+    hardware_unplug(hardware, port("leaf0", 6));
+    world_run(world, 5000);
+    assert_state(third, "a", "running");
+    assert_answer(first, "job-end", "{'name': 'a'}", "'changed':true");
+    first->off_network = false;
+    hardware_plug(hardware, port("leaf0", 5));
+    hardware_plug(hardware, port("leaf0", 6));
+    settle_under(first);
+    site_kill(first);
+    settle_under(third);
+    assert_answer(third, "job-end", "{'name': 'a'}", "'changed':false");
+}
+
 static void a_master_that_dies_in_a_change_leaks_nothing(void **state)
 {
     for (millis delay = 0; delay < 8; delay++) {
@@ -398,6 +417,7 @@ int main(void)
         TEST(ports_that_were_down_join_under_the_next_master),
         TEST(a_host_cannot_rename_its_way_into_another_job),
         TEST(jobs_outlast_a_restart_of_every_member),
+        TEST(a_member_that_led_one_side_of_a_split_forgets_that_sides_jobs),
         TEST(a_master_that_dies_in_a_change_leaks_nothing),
         TEST(a_job_ends_at_its_time_limit_which_a_repeat_can_move),
         TEST(reconciling_spares_the_listed_the_young_and_other_schedulers),
