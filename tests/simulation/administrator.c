@@ -57,9 +57,9 @@ void write_first_files(struct run *run)
         if (run->has_partition_file)
             write_partition_file(run, site, "partitions", "");
         if (run->has_keys) {
-            site->settings.m_key = 0x100;
+            site->settings.m_key = FIRST_M_KEY;
             site->settings.m_key_protection = protection;
-            site->settings.sm_key = 0x200;
+            site->settings.sm_key = FIRST_SM_KEY;
         }
     }
 }
@@ -187,7 +187,7 @@ void reload_bad_file(struct run *run, struct site *site)
 void change_keys(struct run *run, struct site *site)
 {
     bool ports_may_be_away = run->weather == FABRIC_BREAKS || run->has_odd_device;
-    bool m_key = roll(run, 3) && !(ports_may_be_away && site->settings.m_key != 0x100);
+    bool m_key = roll(run, 3) && !(ports_may_be_away && site->settings.m_key != FIRST_M_KEY);
     bool sm_key = !m_key || roll(run, 2);
 
     if (m_key)

@@ -9,7 +9,7 @@
 /* A lost trap costs one light sweep. Waiting longer would let the audit hide a false belief. */
 enum { SETTLE_MS = 14000 };
 
-enum { PARTITIONS = 3, JOBS = 2, VMS = 3 };
+enum { PARTITIONS = 3, JOBS = 2, VMS = 3, FIRST_M_KEY = 0x100, FIRST_SM_KEY = 0x200 };
 
 /* The worst that a run does. Each includes those before it. */
 enum weather {

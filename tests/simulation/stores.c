@@ -104,10 +104,12 @@ static void overwrite_with_rubbish(struct run *run, struct site *site)
     reopen(run, site, path);
 }
 
-/* With every store gone, only the files hold keys, and they may be ahead of the ports. */
+/* A member without a store has only the keys of its file. If those never came into force, it holds
+ * an election of its own. With every store gone, they may also be ahead of the ports'. */
 static bool may_lose(const struct run *run)
 {
-    return !run->has_keys || !run->store_was_lost;
+    return !run->has_keys ||
+           (!run->store_was_lost && run->world->sites->settings.sm_key == FIRST_SM_KEY);
 }
 
 void spoil_store(struct run *run, struct site *site)
