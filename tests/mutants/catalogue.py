@@ -91,7 +91,7 @@ MUTANTS = [
            "fabric/lids.c take", "work->booked[at] && !even_if_booked", "false",
            "lids an_absent_port_keeps_its_lid_until_none_is_free"),
     Mutant(3, "two ports never keep one LID",
-           "fabric/lids.c take", "work->owner[at] ||", "",
+           "fabric/lids.c take", "owner_of(work, at) ||", "",
            "lids in_a_clash_the_booked_port_stays"),
     Mutant(3, "a P_Key stays at its index",
            "fabric/pkey_table.c keep_held", "",
