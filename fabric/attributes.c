@@ -35,7 +35,7 @@ unsigned rate_code_from_mbps(unsigned mbps)
 {
     unsigned best = 2;
 
-    for (unsigned code = best; code < COUNT_OF(rates); code++)
+    for (unsigned code = best; code < COUNT_OF(rates) && rates[best] != mbps; code++)
         if (rates[code] <= mbps && rates[code] > rates[best])
             best = code;
     return best;

@@ -18,9 +18,9 @@ static const struct delay_set delay_sets[] = {
 };
 
 static const struct size {
-    const char *hosts;
-    unsigned radix; /* of three levels; 0 for two levels of 36 */
-} sizes[] = {{"648", 0}, {"2000", 20}, {"11664", 36}};
+    const char *hosts, *label;
+    unsigned radix;
+} sizes[] = {{"2000", "2,000", 20}, {"11664", "11,664", 36}};
 
 typedef VECTOR(const char *) word_list;
 
@@ -117,13 +117,13 @@ static struct site *add_member(struct world *world, const char *host, unsigned p
 
 static void measure(const struct size *size, const struct delay_set *set, const word_list *words)
 {
-    struct topology *fabric = size->radix ? test_deep_tree(size->radix) : test_fat_tree(36, 18, 18);
+    struct topology *fabric = test_deep_tree(size->radix);
     struct world *world = world_new(fabric, 1);
     struct site *master = add_member(world, "h0", 10, words);
     struct site *standby = add_member(world, "h100", 5, words);
     const struct node *leaf = test_node(fabric, "leaf30");
 
-    printf("| %s | %s |", size->hosts, set->name);
+    printf("| %s | %s |", size->label, set->name);
     delays_attach(world, set);
     const struct delay_counts *counts = delays_counts(world);
     site_start(master);
@@ -132,7 +132,8 @@ static void measure(const struct size *size, const struct delay_set *set, const 
     settle(world);
     hardware_unplug(&world->hardware, node_port(fabric, leaf, leaf->last_port));
     time_until(world, &counts->last_block);
-    EACH_PORT_OF(port, fabric, test_node(fabric, "spine13"))
+    /* Directed routes from the master pass through this one. */
+    EACH_PORT_OF(port, fabric, test_node(fabric, "spine3"))
         hardware_unplug(&world->hardware, port);
     time_until(world, &counts->last_block);
     site_kill(master);
@@ -166,7 +167,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(delay_sets); i++)
         sets_named += has_word(&words, delay_sets[i].name);
     if (settings + sizes_named + sets_named != words.count)
-        give_up("usage: wire [648|2000|11664]... [fast|slow|cramped|lossy]... [SETTING=VALUE]...");
+        give_up("usage: wire [2000|11664]... [fast|slow|cramped|lossy]... [SETTING=VALUE]...");
     puts("| Hosts | Switches | Bringup | Lost uplink | Lost spine | Failover | SMPs lost |\n"
          "|---|---|---|---|---|---|---|");
     for (const struct size *size = sizes; size < sizes + COUNT_OF(sizes); size++)
