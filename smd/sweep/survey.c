@@ -308,12 +308,17 @@ static void on_probe(struct survey *survey, const struct smp_reply *reply)
     arrive(survey, exit, entry, true);
 }
 
+/* Also has the way there checked. If that starts with an idle cable, the cable waits no longer. */
 static void suspect(struct survey *survey, uint32_t port, enum attention attention)
 {
+    if (port == NONE || end_visit_at(survey, port)->entered)
+        return;
     for (; port != NONE && !end_visit_at(survey, port)->entered;
          attention = CHECK, port = survey->known_routes->via[port])
         end_visit_at(survey, port)->suspicion =
             MAX(end_visit_at(survey, port)->suspicion, attention);
+    if (port != NONE && end_visit_at(survey, port)->settled && is_believable(survey, port))
+        PUSH(survey->believed, port);
 }
 
 /* The far end of a lost cable has changed too, and reading it now spares a second survey. A switch
