@@ -57,13 +57,14 @@ static void record_election(struct cluster *cluster)
                cluster->parts.settings->name, cluster->reason);
 }
 
-/* Other standbys still trust the old master's mirror, until they see this one or follow it. */
+/* Other standbys still trust the old master's mirror, until they see this one or follow it. One
+ * that stalls does neither, and trusts it until its lease ends. */
 static void expect_standbys(struct cluster *cluster)
 {
     EACH(remote, cluster->election.remote_sms)
         if (remote->contact == CONTACT_ANSWERING && remote->guid != cluster->election.master &&
             cluster->parts.settings->has_stream)
-            replica_expect(cluster->parts.replica, remote->guid, cluster->election.timing.lease);
+            replica_expect(cluster->parts.replica, remote->guid, cluster->election.timing.takeover);
 }
 
 /* Where links are Active, a master may have changed things during the discovery, and died. */

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "smd/cluster/internal.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/virtual_loop.h"
 #include "tests/support/world.h"
@@ -446,6 +447,36 @@ static void a_restarted_master_honours_the_leases_that_it_gave_before(void **sta
     assert_in_range(world->now - died_at, 1000, 1500);
 }
 
+static void a_successor_waits_out_the_lease_of_a_standby_that_has_just_stalled(void **state)
+{
+    millis died_at = world->now;
+
+    third->off_network = true;
+    site_kill(first);
+    hardware_unplug(hardware, port("spine1", 3));
+    while (!world->terms)
+        world_run(world, 1);
+    site_freeze(third, 3000);
+    while (!hardware->sets[UMAD_SM_ATTR_LINEAR_FT] && world->now < died_at + 3000)
+        world_run(world, 1);
+    assert_in_range(world->now - died_at, 1000, 1500);
+}
+
+/* OpenSM hands over as soon as it sees a better SM, which may not have found OpenSM yet. */
+static void a_handover_from_an_sm_that_has_yet_to_be_found_holds_nothing_up(void **state)
+{
+    for (struct site *site = first; site <= third; site++)
+        site_kill(site);
+    hardware_reboot(hardware, test_node(hardware->fabric, "spine0"));
+    site_start(first);
+    while (!first->member->cluster->election.port_good)
+        world_run(world, 1);
+    assert_true(cluster_step(first->member->cluster,
+                             (struct election_event){EVENT_CONTROL, .guid = second->port.guid,
+                                                     .state = SM_MASTER, .control = SM_HANDOVER}));
+    settle_under(first);
+}
+
 static void an_escaped_write_is_named_until_a_master_takes_it_on(void **state)
 {
     third->stall_in_next_write = 2000;
@@ -648,6 +679,8 @@ int main(void)
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
         TEST(a_standby_that_slept_through_a_vacancy_reads_the_fabric_back),
         TEST(a_restarted_master_honours_the_leases_that_it_gave_before),
+        TEST(a_successor_waits_out_the_lease_of_a_standby_that_has_just_stalled),
+        TEST(a_handover_from_an_sm_that_has_yet_to_be_found_holds_nothing_up),
         TEST(an_escaped_write_is_named_until_a_master_takes_it_on),
         TEST(a_master_with_a_stuck_sweep_resigns),
         TEST(a_master_with_a_stuck_task_resigns),
