@@ -250,6 +250,7 @@ void member_free(struct member *member)
     sa_free(member->sa.sa);
     routing_sources_close(&member->routing);
     cabling_close(&member->routing);
+    readbacks_close(&member->routing);
     predecessor_free(member->predecessor);
     bystander_free(member->bystander);
     observer_free(member->observer);

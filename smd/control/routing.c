@@ -272,13 +272,18 @@ static void answer_sweep(struct routing_sources *sources, struct call *call, jso
                                "changed", has_written(sources, arguments)));
 }
 
-void serve_sweep(void *context, struct call *call, json_t *arguments)
+static void order_sweep(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
 
     sweeper_orders(sources->sweeper)->retry = true;
     sweeper_look_everywhere(sources->sweeper, PROBE);
     follow_order(sources, call, arguments, answer_sweep);
+}
+
+void serve_sweep(void *sources, struct call *call, json_t *arguments)
+{
+    readback_queue(sources, call, arguments, order_sweep);
 }
 
 static void answer_verify(struct routing_sources *sources, struct call *call, json_t *arguments,
@@ -296,10 +301,15 @@ static void answer_verify(struct routing_sources *sources, struct call *call, js
     call_succeed(call, result);
 }
 
-void serve_verify(void *context, struct call *call, json_t *arguments)
+static void order_verify(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
 
     sweeper_orders(sources->sweeper)->verify = true;
     follow_order(sources, call, arguments, answer_verify);
+}
+
+void serve_verify(void *sources, struct call *call, json_t *arguments)
+{
+    readback_queue(sources, call, arguments, order_verify);
 }

@@ -15,8 +15,9 @@ struct routing_sources {
     struct policy_state *policy;
     const struct settings *settings;
     struct policy_manager *policy_manager;
-    struct live_plan *plan;     /* the one that a worker has in hand, or NULL */
-    struct offered_plan *offer; /* likewise, a plan of the cables */
+    struct live_plan *plan;      /* the one that a worker has in hand, or NULL */
+    struct offered_plan *offer;  /* likewise, a plan of the cables */
+    struct readbacks *readbacks; /* NULL until the first */
 };
 
 /* A status section. */
@@ -27,6 +28,13 @@ void routing_sources_close(struct routing_sources *sources);
 
 /* The same for a plan of the cables. */
 void cabling_close(struct routing_sources *sources);
+
+/* For a command that has the whole fabric read: calls `order` when it is the turn of such a sweep.
+ */
+void readback_queue(struct routing_sources *sources, struct call *call, json_t *arguments,
+                    command_handler *order);
+/* Fails those that are waiting. The sweeper must have stopped. */
+void readbacks_close(struct routing_sources *sources);
 
 /* For those commands: once the standbys have the records, and then a sweep has ended, `then` must
  * end the call or wait again. `problem` is as for sweeper_await. */

@@ -91,7 +91,16 @@ static void serve(struct call *call)
         call_start(call);
 }
 
-/* After a call that overran, clients rest for as long again: half of the loop is the fabric's. */
+/* Half of the loop is the fabric's. A sweep takes very many short turns, so while it has one due,
+ * it is not enough to alternate with it. */
+static millis rest_after(const struct control *control, millis took)
+{
+    const struct timer *next = control->loop->timers;
+    bool others_wait = next && next->due <= loop_now(control->loop);
+
+    return took > TURN_MS || others_wait ? MIN(took, LONGEST_REST_MS) : 0;
+}
+
 static void take_turn(void *context)
 {
     struct control *control = context;
@@ -103,8 +112,8 @@ static void take_turn(void *context)
         serve(call);
         took = loop_now(control->loop) - began;
     }
-    control->rests_until = began + took + (took > TURN_MS ? MIN(took, LONGEST_REST_MS) : 0);
     timer_stop(&control->turn);
+    control->rests_until = began + took + rest_after(control, took);
     if (served)
         turns_review(control);
     else if (any_lacks_subnet(control))

@@ -8,7 +8,7 @@
 #include "smd/state/doubts.h"
 #include "smd/sweep/vports.h"
 
-enum { VISITS_IN_A_TURN = 4096, VISITS_BETWEEN_CLOCKS = 256 };
+enum { VISITS_BETWEEN_CLOCKS = 256 };
 
 /* Visits pause while more SMPs than this wait, so that they are not all in memory at once. */
 enum { SMPS_AHEAD = 2048 };
@@ -34,10 +34,10 @@ static void visit_slice(void *context)
     struct slices *slices = &pass->slices;
     millis began = loop_now(pass->parts->loop);
 
-    for (size_t end = MIN(slices->next + VISITS_IN_A_TURN, slices->count); slices->next < end;) {
+    while (slices->next < slices->count) {
         slices->visit(pass, slices->next++);
         if (slices->next % VISITS_BETWEEN_CLOCKS == 0 &&
-            loop_now(pass->parts->loop) - began > FULL_TURN_MS)
+            (pass->outstanding > SMPS_AHEAD || loop_now(pass->parts->loop) - began > FULL_TURN_MS))
             break;
     }
     if (slices->next < slices->count) {

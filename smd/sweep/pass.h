@@ -129,7 +129,7 @@ void pass_inquire(struct pass *pass, const struct port *port, struct smp_query q
 void pass_send_by_path(struct pass *pass, const struct port *port, struct smp_query query);
 /* `work` runs on a worker and may read the pass; the loop leaves it alone meanwhile. */
 void pass_offload(struct pass *pass, callback *work);
-/* Visits each index below `count`, some thousands in a turn of the loop, and then calls `then`
+/* Visits each index below `count`, as many as fit into each turn of the loop, and then calls `then`
  * unless that is NULL. Replies to earlier visits may come in between. A step calls it once. */
 void pass_each(struct pass *pass, size_t count, step_visit *visit, step_start *then);
 /* Notes that something is still wrong, so that the sweep is tried again. */

@@ -8,12 +8,16 @@ from nets import whole_fat_tree
 from web import serve
 
 CLIENTS = 500
+EDITS = ("create", "delete", "add", "remove", "qos")
 LEVELS = {648: 2, 11664: 3}
 
 
 def report(crowd, members):
     answers = sum(crowd.statuses.values(), Counter())
     print("  answers:", ", ".join(f"{count:,} x {code}" for code, count in sorted(answers.items())))
+    edits = sum(statuses[200] for route, statuses in crowd.statuses.items()
+                if route.removeprefix("/api/partition-") in EDITS)
+    print(f"  edits of partitions: {edits:,}")
     print(f"  changes checked: {len(crowd.created | crowd.deleted):,} partitions,",
           f"{len(crowd.added | crowd.removed):,} members")
     for role, member in zip(("master", "standby"), members):

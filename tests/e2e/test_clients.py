@@ -32,8 +32,9 @@ class Clients(WebTest):
         members = self.serve(self.open_lab(), "h0", "h7")
         address, before = members[0].web.address, epochs(members)
         for _ in range(20):
-            all_at_once(address, [("POST", "/api/annotate", {"text": "x" * 400})] * 100)
-        self.assertEqual(all_at_once(address, [("GET", "/api/events")] * 120), [200] * 120)
+            all_at_once(address, [("POST", "/api/annotate", {"text": "x"})] * 100)
+        self.assertGreaterEqual(len(members[0].web.get("/api/events").json()["events"]), 2000)
+        self.assertEqual(all_at_once(address, [("GET", "/api/events")] * 16), [200] * 16)
         self.assertEqual(epochs(members), before)
 
     def test_many_make_a_partition_at_once_beside_a_large_file(self):

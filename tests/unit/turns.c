@@ -162,6 +162,83 @@ static void a_new_master_waits_for_the_subnet_of_its_records(void **state)
     world_free(world);
 }
 
+static void answers_that_grow_are_left_to_a_worker(void **state)
+{
+    static const char *const asked[] = {"events", "audit", "links", "nodes", "metrics", "map"};
+    struct world *world = world_new(test_fat_tree(3, 2, 2), 1);
+    struct site *site = world_add_site(world, "h0", 10);
+
+    site_start(site);
+    settle(world);
+    for (size_t i = 0; i < COUNT_OF(asked); i++) {
+        char *answer = NULL;
+
+        virtual_loop_hang_workers(site->loop, true);
+        site_submit(site, &(struct submission){asked[i], .done = keep_answer, .context = &answer,
+                                               .caller = caller_within_smd("a test")});
+        world_run(world, 10);
+        assert_null(answer);
+        virtual_loop_hang_workers(site->loop, false);
+        world_run(world, 10);
+        assert_true(answer && answer[0] == '{');
+        free(answer);
+    }
+    world_free(world);
+}
+
+struct client {
+    struct site *site;
+    const char *command;
+    unsigned answers;
+    bool stops;
+};
+
+static void ask_again(void *context, enum outcome outcome, char *text, size_t size);
+
+static void ask_as(struct client *client)
+{
+    site_submit(client->site,
+                &(struct submission){client->command,
+                                     strcmp(client->command, "verify") == 0
+                                         ? NULL
+                                         : json_pack("{si}", "pkey", 0x100 + client->answers),
+                                     .done = ask_again, .context = client,
+                                     .caller = caller_within_smd("a test")});
+}
+
+static void ask_again(void *context, enum outcome outcome, char *text, size_t size)
+{
+    struct client *client = context;
+
+    if (!client->stops && outcome != OUTCOME_OK)
+        assert_string_equal(text, "");
+    free(text);
+    if (client->stops)
+        return;
+    client->answers++;
+    ask_as(client);
+}
+
+static void changes_are_not_held_to_the_pace_of_one_verify_after_another(void **state)
+{
+    struct world *world = world_new(test_fat_tree(16, 8, 8), 1);
+    struct site *site = world_add_site(world, "h0", 10);
+    struct client clients[] = {{site, "partition-create"}, {site, "verify"}, {site, "verify"}};
+
+    site_start(site);
+    site_start(world_add_site(world, "h9", 5));
+    settle(world);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        ask_as(&clients[i]);
+    while (clients[1].answers < 6)
+        world_run(world, 10);
+    assert_in_range(clients[0].answers, 2 * clients[1].answers, UINT32_MAX);
+    assert_int_equal(clients[2].answers, clients[1].answers);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        clients[i].stops = true;
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +246,8 @@ int main(void)
         SA_CASE(memberships_are_indexed_before_anybody_asks),
         SA_CASE(members_wait_for_a_group_whose_record_was_lost),
         cmocka_unit_test(a_new_master_waits_for_the_subnet_of_its_records),
+        cmocka_unit_test(answers_that_grow_are_left_to_a_worker),
+        cmocka_unit_test(changes_are_not_held_to_the_pace_of_one_verify_after_another),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
