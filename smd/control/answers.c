@@ -171,3 +171,25 @@ void call_answer_on_worker(struct call *call, answer_builder *build, void *input
     call->inputs = inputs;
     answer(call, false);
 }
+
+static void vet(struct call *call)
+{
+    call->vet(call->inputs, call->arguments, &call->failure);
+}
+
+static void on_vetted(struct call *call)
+{
+    if (call->failure.outcome == OUTCOME_OK)
+        call->if_good(call->command_context, call, call->arguments);
+    else
+        call_conclude(call);
+}
+
+void call_vet_on_worker(struct call *call, call_vetter *vetter, void *inputs,
+                        command_handler *if_good)
+{
+    call->vet = vetter;
+    call->inputs = inputs;
+    call->if_good = if_good;
+    call_work(call, false, vet, on_vetted);
+}

@@ -60,6 +60,9 @@ struct call {
     call_step *work, *after_work;
     struct call *prev_waiting, *next_waiting; /* for a turn, or for a worker */
 
+    call_vetter *vet; /* it has `inputs` meanwhile */
+    command_handler *if_good;
+
     call_check *check;
     millis deadline;
     struct timer timer;

@@ -91,6 +91,12 @@ typedef json_t *answer_builder(void *inputs, json_t *arguments, struct failure *
 /* For any answer that grows with the fabric, or with what is stored. */
 void call_answer_on_worker(struct call *call, answer_builder *build, void *inputs);
 
+/* Like an answer_builder, but it only calls fail_with, or does not. */
+typedef void call_vetter(void *inputs, json_t *arguments, struct failure *failure);
+/* Fails the call if the vetter does, and otherwise goes on with `if_good`, on the loop. */
+void call_vet_on_worker(struct call *call, call_vetter *vetter, void *inputs,
+                        command_handler *if_good);
+
 const struct caller *call_caller(const struct call *call);
 /* The caller in words, such as "alice on sm1". */
 const char *call_origin(const struct call *call);

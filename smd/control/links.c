@@ -287,28 +287,6 @@ static void release(struct routing_sources *sources, struct call *call, json_t *
         call_fail(call, OUTCOME_NOT_FOUND, "%s", error.text);
 }
 
-/* False, with the reason, if the switch was swapped and some cable went to the wrong port. */
-static bool is_fit_to_return(const struct routing_sources *sources, const struct drain *drain,
-                             struct error *error)
-{
-    const struct subnet *subnet = state_subnet(sources->state);
-
-    if (!subnet || drain_state(drain, subnet->topology) != DRAIN_SWAPPED)
-        return true;
-    struct cable_plan *kept = kept_plan_open(kept_plan_packed(sources->replica));
-    struct cable_check check = drain_check_cables(drain, kept, subnet->topology);
-    size_t wrong = cable_check_count(&check, CABLE_WRONG);
-
-    if (wrong)
-        fail(error,
-             "%s was swapped, and %zu of its cables %s wrong, so it stays drained; `smctl drains` "
-             "says what to move, and --force returns it as it is",
-             drain->mark.near.name.text, wrong, wrong == 1 ? "is" : "are");
-    cable_check_clear(&check);
-    cable_plan_free(kept);
-    return !wrong;
-}
-
 /* A switch that took another's place also goes by the name that the other had. */
 static bool is_drain_meant(const struct drain *drain, const char *text, const struct subnet *subnet,
                            const struct port *target)
@@ -319,29 +297,24 @@ static bool is_drain_meant(const struct drain *drain, const char *text, const st
     return is_meant(&drain->mark, text, subnet, target) || names_end(&former, text, subnet, target);
 }
 
-void serve_undrain(void *context, struct call *call, json_t *arguments)
+static void undrain(void *context, struct call *call, json_t *arguments)
 {
     struct routing_sources *sources = context;
     const struct subnet *subnet = state_subnet(sources->state);
-    struct error unknown, unfit;
+    struct error unknown;
     const struct port *target = find_target(subnet, arguments, &unknown);
     drain_list drains = drains_read(sources->replica);
-    bool any = false, is_fit = true;
+    bool any = false;
 
-    EACH(drain, drains)
-        if (is_drain_meant(drain, target_of(arguments), subnet, target) && !is_forced(arguments))
-            is_fit = is_fit && is_fit_to_return(sources, drain, &unfit);
     EACH(drain, drains) {
-        if (!is_fit || !is_drain_meant(drain, target_of(arguments), subnet, target))
+        if (!is_drain_meant(drain, target_of(arguments), subnet, target))
             continue;
         drains_lift(sources->replica, drain);
         events_add(sources->events, LEVEL_INFO, "routing", "%s is no longer drained, says %s",
                    drain->mark.near.name.text, call_origin(call));
         any = true;
     }
-    if (!is_fit)
-        call_fail(call, OUTCOME_FAILED, "%s", unfit.text);
-    else if (!any && !target)
+    if (!any && !target)
         call_fail(call, OUTCOME_NOT_FOUND, "%s", unknown.text);
     else if (!any && target->number && drains_cover_port(&drains, subnet->topology, target))
         call_fail(call, OUTCOME_FAILED, "%s is drained with its switch; `smctl drains` names that",
@@ -349,6 +322,66 @@ void serve_undrain(void *context, struct call *call, json_t *arguments)
     else
         answer_lifted(sources, call, arguments, any);
     drains_clear(&drains);
+}
+
+struct swaps {
+    const struct subnet *subnet;
+    struct blob *kept_plan;
+    drain_list drains;
+    VECTOR(const struct drain *) meant;
+};
+
+static void swaps_free(struct swaps *swaps)
+{
+    subnet_unref(swaps->subnet);
+    blob_unref(swaps->kept_plan);
+    drains_clear(&swaps->drains);
+    free(swaps->meant.items);
+    free(swaps);
+}
+
+static void check_swaps(void *inputs, json_t *arguments, struct failure *failure)
+{
+    struct swaps *swaps = inputs;
+    struct cable_plan *kept = kept_plan_open(swaps->kept_plan);
+
+    EACH(drain, swaps->meant) {
+        struct cable_check check = drain_check_cables(*drain, kept, swaps->subnet->topology);
+        size_t wrong = cable_check_count(&check, CABLE_WRONG);
+
+        cable_check_clear(&check);
+        if (!wrong)
+            continue;
+        fail_with(failure, OUTCOME_FAILED,
+                  "%s was swapped, and %zu of its cables %s wrong, so it stays drained; `smctl "
+                  "drains` says what to move, and --force returns it as it is",
+                  (*drain)->mark.near.name.text, wrong, wrong == 1 ? "is" : "are");
+        break;
+    }
+    cable_plan_free(kept);
+    swaps_free(swaps);
+}
+
+/* A switch that was swapped returns only if no cable went to the wrong port. */
+void serve_undrain(void *context, struct call *call, json_t *arguments)
+{
+    struct routing_sources *sources = context;
+    const struct subnet *subnet = state_subnet(sources->state);
+    const struct port *target = find_target(subnet, arguments, &(struct error){0});
+    struct swaps *swaps = NEW(struct swaps);
+
+    *swaps = (struct swaps){subnet_ref(subnet), blob_ref(kept_plan_packed(sources->replica)),
+                            drains_read(sources->replica)};
+    EACH(drain, swaps->drains)
+        if (subnet && drain_state(drain, subnet->topology) == DRAIN_SWAPPED &&
+            is_drain_meant(drain, target_of(arguments), subnet, target))
+            PUSH(swaps->meant, drain);
+    if (swaps->meant.count && !is_forced(arguments)) {
+        call_vet_on_worker(call, check_swaps, swaps, undrain);
+        return;
+    }
+    swaps_free(swaps);
+    undrain(sources, call, arguments);
 }
 
 /* A second sweep shows what the port has done. */
