@@ -1,5 +1,6 @@
 """Brings up fat trees of three levels, adds a standby, and kills the master. It prints what each
-costs, and then the same for each MiB of forwarding tables.
+costs, and then the same for each MiB of forwarding tables. It fails if a failover writes a
+table, or a member needs more than MOST_MIB.
 
     largest.py [RADIX ...]
 """
@@ -12,6 +13,7 @@ from nets import whole_fat_tree
 PAIR = ("h0", "h7")
 LIDS_IN_A_BLOCK = 64
 MIB = 1 << 20
+MOST_MIB = 1024
 COSTS = {"Bringup": "{:.2f} s", "smd's CPU": "{:.2f} s", "SMPs": "{:,.0f}", "Failover": "{:.3f} s",
          "Master's peak": "{:.1f} MiB", "Standby's peak": "{:.1f} MiB"}
 
@@ -74,6 +76,8 @@ for radix in map(int, sys.argv[1:] or (20, 36, 54)):
     finally:
         lab.close()
     print_row(f"{hosts:,}", f"{tables:.1f} MiB", *show(costs), blocks)
+    assert not blocks, "the failover wrote tables"
+    assert max(costs[-2:]) < MOST_MIB, "a member needed too much memory"
     shares.append([f"{hosts:,}", *show(cost / tables for cost in costs)])
 print("\nFor each MiB of tables:\n")
 print_head("Hosts", *COSTS)
