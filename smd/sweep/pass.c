@@ -218,6 +218,7 @@ static void release(struct pass *pass)
     free(pass->table_reads.items);
     free(pass->block_writes.items);
     free(pass->keeps_lft);
+    free(pass->needs_no_set);
     free(pass->multicast);
     adaptive_release(pass->adaptive);
     job_plan_free(pass->jobs);

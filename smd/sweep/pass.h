@@ -53,6 +53,7 @@ struct pass {
     struct settings settings;    /* a copy, as they were at the start */
     bool wishes_stand;           /* the last pass met this policy and these settings in full */
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
+    bool *needs_no_set;          /* by port, as far as ports_announce has found */
     bool audits;                 /* it reads some node's tables back */
     VECTOR(struct port_change) changes;
     uint32_t *published_port; /* by port: its index in `before`, or NONE */

@@ -227,9 +227,15 @@ static void announce_port(struct pass *pass, size_t index)
     /* The release before this one flags such a port, and keeps no digest. */
     if (port->flags & PORT_FORGETFUL && !port->forgotten)
         port->forgotten = port_parts_difference(pass, port, ALL_PARTS & ~(1U << PART_BASE));
-    if (!pass->progress[port->node] && is_about_to_change(pass, port)) {
+    if (pass->progress[port->node])
+        return;
+    if (is_about_to_change(pass, port)) {
         pass->progress[port->node]++;
         pass_doubt(pass, port_node(pass->topology, port), DOUBT_PORTS);
+    } else {
+        /* What a port between two switches needs does not depend on the writes that follow. */
+        pass->needs_no_set[index] =
+            !port_is_end(port) && !port_is_end(port_peer(pass->topology, port));
     }
 }
 
@@ -242,6 +248,7 @@ void ports_announce(struct pass *pass)
         (pass->is_urgent || topology_same_cabling(before->topology, pass->topology)) &&
         topology_find_port(before->topology, pass->own->guid)->lid == pass->own->lid &&
         blob_equal(before->routing.vl_map, pass->routing.memo.vl_map);
+    pass->needs_no_set = NEW_ARRAY(bool, pass->topology->ports.count);
     pass_each(pass, pass->topology->ports.count, announce_port, NULL);
 }
 
@@ -291,7 +298,7 @@ static void arm_port(struct pass *pass, size_t index)
         return;
     if (port_has_state(pass, port) && port->state == PORT_INIT)
         set_port(pass, port, PORT_ARMED, false);
-    else if (needs_parameters(pass, port))
+    else if (!pass->needs_no_set[index] && needs_parameters(pass, port))
         set_port(pass, port, PORT_NO_CHANGE, must_reregister(pass, port));
     else if (!port_is_end(port))
         port->flags |= PORT_CONFIGURED;

@@ -13,11 +13,22 @@ static struct subnet *make_subnet(const struct pass *pass, struct topology *topo
     return subnet;
 }
 
+/* A takeover clears PORT_CONFIGURED at every end port, as the next one will. To publish that would
+ * rewrite every node's record while the hosts wait. */
 static void prepare_copy(void *context)
 {
     struct pass *pass = context;
+    struct topology *copy = topology_copy(pass->topology);
 
-    publication_prepare(pass->publication, make_subnet(pass, topology_copy(pass->topology)));
+    EACH_PORT(port, copy) {
+        const struct port *old = port_is_end(port) && pass->before
+                                     ? topology_find_port(pass->before->topology, port->guid)
+                                     : NULL;
+
+        if (old)
+            port->flags |= old->flags & PORT_CONFIGURED;
+    }
+    publication_prepare(pass->publication, make_subnet(pass, copy));
 }
 
 /* A host asks SA as soon as its port is Active or is told to reregister. */
