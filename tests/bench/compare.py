@@ -73,6 +73,7 @@ def measure(levels, radix, kind):
         standby = start(lab, kind, "h7", 5)
         wait_for("the standby", lambda: lab.sm_state("h7") == "STANDBY")
         master.wait(standbys=1) if kind == "smd" else finish(master, 0)
+        finish(standby, -1)
         killed = kill(lab, master, standby)
         taken = finish(standby, killed)
         return [*row, f"{seconds(killed, taken.written_at)}, {taken.lft_writes:,} blocks", storm]

@@ -36,6 +36,12 @@ def start(lab, node, priority):
     return member
 
 
+def is_at_rest(member):
+    cpu = member.cpu_seconds()
+    time.sleep(1)
+    return member.cpu_seconds() - cpu < 0.1
+
+
 def measure(lab):
     """Returns the costs, in the order of COSTS, and the blocks that the failover wrote."""
     master = start(lab, "h0", 10).wait()
@@ -43,6 +49,7 @@ def measure(lab):
     standby = start(lab, "h7", 5)
     master.wait(standbys=1)
     standby.wait(master.name, standbys=1)
+    wait_for("the standby to rest", lambda: is_at_rest(standby))
     master_kib = master.memory_kib("VmHWM")
     killed = time.monotonic_ns()
     master.process.kill()
