@@ -56,6 +56,10 @@ void write_first_files(struct run *run)
             mix_settings(run, site);
         if (run->has_partition_file)
             write_partition_file(run, site, "partitions", "");
+        if (run->has_short_timers) {
+            site_set(site, "sweep_interval_ms", "700");
+            site_set(site, "hold_down_ms", "300");
+        }
         if (run->has_keys) {
             site->settings.m_key = FIRST_M_KEY;
             site->settings.m_key_protection = protection;

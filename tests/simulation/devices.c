@@ -73,7 +73,8 @@ static void check_pkey_block(const struct port *port, const struct umad_smp *smp
         EACH_PKEY(held, fabric, port)
             stay &= (held.pkey & PKEY_DEFAULT) != key || held.index == first + slot;
     }
-    if (port->state == PORT_ACTIVE)
+    /* Promise 2 lets a write escape a stall, and by then it may be an old table. */
+    if (port->state == PORT_ACTIVE && !watched->world->pkeys_escaped)
         checked_at_once(watched, INDEXES_STAY, stay, port_label(fabric, port).text);
     if (port == host_port(watched, "h5"))
         checked_at_once(watched, STRANGER_GETS_NO_KEY, !grants, "h5 did");

@@ -27,6 +27,7 @@ static void choose_features(struct run *run)
     run->has_vms = has_feature(run, 5, SEED_WITH_VMS);
     run->has_bad_stores = has_feature(run, 3, SEED_WITH_BAD_STORES);
     run->has_odd_device = has_feature(run, 5, SEED_WITH_ODD_DEVICE);
+    run->has_short_timers = has_feature(run, 6, SEED_WITH_SHORT_TIMERS);
     if (has_feature(run, 3, SEED_WITH_SLOW_WORKERS))
         run->world->slowest_job_ms = roll(run, 2) ? 10 : 80;
     if (has_feature(run, 4, SEED_WITH_SLOW_NETWORK))
@@ -131,7 +132,8 @@ static bool recover(struct run *run, struct error *why)
     if (!keys_arrive(run, why) || !vms_run(run, why) || !best_member_leads(run, why) ||
         !broadcast_works(run, why))
         return false;
-    pass_time(run, jobs_are_unfinished(run) ? 1300 : 300);
+    /* Long enough for the master to finish what it has put off. */
+    pass_time(run, jobs_are_unfinished(run) || run->has_short_timers ? 1300 : 300);
     return settle_all(run, why);
 }
 
