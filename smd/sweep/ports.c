@@ -1,6 +1,7 @@
 /* PortInfo: addresses and link parameters, then Armed, then Active. port_parts.c says what is
  * wanted; this decides when a port gets a Set, and finds out which part it is that a port refuses.
  */
+#include "fabric/device_tables.h"
 #include "fabric/speeds.h"
 #include "smd/sweep/attempts.h"
 #include "smd/sweep/port_parts.h"
@@ -335,7 +336,8 @@ static void take_info(struct port *port, const uint8_t *data)
     port_set_info(port, info);
 }
 
-/* The survey must see this for itself: the fall is how it learns that tables have been lost. */
+/* The survey must see this for itself: the fall is how it learns that a switch has been reset. A
+ * link that fell from Init may be back by then, and show nothing. */
 static bool has_fallen_back(const struct port *port, const uint8_t *data)
 {
     unsigned state = field(data, IB_PORT_STATE_F);
@@ -372,7 +374,9 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
     bool is_refused = reply->outcome == SMP_REFUSED && query.method == UMAD_METHOD_SET;
     bool has_gone_down = reply->outcome == SMP_OK && has_fallen_back(port, reply->data);
 
-    if (reply->outcome == SMP_OK && !has_gone_down)
+    if (has_gone_down)
+        port_forget_link_tables(port_node(pass->topology, port), port->number);
+    else if (reply->outcome == SMP_OK)
         take_info(port, reply->data);
     /* Only a survey that reads the port takes up a new rate, since the routes depend on it. */
     if (reply->outcome == SMP_OK && port->mbps != port_mbps(pass->topology, port))

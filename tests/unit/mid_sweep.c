@@ -2,6 +2,7 @@
 #include "tests/support/device_rig.h"
 
 #include "fabric/blocks.h"
+#include "fabric/pkeys.h"
 #include "tests/support/fabrics.h"
 
 static void (*interruption)(void);
@@ -54,6 +55,35 @@ static void a_port_whose_link_bounces_gets_its_keys_again(void **state)
     assert_true(devices_carry("h1", "h5", 0x8012, 0));
 }
 
+static void unplug_once_keyed(const struct port *entry, const struct umad_smp *smp)
+{
+    if (be16toh(smp->attr_id) != UMAD_SM_ATTR_PORT_INFO ||
+        !port_membership(devices.fabric, devices_facing("h5"), 0x12))
+        return;
+    devices.hardware->sees_set = NULL;
+    hardware_unplug(devices.hardware, devices_host("h5"));
+}
+
+/* No survey sees the port in any state but Init. */
+static void a_link_that_fails_before_it_is_armed_gets_its_keys_again(void **state)
+{
+    struct port *host = devices_host("h5");
+
+    devices.hardware->ports_forget = true;
+    devices_start();
+    devices_run("partition-create", "{\"pkey\": \"0x12\", \"members\": [\"h1\", \"h5\"]}");
+    hardware_unplug(devices.hardware, host);
+    world_run(devices.world, 1000);
+    hardware_plug(devices.hardware, host);
+    devices.hardware->sees_set = unplug_once_keyed;
+    while (devices.hardware->sees_set)
+        world_run(devices.world, 1);
+    world_run(devices.world, 20);
+    hardware_plug(devices.hardware, host);
+    world_run(devices.world, 5000);
+    assert_true(devices_carry("h1", "h5", 0x8012, 0));
+}
+
 /* A lone switch is a mesh, so torus-2QoS routes it, and declines when its uplinks return. */
 static void every_port_gets_a_map_when_an_engine_with_vls_gives_way(void **state)
 {
@@ -82,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DEVICE_TEST(a_switch_that_reboots_gets_its_tables_again),
         DEVICE_TEST(a_port_whose_link_bounces_gets_its_keys_again),
+        DEVICE_TEST(a_link_that_fails_before_it_is_armed_gets_its_keys_again),
         DEVICE_TEST(every_port_gets_a_map_when_an_engine_with_vls_gives_way),
     };
 
