@@ -1,6 +1,5 @@
 /* Feeds the election, and carries out what it decides. */
 #include "election/timers.h"
-#include "fabric/refusals.h"
 #include "smd/cluster/internal.h"
 
 /* ibsim crashes a process that exits while MADs are still on their way to it (__receiver, in
@@ -97,8 +96,16 @@ static bool may_write(void *context)
     return !cluster->ended && election_may_write(&cluster->election, loop_now(cluster->parts.loop));
 }
 
+static unsigned published_sm_lid(const struct cluster *cluster, const struct port *port)
+{
+    const struct subnet *subnet = state_subnet(cluster->parts.state);
+    const struct port *old = subnet ? topology_find_port(subnet->topology, port->guid) : NULL;
+
+    return old ? field(old->info, IB_PORT_SMLID_F) : 0;
+}
+
 /* A master that came and went on the far side of a short split leaves only this sign. A port that
- * refuses its PortInfo merely names an earlier SM LID. */
+ * has refused or missed this master's new LID is as it was published. */
 static bool shows_another_master(const struct cluster *cluster, const struct topology *topology)
 {
     const struct port *own = topology_find_port(topology, cluster->election.guid);
@@ -107,7 +114,7 @@ static bool shows_another_master(const struct cluster *cluster, const struct top
         unsigned sm_lid = port_is_end(port) ? field(port->info, IB_PORT_SMLID_F) : 0;
 
         if (port->flags & PORT_CONFIGURED && sm_lid && sm_lid != own->lid &&
-            !port_has_refused(topology, port, "PortInfo"))
+            sm_lid != published_sm_lid(cluster, port))
             return true;
     }
     return false;
