@@ -32,7 +32,8 @@ struct run {
     ipoib_hosts hosts;
     char *folder; /* see run_path */
     enum weather weather;
-    bool is_mixed, has_keys, has_partition_file, has_jobs, has_vms, has_bad_stores, has_odd_device, has_short_timers;
+    bool is_mixed, has_keys, has_partition_file, has_jobs, has_vms, has_bad_stores, has_odd_device,
+        has_short_timers;
     uint64_t trace;
     unsigned lmc; /* as the administrator means it to be */
 

@@ -40,7 +40,7 @@ struct world {
     unsigned slowest_job_ms; /* on the workers of members that start from now on */
     unsigned
         stream_lag_ms; /* added to the network's millisecond; set it before any member starts */
-    bool pkeys_escaped; /* a stall has caught a write of a P_Key table past the fence */
+    bool pkeys_escaped, port_info_escaped; /* a stall has caught such a write past the fence */
     unsigned vl15_drops;
     unsigned backlogged; /* requests that a kernel had no room for, and queued */
     unsigned terms;      /* how often some member has become master */
