@@ -11,7 +11,7 @@
 
 enum { RATE_UNIT_MBPS = 500, ANY_RATE = (1 << 13) - 1 };
 enum {
-    CELLS_EACH_STEP = 1 << 19,
+    CELLS_EACH_STEP = 1 << 18,
     CELLS_EACH_WALK = 256, /* which take about as long */
     MOST_CELLS = 6 << 20,  /* LIDs whose columns do not fit are walked */
 };
