@@ -44,6 +44,9 @@ static unsigned planned_vl_code(const struct pass *pass, const struct port *port
 
     if (!link_is_idle(port))
         return field(port->info, IB_PORT_OPER_VLS_F);
+    /* The far end may have been armed under other settings, and both must agree. */
+    if (peer->state == PORT_ARMED && field(peer->info, IB_PORT_OPER_VLS_F))
+        return MIN(code, field(peer->info, IB_PORT_OPER_VLS_F));
     while (code > 1 &&
            vl_code_to_count(code) > MIN(vls_allowed(pass, port), vls_allowed(pass, peer)))
         code--;

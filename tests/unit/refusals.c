@@ -308,6 +308,19 @@ static void a_port_that_keeps_an_old_sm_lid_shows_no_other_master(void **state)
     assert_named_once();
 }
 
+static void a_port_that_comes_up_late_gets_the_vls_of_its_armed_peer(void **state)
+{
+    make_odd((struct oddity){"PortInfo", "h5", UMAD_SM_ATTR_PORT_INFO});
+    devices_start();
+    assert_int_equal(devices_facing("h5")->state, PORT_ARMED);
+    devices_change("max_vls", "1");
+    odd.node = NULL;
+    devices_run("sweep", "{}");
+    devices_settle();
+    assert_int_equal(field(devices_host("h5")->info, IB_PORT_OPER_VLS_F),
+                     field(devices_facing("h5")->info, IB_PORT_OPER_VLS_F));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +348,7 @@ int main(void)
         DEVICE_TEST(sa_does_not_admit_a_host_that_refused_the_key),
         DEVICE_TEST(an_m_key_that_a_port_still_has_stays_on_the_ring),
         DEVICE_TEST(a_port_that_keeps_an_old_sm_lid_shows_no_other_master),
+        DEVICE_TEST(a_port_that_comes_up_late_gets_the_vls_of_its_armed_peer),
         DEVICE_TEST(use_mfttop_false_never_sets_the_top),
     };
 
