@@ -4,7 +4,7 @@
 # make test-kernel   smd against Linux's own InfiniBand stack, under QEMU
 # make test-upgrade  smd beside the last release, built from the history
 # make install, make deb: PREFIX and DESTDIR are honoured
-# make bench, soak, fuzz, endurance and others: the long runs, listed in docs/testing.md
+# make bench, soak, prove, mutants, fuzz, endurance and others: the long runs, listed in docs/testing.md
 # make lint   formatting, clang-tidy, the scripts' linters and the order of the folders
 
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))

@@ -10,6 +10,7 @@ lint:
 	@deploy/install-packages build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	tests/check-layers
+	python3 -B tests/mutants/run.py --check
 	@shellcheck $(SCRIPTS)
 	flake8 tests
 	@$(MAKE) BUILD=build/lint CFLAGS=-O1 WERROR=-Werror all lint-tidy

@@ -259,7 +259,7 @@ MUTANTS = [
            "smd/control/turns.c take_turn", "served < CALLS_IN_A_TURN", "true",
            "client_turns a_crowd_of_calls_is_served_over_many_turns"),
     Mutant(11, "clients rest after a call that overran",
-           "smd/control/turns.c take_turn", "MIN(took, LONGEST_REST_MS)", "0",
+           "smd/control/turns.c rest_after", "", "return 0;",
            "client_turns slow_calls_get_half_of_the_loop"),
     Mutant(11, "a call past the limit is refused",
            "smd/control/turns.c turns_join", "control->client_calls >= MOST_CALLS", "false",
