@@ -1,6 +1,6 @@
-/* Edits of the tenants' partitions go in rounds. A round takes those that are waiting, commits them
- * as one batch, and ends when the standbys have that and one sweep has written it. An edit's work
- * is in proportion to its own partition. */
+/* Edits of the tenants' partitions go in rounds. A round takes those that are waiting, commits
+ * them, and ends when the standbys have them and one sweep has written them. An edit's work is in
+ * proportion to its own partition. */
 #include <utlist.h>
 
 #include "fabric/pkey_table.h"
@@ -9,9 +9,9 @@
 #include "smd/policy/internal.h"
 #include "smd/policy/tenant_edit.h"
 
-/* A round takes no more edits once they have had to look at this many ports, since it is one turn
- * of the loop. Any edit counts as a few. */
-enum { PORTS_EACH_ROUND = 16384, PORTS_EACH_EDIT = 64, SWEEPS_AWAITED = 3 };
+/* A round goes on in the next turn of the loop once its edits have had to look at this many ports.
+ * Any edit counts as a few. */
+enum { PORTS_EACH_TURN = 16384, PORTS_EACH_EDIT = 64, SWEEPS_AWAITED = 3 };
 
 /* The first keeps an offer to a peer within one frame. */
 enum { MOST_MEMBERS = 1 << 18 };
@@ -31,8 +31,9 @@ struct queued_edit {
 
 struct tenant_queue {
     struct policy_manager *manager;
-    struct queued_edit *waiting, *committed;
-    struct timer start;
+    struct queued_edit *waiting, *committed, *swept;
+    size_t still_to_take; /* of those that were waiting when the round began */
+    struct timer turn;
     struct policy_wait wait;
     bool *held;        /* by P_Key: whether a port has it; NULL until a round needs it */
     bool *given;       /* likewise: whether a tenant has been given it */
@@ -254,7 +255,8 @@ static void commit_waiting(struct tenant_queue *queue)
         tenant_store_next_number(manager->stores.tenants) +
         tenants_totals(before->tenants)->keys; /* after any that are yet to be taken in */
 
-    for (size_t work = 0; queue->waiting && work < PORTS_EACH_ROUND;) {
+    for (size_t work = 0; queue->waiting && queue->still_to_take && work < PORTS_EACH_TURN;
+         queue->still_to_take--) {
         struct queued_edit *queued = queue->waiting;
         bool good = policy_may_change(manager, &plain, queued->request.dry_run, &queued->answer) &&
                     apply(queue, queued, made++, &after);
@@ -275,20 +277,6 @@ static void commit_waiting(struct tenant_queue *queue)
     queue->held = queue->given = NULL;
 }
 
-static void start_round(void *context)
-{
-    struct tenant_queue *queue = context;
-
-    if (queue->wait.outstanding || !policy_versions_are_compiled(queue->manager->stores.versions))
-        return;
-    policy_manager_refresh(queue->manager);
-    commit_waiting(queue);
-    if (queue->committed)
-        policy_await(&queue->wait);
-    else
-        tenant_queue_proceed(queue);
-}
-
 /* A problem elsewhere in the fabric does not fail an edit whose own ports are right. */
 static bool is_on_fabric(const struct tenant_queue *queue, const struct queued_edit *queued,
                          struct error *error)
@@ -301,30 +289,65 @@ static bool is_on_fabric(const struct tenant_queue *queue, const struct queued_e
                                    ports_of(queued), pkey, only_adds(queued->edit), error);
 }
 
-static void end_round(void *context)
+static void answer_swept(struct tenant_queue *queue)
 {
-    struct tenant_queue *queue = context;
-    struct queued_edit *queued, *next;
     struct error error;
 
-    DL_FOREACH_SAFE(queue->committed, queued, next) {
-        if (queue->wait.lost || is_on_fabric(queue, queued, &error))
+    for (size_t work = 0; queue->swept && work < PORTS_EACH_TURN;) {
+        struct queued_edit *queued = queue->swept;
+
+        work += work_of(queue, queued);
+        DL_DELETE(queue->swept, queued);
+        if (queue->wait.lost || is_on_fabric(queue, queued, &error)) {
             policy_note_wait(&queue->wait, &queued->answer);
-        else if (++queued->sweeps < SWEEPS_AWAITED)
+        } else if (++queued->sweeps < SWEEPS_AWAITED) {
+            DL_APPEND(queue->committed, queued);
             continue;
-        else
+        } else {
             policy_refuse(&queued->answer, POLICY_FAILED,
                           "the change is stored, but is not on the fabric: %s", error.text);
-        DL_DELETE(queue->committed, queued);
+        }
         end_edit(queue, queued);
     }
     tenant_queue_proceed(queue);
 }
 
+static void end_round(void *context)
+{
+    struct tenant_queue *queue = context;
+
+    queue->swept = queue->committed;
+    queue->committed = NULL;
+    do
+        answer_swept(queue);
+    while (queue->swept && queue->wait.lost);
+}
+
+static void take_turn(void *context)
+{
+    struct tenant_queue *queue = context;
+    const struct queued_edit *queued;
+
+    if (queue->swept) {
+        answer_swept(queue);
+        return;
+    }
+    if (queue->wait.outstanding || !policy_versions_are_compiled(queue->manager->stores.versions))
+        return;
+    policy_manager_refresh(queue->manager);
+    if (!queue->still_to_take)
+        DL_COUNT(queue->waiting, queued, queue->still_to_take);
+    commit_waiting(queue);
+    if (queue->committed && !queue->still_to_take)
+        policy_await(&queue->wait);
+    else
+        tenant_queue_proceed(queue);
+}
+
 void tenant_queue_proceed(struct tenant_queue *queue)
 {
-    if (queue->waiting || queue->committed)
-        timer_start_within(&queue->start, 0);
+    if (queue->waiting || queue->committed || queue->swept)
+        timer_start_within(&queue->turn, 0);
 }
 
 void tenant_edit_submit(struct policy_manager *manager, const struct tenant_edit *edit,
@@ -342,7 +365,7 @@ struct tenant_queue *tenant_queue_new(struct policy_manager *manager)
     struct tenant_queue *queue = NEW(struct tenant_queue);
 
     *queue = (struct tenant_queue){manager, .wait = {manager, end_round, queue}};
-    timer_init(&queue->start, manager->parts.loop, start_round, queue);
+    timer_init(&queue->turn, manager->parts.loop, take_turn, queue);
     return queue;
 }
 
@@ -350,11 +373,12 @@ void tenant_queue_free(struct tenant_queue *queue)
 {
     struct queued_edit *queued, *next;
 
+    DL_CONCAT(queue->committed, queue->swept);
     DL_CONCAT(queue->committed, queue->waiting);
     DL_FOREACH_SAFE(queue->committed, queued, next) {
         policy_refuse(&queued->answer, POLICY_UNAVAILABLE, "smd is stopping");
         end_edit(queue, queued);
     }
-    timer_stop(&queue->start);
+    timer_stop(&queue->turn);
     free(queue);
 }

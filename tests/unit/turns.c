@@ -239,6 +239,32 @@ static void changes_are_not_held_to_the_pace_of_one_verify_after_another(void **
     world_free(world);
 }
 
+static void count_answer(void *count, enum outcome outcome, json_t *result, const char *error)
+{
+    *(unsigned *)count += outcome == OUTCOME_OK;
+}
+
+/* To delete a partition that is not there, smd must look at every port. */
+static void edits_that_fill_many_turns_still_share_one_sweep(void **state)
+{
+    enum { EDITS = 200 };
+    struct world *world = world_new(test_fat_tree(16, 8, 8), 1);
+    struct site *site = world_add_site(world, "h0", 10);
+    unsigned answers = 0;
+
+    site_start(site);
+    site_start(world_add_site(world, "h9", 5));
+    settle(world);
+    uint64_t sweeps = sweeper_status(site->member->sweeper).sweeps;
+    for (int i = 0; i < EDITS; i++)
+        site_ask(site, "partition-delete", json_pack("{si sb}", "pkey", 0x100 + i, "missing_ok", 1),
+                 count_answer, &answers);
+    world_run(world, 500);
+    assert_int_equal(answers, EDITS);
+    assert_int_equal(sweeper_status(site->member->sweeper).sweeps - sweeps, 1);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +274,7 @@ int main(void)
         cmocka_unit_test(a_new_master_waits_for_the_subnet_of_its_records),
         cmocka_unit_test(answers_that_grow_are_left_to_a_worker),
         cmocka_unit_test(changes_are_not_held_to_the_pace_of_one_verify_after_another),
+        cmocka_unit_test(edits_that_fill_many_turns_still_share_one_sweep),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
