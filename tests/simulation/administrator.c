@@ -145,6 +145,7 @@ static void reload(struct run *run, struct site *site)
     if (run->weather == CALM)
         site->settings.sticky = site->member->settings.sticky;
     run->reloads.overlapped = run->reloads.unanswered++;
+    run->reloads.since_oddity += run->oddity != NULL;
     run->reloads.last_is_on_all = false;
     run->reloads.subnet_timeout = site->settings.subnet_timeout;
     run->reloads.m_key = site->settings.m_key;

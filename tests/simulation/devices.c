@@ -179,10 +179,11 @@ static bool refusal_is_named(struct run *run, struct error *why)
         return false;
     if (run->weather != CALM)
         return true;
+    /* A refusal ends when one reload no longer wants the value, and starts afresh with another. */
+    size_t most = 1 + run->reloads.since_oddity / 2 + run->world->hardware.link_bounces;
     events_each(member->events, 0, count_refusal, &events);
     fail(why, "%u events name it", events);
-    return checked(REFUSAL_IS_NAMED, events >= 1 && events <= 1 + run->world->hardware.link_bounces,
-                   why);
+    return checked(REFUSAL_IS_NAMED, events >= 1 && events <= most, why);
 }
 
 bool odd_device_stops_nothing(struct run *run, struct error *why)

@@ -43,6 +43,7 @@ struct run {
     struct order partitions[PARTITIONS], jobs[JOBS];
     struct {
         unsigned unanswered; /* one that fails may still apply, and so stays among these */
+        unsigned since_oddity;
         bool overlapped, last_is_on_all;
         unsigned subnet_timeout; /* these two are as the last one proposed them */
         uint64_t m_key;
