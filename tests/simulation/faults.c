@@ -64,7 +64,10 @@ static void toggle(struct run *run, enum tally fault, struct port *port)
 /* By itself this splits nothing, since only spine0's cables are touched. */
 static void toggle_uplink(struct run *run)
 {
-    toggle(run, FAULT_UPLINK, test_port(run->world->hardware.fabric, "spine0", 1 + roll(run, 3)));
+    struct topology *fabric = run->world->hardware.fabric;
+
+    toggle(run, FAULT_UPLINK, test_port(fabric, "spine0", 1 + roll(run, 3)));
+    run->spine_was_away |= !node_has_active_link(fabric, test_node(fabric, "spine0"));
 }
 
 static void stall_in_a_write(struct run *run)

@@ -149,10 +149,12 @@ static bool survives_twin_store(struct run *run, struct error *why)
     return settle_all(run, why) && best_member_leads(run, why) && settle_all(run, why);
 }
 
-/* A member that has lost its store, and leads alone, takes the LMC from its own file. */
+/* A member that has lost its store, and leads alone, takes the LMC from its own file, and may give
+ * away the LID of a switch that it cannot see. */
 static bool lids_must_stay(const struct run *run)
 {
-    return !run->was_recabled && !run->lmc_was_changed && !(run->store_was_lost && run->is_mixed);
+    return !run->was_recabled && !run->lmc_was_changed &&
+           !(run->store_was_lost && (run->is_mixed || run->spine_was_away));
 }
 
 static bool play(struct run *run, struct error *why)

@@ -38,7 +38,7 @@ struct run {
     unsigned lmc; /* as the administrator means it to be */
 
     /* What has happened that a promise makes allowance for. */
-    bool was_recabled, store_was_lost, lmc_was_changed;
+    bool was_recabled, spine_was_away, store_was_lost, lmc_was_changed;
 
     struct order partitions[PARTITIONS], jobs[JOBS];
     struct {
