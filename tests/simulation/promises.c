@@ -116,12 +116,25 @@ static bool is_trying_keys(struct run *run)
     return run->has_keys && master && sweeper_status(master->member->sweeper).busy;
 }
 
+/* A member repeats them until a master has taken them on. */
+static bool escapes_are_named(struct run *run, struct error *why)
+{
+    EACH_SITE(site, run)
+        if (site_is_awake(site) && smps_escaped(site->member->smps)->count)
+            return fail(why, "no master has heard of the writes that escaped %s",
+                        site->settings.name);
+    return true;
+}
+
 bool settle(struct run *run, struct error *why)
 {
     bool has_settled = world_settle(run->world, SETTLE_MS, why);
 
     if (!has_settled && is_trying_keys(run))
         has_settled = world_settle(run->world, SETTLE_MS, why);
+    if (has_settled && !escapes_are_named(run, why))
+        has_settled =
+            comes_true(run, escapes_are_named, why) && world_settle(run->world, SETTLE_MS, why);
     /* A promise that broke along the way has its name already. */
     if (run->world->broken.text[0])
         return fail(why, "%s", run->world->broken.text);
