@@ -1,8 +1,16 @@
 #include "sync/connection.h"
 
+#include <endian.h>
+#include <sys/param.h>
+
 #include <openssl/err.h>
 
-enum { HANDSHAKE_MS = 3000, READ_SIZE = 64 << 10, NEARLY_DRAINED = 16 << 10 };
+enum {
+    HANDSHAKE_MS = 3000,
+    READ_SIZE = 64 << 10,
+    PIECE_SIZE = 256 << 10,
+    NEARLY_DRAINED = 16 << 10
+};
 
 struct connection {
     uv_tcp_t tcp;
@@ -94,11 +102,28 @@ static void flush(struct connection *connection)
     }
 }
 
+/* Otherwise a message of many MiB would be copied twice more, into fresh memory. */
+static void send_in_pieces(struct connection *connection, const struct blob *message)
+{
+    uint32_t length = htobe32((uint32_t)message->size);
+
+    SSL_write(connection->tls, &length, sizeof(length));
+    for (size_t sent = 0; sent < message->size && !is_closing(connection); sent += PIECE_SIZE) {
+        SSL_write(connection->tls, message->bytes + sent,
+                  (int)MIN(message->size - sent, PIECE_SIZE));
+        flush(connection);
+    }
+}
+
 static void send_message(void *context, const struct blob *message)
 {
     struct connection *connection = context;
-    struct blob *frame = frame_wrap(message);
 
+    if (message->size > PIECE_SIZE) {
+        send_in_pieces(connection, message);
+        return;
+    }
+    struct blob *frame = frame_wrap(message);
     SSL_write(connection->tls, frame->bytes, (int)frame->size);
     blob_unref(frame);
     flush(connection);

@@ -8,7 +8,8 @@ from lab import BUILD, LabTest, run
 
 class Cables(LabTest):
     def test_a_plan_is_written_checked_and_kept_through_a_standby(self):
-        master, standby = self.open_lab().cluster("h0", "h7")
+        # Under ThreadSanitizer, merely to copy the answer about so many cables takes a second.
+        master, standby = self.open_lab().cluster("h0", "h7", flags=["--takeover-ms=10000"])
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         good, bad, large, saved = (folder / name for name in ("good", "bad", "large", "saved"))
         plan = standby.must("cables", "plan")
