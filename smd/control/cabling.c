@@ -112,10 +112,14 @@ void serve_cables_plan(void *sources, struct call *call, json_t *arguments)
 static void answer_kept(struct routing_sources *sources, struct call *call, json_t *arguments,
                         const char *problem)
 {
-    if (problem && !replica_leads(sources->replica))
+    if (problem && !replica_leads(sources->replica)) {
         call_fail(call, OUTCOME_FAILED, "%s", problem);
-    else
-        call_succeed(call, json_incref(json_object_get(arguments, "result")));
+        return;
+    }
+    /* The last reference goes to the worker that writes it, since freeing it may take long. */
+    json_t *result = json_incref(json_object_get(arguments, "result"));
+    json_object_del(arguments, "result");
+    call_succeed(call, result);
 }
 
 static void finish(struct routing_sources *sources, struct call *call, json_t *arguments,
