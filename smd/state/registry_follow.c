@@ -33,6 +33,12 @@ void registry_recheck_member(struct registry *registry, const char *key)
     enqueue(registry, &registry->changed_members, xstrdup(key));
 }
 
+void registry_recheck_orphans(struct registry *registry)
+{
+    while (has_any(&registry->orphans))
+        enqueue(registry, &registry->changed_members, take(&registry->orphans));
+}
+
 static void on_member(void *registry, const char *key, const struct blob *value)
 {
     registry_recheck_member(registry, key);
@@ -43,8 +49,7 @@ static void on_group(void *context, const char *key, const struct blob *value)
     struct registry *registry = context;
 
     enqueue(registry, &registry->changed_groups, xstrdup(key));
-    while (has_any(&registry->orphans))
-        enqueue(registry, &registry->changed_members, take(&registry->orphans));
+    registry_recheck_orphans(registry);
 }
 
 static bool trails(const struct registry *registry)

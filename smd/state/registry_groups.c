@@ -169,8 +169,10 @@ const struct group *registry_put_group(struct registry *registry,
                    &record.base);
     const struct group *group = index_group(registry, parameters, mlid, preconfigured);
     changed(registry);
-    if (!old)
-        announce(registry, group, true);
+    if (old)
+        return group;
+    announce(registry, group, true);
+    registry_recheck_orphans(registry);
     return group;
 }
 

@@ -43,6 +43,8 @@ void registry_stop_following(struct registry *registry);
 /* Takes in up to that many of the groups and members that have changed. */
 void registry_follow(struct registry *registry, size_t most);
 void registry_recheck_member(struct registry *registry, const char *key);
+/* For when a group appears. */
+void registry_recheck_orphans(struct registry *registry);
 
 /* registry_groups.c */
 /* Each makes the index agree with one record, or with its absence. */

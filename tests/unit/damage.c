@@ -1,5 +1,6 @@
 /* A damaged record is set aside and named, and never gives a port a key. */
 #include "smd/state/records.h"
+#include "tests/support/ipoib_hosts.h"
 #include "tests/support/store_rig.h"
 
 static void start_cluster(void)
@@ -171,6 +172,23 @@ static void the_operator_can_accept_the_loss(void **state)
     assert_keys_are_given_again();
 }
 
+static void a_group_that_is_made_again_has_its_stored_members(void **state)
+{
+    ipoib_hosts hosts = {0};
+
+    devices_start();
+    ipoib_hosts_add(&hosts, devices.world, "h1");
+    ipoib_hosts_add(&hosts, devices.world, "h5");
+    ipoib_hosts_run(&hosts, devices.world, 1000);
+    stop_both();
+    stores_damage(devices.master, "sa/group/%");
+    start_master_alone();
+    bool hear = ipoib_hosts_hear_each_other(&hosts, devices.world, &(struct error){0});
+    devices.world->host_receives = NULL;
+    free(hosts.items);
+    assert_true(hear);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +197,7 @@ int main(void)
         STORE_TEST(a_lone_member_has_a_second_copy_of_the_policy),
         STORE_TEST(a_lost_policy_does_not_open_the_fabric),
         STORE_TEST(a_lost_partition_comes_back_from_a_peer),
+        STORE_TEST(a_group_that_is_made_again_has_its_stored_members),
         STORE_TEST(the_operator_can_accept_the_loss),
     };
 
