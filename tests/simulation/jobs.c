@@ -24,14 +24,6 @@ void change_job(struct run *run, struct site *site)
     }
 }
 
-bool jobs_are_unfinished(const struct run *run)
-{
-    for (const struct order *job = run->jobs; job < run->jobs + JOBS; job++)
-        if (job->stage == CREATING || job->stage == DELETING)
-            return true;
-    return false;
-}
-
 static bool is_as_acknowledged(struct run *run, unsigned index, struct error *why)
 {
     const struct topology *fabric = run->world->hardware.fabric;

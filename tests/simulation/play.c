@@ -123,6 +123,23 @@ static bool settle_all(struct run *run, struct error *why)
     return true;
 }
 
+static bool any_failed(const struct order *orders, size_t count)
+{
+    for (const struct order *order = orders; order < orders + count; order++)
+        if (order->stage == CREATING || order->stage == DELETING)
+            return true;
+    return false;
+}
+
+/* A change that failed half way may still apply. Jobs are reviewed each second, and a partition
+ * that only a standby has is offered after two notes, a second apart. */
+static millis time_to_finish(const struct run *run)
+{
+    if (any_failed(run->jobs, JOBS) || any_failed(run->partitions, PARTITIONS))
+        return 2300;
+    return run->has_short_timers ? 1300 : 300;
+}
+
 static bool recover(struct run *run, struct error *why)
 {
     heal(run);
@@ -132,8 +149,7 @@ static bool recover(struct run *run, struct error *why)
     if (!keys_arrive(run, why) || !vms_run(run, why) || !best_member_leads(run, why) ||
         !broadcast_works(run, why))
         return false;
-    /* Long enough for the master to finish what it has put off. */
-    pass_time(run, jobs_are_unfinished(run) || run->has_short_timers ? 1300 : 300);
+    pass_time(run, time_to_finish(run));
     return settle_all(run, why);
 }
 

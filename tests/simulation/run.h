@@ -115,8 +115,6 @@ call_finished order_on_answer;
 
 /* jobs.c */
 void change_job(struct run *run, struct site *site);
-/* The master takes up a start or an end that has failed half way within a second. */
-bool jobs_are_unfinished(const struct run *run);
 bool jobs_survive(struct run *run, struct error *why);
 
 /* vms.c */
