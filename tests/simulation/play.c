@@ -143,6 +143,9 @@ static millis time_to_finish(const struct run *run)
 static bool recover(struct run *run, struct error *why)
 {
     heal(run);
+    /* Only the audit finds such a write, and it reads two switches in each light sweep. */
+    if (run->world->escape_was_lost)
+        pass_time(run, 3 * (millis)SETTLE_MS);
     if (!odd_device_stops_nothing(run, why) || !settle_all(run, why))
         return false;
     confirm_policy(run);

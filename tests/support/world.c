@@ -147,6 +147,7 @@ void site_kill(struct site *site)
 
     if (!member)
         return;
+    world->escape_was_lost |= site_is_awake(site) && smps_escaped(member->smps)->count;
     running = NULL;
     site->member = NULL;
     site->clock = world->now;
