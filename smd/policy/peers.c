@@ -10,6 +10,7 @@ struct policy_peer {
     Smd__PolicyNote *said; /* NULL while it is not heard from */
     uint64_t told;         /* the digest of the last note sent to it */
     millis told_at;
+    unsigned notes_owed;   /* whether or not anything has changed */
     Smd__TenantsSeen *due; /* what this member had seen when that one last spoke */
 };
 
@@ -94,10 +95,11 @@ static void tell(struct policy_peers *peers, uint64_t id, const Smd__PolicyNote 
 
     if (!replica_peer(peers->replica, id).linked) {
         forget(peer);
-    } else if ((peer->told != digest || now - peer->told_at >= REPEAT_MS) &&
+    } else if ((peer->told != digest || peer->notes_owed || now - peer->told_at >= REPEAT_MS) &&
                replica_send_note(peers->replica, id, "policy", &note->base)) {
         peer->told = digest;
         peer->told_at = now;
+        peer->notes_owed -= peer->notes_owed > 0;
     }
 }
 
@@ -175,9 +177,10 @@ static void on_note(void *context, uint64_t from, const ProtobufCMessage *body)
     }
     message_free(peer->said);
     peer->said = message_copy(body);
-    /* It offers what this member lacks only in answer to a note. */
-    if (!knows_no_more(peers, peer->said))
-        peer->told = 0;
+    /* It offers what this member lacks only in answer to a note, and tenants only to a second. */
+    if (!knows_no_more(peers, peer->said) ||
+        !seen_includes(tenant_store_seen(peers->tenants), peer->said->tenants))
+        peer->notes_owed = 2;
     if (!has_every_head(peers, peer->said) &&
         peer->said->number <= policy_head(peers->versions)->number)
         replica_send_note(peers->replica, from, "policy-offer", &heads.base);

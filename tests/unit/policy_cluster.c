@@ -206,6 +206,12 @@ static void a_member_that_lacks_a_version_asks_at_once(void **state)
     site_ask(first, "reload", NULL, NULL, NULL);
     world_run(world, 300);
     assert_int_equal(second->member->settings.subnet_timeout, 15);
+
+    site_ask(first, "partition-create", json_pack("{ss s[s]}", "name", "late", "members", "h1"),
+             NULL, NULL);
+    world_run(world, 300);
+    assert_int_equal(
+        policy_count_named(policy_current(second->member->policy), "late", &(uint16_t){0}), 1);
 }
 
 /* It last spoke to most ports when it started, and they then held the old key. */
