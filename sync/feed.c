@@ -138,7 +138,10 @@ static void promise(struct replica *replica, struct feed *feed, uint64_t clock)
     Smd__Echo echo = SMD__ECHO__INIT;
     Smd__Frame frame = SMD__FRAME__INIT;
 
-    feed->promised_until = loop_now(replica->loop) + replica->options.lease;
+    /* The lease may have been shortened, and this echo may never arrive. */
+    feed->promised_until =
+        MAX(feed->promised_until, loop_now(replica->loop) + replica->options.lease);
+    replica->promised_until = MAX(replica->promised_until, feed->promised_until);
     echo.subscription = feed->subscription;
     echo.clock = clock;
     echo.lease_ms = (uint32_t)replica->options.lease;

@@ -92,6 +92,7 @@ struct replica {
     uint64_t led_epoch; /* never used again, though a split's winner may bring a lower one */
     uint64_t leader;
     millis inherited_until; /* the process before this one may have promised leases until then */
+    millis promised_until;  /* the end of the last lease that this process has promised to anyone */
     bool expects_stranger;  /* one who may hold such a lease has never connected */
 
     struct records records, local;

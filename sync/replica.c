@@ -173,7 +173,7 @@ void replica_barrier(struct replica *replica, enum keeping keeping, barrier_call
     *barrier = (struct barrier){
         .sequence = replica_leads(replica) ? replica->stamp.sequence + (replica->open != NULL) : 0,
         .stored = keeping == STORED ? store_writer_queued(replica->writer) : 0,
-        .deadline = loop_now(replica->loop) + replica->options.lease,
+        .deadline = MAX(loop_now(replica->loop) + replica->options.lease, replica->promised_until),
         .done = done,
         .context = context,
     };

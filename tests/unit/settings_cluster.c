@@ -255,6 +255,17 @@ static void commit_from_later_release(const char *in_files, Smd__SettingValue *v
     message_free(draft.settings);
 }
 
+static void a_shorter_lease_does_not_cut_short_one_that_was_promised(void **state)
+{
+    site_set(first, "takeover_ms", "4000");
+    start_both();
+    first->off_network = true;
+    millis parted_at = world->now;
+    reload_with(first, "takeover_ms", "1000");
+    assert_false(replica_was_current(second->member->replica, first->port.guid, world->now));
+    assert_in_range(world->now - parted_at, 3000, 10000);
+}
+
 static void an_unknown_name_is_kept_and_named(void **state)
 {
     Smd__SettingValue value = SMD__SETTING_VALUE__INIT;
@@ -297,6 +308,7 @@ int main(void)
         TEST(files_survive_a_failover),
         TEST(users_outlast_a_rollback_and_a_reload_on_a_member_without_http),
         TEST(a_lone_member_applies_an_edit_at_its_start_and_keeps_a_rollback),
+        TEST(a_shorter_lease_does_not_cut_short_one_that_was_promised),
         TEST(an_unknown_name_is_kept_and_named),
         TEST(a_policy_that_cannot_be_read_still_gives_its_sm_key),
     };
