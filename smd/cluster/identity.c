@@ -21,7 +21,8 @@ struct identity {
     struct cluster *cluster;
     struct replica *replica;
     VECTOR(struct acquaintance) peers;
-    millis started_at; /* since 1970 */
+    millis started_at;  /* since 1970 */
+    uint64_t filled_by; /* the cluster whose policy it was offered while it had no identity */
     bool is_own, fits_fabric;
     bool is_doubted;   /* a peer has a better claim */
     bool has_mirrored; /* it has led or followed since it started */
@@ -162,6 +163,14 @@ static bool all_agree(struct identity *identity)
     return true;
 }
 
+/* A peer's claim may be older than the policy that it has just passed on. */
+static bool is_related_to(const struct identity *identity, const Smd__Origin *own,
+                          const Smd__Origin *theirs)
+{
+    return origins_are_related(own, theirs) ||
+           (!own->cluster && identity->filled_by && theirs->cluster == identity->filled_by);
+}
+
 static void review(void *context)
 {
     struct identity *identity = context;
@@ -176,7 +185,7 @@ static void review(void *context)
             tell(identity, peer, own);
         if (!claim_of(identity, peer))
             continue;
-        bool is_related = origins_are_related(own, peer->origin);
+        bool is_related = is_related_to(identity, own, peer->origin);
         peer->is_admitted = origin_is_empty(own) ? may_fill_us(identity, peer->origin) : is_related;
         if (!is_related)
             contest(identity, peer, own);
@@ -247,14 +256,19 @@ static bool may_follow(void *context, uint64_t leader)
 static bool may_pass(void *context, uint64_t guid, const char *topic, const ProtobufCMessage *body,
                      bool is_incoming)
 {
-    const struct identity *identity = context;
+    struct identity *identity = context;
 
     if (strcmp(topic, "origin") == 0)
         return true;
     if (!may_follow(context, guid))
         return false;
-    if (!is_released(identity, guid) || body->descriptor != &smd__policy_heads__descriptor)
+    if (body->descriptor != &smd__policy_heads__descriptor)
         return true;
+    if (!is_released(identity, guid)) {
+        if (is_incoming && !cluster_id(identity->cluster))
+            identity->filled_by = find(identity, guid)->origin->cluster;
+        return true;
+    }
     return is_incoming ? !is_foreign_offer(identity, (const Smd__PolicyHeads *)body)
                        : identity->has_mirrored;
 }

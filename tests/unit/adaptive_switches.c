@@ -253,6 +253,7 @@ static void an_observer_does_not_call_such_routes_verified(void **state)
     struct site *observer = world_add_site(devices.world, "h9", 1);
     site_set(observer, "routing_engine", "ar_updn");
     observer->settings.observe = true;
+    observer->off_network = true; /* or it would take the cluster's engine */
     site_start(observer);
     assert_true(devices_says(observer, "observe", "\"routes_verify\":true"));
     adaptive_model_leave_on(device("leaf2"));

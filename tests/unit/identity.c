@@ -264,6 +264,22 @@ static void a_cluster_that_is_born_split_merges(void **state)
     assert_nothing_set_aside();
 }
 
+/* It mirrors nothing, so it holds the first policy version before its peers have said that they do.
+ */
+static void an_observer_takes_no_policy_for_another_clusters(void **state)
+{
+    for (millis delay = 0; delay < 100; delay += 25, start_over()) {
+        devices_start();
+        world_run(devices.world, delay);
+        site_set(third, "routing_engine", "updn");
+        third->settings.observe = true;
+        site_start(third);
+        world_run(devices.world, 1000);
+        assert_true(devices_says(third, "observe", "\"routes_verify\":true"));
+        assert_nothing_set_aside();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -276,6 +292,7 @@ int main(void)
         STORE_TEST(a_backup_on_a_new_host_continues_the_cluster),
         STORE_TEST(one_survivor_refills_members_that_began_again_without_it),
         STORE_TEST(a_cluster_that_is_born_split_merges),
+        STORE_TEST(an_observer_takes_no_policy_for_another_clusters),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
