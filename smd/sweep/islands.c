@@ -60,3 +60,26 @@ guid_list islands_rejoined(const struct topology *known, const struct topology *
     free(is_joined);
     return nodes;
 }
+
+guid_list islands_end_ports(const struct topology *known, const struct topology *found,
+                            uint64_t own_guid, const struct guid_map *end_ports)
+{
+    if (!end_ports->count || !has_inactive_cable(found))
+        return (guid_list){0};
+    bool *was_joined = mark_mainland(known, own_guid), *is_joined = mark_mainland(found, own_guid);
+    guid_list ports = {0};
+
+    EACH_PORT(port, found) {
+        const struct port *shore = port->number ? port_peer(found, port) : port;
+
+        if (!port_is_end(port) || !shore || is_joined[shore->node] ||
+            guid_map_get(end_ports, port->guid) == NONE)
+            continue;
+        const struct node *old = topology_find_node(known, port_node(found, shore)->guid);
+        if (old && was_joined[node_index(known, old)])
+            PUSH(ports, port->guid);
+    }
+    free(was_joined);
+    free(is_joined);
+    return ports;
+}

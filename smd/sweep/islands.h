@@ -8,3 +8,7 @@
  * A switch whose tables are forgotten anyway is left out. The caller frees `items`. */
 guid_list islands_rejoined(const struct topology *known, const struct topology *found,
                            uint64_t own_guid);
+
+/* Those of `end_ports` that are on any such switch, or hang from it. The caller frees `items`. */
+guid_list islands_end_ports(const struct topology *known, const struct topology *found,
+                            uint64_t own_guid, const struct guid_map *end_ports);

@@ -107,6 +107,8 @@ static void send_parts(struct pass *pass, const struct port *port, union port_ta
         set_field(query.data, IB_PORT_STATE_F, task.state);
         set_field(query.data, IB_PORT_CLIENT_REREG_F, task.reregister);
     }
+    if (port_is_end(port) && !is_below_active(pass, port) && !task.reregister)
+        guid_map_put(&pass->parts->memory->quietly_set, port->guid, 0);
     pass_send(pass, port, query);
 }
 

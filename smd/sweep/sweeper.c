@@ -251,13 +251,27 @@ static void doubt_islands(struct sweeper *sweeper, struct topology *found)
     free(islands.items);
 }
 
+/* Every Set of PortInfo carries MasterSMLID. One that arrived just after a split may have replaced
+ * another master's, and then no read shows that the host still asks that master's SA. */
+static void reregister_islands(struct sweeper *sweeper, const struct topology *found)
+{
+    guid_list ports = islands_end_ports(sweeper->known, found, sweeper->parts.own_guid,
+                                        &sweeper->memory.quietly_set);
+
+    EACH(guid, ports)
+        sweeper_reregister(sweeper, *guid);
+    free(ports.items);
+}
+
 static void take_survey(struct sweeper *sweeper, struct topology *found)
 {
     bool same_cabling = sweeper->known && topology_same_cabling(sweeper->known, found);
     bool unchanged = same_cabling && audit_found_nothing(sweeper->known, found);
 
-    if (sweeper->known && !unchanged && sweeper->mode == LEADING)
+    if (sweeper->known && !unchanged && sweeper->mode == LEADING) {
         doubt_islands(sweeper, found);
+        reregister_islands(sweeper, found);
+    }
     sweeper->cabling_changed |= !same_cabling;
     sweeper->needs_pass |= !unchanged;
     topology_free(sweeper->known);
@@ -267,12 +281,15 @@ static void take_survey(struct sweeper *sweeper, struct topology *found)
 static void on_surveyed(void *context, struct survey_result result)
 {
     struct sweeper *sweeper = context;
+    bool checked_every_switch = result.topology && sweeper->plan.switches >= CHECK;
 
     sweeper->survey = NULL;
     clear_plan(&sweeper->plan);
     sweeper->plan = result.again;
     if (result.topology)
         take_survey(sweeper, result.topology);
+    if (checked_every_switch)
+        guid_map_clear(&sweeper->memory.quietly_set);
     sweeper->survey_was_of_use = result.topology != NULL;
     timer_start(&sweeper->follow_up, 0);
 }

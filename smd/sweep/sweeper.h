@@ -26,12 +26,15 @@ struct sweep_memory {
     uint64_t adaptive_silent;   /* the switch that left the last passes' adaptive SMPs unanswered */
     unsigned adaptive_silences; /* in how many of them */
     struct settings planned_settings; /* a copy of the last pass's */
+    /* End ports that got a Set without ClientReregister since every switch was last checked. */
+    struct guid_map quietly_set;
 };
 
 static inline void sweep_memory_clear(struct sweep_memory *memory)
 {
     blob_unref(memory->waits);
     settings_clear(&memory->planned_settings);
+    guid_map_clear(&memory->quietly_set);
     *memory = (struct sweep_memory){0};
 }
 

@@ -390,6 +390,37 @@ static void a_split_that_no_survey_saw_has_the_other_side_read_back(void **state
     }
 }
 
+static void split_leaf1_briefly(void)
+{
+    for (unsigned uplink = 3; uplink <= 4; uplink++)
+        hardware_unplug(hardware, port("leaf1", uplink));
+    for (unsigned uplink = 3; uplink <= 4; uplink++)
+        hardware_plug(hardware, port("leaf1", uplink));
+}
+
+static void a_set_that_hides_the_master_of_a_split_is_followed_by_reregistration(void **state)
+{
+    struct hardware_port *far = &hardware->ports[port_index(hardware->fabric, port("h3", 1))];
+    struct hardware_port *near = &hardware->ports[port_index(hardware->fabric, port("h1", 1))];
+
+    split_leaf1_briefly();
+    far->sa_lid = port("h2", 1)->lid;
+    set_field(port("h3", 1)->info, IB_PORT_SMLID_F, far->sa_lid);
+    site_set(first, "subnet_timeout", "15");
+    run(first, "reload", "{}");
+    world_run(world, 500);
+    settle_under(first);
+    assert_int_equal(far->reregisters, 1);
+    assert_int_equal(near->reregisters, 0);
+
+    /* A light sweep shows that the Sets came before any split. */
+    world_run(world, first->settings.sweep_interval_ms + 500);
+    split_leaf1_briefly();
+    world_run(world, 500);
+    settle_under(first);
+    assert_int_equal(far->reregisters, 1);
+}
+
 static void a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard(void **state)
 {
     site_kill(third);
@@ -675,6 +706,7 @@ int main(void)
         TEST(a_dead_cable_and_lost_packets_cause_no_election),
         TEST(a_merge_moves_one_lid_and_reregisters_the_other_side),
         TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
+        TEST(a_set_that_hides_the_master_of_a_split_is_followed_by_reregistration),
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
         TEST(a_standby_that_slept_through_a_vacancy_reads_the_fabric_back),
