@@ -462,6 +462,8 @@ void election_step(struct election *election, const struct election_event *event
     } else if (event->kind == EVENT_DISCOVERED) {
         election->discovered = true;
         remote_sms_ask_afresh(election); /* a search can take long, and shows each port as it was */
+    } else if (event->kind == EVENT_SM_MISSED) {
+        election->discovered = false;
     } else if (event->kind == EVENT_OVERWRITTEN) {
         take_fabric_back(election, actions);
     } else if (event->kind == EVENT_DRAINED) {

@@ -118,6 +118,7 @@ enum event_kind {
     EVENT_CONTROL,     /* `guid`, `control`, `priority`, `state`: an SMInfo Set with our key */
     EVENT_OVERWRITTEN, /* a port that this master had set up names another SM */
     EVENT_DRAINED,     /* the master's work has stopped, and the successor has its state */
+    EVENT_SM_MISSED,   /* the search has missed an SM, and starts again */
 };
 
 struct election_event {

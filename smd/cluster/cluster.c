@@ -132,7 +132,7 @@ static void on_survey(void *context, const struct topology *topology, bool cabli
     topology_free(cluster->polling.discovered);
     cluster->polling.discovered = is_discovery ? topology_copy(topology) : NULL;
     polling_see_topology(cluster, topology, cabling_changed);
-    if (is_discovery)
+    if (is_discovery && pollers_meet_all(cluster))
         cluster_step(cluster, (struct election_event){.kind = EVENT_DISCOVERED});
     else if (is_overwritten)
         cluster_step(cluster, (struct election_event){.kind = EVENT_OVERWRITTEN});
@@ -270,6 +270,7 @@ void cluster_free(struct cluster *cluster)
     election_clear(&cluster->election);
     topology_free(cluster->polling.discovered);
     free(cluster->polling.routes.items);
+    free(cluster->pollers.guids.items);
     free(cluster->actions.items);
     free(cluster->tasks.items);
     free(cluster->sightings.items);

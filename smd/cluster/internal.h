@@ -23,6 +23,12 @@ struct polling {
     millis hurry_ms;
 };
 
+/* pollers.c */
+struct pollers {
+    guid_list guids; /* the SMs that have polled this member during its present search */
+    unsigned repeated_searches;
+};
+
 /* own_port.c */
 struct own_port {
     bool claimed, link_reported;
@@ -87,6 +93,7 @@ struct cluster {
     char reason[256]; /* for the present role */
 
     struct polling polling;
+    struct pollers pollers;
     struct own_port own;
     struct fitness fitness;
     VECTOR(struct sighting) sightings;
@@ -128,11 +135,19 @@ bool roles_mirror_is_current(const struct cluster *cluster);
 void polling_see_topology(struct cluster *cluster, const struct topology *topology, bool ask_again);
 void polling_see_lids(struct cluster *cluster, const struct topology *topology);
 void polling_meet_member(struct cluster *cluster, uint64_t guid);
+/* Has that port asked, whether or not it said IsSM. False if the topology has no route to it. */
+bool polling_meet(struct cluster *cluster, const struct topology *topology, uint64_t guid);
 void polling_hurry(void *cluster);
 void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses);
 void polling_send_control(struct cluster *cluster, const struct election_action *action);
 void polling_send_trap_144(struct cluster *cluster, uint64_t guid);
 struct sm_route *polling_route(const struct cluster *cluster, uint64_t guid);
+
+/* pollers.c */
+void pollers_note(struct cluster *cluster, uint64_t guid);
+/* At the end of a search. False if it has missed one of them, and starts again. */
+bool pollers_meet_all(struct cluster *cluster);
+void pollers_forget(struct cluster *cluster);
 
 /* own_port.c */
 void own_port_start(struct cluster *cluster);

@@ -105,6 +105,21 @@ void polling_meet_member(struct cluster *cluster, uint64_t guid)
     cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = guid});
 }
 
+bool polling_meet(struct cluster *cluster, const struct topology *topology, uint64_t guid)
+{
+    const struct port *own = topology_find_port(topology, cluster->election.guid);
+    const struct port *port = topology_find_port(topology, guid);
+
+    if (!own || !port)
+        return false;
+    struct dr_tree *tree = dr_tree_new(topology, own, NULL);
+    bool has_route = find_route(cluster, tree, port);
+    dr_tree_free(tree);
+    if (has_route)
+        cluster_step(cluster, (struct election_event){EVENT_SM_SEEN, .guid = guid});
+    return has_route;
+}
+
 /* A dying process may close its stream a moment before its port loses IsSM, so that the first poll
  * proves nothing. A few more follow, at doubling intervals. */
 void polling_hurry(void *context)
@@ -216,6 +231,7 @@ void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses)
     /* One dead cable is not a dead master: after a miss, the two paths take turns. */
     route->turn = misses ? !route->turn : 0;
     struct smp_query query = query_for(cluster, route, route->turn, on_sm_info);
+    set_field64(query.data, IB_SMINFO_GUID_F, cluster->election.guid); /* for pollers.c */
     smp_send(cluster->parts.smps, &query);
 }
 

@@ -51,6 +51,8 @@ static void on_sm_info(struct cluster *cluster, const struct mad *mad)
         return;
     /* A master that has just woken must find that out before it answers. */
     cluster_step(cluster, (struct election_event){.kind = EVENT_TICK});
+    if (is_authentic && request->method == UMAD_METHOD_GET)
+        pollers_note(cluster, field64(request->data, IB_SMINFO_GUID_F));
     responder_describe(cluster, election_answer(&cluster->election), reply.data);
     if (!is_authentic && policy->m_key_protection)
         set_field64(reply.data, IB_SMINFO_KEY_F, 0);

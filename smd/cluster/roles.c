@@ -163,6 +163,7 @@ void roles_change(struct cluster *cluster, enum role from, enum role to)
 
     report_explain_role(cluster, cluster->reason, sizeof(cluster->reason));
     timer_stop(&cluster->drain);
+    pollers_forget(cluster);
     replica_cancel_barriers(parts->replica, cluster);
     if (to != ROLE_MASTER && to != ROLE_DRAINING)
         serve(cluster, false);

@@ -450,6 +450,73 @@ static void a_master_that_restarts_unannounced_is_asked_before_it_is_replaced(vo
     assert_int_equal(world->terms, 1);
 }
 
+static const struct port *hidden;
+
+/* The model of the kernel puts the sender's number in the upper half of the TID. */
+static bool hides_from_second(const struct port *entry, const struct umad_smp *smp)
+{
+    return entry == hidden && be16toh(smp->attr_id) == UMAD_SM_ATTR_NODE_INFO &&
+           world->sites + (be64toh(smp->tid) >> 32) == second;
+}
+
+/* Its search waits for that host, and then goes on without it. */
+static void start_second_blind_to(const char *host)
+{
+    hidden = port(host, 1);
+    hardware->drops = hides_from_second;
+    world_run(world, 500);
+    start_counting();
+    site_start(second);
+}
+
+static void an_sm_that_starts_behind_a_search_is_asked_before_the_searcher_leads(void **state)
+{
+    site_kill(third);
+    site_kill(second);
+    site_kill(first);
+    start_second_blind_to("h5");
+    world_run(world, 300);
+    site_start(first);
+    world_run(world, 3000);
+    assert_int_equal(world->terms, 1);
+    settle_under(first);
+}
+
+static void a_search_that_missed_a_polling_master_is_repeated(void **state)
+{
+    site_kill(second);
+    site_lose_store(second);
+    second->off_network = true;
+    start_second_blind_to("h0");
+    world_run(world, 1500);
+    hidden = NULL;
+    world_run(world, 2000);
+    assert_int_equal(world->terms, 0);
+    assert_int_equal(seen_by(second, second).state, SM_STANDBY);
+}
+
+static void a_poller_that_is_never_found_does_not_prevent_a_master(void **state)
+{
+    run(third, "maintenance", "{\"on\": true}");
+    site_kill(second);
+    site_kill(first);
+    start_second_blind_to("h4");
+    assert_in_range(time_until_master_is(second), 2000, 5000);
+}
+
+static void a_standby_learns_of_an_sm_from_its_poll(void **state)
+{
+    struct site *newcomer = world_add_site(world, "h1", 7);
+
+    newcomer->off_network = true;
+    site_start(newcomer);
+    for (millis waited = 0; waited < 60000 && !newcomer->member->cluster->started; waited++)
+        world_run(world, 1);
+    site_freeze(first, 500);
+    world_run(world, 200);
+    assert_int_equal(seen_by(second, newcomer).state, SM_DISCOVERING);
+}
+
 static void a_standby_that_slept_through_a_vacancy_reads_the_fabric_back(void **state)
 {
     site_kill(third);
@@ -709,6 +776,10 @@ int main(void)
         TEST(a_set_that_hides_the_master_of_a_split_is_followed_by_reregistration),
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
+        TEST(an_sm_that_starts_behind_a_search_is_asked_before_the_searcher_leads),
+        TEST(a_search_that_missed_a_polling_master_is_repeated),
+        TEST(a_poller_that_is_never_found_does_not_prevent_a_master),
+        TEST(a_standby_learns_of_an_sm_from_its_poll),
         TEST(a_standby_that_slept_through_a_vacancy_reads_the_fabric_back),
         TEST(a_restarted_master_honours_the_leases_that_it_gave_before),
         TEST(a_successor_waits_out_the_lease_of_a_standby_that_has_just_stalled),
