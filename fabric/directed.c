@@ -10,21 +10,21 @@ bool dr_path_extend(struct dr_path *path, unsigned exit)
     return true;
 }
 
-static bool *mark_cables(const struct topology *topology, const struct port *origin,
-                         const struct dr_path *path)
+static void mark_cables(const struct topology *topology, const struct port *origin,
+                        const struct dr_stretch *stretch, bool *marked)
 {
-    bool *marked = NEW_ARRAY(bool, topology->ports.count);
     const struct node *node = port_node(topology, origin);
+    const uint8_t *exits = stretch->path->exits;
 
-    for (unsigned hop = 0; path && hop < path->hops && path->exits[hop] <= node->last_port; hop++) {
-        const struct port *exit = node_port(topology, node, path->exits[hop]);
+    for (unsigned hop = 0; hop < stretch->end && exits[hop] <= node->last_port; hop++) {
+        const struct port *exit = node_port(topology, node, exits[hop]);
 
         if (exit->peer == NONE)
             break;
-        marked[port_index(topology, exit)] = marked[exit->peer] = true;
+        if (hop >= stretch->first)
+            marked[port_index(topology, exit)] = marked[exit->peer] = true;
         node = port_node(topology, port_peer(topology, exit));
     }
-    return marked;
 }
 
 struct search {
@@ -63,13 +63,15 @@ static void leave(struct search *search, const struct port *end)
     }
 }
 
-struct dr_tree *dr_tree_new(const struct topology *topology, const struct port *origin,
-                            const struct dr_path *avoid)
+struct dr_tree *dr_tree_avoiding(const struct topology *topology, const struct port *origin,
+                                 const struct dr_stretch *avoid, size_t count)
 {
     struct dr_tree *tree = NEW(struct dr_tree);
-    struct search search = {tree, mark_cables(topology, origin, avoid),
+    struct search search = {tree, NEW_ARRAY(bool, topology->ports.count),
                             NEW_ARRAY(bool, topology->ports.count)};
 
+    for (size_t i = 0; i < count; i++)
+        mark_cables(topology, origin, &avoid[i], search.avoided);
     *tree = (struct dr_tree){topology, port_index(topology, origin),
                              NEW_ARRAY(uint32_t, topology->ports.count)};
     memset(tree->via, 0xff, topology->ports.count * sizeof(*tree->via));
@@ -89,6 +91,11 @@ struct dr_tree *dr_tree_new(const struct topology *topology, const struct port *
     free(search.avoided);
     free(search.reached);
     return tree;
+}
+
+struct dr_tree *dr_tree_new(const struct topology *topology, const struct port *origin)
+{
+    return dr_tree_avoiding(topology, origin, NULL, 0);
 }
 
 void dr_tree_free(struct dr_tree *tree)

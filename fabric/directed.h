@@ -21,10 +21,17 @@ struct dr_tree {
     uint32_t *via; /* by port: the port that sends the last hop, or NONE */
 };
 
-/* With `avoid`, routes share as few cables with that path as they can. Links that are
- * PORT_AVOIDED are a last resort too. */
-struct dr_tree *dr_tree_new(const struct topology *topology, const struct port *origin,
-                            const struct dr_path *avoid);
+/* The hops of a path from `first` up to, but without, `end`. */
+struct dr_stretch {
+    const struct dr_path *path;
+    unsigned first, end;
+};
+
+/* Links that are PORT_AVOIDED are a last resort. */
+struct dr_tree *dr_tree_new(const struct topology *topology, const struct port *origin);
+/* So are the cables of those stretches, whose paths start at the same origin. */
+struct dr_tree *dr_tree_avoiding(const struct topology *topology, const struct port *origin,
+                                 const struct dr_stretch *avoid, size_t count);
 void dr_tree_free(struct dr_tree *tree);
 
 /* The route to an adapter's port, or to the switch that a port is on. False if there is none. */

@@ -12,6 +12,7 @@ struct sm_route {
     uint8_t port;
     struct dr_path paths[2]; /* the one that last worked, and one that shares few cables with it */
     bool turn;
+    unsigned detours; /* tried since it last answered */
     uint32_t activity;
 };
 
@@ -142,6 +143,10 @@ void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses);
 void polling_send_control(struct cluster *cluster, const struct election_action *action);
 void polling_send_trap_144(struct cluster *cluster, uint64_t guid);
 struct sm_route *polling_route(const struct cluster *cluster, uint64_t guid);
+
+/* detours.c. The topology must have both ports. False if that attempt gives no new path. */
+bool detour_find(const struct topology *topology, uint64_t own_guid, const struct sm_route *route,
+                 unsigned attempt, struct dr_path *detour);
 
 /* pollers.c */
 void pollers_note(struct cluster *cluster, uint64_t guid);

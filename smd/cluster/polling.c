@@ -24,7 +24,8 @@ static bool find_route(struct cluster *cluster, const struct dr_tree *tree, cons
     if (port_index(topology, port) == tree->origin || !dr_tree_path(tree, port, &found.paths[0]))
         return false;
     struct dr_tree *other =
-        dr_tree_new(topology, &topology->ports.items[tree->origin], found.paths);
+        dr_tree_avoiding(topology, &topology->ports.items[tree->origin],
+                         &(struct dr_stretch){found.paths, 0, found.paths[0].hops}, 1);
     if (!dr_tree_path(other, port, &found.paths[1]))
         found.paths[1] = found.paths[0];
     dr_tree_free(other);
@@ -50,7 +51,7 @@ void polling_see_topology(struct cluster *cluster, const struct topology *topolo
 
     if (!own)
         return;
-    struct dr_tree *tree = dr_tree_new(topology, own, NULL);
+    struct dr_tree *tree = dr_tree_new(topology, own);
     EACH_PORT(port, topology) {
         if (!port_is_end(port))
             continue;
@@ -81,24 +82,33 @@ void polling_see_lids(struct cluster *cluster, const struct topology *topology)
     }
 }
 
-/* A member that has just started is polled at once, rather than when its trap or a sweep shows it.
- */
-void polling_meet_member(struct cluster *cluster, uint64_t guid)
+/* The newest topology that has both that port and this member's own; NULL if there is none. */
+static const struct topology *topology_with(const struct cluster *cluster, uint64_t guid)
 {
     const struct subnet *subnet = state_subnet(cluster->parts.state);
     const struct topology *topology = cluster->polling.discovered;
 
     if (subnet && topology_find_port(subnet->topology, guid))
         topology = subnet->topology;
-    const struct port *own = topology ? topology_find_port(topology, cluster->election.guid) : NULL;
-    const struct port *port = own ? topology_find_port(topology, guid) : NULL;
-    if (port && !is_answering(cluster, guid)) {
-        struct dr_tree *tree = dr_tree_new(topology, own, NULL);
+    bool has_both = topology && topology_find_port(topology, guid) &&
+                    topology_find_port(topology, cluster->election.guid);
+    return has_both ? topology : NULL;
+}
 
-        find_route(cluster, tree, port);
+/* A member that has just started is polled at once, rather than when its trap or a sweep shows it.
+ */
+void polling_meet_member(struct cluster *cluster, uint64_t guid)
+{
+    const struct topology *topology = topology_with(cluster, guid);
+
+    if (topology && !is_answering(cluster, guid)) {
+        struct dr_tree *tree =
+            dr_tree_new(topology, topology_find_port(topology, cluster->election.guid));
+
+        find_route(cluster, tree, topology_find_port(topology, guid));
         dr_tree_free(tree);
     }
-    if (port && replica_peer(cluster->parts.replica, guid).linked)
+    if (topology && replica_peer(cluster->parts.replica, guid).linked)
         cluster_step(cluster, (struct election_event){EVENT_SM_SEEN, .guid = guid});
     if (guid == cluster->election.master && !replica_peer(cluster->parts.replica, guid).linked)
         timer_start(&cluster->polling.hurry, cluster->polling.hurry_ms = FIRST_HURRY_MS);
@@ -112,7 +122,7 @@ bool polling_meet(struct cluster *cluster, const struct topology *topology, uint
 
     if (!own || !port)
         return false;
-    struct dr_tree *tree = dr_tree_new(topology, own, NULL);
+    struct dr_tree *tree = dr_tree_new(topology, own);
     bool has_route = find_route(cluster, tree, port);
     dr_tree_free(tree);
     if (has_route)
@@ -217,6 +227,30 @@ static void on_sm_info(void *context, const struct smp_reply *reply)
     cluster_step(cluster, event);
 }
 
+static void on_detour(void *context, const struct smp_reply *reply)
+{
+    struct sm_route *route = polling_route(context, reply->query->node);
+
+    if (reply->outcome != SMP_OK || field64(reply->data, IB_SMINFO_GUID_F) != route->guid)
+        return;
+    route->paths[1] = reply->query->path;
+    on_sm_info(context, reply);
+}
+
+/* Cables may have failed on both paths, and the master may be slow to tell of it. */
+static void try_detour(struct cluster *cluster, struct sm_route *route)
+{
+    const struct remote_sm *remote = election_remote_sm(&cluster->election, route->guid);
+    const struct topology *topology = topology_with(cluster, route->guid);
+    struct smp_query query = query_for(cluster, route, 0, on_detour);
+
+    if (!topology || !is_answering(cluster, route->guid) || remote->port_answers ||
+        !detour_find(topology, cluster->election.guid, route, route->detours++, &query.path))
+        return;
+    set_field64(query.data, IB_SMINFO_GUID_F, cluster->election.guid);
+    smp_send(cluster->parts.smps, &query);
+}
+
 void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses)
 {
     struct sm_route *route = polling_route(cluster, guid);
@@ -233,6 +267,10 @@ void polling_poll(struct cluster *cluster, uint64_t guid, unsigned misses)
     struct smp_query query = query_for(cluster, route, route->turn, on_sm_info);
     set_field64(query.data, IB_SMINFO_GUID_F, cluster->election.guid); /* for pollers.c */
     smp_send(cluster->parts.smps, &query);
+    if (misses >= COUNT_OF(route->paths))
+        try_detour(cluster, route);
+    else
+        route->detours = 0;
 }
 
 /* The outcome of a handover is learnt by polling, since OpenSM never acknowledges one

@@ -226,7 +226,7 @@ bool prober_start(struct prober *prober, const struct subnet *subnet, const stru
         return fail(error, "this member's port is not on the fabric");
     prober->subnet = subnet_ref(subnet);
     prober->only = only;
-    prober->routes = dr_tree_new(subnet->topology, own, NULL);
+    prober->routes = dr_tree_new(subnet->topology, own);
     prober->report =
         json_pack("{ss si si s[]}", "version", SMD_VERSION, "switches", subnet->census.switches,
                   "adapter_ports", subnet->census.adapter_ports, "checks");

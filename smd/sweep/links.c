@@ -109,7 +109,7 @@ static void send_around(struct pass *pass, const struct port *port, struct smp_q
     struct port *cut = &copy->ports.items[port_index(pass->topology, port)];
 
     topology_disconnect(copy, cut);
-    struct dr_tree *routes = dr_tree_new(copy, topology_find_port(copy, pass->own->guid), NULL);
+    struct dr_tree *routes = dr_tree_new(copy, topology_find_port(copy, pass->own->guid));
     query.detail = !dr_tree_path(routes, cut, &query.path);
     if (query.detail) {
         query.flags = SMP_ONCE;

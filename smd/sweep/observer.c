@@ -292,8 +292,8 @@ static void on_surveyed(void *context, struct survey_result result)
         return;
     }
     observer->reading = result.topology;
-    observer->routes = dr_tree_new(
-        result.topology, topology_find_port(result.topology, observer->parts.own_guid), NULL);
+    observer->routes =
+        dr_tree_new(result.topology, topology_find_port(result.topology, observer->parts.own_guid));
     EACH_PORT(port, result.topology)
         if (port_is_end(port))
             read_tables(observer, port);

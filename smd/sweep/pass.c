@@ -189,7 +189,7 @@ struct pass *pass_start(const struct sweep_parts *parts, struct topology *topolo
     }
     pass->keeps_lft = NEW_ARRAY(bool, topology->nodes.count);
     pass->own = topology_find_port(topology, parts->own_guid);
-    pass->routes = dr_tree_new(topology, pass->own, NULL);
+    pass->routes = dr_tree_new(topology, pass->own);
     pass->progress = NEW_ARRAY(size_t, topology->nodes.count);
     pass->silent = NEW_ARRAY(bool, topology->nodes.count);
     pass->done = done;

@@ -526,7 +526,7 @@ static void start_from_known(struct survey *survey)
     const struct port *origin = topology_find_port(known, survey->request.own_guid);
     port_list of_interest = {0};
 
-    survey->known_routes = origin ? dr_tree_new(known, origin, NULL) : NULL;
+    survey->known_routes = origin ? dr_tree_new(known, origin) : NULL;
     survey->found = topology_copy(known);
     survey->known_nodes.items = NEW_ARRAY(const struct node *, known->nodes.count);
     survey->known_nodes.count = survey->known_nodes.capacity = known->nodes.count;

@@ -10,8 +10,7 @@ enum { MERGE_MS = 12000 };
 void world_note_splits(struct world *world)
 {
     for (size_t a = 1; a < world->site_count; a++) {
-        struct dr_tree *tree =
-            dr_tree_new(world->hardware.fabric, world->sites[a].hardware_port, NULL);
+        struct dr_tree *tree = dr_tree_new(world->hardware.fabric, world->sites[a].hardware_port);
         struct dr_path path;
 
         for (size_t b = 0; b < a; b++)

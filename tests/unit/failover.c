@@ -244,6 +244,23 @@ static void a_standby_polls_over_a_second_route(void **state)
     assert_int_equal(world->terms, 0);
 }
 
+/* Each of the standby's two routes loses a cable. The way that is left passes through leaf2. */
+static void a_standby_seeks_its_master_over_detours(void **state)
+{
+    for (unsigned uplink = 3; uplink <= 4; uplink++) {
+        second->off_network = third->off_network = true;
+        hardware_unplug(hardware, port("leaf0", uplink));
+        hardware_unplug(hardware, port("leaf1", 7 - uplink));
+        world_run(world, 3000);
+        assert_int_equal(world->terms, 0);
+        hardware_plug(hardware, port("leaf0", uplink));
+        hardware_plug(hardware, port("leaf1", 7 - uplink));
+        second->off_network = third->off_network = false;
+        world_run(world, 3000);
+        settle_under(first);
+    }
+}
+
 static void a_stale_mirror_is_not_believed(void **state)
 {
     hardware_unplug(hardware, port("h5", 1));
@@ -762,6 +779,7 @@ int main(void)
         TEST(a_successor_finds_a_lost_cable_whose_signs_were_cleared),
         TEST(a_standby_that_lags_delays_the_master_only_once),
         TEST(a_standby_polls_over_a_second_route),
+        TEST(a_standby_seeks_its_master_over_detours),
         TEST(a_stale_mirror_is_not_believed),
         TEST(a_standby_that_wakes_takes_no_old_frame_for_new),
         TEST(a_port_that_names_another_sm_has_the_fabric_read_back),

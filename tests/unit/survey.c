@@ -35,7 +35,7 @@ static const struct topology *bring_up(void)
 
 static struct dr_tree *routes_of(const struct topology *known)
 {
-    return dr_tree_new(known, topology_find_port(known, devices.master->port.guid), NULL);
+    return dr_tree_new(known, topology_find_port(known, devices.master->port.guid));
 }
 
 /* As the sweeper has it after a trap from that port's switch. */
