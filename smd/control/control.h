@@ -56,8 +56,8 @@ typedef json_t *answer_reshaper(json_t *result);
 typedef void answer_ready(void *context, enum outcome outcome, char *text, size_t size);
 
 struct submission {
-    const char *command;      /* borrowed */
-    json_t *arguments;        /* taken over; may be NULL */
+    const char *command; /* borrowed */
+    json_t *arguments;   /* taken over, for another thread, so it shares no part; may be NULL */
     answer_reshaper *reshape; /* may be NULL */
     bool is_noted;            /* if it succeeds, the events say who ran it */
     answer_ready *done;       /* called once, perhaps at once */

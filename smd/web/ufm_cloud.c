@@ -104,7 +104,7 @@ static void put(struct request *request, const char *command, const char *id, co
     if ((!own_id || !*id || strcmp(own_id, id) == 0 ||
          fail(&error, "the path and the body have different IDs")) &&
         read(object, arguments, &error))
-        run(request, command, json_incref(arguments));
+        run(request, command, json_deep_copy(arguments));
     else
         reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", error.text);
     json_decref(arguments);

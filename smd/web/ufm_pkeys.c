@@ -113,7 +113,7 @@ static bool take_fields(struct request *request, json_t *body, enum edit edit, j
 
 static void run(struct request *request, const char *command, json_t *arguments)
 {
-    request_run(request, (struct submission){command, .arguments = json_incref(arguments)},
+    request_run(request, (struct submission){command, .arguments = json_deep_copy(arguments)},
                 reply_json);
 }
 

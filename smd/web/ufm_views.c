@@ -199,6 +199,6 @@ void ufm_show_pkey(struct request *request, const char *command, const char *pke
     request->missing_is_empty = details & WITH_QOS || strncmp(request->path, UFM_TOKEN_PREFIX,
                                                               strlen(UFM_TOKEN_PREFIX)) == 0;
     if (ufm_take_pkey(request, arguments, pkey, strlen(pkey)))
-        run(request, command, json_incref(arguments), describers[details]);
+        run(request, command, json_deep_copy(arguments), describers[details]);
     json_decref(arguments);
 }
