@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include "base/crash_point.h"
@@ -298,6 +299,14 @@ static int import_opensm(const struct invocation *invocation)
     return good ? 0 : refuse(EXIT_FAILURE, &error);
 }
 
+/* Each sweep of a large fabric copies tens of MiB. If glibc gave them back to the kernel each time,
+ * the next sweep's page faults would be the loop's longest turns. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
 static int dispatch(int argc, char **argv)
 {
     const struct invocation *invocation = &config.invocation;
@@ -322,6 +331,7 @@ static int dispatch(int argc, char **argv)
     if (invocation->check)
         return puts("The settings are valid.") < 0;
     log_set_level(config.settings.log_level);
+    keep_freed_memory();
     return run();
 }
 
