@@ -5,15 +5,17 @@ import os
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import nets
 from lab import Lab, wait_for
 from test_sa import join
 
 NODES = ("h0", "h3", "h7")
-FLAGS = ("--partitions", "partitions.conf")
+FLAGS = ("--partitions", "partitions.conf", "--audit-mib=4")
 GROWTH_ALLOWED = 1.10
 ANCESTORS_KEPT = 1024
+EVENTS_KEPT = 10000
 
 
 def write_partitions(lab, number):
@@ -54,7 +56,10 @@ def one_round(lab, members, number):
 
 
 def fill_histories(lab, master):
-    """The events and the policy's history grow until they are full, which is no leak."""
+    """The events, the audit trail and the policy's history grow until they are full, which is no
+    leak."""
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda number: master.must("annotate", f"note {number}"), range(EVENTS_KEPT)))
     for number in range(2 * ANCESTORS_KEPT):
         write_partitions(lab, number)
         master.must("reload")
