@@ -34,6 +34,7 @@ struct pollers {
 struct own_port {
     bool claimed, link_reported;
     unsigned lid, sm_lid;
+    unsigned mirrored_sm_lid; /* what the mirror said when `sm_lid` was asked for */
     uint32_t capabilities;
     unsigned waits;
     unsigned reclaims; /* in a row, without IsSM showing */
@@ -156,6 +157,8 @@ void pollers_forget(struct cluster *cluster);
 
 /* own_port.c */
 void own_port_start(struct cluster *cluster);
+/* Whether the MasterSMLID last read is what the mirror has, or is older than that. */
+bool own_port_agrees_with_mirror(const struct cluster *cluster);
 
 /* responder.c */
 void responder_on_request(void *cluster, const struct mad *mad);

@@ -9,10 +9,33 @@
 enum { STREAM_WAITS = 20 };
 enum { LOG_EVERY_RECLAIMS = 600 };
 
+static const struct port *mirrored_port(const struct cluster *cluster)
+{
+    const struct subnet *subnet = state_subnet(cluster->parts.state);
+
+    return subnet ? topology_find_port(subnet->topology, cluster->election.guid) : NULL;
+}
+
+static unsigned mirrored_sm_lid(const struct cluster *cluster)
+{
+    const struct port *port = mirrored_port(cluster);
+
+    return port ? field(port->info, IB_PORT_SMLID_F) : 0;
+}
+
+bool own_port_agrees_with_mirror(const struct cluster *cluster)
+{
+    unsigned mirrored = mirrored_sm_lid(cluster);
+
+    return mirrored &&
+           (cluster->own.sm_lid == mirrored || cluster->own.mirrored_sm_lid != mirrored);
+}
+
 static void ask(struct cluster *cluster, uint16_t attribute, uint8_t flags, smp_callback *done)
 {
     smp_send(cluster->parts.smps, &(struct smp_query){UMAD_METHOD_GET, SMP_URGENT | flags,
-                                                      attribute, .done = done, .context = cluster});
+                                                      attribute, .detail = mirrored_sm_lid(cluster),
+                                                      .done = done, .context = cluster});
 }
 
 static bool claim(struct cluster *cluster)
@@ -27,8 +50,7 @@ static void watch_as_master(struct cluster *cluster, const struct smp_reply *rep
 {
     struct own_port *own = &cluster->own;
     const struct subnet *subnet = state_subnet(cluster->parts.state);
-    const struct port *port =
-        subnet ? topology_find_port(subnet->topology, cluster->election.guid) : NULL;
+    const struct port *port = mirrored_port(cluster);
 
     if (!port || !sweeper_status(cluster->parts.sweeper).converged) {
         own->expect_own_lid_from = NEVER;
@@ -59,6 +81,7 @@ static void on_heartbeat_reply(void *context, const struct smp_reply *reply)
         return;
     own->lid = field(reply->data, IB_PORT_LID_F);
     own->sm_lid = field(reply->data, IB_PORT_SMLID_F);
+    own->mirrored_sm_lid = reply->query->detail;
     own->capabilities = field(reply->data, IB_PORT_CAPMASK_F);
     bool is_sm = own->capabilities & CAP_IS_SM;
     bool has_link = field(reply->data, IB_PORT_STATE_F) > PORT_DOWN ||

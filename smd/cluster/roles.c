@@ -34,7 +34,7 @@ static bool knows_of_no_other_master(const struct cluster *cluster)
     const struct port *last = mirror ? topology_find_port(mirror->topology, mirror->sm_guid) : NULL;
 
     return !cluster->own.sm_lid || (master && cluster->own.sm_lid == master->lid) ||
-           (last && cluster->own.sm_lid == last->lid);
+           (last && cluster->own.sm_lid == last->lid) || own_port_agrees_with_mirror(cluster);
 }
 
 bool roles_mirror_is_current(const struct cluster *cluster)

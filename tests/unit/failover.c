@@ -367,6 +367,28 @@ static void the_successor_may_die_at_once(void **state)
     assert_int_equal(hardware->sets[UMAD_SM_ATTR_LINEAR_FT] + hardware->lid_moves, 0);
 }
 
+/* Until its next heartbeat, a standby has only read that its port names the master before. */
+static void a_master_that_dies_just_after_its_first_sweep_leaves_a_trusted_mirror(void **state)
+{
+    for (unsigned round = 0; round < 20; round++) {
+        bool is_handed = round % 2;
+
+        tear_down(NULL);
+        set_up(NULL);
+        if (is_handed)
+            site_ask(first, "handover", json_pack("{ss}", "to", "h2"), NULL, NULL);
+        else
+            site_kill(first);
+        while (!seen_by(second, second).serves)
+            world_run(world, 1);
+        world_run(world, 5 + 5 * round);
+        start_counting();
+        site_kill(second);
+        settle_under(is_handed ? first : third);
+        assert_only_the_sm_lid_was_written();
+    }
+}
+
 static void a_dead_cable_and_lost_packets_cause_no_election(void **state)
 {
     hardware_unplug(hardware, port("spine0", 1));
@@ -788,6 +810,7 @@ int main(void)
         TEST(a_lost_poll_does_not_make_a_stale_mirror_look_current),
         TEST(death_at_any_moment_of_a_repair_is_survived),
         TEST(the_successor_may_die_at_once),
+        TEST(a_master_that_dies_just_after_its_first_sweep_leaves_a_trusted_mirror),
         TEST(a_dead_cable_and_lost_packets_cause_no_election),
         TEST(a_merge_moves_one_lid_and_reregisters_the_other_side),
         TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
