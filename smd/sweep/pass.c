@@ -113,6 +113,7 @@ static const struct step steps[] = {
     {"publishing", publish_prepare_for_new_ports},
     {"publishing", publish_prepared},
     {"addressing ports", ports_arm, ports_on_reply},
+    {"activating links", pkeys_confirm, pkeys_on_confirmed},
     {"activating links", ports_activate, ports_on_reply},
     {"activating links", publish_clear_up},
     {"activating virtual ports", vports_activate, vports_on_activated},
@@ -219,6 +220,7 @@ static void release(struct pass *pass)
     free(pass->block_writes.items);
     free(pass->keeps_lft);
     free(pass->needs_no_set);
+    free(pass->armed.items);
     free(pass->multicast);
     adaptive_release(pass->adaptive);
     job_plan_free(pass->jobs);

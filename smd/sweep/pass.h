@@ -54,6 +54,7 @@ struct pass {
     bool wishes_stand;           /* the last pass met this policy and these settings in full */
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
     bool *needs_no_set;          /* by port, as far as ports_announce has found */
+    VECTOR(uint32_t) armed;      /* the ports that it has asked to go to Armed */
     bool audits;                 /* it reads some node's tables back */
     VECTOR(struct port_change) changes;
     uint32_t *published_port; /* by port: its index in `before`, or NONE */
@@ -201,7 +202,8 @@ step_start attempts_report;
 void attempts_renew(struct topology *topology, struct sweep_memory *memory);
 
 /* pkeys.c */
-step_start pkeys_isolate;
+step_start pkeys_isolate, pkeys_confirm;
+step_reply pkeys_on_confirmed;
 void pkey_work_free(struct pkey_work *work);
 /* Whether the link may carry traffic: its end port, and the port that faces it, hold their keys. */
 bool pkeys_protect_link(const struct pass *pass, const struct port *port);

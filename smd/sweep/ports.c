@@ -299,12 +299,14 @@ static void arm_port(struct pass *pass, size_t index)
 
     if (!may_come_up(pass, port))
         return;
-    if (port_has_state(pass, port) && port->state == PORT_INIT)
+    if (port_has_state(pass, port) && port->state == PORT_INIT) {
+        PUSH(pass->armed, (uint32_t)index);
         set_port(pass, port, PORT_ARMED, false);
-    else if (!pass->needs_no_set[index] && needs_parameters(pass, port))
+    } else if (!pass->needs_no_set[index] && needs_parameters(pass, port)) {
         set_port(pass, port, PORT_NO_CHANGE, must_reregister(pass, port));
-    else if (!port_is_end(port))
+    } else if (!port_is_end(port)) {
         port->flags |= PORT_CONFIGURED;
+    }
 }
 
 void ports_arm(struct pass *pass)

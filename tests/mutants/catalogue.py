@@ -203,6 +203,9 @@ MUTANTS = [
     Mutant(6, "a damaged policy opens nothing",
            "smd/state/damage.c damage_hides_policy", "", "return false;",
            "damage a_lost_policy_does_not_open_the_fabric"),
+    Mutant(6, "P_Keys are read back before a link is activated",
+           "smd/sweep/pkeys.c pkeys_confirm", "", "return;",
+           "mid_sweep a_host_that_reboots_before_it_is_armed_comes_up_with_its_keys"),
 
     # 7. What was acknowledged survives the master's death.
     Mutant(7, "a barrier waits for each standby",

@@ -84,6 +84,53 @@ static void a_link_that_fails_before_it_is_armed_gets_its_keys_again(void **stat
     assert_true(devices_carry("h1", "h5", 0x8012, 0));
 }
 
+/* Once both ends of h5's link have their keys, and before either is armed. */
+static void interrupt_once_keyed(const struct port *entry, const struct umad_smp *smp)
+{
+    if (be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO &&
+        port_membership(devices.fabric, devices_facing("h5"), 0x12) &&
+        port_membership(devices.fabric, devices_host("h5"), 0x12))
+        interrupt_once(entry, smp);
+}
+
+static void reboot_host(void)
+{
+    hardware_reboot(devices.hardware, port_node(devices.fabric, devices_host("h5")));
+}
+
+static void interrupt_a_link_that_comes_up(void (*how)(void))
+{
+    devices_start();
+    devices_partition("Default=0x7fff : ALL=limited ; open=0x12 : ALL=full ;");
+    hardware_unplug(devices.hardware, devices_host("h5"));
+    reboot_host();
+    world_run(devices.world, 1000);
+    interruption = how;
+    devices.hardware->sees_set = interrupt_once_keyed;
+    hardware_plug(devices.hardware, devices_host("h5"));
+    for (unsigned waited = 0; devices_facing("h5")->state != PORT_ACTIVE; waited++) {
+        assert_true(waited < 20000);
+        world_run(devices.world, 1);
+    }
+    assert_null(devices.hardware->sees_set);
+}
+
+/* The Set that arms the port gives it its LID too, so no sign of the reset is left. */
+static void a_host_that_reboots_before_it_is_armed_comes_up_with_its_keys(void **state)
+{
+    interrupt_a_link_that_comes_up(reboot_host);
+    assert_int_equal(port_membership(devices.fabric, devices_host("h5"), PKEY_DEFAULT),
+                     LIMITED_MEMBER);
+    assert_int_equal(port_membership(devices.fabric, devices_host("h5"), 0x12), FULL_MEMBER);
+}
+
+static void a_link_that_bounces_before_it_is_armed_comes_up_with_its_keys(void **state)
+{
+    devices.hardware->ports_forget = true;
+    interrupt_a_link_that_comes_up(bounce_link);
+    assert_int_equal(port_membership(devices.fabric, devices_facing("h5"), 0x12), FULL_MEMBER);
+}
+
 /* A lone switch is a mesh, so torus-2QoS routes it, and declines when its uplinks return. */
 static void every_port_gets_a_map_when_an_engine_with_vls_gives_way(void **state)
 {
@@ -113,6 +160,8 @@ int main(void)
         DEVICE_TEST(a_switch_that_reboots_gets_its_tables_again),
         DEVICE_TEST(a_port_whose_link_bounces_gets_its_keys_again),
         DEVICE_TEST(a_link_that_fails_before_it_is_armed_gets_its_keys_again),
+        DEVICE_TEST(a_host_that_reboots_before_it_is_armed_comes_up_with_its_keys),
+        DEVICE_TEST(a_link_that_bounces_before_it_is_armed_comes_up_with_its_keys),
         DEVICE_TEST(every_port_gets_a_map_when_an_engine_with_vls_gives_way),
     };
 
