@@ -193,6 +193,19 @@ static void describe(struct tenant_queue *queue, struct queued_edit *queued,
         events_add(parts->events, LEVEL_WARNING, "policy", "%s", warning);
 }
 
+/* The other side of a split may have granted what is withdrawn here to no effect. Only a record
+ * can contest that. Beside an earlier release, each record would cost a version of the policy. */
+static bool is_worth_restating(const struct tenant_queue *queue, const struct queued_edit *queued,
+                               const struct policy *before)
+{
+    uint16_t pkey = queued->answer.pkey;
+
+    return !only_adds(queued->edit) && !queued->request.dry_run &&
+           queue->manager->parts.settings->has_peers &&
+           (tenants_at(before->tenants, pkey) || (pkey && policy_partition(before, pkey))) &&
+           !inlined_need_version(queue->manager->stores);
+}
+
 /* Moves `*policy` on to what the edit makes of it, unless that is refused or only tried. */
 static bool apply(struct tenant_queue *queue, struct queued_edit *queued, uint64_t made,
                   const struct policy **policy)
@@ -209,7 +222,7 @@ static bool apply(struct tenant_queue *queue, struct queued_edit *queued, uint64
     answer->changed = !tenant_same(old, &tenant) || (old && old->contested);
     if (answer->pkey)
         list_ports(queued, tenants_find(before->tenants, answer->pkey));
-    if (!answer->changed) {
+    if (!answer->changed && !is_worth_restating(queue, queued, before)) {
         partition_clear(&tenant.partition);
         return true;
     }
@@ -217,8 +230,8 @@ static bool apply(struct tenant_queue *queue, struct queued_edit *queued, uint64
     tenants_put(tenants, tenant);
     const struct policy *after = policy_with_tenants(before, tenants);
     tenants_unref(tenants);
-    bool good = vet(queue, queued, before, after);
-    if (good)
+    bool good = !answer->changed || vet(queue, queued, before, after);
+    if (good && answer->changed)
         describe(queue, queued, before, after);
     *policy = good && !queued->request.dry_run ? after : before;
     policy_unref(*policy == after ? before : after);

@@ -206,6 +206,9 @@ MUTANTS = [
     Mutant(6, "P_Keys are read back before a link is activated",
            "smd/sweep/pkeys.c pkeys_confirm", "", "return;",
            "mid_sweep a_host_that_reboots_before_it_is_armed_comes_up_with_its_keys"),
+    Mutant(6, "a withdrawal that finds nothing to do is recorded",
+           "smd/policy/tenant_queue.c is_worth_restating", "", "return false;",
+           "tenants a_withdrawal_holds_against_a_grant_that_its_master_had_missed"),
 
     # 7. What was acknowledged survives the master's death.
     Mutant(7, "a barrier waits for each standby",

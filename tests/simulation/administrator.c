@@ -81,11 +81,22 @@ void order_on_answer(void *context, enum outcome outcome, json_t *result, const 
         order->pkey = pkey ? (unsigned)strtoul(pkey, NULL, 0) : 0;
 }
 
+/* A master that has missed the deletion finds nothing to make, and the deletion stands. */
+static void on_made_again(void *context, enum outcome outcome, json_t *result, const char *error)
+{
+    struct order *order = context;
+
+    order_on_answer(order, outcome, result, error);
+    if (outcome == OUTCOME_OK && json_is_false(json_object_get(result, "changed")))
+        order->stage = DELETED;
+}
+
 void change_partition(struct run *run, struct site *site)
 {
     unsigned index = roll(run, PARTITIONS);
     struct order *order = &run->partitions[index];
     int pkey = FIRST_PKEY + (int)index;
+    bool was_deleted = order->stage == DELETED;
 
     if (order->stage == CREATING || order->stage == DELETING)
         return;
@@ -97,7 +108,7 @@ void change_partition(struct run *run, struct site *site)
         site_ask(site, "partition-create",
                  json_pack("{si s[sso]}", "pkey", pkey, "members", "h1", "h3",
                            json_sprintf("%#jx", (uintmax_t)vm_guid(0))),
-                 order_on_answer, order);
+                 was_deleted ? on_made_again : order_on_answer, order);
 }
 
 bool partitions_survive(struct run *run, struct error *why)

@@ -207,6 +207,26 @@ static void after_a_split_a_partition_that_both_changed_keeps_shared_members(voi
     assert_int_equal(holds("h3", 7) | holds("h5", 7), NOT_A_MEMBER);
 }
 
+/* On the second's side there is nothing to withdraw, so it answers that all is well. */
+static void a_withdrawal_holds_against_a_grant_that_its_master_had_missed(void **state)
+{
+    for (unsigned pkey = 5; pkey <= 7; pkey++)
+        create(first, pkey, "h1");
+    delete_key(first, 6);
+    leave_first_alone();
+    for (unsigned pkey = 5; pkey <= 7; pkey++)
+        create(first, pkey, "h3");
+    leave_second_alone();
+    run(second, "partition-remove", "{\"pkey\": 5, \"members\": [\"h3\"]}");
+    run(second, "partition-delete", "{\"pkey\": 6, \"missing_ok\": true}");
+    create(second, 7, "h1");
+    site_start(first);
+    settle_under(first);
+    assert_int_equal(holds("h3", 5) | holds("h3", 6), NOT_A_MEMBER);
+    assert_int_equal(holds("h1", 5) & holds("h1", 7) & holds("h3", 7), FULL_MEMBER);
+    assert_true(says(first, "status", "both sides of a split changed 2 partitions"));
+}
+
 static void a_master_that_lost_its_store_gets_the_partitions_from_its_peers(void **state)
 {
     reload_members(first, "h3");
@@ -252,6 +272,7 @@ int main(void)
         TEST(a_stale_master_neither_revives_a_partition_nor_strips_one),
         TEST(after_a_split_what_only_one_side_changed_holds),
         TEST(after_a_split_a_partition_that_both_changed_keeps_shared_members),
+        TEST(a_withdrawal_holds_against_a_grant_that_its_master_had_missed),
         TEST(a_master_that_lost_its_store_gets_the_partitions_from_its_peers),
         TEST(a_member_that_returns_brings_what_two_stale_ones_lack),
     };
