@@ -65,6 +65,15 @@ static void watch_as_master(struct cluster *cluster, const struct smp_reply *rep
     }
 }
 
+/* A protected port shows 0 to a Get that lacks its key. */
+static bool shows_other_m_key(const struct cluster *cluster, const uint8_t *info)
+{
+    uint64_t shown = field64(info, IB_PORT_MKEY_F);
+
+    return field(info, IB_PORT_MKEY_PROT_BITS_F) &&
+           (!shown || shown != policy_current(cluster->parts.policy)->m_key.current);
+}
+
 static void on_heartbeat_reply(void *context, const struct smp_reply *reply)
 {
     struct cluster *cluster = context;
@@ -83,6 +92,7 @@ static void on_heartbeat_reply(void *context, const struct smp_reply *reply)
     own->sm_lid = field(reply->data, IB_PORT_SMLID_F);
     own->mirrored_sm_lid = reply->query->detail;
     own->capabilities = field(reply->data, IB_PORT_CAPMASK_F);
+    own->has_other_m_key = shows_other_m_key(cluster, reply->data);
     bool is_sm = own->capabilities & CAP_IS_SM;
     bool has_link = field(reply->data, IB_PORT_STATE_F) > PORT_DOWN ||
                     field(reply->data, IB_PORT_LOCAL_PORT_F) == 0;

@@ -202,6 +202,16 @@ static void log_poll(const struct cluster *cluster, const struct election_event 
                   event->priority, event->good ? "" : " and another SM_Key", known->misses);
 }
 
+/* An SM hides its SM_Key from a poll with the wrong M_Key. A member that may have missed the
+ * cluster's M_Key, and finds another on its own port, must not take its master for a stranger. */
+static bool shares_sm_key(const struct cluster *cluster, uint64_t guid, uint64_t shown)
+{
+    const struct policy *policy = policy_current(cluster->parts.policy);
+    bool is_hidden = !shown && policy->may_be_stale && cluster->own.has_other_m_key;
+
+    return policy_accepts_sm(policy, guid, is_hidden ? policy->sm_key.current : shown);
+}
+
 static void on_sm_info(void *context, const struct smp_reply *reply)
 {
     struct cluster *cluster = context;
@@ -214,8 +224,7 @@ static void on_sm_info(void *context, const struct smp_reply *reply)
         event.kind = EVENT_ANSWER;
         event.priority = (uint8_t)field(info, IB_SMINFO_PRIO_F);
         event.state = field(info, IB_SMINFO_STATE_F);
-        event.good = policy_accepts_sm(policy_current(cluster->parts.policy), route->guid,
-                                       field64(info, IB_SMINFO_KEY_F));
+        event.good = shares_sm_key(cluster, route->guid, field64(info, IB_SMINFO_KEY_F));
         route->activity = field(info, IB_SMINFO_ACT_F);
         prefer_path(route, &reply->query->path);
     } else {

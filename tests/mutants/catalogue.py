@@ -243,6 +243,9 @@ MUTANTS = [
     Mutant(8, "a key stays on the ring while a port still has it",
            "smd/policy/keys.c keys_advance", "!sweep.m_key_refused", "true",
            "refusals an_m_key_that_a_port_still_has_stays_on_the_ring"),
+    Mutant(8, "a member without the M_Key does not take its master for a stranger",
+           "smd/cluster/polling.c shares_sm_key", "cluster->own.has_other_m_key", "false",
+           "policy_cluster a_member_without_the_m_key_does_not_lead_beside_the_master"),
 
     # 9. Every state says why.
     Mutant(9, "an election gives its reason",

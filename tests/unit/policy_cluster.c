@@ -255,6 +255,22 @@ static void a_member_that_lost_its_store_gets_the_keys_from_its_peers(void **sta
     assert_m_key(0x5ec2e701);
 }
 
+/* The master hides its SM_Key from this member, which has no stream to learn the M_Key from. */
+static void a_member_without_the_m_key_does_not_lead_beside_the_master(void **state)
+{
+    protect("1");
+    site_kill(third);
+    site_lose_store(third);
+    third->off_network = true;
+    world->terms = 0;
+    site_start(third);
+    world_run(world, 5000);
+    assert_int_equal(world->terms, 0);
+    third->off_network = false;
+    settle_under(first);
+    assert_int_equal(policy_current(third->member->policy)->m_key.current, 0x5ec2e701);
+}
+
 static void a_link_comes_up_only_with_its_keys(void **state)
 {
     const struct port *facing = port_peer(hardware->fabric, port("h1", 1));
@@ -343,6 +359,7 @@ int main(void)
         TEST(a_successor_tries_no_key_that_has_been_replaced),
         TEST(a_port_that_was_away_is_opened_with_the_previous_key),
         TEST(a_member_that_lost_its_store_gets_the_keys_from_its_peers),
+        TEST(a_member_without_the_m_key_does_not_lead_beside_the_master),
         TEST(a_link_comes_up_only_with_its_keys),
         TEST(sm_info_is_guarded_as_the_protection_level_says),
         TEST(the_allowed_sms_must_include_every_member),
