@@ -192,8 +192,9 @@ bool odd_device_stops_nothing(struct run *run, struct error *why)
 
     if (!odd)
         return true;
-    if (!checked(REST_CONVERGES, comes_true(run, rest_works, why), why) ||
-        (odd->name && !refusal_is_named(run, why)))
+    bool works = comes_true(run, rest_works, why) ||
+                 (!odd->name && is_trying_keys(run) && comes_true(run, rest_works, why));
+    if (!checked(REST_CONVERGES, works, why) || (odd->name && !refusal_is_named(run, why)))
         return false;
     if (!odd->is_crippling)
         return true;

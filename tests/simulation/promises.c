@@ -87,14 +87,23 @@ static bool all_know_the_blocks(struct run *run, struct error *why)
     return true;
 }
 
-/* A standby makes its subnet of the records on a worker, which may be slow. */
+static bool any_subnet_trails(struct run *run)
+{
+    EACH_SITE(site, run)
+        if (site_is_awake(site) && !state_is_current(site->member->state))
+            return true;
+    return false;
+}
+
+/* A standby makes its subnet of the records a moment later, on a worker that may be slow. */
 static bool mirrors_are_true(struct run *run, struct error *why)
 {
     if (all_know_the_blocks(run, why))
         return true;
+    if (!run->world->slowest_job_ms && !any_subnet_trails(run))
+        return false;
     world_run(run->world, 2 * (millis)run->world->slowest_job_ms);
-    return run->world->slowest_job_ms && world_settle(run->world, SETTLE_MS, why) &&
-           all_know_the_blocks(run, why);
+    return world_settle(run->world, SETTLE_MS, why) && all_know_the_blocks(run, why);
 }
 
 static bool tables_are_sound(struct run *run, struct error *why)
@@ -108,8 +117,7 @@ static bool tables_are_sound(struct run *run, struct error *why)
         !routed_can_deadlock(&(struct routed){subnet->topology, .memo = subnet->routing}), why);
 }
 
-/* A sweep that meets a dead route waits for it with each key of the ring. */
-static bool is_trying_keys(struct run *run)
+bool is_trying_keys(struct run *run)
 {
     const struct site *master = world_master(run->world);
 

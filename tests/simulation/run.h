@@ -138,6 +138,8 @@ void stores_prepare(void);
 /* promises.c */
 bool states_say_why(struct run *run, struct error *why);
 /* Waits for one master, and makes the checks that hold of any settled fabric. */
+/* A sweep that meets a dead route waits for it with each key of the ring. */
+bool is_trying_keys(struct run *run);
 bool settle(struct run *run, struct error *why);
 bool best_member_leads(struct run *run, struct error *why);
 bool broadcast_works(struct run *run, struct error *why);
