@@ -30,20 +30,26 @@ void m_keys_clear(struct m_keys *keys)
 }
 
 /* Two routes that share a name cost a retry, and no more. */
-static uint64_t route_name(const struct dr_path *path)
+static uint64_t port_name(const struct smp_query *query)
 {
-    return route_key(path, path->hops);
+    return route_key(&query->path, query->path.hops);
 }
 
-static struct m_key_hint *hint_for(struct m_keys *keys, const struct dr_path *path)
+/* An SM checks the key of an SMInfo itself, so what it accepts says nothing about its port. */
+static uint64_t hint_name(const struct smp_query *query)
+{
+    return query->attribute == UMAD_SM_ATTR_SM_INFO ? ~port_name(query) : port_name(query);
+}
+
+static struct m_key_hint *hint_for(struct m_keys *keys, const struct smp_query *query, uint64_t key)
 {
     if (keys->hints.count == MOST_HINTS)
         m_keys_clear(keys);
-    if (guid_map_get(&keys->by_route, route_name(path)) == NONE) {
-        guid_map_put(&keys->by_route, route_name(path), (uint32_t)keys->hints.count);
-        PUSH(keys->hints, (struct m_key_hint){keys->ring[0]});
+    if (guid_map_get(&keys->by_route, hint_name(query)) == NONE) {
+        guid_map_put(&keys->by_route, hint_name(query), (uint32_t)keys->hints.count);
+        PUSH(keys->hints, (struct m_key_hint){key});
     }
-    return &keys->hints.items[guid_map_get(&keys->by_route, route_name(path))];
+    return &keys->hints.items[guid_map_get(&keys->by_route, hint_name(query))];
 }
 
 /* An SM that answers a wrong key with its SM_Key hidden would pass for a stranger, and nothing
@@ -54,7 +60,9 @@ uint64_t m_keys_choose(const struct m_keys *keys, const struct smp_query *query)
         return 0;
     if (query->attribute == UMAD_SM_ATTR_SM_INFO && !keys->silent)
         return keys->ring[0];
-    uint32_t index = guid_map_get(&keys->by_route, route_name(&query->path));
+    uint32_t index = guid_map_get(&keys->by_route, hint_name(query));
+    if (index == NONE)
+        index = guid_map_get(&keys->by_route, port_name(query));
     bool is_useful = index != NONE && position(keys, keys->hints.items[index].key) < keys->count;
     return is_useful ? keys->hints.items[index].key : keys->ring[0];
 }
@@ -72,7 +80,7 @@ void m_keys_answered(struct m_keys *keys, const struct smp_query *query, uint64_
 {
     if (!keys->count)
         return;
-    struct m_key_hint *hint = hint_for(keys, &query->path);
+    struct m_key_hint *hint = hint_for(keys, query, key);
     bool is_set = query->method == UMAD_METHOD_SET;
     uint64_t given = is_set && query->attribute == UMAD_SM_ATTR_PORT_INFO
                          ? field64(query->data, IB_PORT_MKEY_F)
@@ -83,11 +91,11 @@ void m_keys_answered(struct m_keys *keys, const struct smp_query *query, uint64_
 }
 
 /* One lost packet among answered ones says nothing of the key. */
-void m_keys_missed(struct m_keys *keys, const struct dr_path *path, uint64_t key, millis sent_at)
+void m_keys_missed(struct m_keys *keys, const struct smp_query *query, uint64_t key, millis sent_at)
 {
     if (keys->count < 2)
         return;
-    struct m_key_hint *hint = hint_for(keys, path);
+    struct m_key_hint *hint = hint_for(keys, query, key);
     if (hint->answered_at <= sent_at)
         hint->key = m_keys_after(keys, key);
 }

@@ -29,4 +29,5 @@ uint64_t m_keys_after(const struct m_keys *keys, uint64_t key);
 
 void m_keys_answered(struct m_keys *keys, const struct smp_query *query, uint64_t key, bool retried,
                      millis now);
-void m_keys_missed(struct m_keys *keys, const struct dr_path *path, uint64_t key, millis sent_at);
+void m_keys_missed(struct m_keys *keys, const struct smp_query *query, uint64_t key,
+                   millis sent_at);

@@ -305,7 +305,7 @@ static void on_silence(struct smps *smps, struct request *request)
     if (is_last && is_directed(request)) {
         if (request->queue && !(request->query.flags & SMP_ONCE))
             hurry_queue(request->queue);
-        m_keys_missed(&smps->m_keys, &request->query.path, request->m_key, request->sent_at);
+        m_keys_missed(&smps->m_keys, &request->query, request->m_key, request->sent_at);
     }
     if (is_last) {
         complete(smps, request, (struct smp_reply){.outcome = SMP_UNANSWERED});

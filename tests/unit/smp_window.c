@@ -147,6 +147,22 @@ static void the_silence_of_a_wrong_m_key_leaves_the_window_alone(void **state)
     assert_int_equal(window_in_use(), 8);
 }
 
+/* The SM checks the M_Key of an SMInfo itself, and accepts its whole ring. */
+static void an_sm_that_answers_does_not_keep_its_port_from_being_asked_with_each_key(void **state)
+{
+    smps_set_m_keys(smps, (uint64_t[]){1, 2}, 2, 2);
+    for (uint64_t key = 1; key <= 2; key++) {
+        smp_send(smps, &(struct smp_query){UMAD_METHOD_GET, SMP_ONCE, UMAD_SM_ATTR_NODE_INFO,
+                                           .done = count_outcome});
+        assert_int_equal(be64toh(sent.items[sent.count - 1].mkey), key);
+        virtual_loop_run(loop, 100);
+        smp_send(smps, &(struct smp_query){UMAD_METHOD_GET, SMP_URGENT | SMP_ONCE,
+                                           UMAD_SM_ATTR_SM_INFO, .done = count_outcome});
+        answer(sent.count - 1);
+        virtual_loop_run(loop, 200);
+    }
+}
+
 static void silent_nodes_do_not_hold_the_window(void **state)
 {
     for (uint64_t node = 1; node <= 50; node++)
@@ -231,6 +247,7 @@ int main(void)
         TEST(an_overflow_narrows_the_window_once_and_it_widens_slowly),
         TEST(losses_one_at_a_time_leave_the_window_alone),
         TEST(the_silence_of_a_wrong_m_key_leaves_the_window_alone),
+        TEST(an_sm_that_answers_does_not_keep_its_port_from_being_asked_with_each_key),
         TEST(silent_nodes_do_not_hold_the_window),
         TEST(each_try_has_a_new_tid_and_a_late_answer_is_ignored),
         TEST(a_closed_fence_holds_sets_and_their_retries_but_not_gets),
