@@ -120,12 +120,35 @@ static bool shows_another_master(const struct cluster *cluster, const struct top
     return false;
 }
 
+/* A takeover goes by an earlier reading of this member's port, and by a subnet that may trail the
+ * records. Its first survey has both afresh, and has written nothing. If a port names an SM that
+ * the mirror does not know, be it this member, the mirror comes from the far side of a split. */
+static bool refutes_mirror(const struct cluster *cluster, const struct topology *topology)
+{
+    const struct subnet *mirror = state_subnet(cluster->parts.state);
+    const struct port *last = mirror ? topology_find_port(mirror->topology, mirror->sm_guid) : NULL;
+
+    EACH_PORT(port, topology) {
+        unsigned sm_lid = port_is_end(port) ? field(port->info, IB_PORT_SMLID_F) : 0;
+
+        if (!sm_lid || sm_lid == cluster->predecessor_lid || (last && sm_lid == last->lid))
+            continue;
+        unsigned published = published_sm_lid(cluster, port);
+        if (published && published != sm_lid)
+            return true;
+    }
+    return false;
+}
+
 static void on_survey(void *context, const struct topology *topology, bool cabling_changed)
 {
     struct cluster *cluster = context;
     bool is_discovery = cluster->election.role == ROLE_DISCOVERING;
-    bool is_overwritten = !is_discovery && shows_another_master(cluster, topology);
+    bool is_overwritten =
+        !is_discovery && (shows_another_master(cluster, topology) ||
+                          (cluster->mirror_is_on_trial && refutes_mirror(cluster, topology)));
 
+    cluster->mirror_is_on_trial = false;
     identity_see_fabric(cluster, topology, is_discovery);
     if (cluster->ended)
         return;

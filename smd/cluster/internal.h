@@ -91,6 +91,8 @@ struct cluster {
 
     VECTOR(struct master_task) tasks;
     bool serving;
+    bool mirror_is_on_trial;  /* from a takeover that trusts it until the first survey */
+    unsigned predecessor_lid; /* of the master before that takeover, or 0 */
     struct timer subnet_ready;
     VECTOR(struct listener) state_listeners, trap_listeners;
     char reason[256]; /* for the present role */

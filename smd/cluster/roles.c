@@ -85,7 +85,10 @@ static void take_over(struct cluster *cluster, enum role from)
     const struct cluster_parts *parts = &cluster->parts;
     enum cause cause = cluster->election.cause;
     bool trusted = roles_mirror_is_current(cluster) && from != ROLE_DISCOVERING;
+    const struct sm_route *predecessor = polling_route(cluster, cluster->election.master);
 
+    cluster->mirror_is_on_trial = trusted;
+    cluster->predecessor_lid = predecessor ? predecessor->lid : 0;
     if (trusted)
         state_hurry(parts->state);
     replica_lead(parts->replica, members_highest_epoch(cluster));
@@ -116,6 +119,7 @@ void roles_reconfigure(struct cluster *cluster)
     record_election(cluster);
     state_catch_up(cluster->parts.state);
     state_distrust(cluster->parts.state, true);
+    cluster->mirror_is_on_trial = false;
     cluster->own.expect_own_lid_from = NEVER;
     sweeper_start(cluster->parts.sweeper, FROM_NOTHING);
 }

@@ -429,6 +429,34 @@ static void a_split_that_no_survey_saw_has_the_other_side_read_back(void **state
     }
 }
 
+/* The old master is stuck in a sweep throughout the split, so its mirror knows nothing of it. It
+ * hands over before it has seen that its successor was master meanwhile. */
+static void split_under_a_master_that_is_leaving(millis duration)
+{
+    for (unsigned uplink = 3; uplink <= 4; uplink++)
+        hardware_unplug(hardware, port("leaf0", uplink));
+    site_ask(first, "partition-create",
+             json_pack("{sss[ss]}", "pkey", "0x12", "members", "h1", "h5"), NULL, NULL);
+    world_run(world, 10);
+    site_ask(first, "maintenance", json_pack("{sb}", "on", true), NULL, NULL);
+    world_run(world, duration);
+    assert_true(second->serving_since);
+    test_node(hardware->fabric, "leaf2")->lft->bytes[port("h3", 1)->lid] = NO_ROUTE;
+    for (unsigned uplink = 3; uplink <= 4; uplink++)
+        hardware_plug(hardware, port("leaf0", uplink));
+    world_run(world, 500);
+    settle_under(second);
+}
+
+static void a_mirror_from_the_other_side_of_a_split_is_not_believed(void **state)
+{
+    for (millis duration = 1100; duration < 1300; duration += 10) {
+        split_under_a_master_that_is_leaving(duration);
+        tear_down(state);
+        set_up(state);
+    }
+}
+
 static void split_leaf1_briefly(void)
 {
     for (unsigned uplink = 3; uplink <= 4; uplink++)
@@ -814,6 +842,7 @@ int main(void)
         TEST(a_dead_cable_and_lost_packets_cause_no_election),
         TEST(a_merge_moves_one_lid_and_reregisters_the_other_side),
         TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
+        TEST(a_mirror_from_the_other_side_of_a_split_is_not_believed),
         TEST(a_set_that_hides_the_master_of_a_split_is_followed_by_reregistration),
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
