@@ -180,6 +180,9 @@ static void on_port_info(struct survey *survey, uint32_t end, const struct smp_r
         port_forget_link_tables(node, port->number);
         node_restart_refusals(node, port->number);
     }
+    /* No pass saw it leave Init, so none has made sure that it did not bounce first. */
+    if (was == PORT_INIT && port->state > was && port->number)
+        port_forget_link_tables(node, port->number);
     if (port->number == 0)
         read_external_ports(survey, end);
 }

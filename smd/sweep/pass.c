@@ -113,7 +113,7 @@ static const struct step steps[] = {
     {"publishing", publish_prepare_for_new_ports},
     {"publishing", publish_prepared},
     {"addressing ports", ports_arm, ports_on_reply},
-    {"activating links", pkeys_confirm, pkeys_on_confirmed},
+    {"activating links", bounces_find, bounces_on_asked},
     {"activating links", ports_activate, ports_on_reply},
     {"activating links", publish_clear_up},
     {"activating virtual ports", vports_activate, vports_on_activated},
@@ -220,7 +220,9 @@ static void release(struct pass *pass)
     free(pass->block_writes.items);
     free(pass->keeps_lft);
     free(pass->needs_no_set);
-    free(pass->armed.items);
+    free(pass->just_armed.items);
+    free(pass->shows_change);
+    free(pass->stays_armed);
     free(pass->multicast);
     adaptive_release(pass->adaptive);
     job_plan_free(pass->jobs);

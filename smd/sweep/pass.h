@@ -54,7 +54,9 @@ struct pass {
     bool wishes_stand;           /* the last pass met this policy and these settings in full */
     bool ports_may_stand;        /* and a port that is as it was published needs nothing */
     bool *needs_no_set;          /* by port, as far as ports_announce has found */
-    VECTOR(uint32_t) armed;      /* the ports that it has asked to go to Armed */
+    VECTOR(uint32_t) just_armed; /* the ports that it has asked to leave Init */
+    bool *shows_change;          /* by node, and */
+    bool *stays_armed;           /* by port; both NULL unless bounces.c has had to look */
     bool audits;                 /* it reads some node's tables back */
     VECTOR(struct port_change) changes;
     uint32_t *published_port; /* by port: its index in `before`, or NONE */
@@ -97,7 +99,7 @@ struct pass {
     struct error first_failure;
     struct guid_map attempts;     /* see attempts.c */
     struct error pending_refusal; /* one that is to be tried again, or empty */
-    bool plan_again;              /* what devices refuse has changed, so another pass is due */
+    bool plan_again;              /* another pass is due, though nothing has failed */
 
     const struct step *step;
     millis stage_began_at;
@@ -155,6 +157,9 @@ void adaptive_forget_entries(struct node *node, unsigned lft_block);
 void adaptive_release(struct adaptive_pass *adaptive);
 /* addresses.c */
 step_start addresses_assign, addresses_book;
+/* bounces.c */
+step_start bounces_find;
+step_reply bounces_on_asked;
 /* changes.c */
 step_start changes_find, changes_report;
 /* NULL if it was not. */
@@ -202,8 +207,7 @@ step_start attempts_report;
 void attempts_renew(struct topology *topology, struct sweep_memory *memory);
 
 /* pkeys.c */
-step_start pkeys_isolate, pkeys_confirm;
-step_reply pkeys_on_confirmed;
+step_start pkeys_isolate;
 void pkey_work_free(struct pkey_work *work);
 /* Whether the link may carry traffic: its end port, and the port that faces it, hold their keys. */
 bool pkeys_protect_link(const struct pass *pass, const struct port *port);

@@ -310,41 +310,6 @@ bool pkeys_protect_link(const struct pass *pass, const struct port *port)
     return holds_its_keys(pass, end) && (!facing || holds_its_keys(pass, facing));
 }
 
-static void confirm_port(struct pass *pass, size_t index)
-{
-    const struct port *port = &pass->topology->ports.items[pass->armed.items[index]];
-    struct block_key key = pkey_block_key(pass->topology, port, 0);
-
-    if ((port_is_end(port) || is_enforcing(port)) && port_pkey_block(pass->topology, port, 0))
-        pass_send(pass, port,
-                  (struct smp_query){UMAD_METHOD_GET, .attribute = key.attribute,
-                                     .modifier = key.modifier});
-}
-
-/* A port that is reset in Init loses its keys and shows no sign of it, whereas one that is reset
- * once it is Armed cannot be activated. So the front of each table is read in between. */
-void pkeys_confirm(struct pass *pass)
-{
-    if (policy_partitions_fabric(pass->policy) && !smps_are_rehearsed(pass->parts->smps))
-        pass_each(pass, pass->armed.count, confirm_port, NULL);
-}
-
-/* With its tables forgotten, the link waits for the next pass, as pkeys_protect_link has it. */
-void pkeys_on_confirmed(struct pass *pass, struct port *port, const struct smp_reply *reply)
-{
-    const struct port *peer = port_peer(pass->topology, port);
-    struct node *node = port_node(pass->topology, port);
-
-    if (reply->outcome == SMP_REFUSED ||
-        (reply->outcome == SMP_OK &&
-         table_block_is_installed(node, pkey_block_key(pass->topology, port, 0), reply->data)))
-        return;
-    port_forget_link_tables(node, port->number);
-    if (peer)
-        port_forget_link_tables(port_node(pass->topology, peer), peer->number);
-    pass_fail(pass, port, reply, "confirm the P_Keys of");
-}
-
 bool pkeys_enforcement(const struct pass *pass, const struct port *port, enum enforcement *ways)
 {
     const struct port *end = port_peer(pass->topology, port);

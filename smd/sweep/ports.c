@@ -300,7 +300,7 @@ static void arm_port(struct pass *pass, size_t index)
     if (!may_come_up(pass, port))
         return;
     if (port_has_state(pass, port) && port->state == PORT_INIT) {
-        PUSH(pass->armed, (uint32_t)index);
+        PUSH(pass->just_armed, (uint32_t)index);
         set_port(pass, port, PORT_ARMED, false);
     } else if (!pass->needs_no_set[index] && needs_parameters(pass, port)) {
         set_port(pass, port, PORT_NO_CHANGE, must_reregister(pass, port));
@@ -318,6 +318,8 @@ static void activate_port(struct pass *pass, size_t index)
 {
     struct port *port = &pass->topology->ports.items[index];
 
+    if (pass->stays_armed && pass->stays_armed[index])
+        return;
     if (port->state == PORT_ARMED && may_come_up(pass, port) && port_has_state(pass, port) &&
         (!port->number || port_peer(pass->topology, port)->state >= PORT_ARMED))
         set_port(pass, port, PORT_ACTIVE, false);

@@ -47,6 +47,14 @@ static bool cable_changed(const struct survey *survey, uint32_t index)
            peer->state < walk_known_port(survey, peer)->state && port->state > peer->state;
 }
 
+/* A node that has just fallen silent is asked once more, since the way there may have broken. */
+static bool has_fallen_silent(const struct survey *survey, uint32_t index)
+{
+    const struct visit *cable = visit_at(survey, index);
+
+    return cable->was_sound && cable->peer == NONE && port_at(survey, index)->flags & PORT_SILENT;
+}
+
 /* A node that was only believed is read once its neighbour shows that a cable of theirs changed. */
 static void finish_port(struct survey *survey, uint32_t index)
 {
@@ -61,6 +69,8 @@ static void finish_port(struct survey *survey, uint32_t index)
                          : visit->settled && !visit->was_read && cable_changed(survey, index))
         survey_plan_raise(&survey->again, node_at(survey, index)->guid,
                           MAX(visit->attention, READ));
+    if (has_fallen_silent(survey, index))
+        survey_plan_raise(&survey->again, node_at(survey, index)->guid, READ);
 }
 
 /* The walk is thrown away, so the next one must do what was asked of this one. */

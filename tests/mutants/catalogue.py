@@ -166,6 +166,9 @@ MUTANTS = [
     Mutant(4, "switches that were cut off are read back",
            "smd/sweep/islands.c islands_rejoined", "", "return (guid_list){0};",
            "failover a_split_that_no_survey_saw_has_the_other_side_read_back"),
+    Mutant(4, "a link that may have bounced in Init gets its tables again",
+           "smd/sweep/bounces.c may_have_bounced", "", "return false;",
+           "mid_sweep a_link_that_bounces_before_it_is_armed_comes_up_with_its_keys"),
 
     # 5. No table is installed unverified.
     Mutant(5, "an engine's tables must pass the verifier",
@@ -206,8 +209,8 @@ MUTANTS = [
     Mutant(6, "a damaged policy opens nothing",
            "smd/state/damage.c damage_hides_policy", "", "return false;",
            "damage a_lost_policy_does_not_open_the_fabric"),
-    Mutant(6, "P_Keys are read back before a link is activated",
-           "smd/sweep/pkeys.c pkeys_confirm", "", "return;",
+    Mutant(6, "a host that may have been reset in Init is not activated",
+           "smd/sweep/bounces.c bounces_find", "", "return;",
            "mid_sweep a_host_that_reboots_before_it_is_armed_comes_up_with_its_keys"),
     Mutant(6, "a withdrawal that finds nothing to do is recorded",
            "smd/policy/tenant_queue.c is_worth_restating", "", "return false;",

@@ -131,6 +131,88 @@ static void a_link_that_bounces_before_it_is_armed_comes_up_with_its_keys(void *
     assert_int_equal(port_membership(devices.fabric, devices_facing("h5"), 0x12), FULL_MEMBER);
 }
 
+static bool refuses_to_arm(const struct port *entry, const struct umad_smp *smp)
+{
+    return smp->method == UMAD_METHOD_SET && be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO &&
+           field(smp->data, IB_PORT_STATE_F) == PORT_ARMED;
+}
+
+static void a_link_that_bounces_while_it_is_left_in_init_gets_its_keys_again(void **state)
+{
+    devices.hardware->ports_forget = true;
+    devices_start();
+    devices_run("partition-create", "{\"pkey\": \"0x12\", \"members\": [\"h1\", \"h5\"]}");
+    devices.hardware->refuses = refuses_to_arm;
+    for (unsigned times = 2; times; times--) {
+        bounce_link();
+        world_run(devices.world, 1000);
+    }
+    assert_int_equal(devices_host("h5")->state, PORT_INIT);
+    devices.hardware->refuses = NULL;
+    devices_run("sweep", "{}");
+    world_run(devices.world, 500);
+    assert_true(devices_carry("h1", "h5", 0x8012, 0));
+}
+
+static void interrupt_at_the_top(const struct port *entry, const struct umad_smp *smp)
+{
+    if (entry->node == devices_facing("h5")->node &&
+        be16toh(smp->attr_id) == UMAD_SM_ATTR_SWITCH_INFO &&
+        field(smp->data, IB_SW_LINEAR_FDB_TOP_F))
+        interrupt_once(entry, smp);
+}
+
+static void a_switch_that_reboots_again_as_it_comes_up_gets_its_routes_again(void **state)
+{
+    devices_start();
+    reboot_leaf();
+    interruption = reboot_leaf;
+    devices.hardware->sees_set = interrupt_at_the_top;
+    world_run(devices.world, 1000);
+    assert_null(devices.hardware->sees_set);
+    assert_true(devices_carry("h1", "h5", 0xffff, 0));
+}
+
+static void flap_neighbour(const struct port *entry, const struct umad_smp *smp)
+{
+    if (be16toh(smp->attr_id) != UMAD_SM_ATTR_PORT_INFO || entry != devices_host("h5"))
+        return;
+    hardware_unplug(devices.hardware, devices_host("h4"));
+    hardware_plug(devices.hardware, devices_host("h4"));
+}
+
+static void a_link_comes_up_beside_one_that_flaps(void **state)
+{
+    devices_start();
+    bounce_link();
+    devices.hardware->sees_set = flap_neighbour;
+    world_run(devices.world, 1000);
+    assert_true(devices_carry("h1", "h5", 0xffff, 0));
+}
+
+static bool cut_the_way_to_h5(const struct port *entry, const struct umad_smp *smp)
+{
+    struct node *leaf = port_node(devices.fabric, devices_facing("h5"));
+
+    if (entry != devices_host("h5"))
+        return false;
+    devices.hardware->drops = NULL;
+    hardware_unplug(devices.hardware, node_port(devices.fabric, leaf, 3));
+    return true;
+}
+
+static void a_host_whose_way_breaks_as_it_is_read_stays_in_the_subnet(void **state)
+{
+    devices_start();
+    devices.hardware->drops = cut_the_way_to_h5;
+    sweeper_look_at(devices.master->member->sweeper,
+                    port_node(devices.fabric, devices_host("h5"))->guid, CHECK);
+    world_run(devices.world, 3000);
+    assert_null(devices.hardware->drops);
+    assert_int_equal(devices_events("does not answer"), 0);
+    assert_true(devices_carry("h1", "h5", 0xffff, 0));
+}
+
 /* A lone switch is a mesh, so torus-2QoS routes it, and declines when its uplinks return. */
 static void every_port_gets_a_map_when_an_engine_with_vls_gives_way(void **state)
 {
@@ -162,6 +244,10 @@ int main(void)
         DEVICE_TEST(a_link_that_fails_before_it_is_armed_gets_its_keys_again),
         DEVICE_TEST(a_host_that_reboots_before_it_is_armed_comes_up_with_its_keys),
         DEVICE_TEST(a_link_that_bounces_before_it_is_armed_comes_up_with_its_keys),
+        DEVICE_TEST(a_link_that_bounces_while_it_is_left_in_init_gets_its_keys_again),
+        DEVICE_TEST(a_switch_that_reboots_again_as_it_comes_up_gets_its_routes_again),
+        DEVICE_TEST(a_link_comes_up_beside_one_that_flaps),
+        DEVICE_TEST(a_host_whose_way_breaks_as_it_is_read_stays_in_the_subnet),
         DEVICE_TEST(every_port_gets_a_map_when_an_engine_with_vls_gives_way),
     };
 
