@@ -36,6 +36,19 @@ static bool find_route(struct cluster *cluster, const struct dr_tree *tree, cons
     return true;
 }
 
+static bool find_one_route(struct cluster *cluster, const struct topology *topology, uint64_t guid)
+{
+    const struct port *own = topology_find_port(topology, cluster->election.guid);
+    const struct port *port = topology_find_port(topology, guid);
+
+    if (!own || !port)
+        return false;
+    struct dr_tree *tree = dr_tree_new(topology, own);
+    bool has_route = find_route(cluster, tree, port);
+    dr_tree_free(tree);
+    return has_route;
+}
+
 static bool is_answering(const struct cluster *cluster, uint64_t guid)
 {
     const struct remote_sm *remote = election_remote_sm(&cluster->election, guid);
@@ -101,13 +114,8 @@ void polling_meet_member(struct cluster *cluster, uint64_t guid)
 {
     const struct topology *topology = topology_with(cluster, guid);
 
-    if (topology && !is_answering(cluster, guid)) {
-        struct dr_tree *tree =
-            dr_tree_new(topology, topology_find_port(topology, cluster->election.guid));
-
-        find_route(cluster, tree, topology_find_port(topology, guid));
-        dr_tree_free(tree);
-    }
+    if (topology && !is_answering(cluster, guid))
+        find_one_route(cluster, topology, guid);
     if (topology && replica_peer(cluster->parts.replica, guid).linked)
         cluster_step(cluster, (struct election_event){EVENT_SM_SEEN, .guid = guid});
     if (guid == cluster->election.master && !replica_peer(cluster->parts.replica, guid).linked)
@@ -117,14 +125,8 @@ void polling_meet_member(struct cluster *cluster, uint64_t guid)
 
 bool polling_meet(struct cluster *cluster, const struct topology *topology, uint64_t guid)
 {
-    const struct port *own = topology_find_port(topology, cluster->election.guid);
-    const struct port *port = topology_find_port(topology, guid);
+    bool has_route = find_one_route(cluster, topology, guid);
 
-    if (!own || !port)
-        return false;
-    struct dr_tree *tree = dr_tree_new(topology, own);
-    bool has_route = find_route(cluster, tree, port);
-    dr_tree_free(tree);
     if (has_route)
         cluster_step(cluster, (struct election_event){EVENT_SM_SEEN, .guid = guid});
     return has_route;
