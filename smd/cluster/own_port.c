@@ -45,7 +45,8 @@ static bool claim(struct cluster *cluster)
     return cluster->own.claimed;
 }
 
-/* Nothing else would tell a master that another has configured the fabric over its head. */
+/* Nothing else would tell a master that another has configured the fabric over its head. A port
+ * that this master could not set goes on naming an earlier one, which is no news. */
 static void watch_as_master(struct cluster *cluster, const struct smp_reply *reply)
 {
     struct own_port *own = &cluster->own;
@@ -58,7 +59,8 @@ static void watch_as_master(struct cluster *cluster, const struct smp_reply *rep
         own->expect_own_lid_from = loop_now(cluster->parts.loop) + 1;
     } else if (reply->sent_at < own->expect_own_lid_from) {
         return;
-    } else if (own->sm_lid && port->lid && own->sm_lid != port->lid) {
+    } else if (own->sm_lid && port->lid && own->sm_lid != port->lid &&
+               own->sm_lid != mirrored_sm_lid(cluster)) {
         cluster_step(cluster, (struct election_event){.kind = EVENT_OVERWRITTEN});
     } else if (field(reply->data, IB_PORT_STATE_F) != port->state || own->lid != port->lid) {
         sweeper_look_at(cluster->parts.sweeper, port_node(subnet->topology, port)->guid, READ);

@@ -815,6 +815,26 @@ static void the_debug_log_tells_how_a_failover_went(void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static bool is_beyond_own_port(const struct port *entry, const struct umad_smp *smp)
+{
+    return smp->hop_cnt;
+}
+
+/* It cannot set its own port either, which therefore goes on naming the last master. */
+static void a_master_whose_switch_is_silent_holds_no_further_election(void **state)
+{
+    site_kill(first);
+    site_kill(second);
+    site_kill(third);
+    hardware->drops = is_beyond_own_port;
+    site_start(second);
+    world_run(world, 10000);
+    assert_ptr_equal(world_master(world), second);
+    assert_election_was_because(second, "the fabric had no master");
+    hardware->drops = NULL;
+    settle_under(second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -864,6 +884,7 @@ int main(void)
         TEST(the_debug_log_tells_how_a_failover_went),
         TEST(sticky_keeps_the_favourite_a_standby),
         TEST(an_sm_with_another_key_is_named_and_never_handed_the_fabric),
+        TEST(a_master_whose_switch_is_silent_holds_no_further_election),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
