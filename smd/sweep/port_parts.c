@@ -37,13 +37,23 @@ static unsigned vls_allowed(const struct pass *pass, const struct port *port)
     return policy->qos ? MIN(policy->max_vls, for_type) : policy->max_vls;
 }
 
+/* A late Set of another master's can leave the ends of a link with different VLs, and what is sent
+ * on a VL that the far end lacks is lost. The end that has more comes down. */
+static unsigned running_vl_code(const struct port *port, const struct port *peer)
+{
+    unsigned own = field(port->info, IB_PORT_OPER_VLS_F);
+    unsigned far = peer && peer->state >= PORT_ARMED ? field(peer->info, IB_PORT_OPER_VLS_F) : 0;
+
+    return far ? MIN(own, far) : own;
+}
+
 static unsigned planned_vl_code(const struct pass *pass, const struct port *port)
 {
     const struct port *peer = far_end(pass, port);
     unsigned code = lower_of(port, peer, IB_PORT_VL_CAP_F);
 
     if (!link_is_idle(port))
-        return field(port->info, IB_PORT_OPER_VLS_F);
+        return running_vl_code(port, peer);
     /* The far end may have been armed under other settings, and both must agree. */
     if (peer->state == PORT_ARMED && field(peer->info, IB_PORT_OPER_VLS_F))
         return MIN(code, field(peer->info, IB_PORT_OPER_VLS_F));
@@ -70,6 +80,12 @@ static void put_base(const struct pass *pass, const struct port *port, uint8_t *
                   lower_of(port, far_end(pass, port), IB_PORT_MTU_CAP_F));
         set_field(info, IB_PORT_OPER_VLS_F, planned_vl_code(pass, port));
     }
+}
+
+static void put_running_vls(const struct pass *pass, const struct port *port, uint8_t *info)
+{
+    if (port->number && port->state >= PORT_ARMED)
+        set_field(info, IB_PORT_OPER_VLS_F, running_vl_code(port, far_end(pass, port)));
 }
 
 /* A member that may have missed a change of key does not take the new one back. */
@@ -193,6 +209,7 @@ const struct port_part port_parts[] = {
     {"LinkWidthEnabled", put_width},
     {"LinkSpeedEnabled", put_speed},
     {"LinkSpeedExtEnabled", put_extended_speed},
+    {"OperationalVLs", put_running_vls},
 };
 
 void port_parts_put(const struct pass *pass, const struct port *port, unsigned parts, uint8_t *info)

@@ -12,7 +12,7 @@ struct port_part {
 };
 
 /* Every Set carries the first: the LIDs, the MTU and the VLs. */
-enum { PART_BASE, PART_M_KEY, PART_PREFIX, PART_SM_SL, PORT_PARTS = 13 };
+enum { PART_BASE, PART_M_KEY, PART_PREFIX, PART_SM_SL, PORT_PARTS = 14 };
 enum {
     ALL_PARTS = (1 << PORT_PARTS) - 1,
     PARTS_FOR_ANY_MASTER = ALL_PARTS & ~(1 << PART_BASE | 1 << PART_SM_SL),

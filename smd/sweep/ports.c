@@ -70,7 +70,7 @@ static unsigned parts_not_left(struct pass *pass, const struct port *port)
 /* Most sweeps change few ports, so the others are not even compared. */
 static bool is_as_published(const struct pass *pass, const struct port *port)
 {
-    if (!pass->ports_may_stand)
+    if (!pass->ports_may_stand || pass->has_new_link[port->node])
         return false;
     const struct topology *before = pass->before->topology;
     const struct port *old = port_as_published(pass, port);

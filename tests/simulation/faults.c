@@ -248,21 +248,6 @@ bool end_maintenance(struct site *site)
     return report.in_maintenance;
 }
 
-/* A write that escapes a stall may leave the ends of a link with different VLs. smd takes no link
- * down to mend that, so the operator does. */
-static void reset_uneven_links(struct hardware *hardware)
-{
-    EACH_PORT(port, hardware->fabric) {
-        const struct port *peer = port_peer(hardware->fabric, port);
-
-        if (peer && port->state == PORT_ACTIVE &&
-            field(port->info, IB_PORT_OPER_VLS_F) != field(peer->info, IB_PORT_OPER_VLS_F)) {
-            hardware_unplug(hardware, port);
-            hardware_plug(hardware, port);
-        }
-    }
-}
-
 void heal(struct run *run)
 {
     struct world *world = run->world;
@@ -279,8 +264,6 @@ void heal(struct run *run)
     }
     /* One that was told to stop has gone by now, or will hand over to another as it goes. */
     world_run(world, 300);
-    if (world->port_info_escaped)
-        reset_uneven_links(&world->hardware);
     EACH_SITE(site, run) {
         start_again(run, site);
         end_maintenance(site);

@@ -39,8 +39,8 @@ struct world {
     unsigned loss_percent;   /* of packets, each way */
     unsigned slowest_job_ms; /* on the workers of members that start from now on */
     unsigned
-        stream_lag_ms; /* added to the network's millisecond; set it before any member starts */
-    bool pkeys_escaped, port_info_escaped; /* a stall has caught such a write past the fence */
+        stream_lag_ms;    /* added to the network's millisecond; set it before any member starts */
+    bool pkeys_escaped;   /* a stall has caught such a write past the fence */
     bool escape_was_lost; /* a member has ended before any master heard of such a write */
     unsigned vl15_drops;
     unsigned backlogged; /* requests that a kernel had no room for, and queued */

@@ -96,7 +96,6 @@ static millis pass_fence(struct site *site, const struct umad_hdr *header, unsig
     if (!site->stall_in_next_write || site->writes_before_stall--)
         return MAX(site->serving_since, 1);
     site->clock += site->stall_in_next_write;
-    site->world->port_info_escaped |= be16toh(header->attr_id) == UMAD_SM_ATTR_PORT_INFO;
     site->world->pkeys_escaped |= be16toh(header->attr_id) == UMAD_SM_ATTR_PKEY_TABLE;
     site->stall_in_next_write = site->writes_before_stall = 0;
     return 0;

@@ -428,6 +428,32 @@ static void every_port_of_a_large_fabric_is_activated(void **state)
             assert_int_equal(port->state, PORT_ACTIVE);
 }
 
+static unsigned vls_of(const struct port *port)
+{
+    return vl_code_to_count(field(port->info, IB_PORT_OPER_VLS_F));
+}
+
+/* As a late Set of another master's leaves them. Each end in turn is the one that was changed. */
+static void the_ends_of_an_active_link_come_to_agree_on_their_vls(void **state)
+{
+    struct port *ends[] = {devices_host("h5"), devices_facing("h3"),
+                           test_port(devices.fabric, "spine1", 2)};
+
+    devices_set("qos", "true");
+    devices_start();
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        assert_int_equal(vls_of(ends[i]), 8);
+        set_field(ends[i]->info, IB_PORT_OPER_VLS_F, 2);
+    }
+    world_run(devices.world, 3 * (millis)devices.master->settings.sweep_interval_ms);
+    devices_settle();
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        assert_int_equal(vls_of(port_peer(devices.fabric, ends[i])), 2);
+    assert_int_equal(devices.hardware->link_bounces, 0);
+    assert_true(devices_carry("h5", "h3", 0xffff, 7));
+    assert_true(devices_carry("h3", "h5", 0xffff, 7));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -449,6 +475,7 @@ int main(void)
         DEVICE_TEST(the_all_ports_form_is_waited_for_longer),
         DEVICE_TEST(a_switch_that_refuses_the_all_ports_form_gets_each_input),
         DEVICE_TEST_ON_ITS_OWN_FABRIC(every_port_of_a_large_fabric_is_activated),
+        DEVICE_TEST(the_ends_of_an_active_link_come_to_agree_on_their_vls),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
