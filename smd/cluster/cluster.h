@@ -109,3 +109,4 @@ bool cluster_choose(struct cluster *cluster, uint64_t guid, struct error *error)
 bool cluster_set_maintenance(struct cluster *cluster, bool on, bool force, struct error *error);
 /* On the master: forgets a member that is gone for good. */
 void cluster_retire(struct cluster *cluster, uint64_t guid);
+bool cluster_has_retired_member(const struct cluster *cluster);

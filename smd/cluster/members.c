@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "proto/cluster.pb-c.h"
+#include "proto/identity.pb-c.h"
 #include "smd/cluster/internal.h"
 #include "smd/state/records.h"
 #include "sync/peers.h"
@@ -209,8 +210,24 @@ guid_list members_list(const struct cluster *cluster)
     return list;
 }
 
+bool cluster_has_retired_member(const struct cluster *cluster)
+{
+    Smd__ClusterRecord *record = record_read(cluster->parts.replica, record_only(RECORD_CLUSTER));
+    bool has = record && record->retired_a_member;
+
+    message_free(record);
+    return has;
+}
+
 void cluster_retire(struct cluster *cluster, uint64_t guid)
 {
+    Smd__ClusterRecord *record = record_read(cluster->parts.replica, record_only(RECORD_CLUSTER));
+
+    if (record) {
+        record->retired_a_member = true;
+        record_put(cluster->parts.replica, record_only(RECORD_CLUSTER), &record->base);
+    }
+    message_free(record);
     events_add(cluster->parts.events, LEVEL_INFO, "election", "%s is no longer a member",
                members_name(cluster, guid).text);
     record_delete(cluster->parts.replica, record_key(RECORD_MEMBER, guid));

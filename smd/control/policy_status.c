@@ -14,9 +14,10 @@ static void warn_of_master(const struct policy_manager *manager, json_t *status)
                             "they are; start a peer, or run `smctl policy confirm`");
     if (keys_are_waiting(head) && keys_count_laggards(manager, &laggard))
         status_warn(status,
-                    "the new keys wait until %s has stored them; start it, retire it, "
+                    "the new keys wait until %s has stored them; start it, %s"
                     "or run `smctl policy confirm --keys`",
-                    laggard.text);
+                    laggard.text[0] ? laggard.text : "a peer",
+                    laggard.text[0] ? "retire it, " : "");
     for (unsigned kind = 0; kind < POLICY_WARNINGS; kind++)
         if (*policy_warning(manager->parts.policy, kind))
             status_warn(status, "%s", policy_warning(manager->parts.policy, kind));

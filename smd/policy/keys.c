@@ -7,11 +7,22 @@ bool keys_are_waiting(const Smd__PolicyVersion *version)
     return version->m_key != version->files->m_key || version->sm_key != version->files->sm_key;
 }
 
+/* As after the loss of a store. The peers' state may prevail when they return, with its ring. */
+static bool has_met_no_peer(const struct policy_manager *manager, struct cluster_report report)
+{
+    EACH(sm, report.sms)
+        if (sm->is_member && !sm->is_self)
+            return false;
+    return manager->parts.settings->has_peers &&
+           !cluster_has_retired_member(manager->parts.cluster);
+}
+
 size_t keys_count_laggards(const struct policy_manager *manager, struct label *name)
 {
     struct cluster_report report = cluster_report(manager->parts.cluster);
-    size_t count = 0;
+    size_t count = has_met_no_peer(manager, report);
 
+    name->text[0] = '\0';
     EACH(sm, report.sms)
         if (sm->is_self ? !policy_versions_are_stored(manager->stores.versions)
                         : sm->is_member && !policy_peer_has_stored(manager->peers, sm->guid)) {

@@ -5,7 +5,8 @@
 #include "smd/policy/manager.h"
 
 bool keys_are_waiting(const Smd__PolicyVersion *version);
-/* Counts the members whose disks may lack the version in force, and names one. */
+/* Counts the members whose disks may lack the version in force, and names one. The name is
+ * empty for peers that were never met. */
 size_t keys_count_laggards(const struct policy_manager *manager, struct label *name);
 
 /* Has the SMPs tried with every M_Key that a port may hold. */

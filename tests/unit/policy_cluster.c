@@ -345,6 +345,40 @@ static void the_allowed_sms_must_include_every_member(void **state)
     assert_false(policy_accepts_sm(policy_current(second->member->policy), 0x98, 1));
 }
 
+/* The peers' state may prevail when they return, and its ring would lack the new key. */
+static void a_member_that_lost_its_store_changes_no_key_without_its_peers(void **state)
+{
+    protect("1");
+    site_kill(first);
+    site_kill(second);
+    site_kill(third);
+    site_lose_store(third);
+    site_set(third, "m_key", "0x5ec2e701");
+    site_start(third);
+    settle_under(third);
+    run(third, "reload", "{}");
+    reload_with(third, "m_key", "0x5ec2e702");
+    settle_under(third);
+    assert_m_key(0x5ec2e701);
+    assert_true(says(third, "status", "the new keys wait until a peer"));
+    site_start(first);
+    settle_under(first);
+    assert_m_key(0x5ec2e702);
+}
+
+static void a_new_key_does_not_wait_once_every_peer_is_retired(void **state)
+{
+    protect("2");
+    site_kill(second);
+    site_kill(third);
+    world_run(world, 3000);
+    run(first, "retire", "{\"name\": \"h2\"}");
+    run(first, "retire", "{\"name\": \"h4\"}");
+    reload_with(first, "m_key", "0x5ec2e702");
+    settle_under(first);
+    assert_m_key(0x5ec2e702);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -363,6 +397,8 @@ int main(void)
         TEST(a_link_comes_up_only_with_its_keys),
         TEST(sm_info_is_guarded_as_the_protection_level_says),
         TEST(the_allowed_sms_must_include_every_member),
+        TEST(a_member_that_lost_its_store_changes_no_key_without_its_peers),
+        TEST(a_new_key_does_not_wait_once_every_peer_is_retired),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
