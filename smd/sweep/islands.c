@@ -2,12 +2,25 @@
 
 #include "routing/avoid.h"
 
+static const struct port *shore_of(const struct topology *topology, uint64_t port_guid)
+{
+    const struct port *end = topology_find_port(topology, port_guid);
+
+    return end && end->number ? port_peer(topology, end) : end;
+}
+
+uint64_t islands_shore(const struct topology *topology, uint64_t port_guid)
+{
+    const struct port *shore = shore_of(topology, port_guid);
+
+    return shore ? port_end(topology, shore)->guid : 0;
+}
+
 /* By node. A fault of the master's own cable is the election's to notice. */
 static bool *mark_mainland(const struct topology *topology, uint64_t own_guid)
 {
     bool *marked = NEW_ARRAY(bool, topology->nodes.count);
-    const struct port *own = topology_find_port(topology, own_guid);
-    const struct port *shore = own && own->number ? port_peer(topology, own) : own;
+    const struct port *shore = shore_of(topology, own_guid);
     VECTOR(uint32_t) queue = {0};
 
     if (shore) {

@@ -9,6 +9,9 @@
 guid_list islands_rejoined(const struct topology *known, const struct topology *found,
                            uint64_t own_guid);
 
+/* Port 0 of the switch that the end port is on or hangs from, or 0. */
+uint64_t islands_shore(const struct topology *topology, uint64_t port_guid);
+
 /* Those of `end_ports` that are on any such switch, or hang from it. The caller frees `items`. */
 guid_list islands_end_ports(const struct topology *known, const struct topology *found,
                             uint64_t own_guid, const struct guid_map *end_ports);

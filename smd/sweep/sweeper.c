@@ -33,6 +33,7 @@ struct sweeper {
     bool held;
     bool awaits_mirror;     /* `known` is to be a copy of it */
     struct topology *known; /* lent to the pass while that runs */
+    uint64_t mirror_shore;  /* the switch of the master that wrote it, until the first survey */
 
     /* Asked for, and not yet started. */
     bool wanted, audit_due;
@@ -239,9 +240,9 @@ static void start_pass(struct sweeper *sweeper)
     sweeper->known = NULL;
 }
 
-static void doubt_islands(struct sweeper *sweeper, struct topology *found)
+static void doubt_islands(struct sweeper *sweeper, struct topology *found, uint64_t seen_from)
 {
-    guid_list islands = islands_rejoined(sweeper->known, found, sweeper->parts.own_guid);
+    guid_list islands = islands_rejoined(sweeper->known, found, seen_from);
 
     EACH(guid, islands) {
         topology_find_node(found, *guid)->doubts = DOUBT_ALL;
@@ -269,9 +270,13 @@ static void take_survey(struct sweeper *sweeper, struct topology *found)
     bool unchanged = same_cabling && audit_found_nothing(sweeper->known, found);
 
     if (sweeper->known && !unchanged && sweeper->mode == LEADING) {
-        doubt_islands(sweeper, found);
+        doubt_islands(sweeper, found, sweeper->parts.own_guid);
+        /* To the last master, it may have been this member's side that was cut off. */
+        if (sweeper->mirror_shore && topology_find_port(found, sweeper->mirror_shore))
+            doubt_islands(sweeper, found, sweeper->mirror_shore);
         reregister_islands(sweeper, found);
     }
+    sweeper->mirror_shore = 0;
     sweeper->cabling_changed |= !same_cabling;
     sweeper->needs_pass |= !unchanged;
     topology_free(sweeper->known);
@@ -355,23 +360,24 @@ static void take_orders(struct sweeper *sweeper)
         node->doubts |= DOUBT_AUDIT | (node_is_switch(node) ? DOUBT_LFT : 0);
 }
 
-static struct topology *recall_mirror(const struct sweep_parts *parts)
+static void recall_mirror(struct sweeper *sweeper)
 {
-    const struct subnet *mirror = state_subnet(parts->state);
+    const struct subnet *mirror = state_subnet(sweeper->parts.state);
     struct topology *known = mirror ? topology_copy(mirror->topology) : topology_new();
 
-    doubts_apply(parts->replica, known);
+    doubts_apply(sweeper->parts.replica, known);
     EACH_PORT(port, known)
         if (port_is_end(port))
             port->flags &= ~PORT_CONFIGURED;
-    return known;
+    sweeper->known = known;
+    sweeper->mirror_shore = mirror ? islands_shore(known, mirror->sm_guid) : 0;
 }
 
 static void await_mirror(struct sweeper *sweeper)
 {
     sweeper->awaits_mirror = !state_is_current(sweeper->parts.state);
     if (!sweeper->awaits_mirror)
-        sweeper->known = recall_mirror(&sweeper->parts);
+        recall_mirror(sweeper);
     timer_start(&sweeper->start, sweeper->awaits_mirror ? MIRROR_CHECK_MS : 0);
 }
 
@@ -476,6 +482,7 @@ void sweeper_stop(struct sweeper *sweeper)
     sweeper->survey = NULL;
     sweeper->pass = NULL;
     sweeper->known = NULL;
+    sweeper->mirror_shore = 0;
     sweeper->mode = STOPPED;
     sweeper->awaits_mirror = sweeper->held = sweeper->has_finished = false;
     sweeper->wanted = sweeper->pass_due = sweeper->audit_due = false;

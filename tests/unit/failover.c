@@ -316,6 +316,18 @@ static void a_standby_whose_port_names_another_sm_reads_the_fabric_back(void **s
     site_kill(first);
     settle_under(second);
     assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+    assert_election_was_because(second, "h0 died: its port no longer has an SM");
+}
+
+/* No heartbeat shows it before the takeover. */
+static void a_successor_that_finds_another_sm_named_reads_the_fabric_back(void **state)
+{
+    site_kill(first);
+    while (second->member->cluster->election.role != ROLE_MASTER)
+        world_run(world, 1);
+    name_another_sm("h2");
+    settle_under(second);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
 }
 
 static void an_election_says_why_it_was_held(void **state)
@@ -455,6 +467,19 @@ static void a_mirror_from_the_other_side_of_a_split_is_not_believed(void **state
         tear_down(state);
         set_up(state);
     }
+}
+
+/* A master of the successor's own side may have written tables, and not yet any port. */
+static void a_split_that_the_last_master_never_saw_has_both_sides_read_back(void **state)
+{
+    sweeper_hold(first->member->sweeper, true);
+    for (unsigned uplink = 3; uplink <= 4; uplink++)
+        hardware_unplug(hardware, port("leaf0", uplink));
+    test_node(hardware->fabric, "leaf2")->lft->bytes[port("h3", 1)->lid] = NO_ROUTE;
+    for (unsigned uplink = 3; uplink <= 4; uplink++)
+        hardware_plug(hardware, port("leaf0", uplink));
+    site_kill(first);
+    settle_under(second);
 }
 
 static void split_leaf1_briefly(void)
@@ -854,6 +879,7 @@ int main(void)
         TEST(a_standby_that_wakes_takes_no_old_frame_for_new),
         TEST(a_port_that_names_another_sm_has_the_fabric_read_back),
         TEST(a_standby_whose_port_names_another_sm_reads_the_fabric_back),
+        TEST(a_successor_that_finds_another_sm_named_reads_the_fabric_back),
         TEST(an_election_says_why_it_was_held),
         TEST(a_lost_poll_does_not_make_a_stale_mirror_look_current),
         TEST(death_at_any_moment_of_a_repair_is_survived),
@@ -863,6 +889,7 @@ int main(void)
         TEST(a_merge_moves_one_lid_and_reregisters_the_other_side),
         TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
         TEST(a_mirror_from_the_other_side_of_a_split_is_not_believed),
+        TEST(a_split_that_the_last_master_never_saw_has_both_sides_read_back),
         TEST(a_set_that_hides_the_master_of_a_split_is_followed_by_reregistration),
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
