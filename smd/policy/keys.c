@@ -36,6 +36,7 @@ size_t keys_count_laggards(const struct policy_manager *manager, struct label *n
 void keys_try_all(struct policy_manager *manager)
 {
     const Smd__PolicyVersion *head = policy_head(manager->stores.versions);
+    Smd__PolicyHeads heads = policy_heads(manager->stores.versions);
     VECTOR(uint64_t) keys = {0};
 
     for (const struct policy *policy = policy_current(manager->parts.policy); policy;
@@ -45,11 +46,47 @@ void keys_try_all(struct policy_manager *manager)
         PUSH(keys, policy->m_key.previous);
     }
     PUSH(keys, manager->own_m_key);
+    for (size_t side = 0; side < heads.n_versions; side++)
+        for (size_t i = 0; i < heads.versions[side]->n_dropped_m_keys; i++)
+            PUSH(keys, heads.versions[side]->dropped_m_keys[i]);
     smps_set_m_keys(manager->parts.smps, keys.items, keys.count,
                     policy_current(manager->parts.policy)->m_key_protection);
     if (head->keys_settled && head->m_key == keys.items[0])
         smps_settle_m_key(manager->parts.smps, head->m_key);
     free(keys.items);
+}
+
+static void note_if_dropped(Smd__PolicyVersion *version, uint64_t key)
+{
+    bool is_tried = !key || key == version->m_key || key == version->previous_m_key ||
+                    key == version->files->m_key;
+
+    for (size_t i = 0; i < version->n_dropped_m_keys; i++)
+        is_tried |= key == version->dropped_m_keys[i];
+    if (!is_tried && version->n_dropped_m_keys < MOST_DROPPED_KEYS)
+        version->dropped_m_keys[version->n_dropped_m_keys++] = key;
+}
+
+/* The list ends with the change, when every port that answers has the current key. */
+size_t keys_list_dropped(const Smd__PolicyVersion *version, Smd__PolicyHeads parents,
+                         uint64_t dropped[MOST_DROPPED_KEYS])
+{
+    Smd__PolicyVersion child = *version;
+
+    child.dropped_m_keys = dropped;
+    child.n_dropped_m_keys = 0;
+    if (parents.n_versions == 1 && child.keys_settled && !parents.versions[0]->keys_settled)
+        return 0;
+    for (size_t i = 0; i < parents.n_versions; i++) {
+        const Smd__PolicyVersion *parent = parents.versions[i];
+
+        note_if_dropped(&child, parent->m_key);
+        note_if_dropped(&child, parent->files->m_key);
+        note_if_dropped(&child, parent->keys_settled ? 0 : parent->previous_m_key);
+        for (size_t j = 0; j < parent->n_dropped_m_keys; j++)
+            note_if_dropped(&child, parent->dropped_m_keys[j]);
+    }
+    return child.n_dropped_m_keys;
 }
 
 void keys_use_next(Smd__PolicyVersion *draft)

@@ -2,6 +2,7 @@
 #include "tests/support/unit.h"
 
 #include "fabric/pkeys.h"
+#include "smd/policy/manager.h"
 #include "smd/state/records.h"
 #include "tests/support/fabrics.h"
 #include "tests/support/policy_world.h"
@@ -176,7 +177,7 @@ static void await_a_version(const struct site *site)
     blob_unref(heads);
 }
 
-static void a_successor_that_missed_the_change_to_the_next_key_tries_it(void **state)
+static void kill_a_master_that_has_used_the_next_key_unseen(void)
 {
     protect("2");
     site_kill(third);
@@ -191,7 +192,35 @@ static void a_successor_that_missed_the_change_to_the_next_key_tries_it(void **s
     assert_m_key(0x5ec2e702);
     assert_int_equal(policy_current(second->member->policy)->m_key.current, 0x5ec2e701);
     site_kill(first);
+}
+
+static void a_successor_that_missed_the_change_to_the_next_key_tries_it(void **state)
+{
+    kill_a_master_that_has_used_the_next_key_unseen();
     settle_under(second);
+}
+
+static size_t dropped_keys_on(const struct site *site)
+{
+    return policy_head(site->member->policy_manager->stores.versions)->n_dropped_m_keys;
+}
+
+/* The successor cannot reach h5, so that port keeps the key which its predecessor gave it. */
+static void a_next_key_that_a_reload_replaces_is_still_tried(void **state)
+{
+    kill_a_master_that_has_used_the_next_key_unseen();
+    hardware_unplug(hardware, port("h5", 1));
+    settle_under(second);
+    reload_with(second, "m_key", "0x5ec2e703");
+    reload_with(second, "m_key", "0x5ec2e704");
+    assert_int_equal(field64(port("h5", 1)->info, IB_PORT_MKEY_F), 0x5ec2e702);
+    hardware_plug(hardware, port("h5", 1));
+    settle_under(second);
+    assert_int_equal(dropped_keys_on(second), 2);
+    run(second, "retire", "{\"name\": \"h0\"}");
+    settle_under(second);
+    assert_m_key(0x5ec2e704);
+    assert_int_equal(dropped_keys_on(second), 0);
 }
 
 /* No stream of records brings the version, since the member that has it is not its master. */
@@ -389,6 +418,7 @@ int main(void)
         TEST(a_new_key_waits_for_every_member),
         TEST(no_death_during_a_change_of_key_locks_the_cluster_out),
         TEST(a_successor_that_missed_the_change_to_the_next_key_tries_it),
+        TEST(a_next_key_that_a_reload_replaces_is_still_tried),
         TEST(a_member_that_lacks_a_version_asks_at_once),
         TEST(a_successor_tries_no_key_that_has_been_replaced),
         TEST(a_port_that_was_away_is_opened_with_the_previous_key),
