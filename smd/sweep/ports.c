@@ -351,6 +351,19 @@ static bool has_fallen_back(const struct port *port, const uint8_t *data)
     return state != PORT_NO_CHANGE && state < port->state;
 }
 
+/* Its host then asks that SM's SA, until the next pass tells it to reregister. A Get follows a
+ * refused Set, which may only have been the retry of one that worked. */
+static bool was_activated_by_another(const struct pass *pass, const struct port *port,
+                                     const struct smp_reply *reply)
+{
+    if (reply->outcome != SMP_OK || !port_is_end(port) || !is_below_active(pass, port) ||
+        field(reply->data, IB_PORT_STATE_F) != PORT_ACTIVE)
+        return false;
+    return reply->query->method == UMAD_METHOD_GET
+               ? field(reply->data, IB_PORT_SMLID_F) != pass->own->lid
+               : field(reply->query->data, IB_PORT_STATE_F) != PORT_ACTIVE;
+}
+
 static void on_part_answered(struct pass *pass, struct port *port, union port_task task,
                              const struct smp_reply *reply)
 {
@@ -379,7 +392,10 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
     union port_task task = {.detail = query.detail};
     bool is_refused = reply->outcome == SMP_REFUSED && query.method == UMAD_METHOD_SET;
     bool has_gone_down = reply->outcome == SMP_OK && has_fallen_back(port, reply->data);
+    bool is_overtaken = was_activated_by_another(pass, port, reply);
 
+    if (is_overtaken)
+        port->flags &= ~PORT_CONFIGURED;
     if (has_gone_down)
         port_forget_link_tables(port_node(pass->topology, port), port->number);
     else if (reply->outcome == SMP_OK)
@@ -388,7 +404,7 @@ void ports_on_reply(struct pass *pass, struct port *port, const struct smp_reply
     if (reply->outcome == SMP_OK && port->mbps != port_mbps(pass->topology, port))
         survey_plan_raise(&pass->again, port_node(pass->topology, port)->guid, READ);
     has_gone_down |= task.part >= PORT_PARTS && !is_refused && port->state + 1U < task.state;
-    if ((reply->outcome != SMP_OK && !is_refused) || has_gone_down) {
+    if ((reply->outcome != SMP_OK && !is_refused) || has_gone_down || is_overtaken) {
         pass_fail(pass, port, reply, "set up");
     } else if (task.part < PORT_PARTS) {
         on_part_answered(pass, port, task, reply);

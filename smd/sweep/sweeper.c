@@ -360,6 +360,22 @@ static void take_orders(struct sweeper *sweeper)
         node->doubts |= DOUBT_AUDIT | (node_is_switch(node) ? DOUBT_LFT : 0);
 }
 
+/* A foreign Set may have sent a host to another SA, and one of this master's may have hidden that.
+ */
+static void take_doubts(struct sweeper *sweeper)
+{
+    EACH(guid, sweeper->next_doubts) {
+        struct node *node = sweeper->known ? topology_find_node(sweeper->known, *guid) : NULL;
+
+        if (!node)
+            continue;
+        node->doubts = DOUBT_ALL;
+        EACH_PORT_OF(port, sweeper->known, node)
+            if (port_is_end(port) && port->number && port->guid)
+                guid_map_put(&sweeper->orders.reregister, port->guid, 0);
+    }
+}
+
 static void recall_mirror(struct sweeper *sweeper)
 {
     const struct subnet *mirror = state_subnet(sweeper->parts.state);
@@ -397,12 +413,7 @@ static void start_sweep(void *context)
     sweeper->waiters = sweeper->next_waiters;
     sweeper->next_waiters = (waiters){0};
     take_orders(sweeper);
-    EACH(guid, sweeper->next_doubts) {
-        struct node *node = sweeper->known ? topology_find_node(sweeper->known, *guid) : NULL;
-
-        if (node)
-            node->doubts = DOUBT_ALL;
-    }
+    take_doubts(sweeper);
     if (sweeper->audit_due && sweeper->known)
         audit_plan(&sweeper->audit, sweeper->known, &sweeper->plan);
     bool must_look =

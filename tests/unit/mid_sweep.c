@@ -190,6 +190,50 @@ static void a_link_comes_up_beside_one_that_flaps(void **state)
     assert_true(devices_carry("h1", "h5", 0xffff, 0));
 }
 
+static enum port_state state_asked;
+
+static void activate_for_another_sm(const struct port *entry, const struct umad_smp *smp)
+{
+    struct port *host = devices_host("h5");
+
+    if (entry != host || be16toh(smp->attr_id) != UMAD_SM_ATTR_PORT_INFO ||
+        field(smp->data, IB_PORT_STATE_F) != state_asked)
+        return;
+    devices.hardware->sees_set = NULL;
+    devices_model_of(host)->sa_lid = devices_host("h2")->lid;
+    set_field(host->info, IB_PORT_SMLID_F, devices_host("h2")->lid);
+    set_field(host->info, IB_PORT_STATE_F, PORT_ACTIVE);
+    port_set_info(host, host->info);
+}
+
+/* As a write does that escapes a stall. An Active host takes a new SM LID only if it is told. */
+static void a_host_that_another_sm_activates_is_told_to_reregister(void **state)
+{
+    static const enum port_state states[] = {PORT_NO_CHANGE, PORT_ARMED, PORT_ACTIVE};
+
+    devices_start();
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        state_asked = states[i];
+        bounce_link();
+        devices.hardware->sees_set = activate_for_another_sm;
+        world_run(devices.world, 1000);
+        assert_null(devices.hardware->sees_set);
+        assert_int_equal(devices_model_of(devices_host("h5"))->sa_lid, devices_host("h0")->lid);
+    }
+}
+
+/* A later Set has put the master's LID back, so no read shows where the host was sent. */
+static void a_host_that_an_escaped_write_reached_is_told_to_reregister(void **state)
+{
+    struct port *host = devices_host("h5");
+
+    devices_start();
+    devices_model_of(host)->sa_lid = devices_host("h2")->lid;
+    sweeper_doubt(devices.master->member->sweeper, port_node(devices.fabric, host)->guid);
+    world_run(devices.world, 1000);
+    assert_int_equal(devices_model_of(host)->sa_lid, devices_host("h0")->lid);
+}
+
 static bool cut_the_way_to_h5(const struct port *entry, const struct umad_smp *smp)
 {
     struct node *leaf = port_node(devices.fabric, devices_facing("h5"));
@@ -247,6 +291,8 @@ int main(void)
         DEVICE_TEST(a_link_that_bounces_while_it_is_left_in_init_gets_its_keys_again),
         DEVICE_TEST(a_switch_that_reboots_again_as_it_comes_up_gets_its_routes_again),
         DEVICE_TEST(a_link_comes_up_beside_one_that_flaps),
+        DEVICE_TEST(a_host_that_another_sm_activates_is_told_to_reregister),
+        DEVICE_TEST(a_host_that_an_escaped_write_reached_is_told_to_reregister),
         DEVICE_TEST(a_host_whose_way_breaks_as_it_is_read_stays_in_the_subnet),
         DEVICE_TEST(every_port_gets_a_map_when_an_engine_with_vls_gives_way),
     };
