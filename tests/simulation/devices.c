@@ -57,6 +57,15 @@ static bool refuses(const struct port *entry, const struct umad_smp *smp)
     return true;
 }
 
+static bool two_masters_serve(struct run *run)
+{
+    unsigned masters = 0;
+
+    EACH_SITE(site, run)
+        masters += site->serving_since != 0;
+    return masters > 1;
+}
+
 /* The default key may come and go at index 0, as a second entry. */
 static void check_pkey_block(const struct port *port, const struct umad_smp *smp)
 {
@@ -73,8 +82,9 @@ static void check_pkey_block(const struct port *port, const struct umad_smp *smp
         EACH_PKEY(held, fabric, port)
             stay &= (held.pkey & PKEY_DEFAULT) != key || held.index == first + slot;
     }
-    /* Promise 2 lets a write escape a stall, and by then it may be an old table. */
-    if (port->state == PORT_ACTIVE && !watched->world->pkeys_escaped)
+    /* An old table may escape a stall, or cross a split that heals before its masters have met. */
+    if (port->state == PORT_ACTIVE && !watched->world->pkeys_escaped &&
+        !(watched->was_recabled && two_masters_serve(watched)))
         checked_at_once(watched, INDEXES_STAY, stay, port_label(fabric, port).text);
     if (port == host_port(watched, "h5"))
         checked_at_once(watched, STRANGER_GETS_NO_KEY, !grants, "h5 did");
@@ -186,6 +196,17 @@ static bool refusal_is_named(struct run *run, struct error *why)
     return checked(REFUSAL_IS_NAMED, events >= 1 && events <= most, why);
 }
 
+/* The command fails if the master hands over meanwhile, and the operator then repeats it. */
+static bool sweep_succeeds(struct run *run, struct error *why)
+{
+    struct site *master = world_master(run->world);
+    json_t *answer = master ? site_command(master, "sweep", "{}", why) : NULL;
+    bool has = answer;
+
+    json_decref(answer);
+    return has;
+}
+
 bool odd_device_stops_nothing(struct run *run, struct error *why)
 {
     const struct oddity *odd = run->oddity;
@@ -200,7 +221,7 @@ bool odd_device_stops_nothing(struct run *run, struct error *why)
         return true;
     run->oddity = NULL;
     if (odd->name)
-        site_ask(world_master(run->world), "sweep", NULL, NULL, NULL);
+        comes_true(run, sweep_succeeds, why);
     /* A node that has been silent is asked with one M_Key in each sweep. */
     else if (run->has_keys)
         world_settle(run->world, 3 * (millis)SETTLE_MS, why);
