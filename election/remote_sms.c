@@ -120,7 +120,7 @@ static bool has_outlasted_lease(const struct election *election, const struct re
     bool is_new = remote->contact == CONTACT_UNKNOWN && remote->misses_allowed == MISSES_TO_GIVE_UP;
     millis watched_since = MAX(election->awake_since, is_new ? remote->heard_at : 0);
 
-    return election->now >= watched_since + election->timing.lease;
+    return election->now >= watched_since + LEASE_WITHIN(election->timing.takeover);
 }
 
 static void give_up_if_silent(struct election *election, struct remote_sm *remote)

@@ -1,4 +1,6 @@
 /* Feeds the election, and carries out what it decides. */
+#include <sys/param.h>
+
 #include "election/timers.h"
 #include "smd/cluster/internal.h"
 
@@ -83,7 +85,8 @@ static void on_tick(void *context)
 {
     struct cluster *cluster = context;
 
-    timer_start_on_beat(&cluster->tick, cluster->parts.settings->poll_ms / 4);
+    timer_start_on_beat(&cluster->tick, cluster->election.timing.poll / 4);
+    cluster_retime(cluster);
     cluster_step(cluster, (struct election_event){.kind = EVENT_TICK});
     fitness_review(cluster);
     members_refresh(cluster);
@@ -257,18 +260,33 @@ struct cluster *cluster_new(const struct cluster_parts *parts)
     return cluster;
 }
 
+/* A member that has missed a change goes by its old time. So this one writes by the shortest time
+ * that any may have, and waits by the longest. */
+static struct election_timing common_timing(const struct cluster *cluster)
+{
+    enum { LEAST_TAKEOVER_MS = 100 }; /* that the setting allows */
+    const struct settings *settings = cluster->parts.settings;
+    millis shortest = settings->takeover_ms, longest = shortest;
+    guid_list members = members_list(cluster);
+
+    EACH(guid, members) {
+        millis time = *guid == cluster->election.guid ? 0 : members_takeover_time(cluster, *guid);
+
+        shortest = time >= LEAST_TAKEOVER_MS ? MIN(shortest, time) : shortest;
+        longest = MAX(longest, time);
+    }
+    free(members.items);
+    return (struct election_timing){MIN(settings->poll_ms, shortest / SHORTEST_TAKEOVER),
+                                    LEASE_WITHIN(shortest), longest};
+}
+
 void cluster_retime(struct cluster *cluster)
 {
-    const struct settings *settings = cluster->parts.settings;
-    struct election *election = &cluster->election;
+    struct election_timing timing = common_timing(cluster);
 
-    if (election->timing.poll == settings->poll_ms &&
-        election->timing.takeover == settings->takeover_ms)
+    if (memcmp(&timing, &cluster->election.timing, sizeof(timing)) == 0)
         return;
-    election_retime(election,
-                    (struct election_timing){settings->poll_ms, LEASE_WITHIN(settings->takeover_ms),
-                                             settings->takeover_ms},
-                    loop_now(cluster->parts.loop));
+    election_retime(&cluster->election, timing, loop_now(cluster->parts.loop));
     if (timer_running(&cluster->tick))
         timer_start(&cluster->tick, 0);
     if (timer_running(&cluster->own.heartbeat))

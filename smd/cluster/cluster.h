@@ -36,7 +36,7 @@ struct cluster;
 /* It takes part from the loop's next turn. Watchers point at it: free it when the loop has ended.
  */
 struct cluster *cluster_new(const struct cluster_parts *parts);
-/* Takes poll_ms and takeover_ms from the settings again. */
+/* Takes poll_ms and takeover_ms from the settings again, as far as the other members' allow. */
 void cluster_retime(struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 void cluster_add_task(struct cluster *cluster, struct master_task task);

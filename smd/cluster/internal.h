@@ -179,6 +179,8 @@ uint64_t members_highest_epoch(const struct cluster *cluster);
 struct label members_name(const struct cluster *cluster, uint64_t guid);
 /* A member's configured priority, or -1 if it is no member. */
 int members_priority(const struct cluster *cluster, uint64_t guid);
+/* The takeover_ms that another member was last known to have; 0 if it has not said. */
+millis members_takeover_time(const struct cluster *cluster, uint64_t guid);
 unsigned members_highest_priority(const struct cluster *cluster);
 /* Every member that is on record. The caller frees `items`. */
 guid_list members_list(const struct cluster *cluster);

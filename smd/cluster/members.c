@@ -82,15 +82,18 @@ static void announce(struct cluster *cluster)
     presence.converged = sweeper_status(cluster->parts.sweeper).converged;
     presence.serves = cluster->serving && sweeper_status(cluster->parts.sweeper).has_finished;
     presence.blocker = (char *)fitness_blocker(cluster);
+    presence.takeover_ms = cluster->parts.settings->takeover_ms;
     presence.version = SMD_VERSION;
     replica_announce(cluster->parts.replica, &presence.base);
 }
 
-static void put_record(struct cluster *cluster, uint64_t guid, char *name, unsigned priority)
+static void put_record(struct cluster *cluster, uint64_t guid, char *name, unsigned priority,
+                       unsigned takeover_ms)
 {
     Smd__MemberRecord record = SMD__MEMBER_RECORD__INIT;
 
     record.name = name;
+    record.takeover_ms = takeover_ms;
     record.priority = MIN(priority, 15U);
     record.stream_version = guid == cluster->election.guid
                                 ? STREAM_VERSION
@@ -112,7 +115,7 @@ static void refresh_standing(struct cluster *cluster, uint64_t guid)
 
     if (presence && identity_admits(cluster, guid) &&
         (remote_sm_counts(remote) || members_is_on_record(cluster->parts.replica, guid)))
-        put_record(cluster, guid, presence->name, presence->priority);
+        put_record(cluster, guid, presence->name, presence->priority, presence->takeover_ms);
     message_free(presence);
     if (standing.member != remote->standing.member ||
         standing.in_sync != remote->standing.in_sync ||
@@ -131,7 +134,8 @@ void members_refresh(struct cluster *cluster)
     for (size_t i = 0; i < cluster->election.remote_sms.count; i++)
         refresh_standing(cluster, cluster->election.remote_sms.items[i].guid);
     if (cluster->election.role == ROLE_MASTER) {
-        put_record(cluster, cluster->election.guid, settings->name, settings->priority);
+        put_record(cluster, cluster->election.guid, settings->name, settings->priority,
+                   settings->takeover_ms);
         choice_review(cluster, 0);
     }
     announce(cluster);
@@ -183,6 +187,17 @@ int members_priority(const struct cluster *cluster, uint64_t guid)
     message_free(presence);
     message_free(record);
     return priority;
+}
+
+millis members_takeover_time(const struct cluster *cluster, uint64_t guid)
+{
+    Smd__Presence *presence = members_presence(cluster, guid);
+    Smd__MemberRecord *record = presence ? NULL : record_of(cluster, guid);
+    millis time = presence ? presence->takeover_ms : record ? record->takeover_ms : 0;
+
+    message_free(presence);
+    message_free(record);
+    return time;
 }
 
 unsigned members_highest_priority(const struct cluster *cluster)

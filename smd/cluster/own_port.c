@@ -167,7 +167,7 @@ static void on_heartbeat(void *context)
         return;
     }
     cluster->own.activity++;
-    timer_start_on_beat(&cluster->own.heartbeat, cluster->parts.settings->poll_ms);
+    timer_start_on_beat(&cluster->own.heartbeat, cluster->election.timing.poll);
     ask(cluster, UMAD_SM_ATTR_PORT_INFO, SMP_ONCE, on_heartbeat_reply);
 }
 

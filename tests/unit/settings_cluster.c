@@ -294,6 +294,44 @@ static void a_policy_that_cannot_be_read_still_gives_its_sm_key(void **state)
     assert_int_equal(policy_current(second->member->policy)->sm_key.current, 0x52);
 }
 
+/* The stream is down, so the standby keeps the old time. */
+static void change_takeover_time_alone(const char *from, const char *to)
+{
+    site_set(first, "takeover_ms", from);
+    site_set(second, "takeover_ms", from);
+    start_both();
+    first->off_network = true;
+    reload_with(first, "takeover_ms", to);
+    world_run(world, 1000);
+}
+
+static void a_longer_lease_waits_until_every_member_has_the_time(void **state)
+{
+    change_takeover_time_alone("1000", "20000");
+    first->stall_in_next_write = 3000;
+    site_set(first, "subnet_timeout", "15");
+    site_ask(first, "reload", NULL, NULL, NULL);
+    while (first->stall_in_next_write)
+        world_run(world, 100);
+    world_run(world, 2500);
+    assert_ptr_equal(world_master(world), second);
+    world_run(world, 2000);
+    assert_string_equal(world->broken.text, "");
+}
+
+static void a_member_waits_out_the_lease_of_one_that_has_a_longer_time(void **state)
+{
+    change_takeover_time_alone("5000", "1000");
+    site_kill(first);
+    settle_under(second);
+    site_start(first);
+    world_run(world, 2000);
+    assert_int_equal(first->member->settings.takeover_ms, 1000);
+    site_freeze(second, 2900);
+    world_run(world, 2800);
+    assert_null(world_master(world));
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -311,6 +349,8 @@ int main(void)
         TEST(a_shorter_lease_does_not_cut_short_one_that_was_promised),
         TEST(an_unknown_name_is_kept_and_named),
         TEST(a_policy_that_cannot_be_read_still_gives_its_sm_key),
+        TEST(a_longer_lease_waits_until_every_member_has_the_time),
+        TEST(a_member_waits_out_the_lease_of_one_that_has_a_longer_time),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
