@@ -66,7 +66,7 @@ static bool bring_up(struct run *run, struct error *why)
     ipoib_hosts_add(&run->hosts, world, "h3");
     ipoib_hosts_add(&run->hosts, world, "h5");
     pass_time(run, 200);
-    return true;
+    return best_member_leads(run, why) || fail_within(why, "at the start");
 }
 
 /* Often just before a fault, so that the fault finds the change under way. */
