@@ -98,11 +98,19 @@ struct site *world_add_site(struct world *world, const char *node, unsigned prio
     return site;
 }
 
+/* A member that has lost its store has only its file's key, until a peer answers. */
+static bool cannot_know_m_key(const struct site *site)
+{
+    return field64(site->hardware_port->info, IB_PORT_MKEY_F) != site->settings.m_key &&
+           policy_current(site->member->policy)->may_be_stale &&
+           !record_packed(site->member->replica, record_key(RECORD_MEMBER, site->port.guid));
+}
+
 static void on_ended(void *context, const char *failure)
 {
     struct site *site = context;
 
-    if (failure)
+    if (failure && !(strstr(failure, "M_Key") && cannot_know_m_key(site)))
         world_break(site->world, failure, site);
     site->has_ended = true;
 }
