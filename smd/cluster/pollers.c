@@ -35,6 +35,14 @@ static void note_while_discovering(struct cluster *cluster, uint64_t guid)
         meet(cluster, guid);
 }
 
+/* Such an SM is seldom asked, or never, so it could lead unseen and outdate the mirror. */
+static bool was_given_up(const struct cluster *cluster, uint64_t guid)
+{
+    const struct remote_sm *remote = election_remote_sm(&cluster->election, guid);
+
+    return remote && (remote->contact == CONTACT_GONE || remote->contact == CONTACT_SILENT);
+}
+
 /* A standby without a mirror searches before it leads, and a master gets a trap. */
 void pollers_note(struct cluster *cluster, uint64_t guid)
 {
@@ -46,6 +54,8 @@ void pollers_note(struct cluster *cluster, uint64_t guid)
         note_while_discovering(cluster, guid);
     else if (mirror && !polling_route(cluster, guid))
         polling_meet(cluster, mirror->topology, guid);
+    else if (was_given_up(cluster, guid))
+        cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = guid});
 }
 
 bool pollers_meet_all(struct cluster *cluster)

@@ -178,6 +178,9 @@ MUTANTS = [
     Mutant(4, "a link that may have bounced in Init gets its tables again",
            "smd/sweep/bounces.c may_have_bounced", "", "return false;",
            "mid_sweep a_link_that_bounces_before_it_is_armed_comes_up_with_its_keys"),
+    Mutant(4, "an SM that was given up is asked again when it polls",
+           "smd/cluster/pollers.c was_given_up", "", "return false;",
+           "failover a_member_in_maintenance_notices_a_master_that_came_and_went"),
 
     # 5. No table is installed unverified.
     Mutant(5, "an engine's tables must pass the verifier",

@@ -860,6 +860,25 @@ static void a_master_whose_switch_is_silent_holds_no_further_election(void **sta
     settle_under(second);
 }
 
+/* The master comes back with the same LID and no stream, so only its polls show it. */
+static void a_member_in_maintenance_notices_a_master_that_came_and_went(void **state)
+{
+    run(second, "maintenance", "{\"on\": true}");
+    site_kill(third);
+    site_kill(first);
+    world_run(world, 500);
+    first->off_network = true;
+    site_start(first);
+    world_run(world, 3000);
+    assert_ptr_equal(world_master(world), first);
+    site_kill(first);
+    world_run(world, 500);
+    hardware->gets[UMAD_SM_ATTR_LINEAR_FT] = 0;
+    run(second, "maintenance", "{\"on\": false}");
+    settle_under(second);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -912,6 +931,7 @@ int main(void)
         TEST(sticky_keeps_the_favourite_a_standby),
         TEST(an_sm_with_another_key_is_named_and_never_handed_the_fabric),
         TEST(a_master_whose_switch_is_silent_holds_no_further_election),
+        TEST(a_member_in_maintenance_notices_a_master_that_came_and_went),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
