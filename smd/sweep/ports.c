@@ -378,6 +378,11 @@ static void on_part_answered(struct pass *pass, struct port *port, union port_ta
 static void on_refused(struct pass *pass, struct port *port, union port_task task, uint16_t status)
 {
     if (task.part == ONLY_THE_STATE) {
+        /* A port is right to refuse Active if the far end is in Init again. */
+        if (task.state == PORT_ACTIVE && port->peer != NONE)
+            survey_plan_raise(&pass->again,
+                              port_node(pass->topology, port_peer(pass->topology, port))->guid,
+                              READ);
         attempt_refused(pass, attempt_at_state(pass, port, task), status);
         finish_port(pass, port);
         return;

@@ -280,6 +280,32 @@ static void every_port_gets_a_map_when_an_engine_with_vls_gives_way(void **state
             node_block(leaf, (struct block_key){UMAD_SM_ATTR_SLVL_TABLE, 0, 1 << 8 | output}));
 }
 
+static bool bounce_before_far_end_is_read(const struct port *entry, const struct umad_smp *smp)
+{
+    struct port *far_end = test_port(devices.fabric, "leaf2", 4);
+
+    if (entry->node != far_end->node || be16toh(smp->attr_id) != UMAD_SM_ATTR_PORT_INFO)
+        return false;
+    devices.hardware->drops = NULL;
+    hardware_unplug(devices.hardware, far_end);
+    hardware_plug(devices.hardware, far_end);
+    EACH_PORT(port, devices.fabric)
+        devices_model_of(port)->trap = 0;
+    return false;
+}
+
+/* With the traps lost the spine's end seems Active, and no port is activated beside one in Init. */
+static void a_link_that_bounces_between_the_reads_of_its_ends_comes_up(void **state)
+{
+    devices_start();
+    devices.hardware->drops = bounce_before_far_end_is_read;
+    devices_start_command("sweep", "{}");
+    world_run(devices.world, 1000);
+    assert_null(devices.hardware->drops);
+    devices_settle();
+    assert_int_equal(devices_events("refuses"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -295,6 +321,7 @@ int main(void)
         DEVICE_TEST(a_host_that_an_escaped_write_reached_is_told_to_reregister),
         DEVICE_TEST(a_host_whose_way_breaks_as_it_is_read_stays_in_the_subnet),
         DEVICE_TEST(every_port_gets_a_map_when_an_engine_with_vls_gives_way),
+        DEVICE_TEST(a_link_that_bounces_between_the_reads_of_its_ends_comes_up),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
