@@ -28,6 +28,7 @@ struct polling {
 struct pollers {
     guid_list guids; /* the SMs that have polled this member during its present search */
     unsigned repeated_searches;
+    millis stranger_until; /* a lease after the last poll by an SM that the mirror lacks */
 };
 
 /* own_port.c */

@@ -35,6 +35,13 @@ static void note_while_discovering(struct cluster *cluster, uint64_t guid)
         meet(cluster, guid);
 }
 
+/* An SM that the mirror lacks cannot be asked, and may be the master that has won a merge. */
+static void meet_in_mirror(struct cluster *cluster, const struct topology *mirror, uint64_t guid)
+{
+    if (!polling_meet(cluster, mirror, guid))
+        cluster->pollers.stranger_until = cluster->election.now + cluster->election.timing.lease;
+}
+
 /* Such an SM is seldom asked, or never, so it could lead unseen and outdate the mirror. */
 static bool was_given_up(const struct cluster *cluster, uint64_t guid)
 {
@@ -53,7 +60,7 @@ void pollers_note(struct cluster *cluster, uint64_t guid)
     if (cluster->election.role == ROLE_DISCOVERING)
         note_while_discovering(cluster, guid);
     else if (mirror && !polling_route(cluster, guid))
-        polling_meet(cluster, mirror->topology, guid);
+        meet_in_mirror(cluster, mirror->topology, guid);
     else if (was_given_up(cluster, guid))
         cluster_step(cluster, (struct election_event){EVENT_HINT, .guid = guid});
 }

@@ -42,6 +42,7 @@ bool roles_mirror_is_current(const struct cluster *cluster)
     const struct election *election = &cluster->election;
 
     return state_has_mirror(cluster->parts.state) && knows_of_no_other_master(cluster) &&
+           election_master_last_active(election) >= cluster->pollers.stranger_until &&
            replica_was_current(cluster->parts.replica, election->master,
                                election_master_last_active(election));
 }

@@ -879,6 +879,34 @@ static void a_member_in_maintenance_notices_a_master_that_came_and_went(void **s
     assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
 }
 
+/* The third starts during the split, so it has no route to the master that wins the merge. */
+static void a_standby_that_is_polled_from_beyond_its_mirror_reads_the_fabric_back(void **state)
+{
+    struct port *uplinks[] = {test_port(hardware->fabric, "leaf0", 3),
+                              test_port(hardware->fabric, "leaf0", 4)};
+
+    first->off_network = true;
+    site_kill(third);
+    for (size_t i = 0; i < COUNT_OF(uplinks); i++)
+        hardware_unplug(hardware, uplinks[i]);
+    world_run(world, 3000);
+    site_start(third);
+    world_run(world, 3000);
+    hardware_plug(hardware, uplinks[0]);
+    for (millis end = world->now + 5000; second->serving_since; world_run(world, 1))
+        assert_true(world->now < end);
+    hardware->gets[UMAD_SM_ATTR_LINEAR_FT] = 0;
+    for (millis end = world->now + 5000; !hardware->gets[UMAD_SM_ATTR_LINEAR_FT];
+         world_run(world, 1))
+        assert_true(world->now < end);
+    site_kill(first);
+    site_kill(second);
+    world_run(world, 2);
+    hardware->gets[UMAD_SM_ATTR_LINEAR_FT] = 0;
+    settle_under(third);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -932,6 +960,7 @@ int main(void)
         TEST(an_sm_with_another_key_is_named_and_never_handed_the_fabric),
         TEST(a_master_whose_switch_is_silent_holds_no_further_election),
         TEST(a_member_in_maintenance_notices_a_master_that_came_and_went),
+        TEST(a_standby_that_is_polled_from_beyond_its_mirror_reads_the_fabric_back),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
