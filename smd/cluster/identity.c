@@ -111,12 +111,15 @@ static void give_way_to(struct identity *identity, uint64_t guid)
 }
 
 /* Members of two fabrics whose streams have been joined by mistake must both carry on. One that has
- * seen no fabric yet, perhaps for want of the M_Key, takes the peer's word. */
+ * seen no fabric yet, or may not see all of it for want of the M_Key, takes the peer's word. */
 static bool shares_the_fabric(const struct identity *identity, const Smd__Origin *theirs)
 {
     const struct remote_sm *remote =
         election_remote_sm(&identity->cluster->election, theirs->member);
 
+    if (identity->cluster->own.has_other_m_key && theirs->knows_you &&
+        policy_current(identity->cluster->parts.policy)->may_be_stale)
+        return true;
     return identity->fits_fabric ? remote && remote->contact == CONTACT_ANSWERING
                                  : theirs->knows_you;
 }

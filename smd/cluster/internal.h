@@ -34,7 +34,7 @@ struct pollers {
 /* own_port.c */
 struct own_port {
     bool claimed, link_reported;
-    bool has_other_m_key; /* it is protected, and not by the current key of this member's policy */
+    bool has_other_m_key; /* it has a key, and not the current one of this member's policy */
     unsigned lid, sm_lid;
     unsigned mirrored_sm_lid; /* what the mirror said when `sm_lid` was asked for */
     uint32_t capabilities;

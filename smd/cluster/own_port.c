@@ -72,8 +72,8 @@ static bool shows_other_m_key(const struct cluster *cluster, const uint8_t *info
 {
     uint64_t shown = field64(info, IB_PORT_MKEY_F);
 
-    return field(info, IB_PORT_MKEY_PROT_BITS_F) &&
-           (!shown || shown != policy_current(cluster->parts.policy)->m_key.current);
+    return shown ? shown != policy_current(cluster->parts.policy)->m_key.current
+                 : field(info, IB_PORT_MKEY_PROT_BITS_F) != 0;
 }
 
 static void on_heartbeat_reply(void *context, const struct smp_reply *reply)

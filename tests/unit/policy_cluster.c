@@ -408,6 +408,35 @@ static void a_new_key_does_not_wait_once_every_peer_is_retired(void **state)
     assert_m_key(0x5ec2e702);
 }
 
+/* It cannot clear a switch's PortStateChange, so it sees nothing beyond, and cannot poll its peer.
+ */
+static void lead_without_store_or_m_key(const char *protection)
+{
+    protect(protection);
+    site_kill(first);
+    site_kill(second);
+    site_kill(third);
+    site_lose_store(first);
+    site_set(first, "m_key", "0x5ec2e702");
+    hardware_unplug(hardware, port("h1", 1));
+    site_start(first);
+    world_run(world, 5000);
+    assert_ptr_equal(world_master(world), first);
+    site_start(second);
+    world_run(world, 5000);
+    hardware_plug(hardware, port("h1", 1));
+    settle_under(first);
+    assert_m_key(0x5ec2e701);
+}
+
+static void a_master_without_store_or_m_key_gives_way_to_its_peer(void **state)
+{
+    lead_without_store_or_m_key("0");
+    tear_down(state);
+    set_up(state);
+    lead_without_store_or_m_key("1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -429,6 +458,7 @@ int main(void)
         TEST(the_allowed_sms_must_include_every_member),
         TEST(a_member_that_lost_its_store_changes_no_key_without_its_peers),
         TEST(a_new_key_does_not_wait_once_every_peer_is_retired),
+        TEST(a_master_without_store_or_m_key_gives_way_to_its_peer),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
