@@ -222,22 +222,27 @@ static bool is_set(json_t *status, const char *section, const char *name)
     return json_is_true(json_object_get(json_object_get(status, section), name));
 }
 
-bool confirm_policy(struct run *run)
+bool confirm_policy(struct run *run, struct error *why)
 {
     struct site *master = world_master(run->world);
     json_t *status = status_of(master),
            *id = json_object_get(json_object_get(status, "policy"), "id");
     bool is_forked = is_set(status, "policy", "forked");
-    bool is_needed = is_forked || is_set(status, "store", "policy_lost");
+    bool is_done = !is_forked && !is_set(status, "store", "policy_lost");
 
-    if (is_needed) {
+    if (!is_done) {
+        char *arguments =
+            is_forked ? xasprintf("{\"version\": \"%s\"}", json_string_value(id)) : xstrdup("{}");
+
         note(run, CHANGE_CONFIRM, master->settings.name);
         run->reloads.last_is_on_all = false;
-        site_ask(master, "policy-confirm", json_pack("{sO*}", "version", is_forked ? id : NULL),
-                 NULL, NULL);
+        json_t *result = site_command(master, "policy-confirm", arguments, why);
+        is_done = result;
+        json_decref(result);
+        free(arguments);
     }
     json_decref(status);
-    return is_needed;
+    return is_done;
 }
 
 bool reload_survives(struct run *run, struct error *why)

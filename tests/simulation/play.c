@@ -140,15 +140,27 @@ static millis time_to_finish(const struct run *run)
     return run->has_short_timers ? 1300 : 300;
 }
 
+/* A master that hands over meanwhile tells the operator to ask again. */
+static bool operator_confirms(struct run *run, struct error *why)
+{
+    for (unsigned tries = 0; tries < MAX_SITES; tries++) {
+        if (confirm_policy(run, why))
+            return true;
+        if (!settle_all(run, &(struct error){0}))
+            break;
+    }
+    return fail_within(why, "the operator cannot confirm the policy");
+}
+
 static bool recover(struct run *run, struct error *why)
 {
     heal(run);
     /* Only the audit finds such a write, and it reads two switches in each light sweep. */
     if (run->world->escape_was_lost)
         pass_time(run, 3 * (millis)SETTLE_MS);
-    if (!odd_device_stops_nothing(run, why) || !settle_all(run, why))
+    if (!odd_device_stops_nothing(run, why) || !settle_all(run, why) ||
+        !operator_confirms(run, why))
         return false;
-    confirm_policy(run);
     if (!keys_arrive(run, why) || !vms_run(run, why) || !best_member_leads(run, why) ||
         !broadcast_works(run, why))
         return false;

@@ -105,8 +105,8 @@ void change_settings(struct run *run, struct site *site);
 void change_partition_file(struct run *run, struct site *site);
 void reload_bad_file(struct run *run, struct site *site);
 void change_keys(struct run *run, struct site *site);
-/* Does what the status asks of the operator, if anything, and says whether it did. */
-bool confirm_policy(struct run *run);
+/* Does what the status asks of the operator, if anything. False if that is refused. */
+bool confirm_policy(struct run *run, struct error *why);
 bool partitions_survive(struct run *run, struct error *why);
 bool reload_survives(struct run *run, struct error *why);
 bool keys_arrive(struct run *run, struct error *why);
