@@ -56,6 +56,18 @@ void walk_send(struct survey *survey, uint32_t to, struct smp_query query)
     send_through(survey, survey->visits.items[to].parent, &query);
 }
 
+/* Silence over the old route then says nothing about what is beyond the port. */
+static bool has_found_another_way(const struct survey *survey, const struct port *old,
+                                  const struct dr_path *through)
+{
+    struct dr_path known;
+
+    return survey->request.plan->follows_silence && survey->known_routes &&
+           dr_tree_path(survey->known_routes, old, &known) &&
+           (known.hops + 1 != through->hops ||
+            memcmp(known.exits, through->exits, known.hops) != 0);
+}
+
 static void probe(struct survey *survey, uint32_t exit)
 {
     const struct port *port = exit == NONE ? NULL : port_at(survey, exit);
@@ -69,7 +81,7 @@ static void probe(struct survey *survey, uint32_t exit)
     query.flags = old && old->peer != NONE ? SMP_PATIENT : 0;
     /* Nodes that are known to be silent must not hold up every survey. */
     if (old && old->flags & PORT_SILENT)
-        query.flags = SMP_ONCE;
+        query.flags = has_found_another_way(survey, old, &query.path) ? SMP_PATIENT : SMP_ONCE;
     survey->probes_in_flight++;
     send_through(survey, exit, &query);
 }

@@ -19,6 +19,7 @@ struct survey_plan {
     enum attention switches; /* the least that any switch gets */
     struct guid_map nodes;   /* more, by node GUID */
     bool just_seen;          /* what is known was read moments ago */
+    bool follows_silence;    /* a node has fallen silent in this sweep, perhaps by a dead route */
 };
 
 void survey_plan_raise(struct survey_plan *plan, uint64_t node_guid, enum attention attention);

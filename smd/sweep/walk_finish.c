@@ -69,8 +69,10 @@ static void finish_port(struct survey *survey, uint32_t index)
                          : visit->settled && !visit->was_read && cable_changed(survey, index))
         survey_plan_raise(&survey->again, node_at(survey, index)->guid,
                           MAX(visit->attention, READ));
-    if (has_fallen_silent(survey, index))
+    if (has_fallen_silent(survey, index)) {
         survey_plan_raise(&survey->again, node_at(survey, index)->guid, READ);
+        survey->again.follows_silence = true;
+    }
 }
 
 /* The walk is thrown away, so the next one must do what was asked of this one. */
@@ -103,6 +105,7 @@ bool walk_finish(struct survey *survey)
     const struct port *own = walk_reached_port(survey, survey->request.own_guid);
     struct topology *found = survey->found;
 
+    survey->again.follows_silence = survey->request.plan->follows_silence;
     for (uint32_t end = 0; end < survey->visits.count; end++)
         if (visit_at(survey, end)->failed)
             drop_failed(survey, end);

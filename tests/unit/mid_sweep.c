@@ -306,6 +306,24 @@ static void a_link_that_bounces_between_the_reads_of_its_ends_comes_up(void **st
     assert_int_equal(devices_events("refuses"), 0);
 }
 
+/* Nothing says which key it has at the end of the new route. */
+static void a_host_whose_way_breaks_is_asked_with_every_m_key(void **state)
+{
+    devices_set("m_key", "0x1111");
+    devices_set("m_key_protection", "2");
+    devices_start();
+    devices_change("m_key", "0x2222");
+    world_run(devices.world, 1000);
+    set_field64(devices_host("h5")->info, IB_PORT_MKEY_F, 0x1111);
+    devices.hardware->drops = cut_the_way_to_h5;
+    sweeper_look_at(devices.master->member->sweeper,
+                    port_node(devices.fabric, devices_host("h5"))->guid, CHECK);
+    devices_converge();
+    assert_null(devices.hardware->drops);
+    assert_int_equal(devices_events("does not answer"), 0);
+    assert_true(devices_carry("h1", "h5", 0xffff, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -322,6 +340,7 @@ int main(void)
         DEVICE_TEST(a_host_whose_way_breaks_as_it_is_read_stays_in_the_subnet),
         DEVICE_TEST(every_port_gets_a_map_when_an_engine_with_vls_gives_way),
         DEVICE_TEST(a_link_that_bounces_between_the_reads_of_its_ends_comes_up),
+        DEVICE_TEST(a_host_whose_way_breaks_is_asked_with_every_m_key),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
