@@ -202,7 +202,8 @@ void reload_bad_file(struct run *run, struct site *site)
 /* The ring brings back a port that was away for one change of the M_Key, and not for two. */
 void change_keys(struct run *run, struct site *site)
 {
-    bool ports_may_be_away = run->weather == FABRIC_BREAKS || run->has_odd_device;
+    bool ports_may_be_away =
+        run->weather == FABRIC_BREAKS || run->has_odd_device || run->spine_was_away;
     bool m_key = roll(run, 3) && !(ports_may_be_away && site->settings.m_key != FIRST_M_KEY);
     bool sm_key = !m_key || roll(run, 2);
 
