@@ -33,7 +33,7 @@ static void on_swept(void *context, const char *problem)
         timer_start(&readbacks->check, CHECK_MS);
 }
 
-/* All that are waiting share one sweep. */
+/* All that are waiting share one sweep. A member that has ceased to lead refuses them at once. */
 static void start_if_due(void *context)
 {
     struct readbacks *readbacks = context;
@@ -42,7 +42,8 @@ static void start_if_due(void *context)
 
     if (!sweeper_status(sources->sweeper).converged)
         readbacks->quiet_from = now + QUIET_MS;
-    if (now < readbacks->rests_until && now < readbacks->quiet_from) {
+    if (replica_leads(sources->replica) && now < readbacks->rests_until &&
+        now < readbacks->quiet_from) {
         timer_start(&readbacks->check, CHECK_MS);
         return;
     }

@@ -10,7 +10,7 @@ enum { CROWD = 500 };
 
 static struct world *world;
 static struct site *site;
-static unsigned answered, refused;
+static unsigned answered, refused, failed;
 static millis call_takes;
 
 static int set_up(void **state)
@@ -18,7 +18,7 @@ static int set_up(void **state)
     world = world_new(test_fat_tree(3, 2, 2), 1);
     site_start(site = world_add_site(world, "h0", 10));
     assert_true(world_settle(world, 4000, &(struct error){""}));
-    answered = refused = 0;
+    answered = refused = failed = 0;
     call_takes = 0;
     return 0;
 }
@@ -33,6 +33,7 @@ static void on_answer(void *context, enum outcome outcome, char *text, size_t si
 {
     answered += outcome == OUTCOME_OK;
     refused += outcome == OUTCOME_UNAVAILABLE;
+    failed += outcome == OUTCOME_FAILED;
     site->clock += call_takes;
     free(text);
 }
@@ -72,6 +73,31 @@ static void a_call_past_the_limit_is_refused(void **state)
     assert_int_equal(answered, 1024 + 1);
 }
 
+static void submit(const char *command)
+{
+    site_submit(site, &(struct submission){command, .done = on_answer,
+                                           .caller = caller_within_smd("a client")});
+}
+
+/* After the slow `verify`, the `sweep` would wait for seconds, and might meet a later term. */
+static void a_sweep_that_waits_its_turn_fails_when_the_master_changes(void **state)
+{
+    struct site *other = world_add_site(world, "h2", 5);
+
+    site_start(other);
+    assert_true(world_settle(world, 4000, &(struct error){""}));
+    virtual_loop_hang_workers(site->loop, true);
+    submit("verify");
+    world_run(world, 3000);
+    submit("sweep");
+    site_ask(site, "handover", NULL, NULL, NULL);
+    virtual_loop_hang_workers(site->loop, false);
+    world_run(world, 1000);
+    assert_ptr_equal(world_master(world), other);
+    assert_int_equal(answered, 1);
+    assert_int_equal(failed, 1);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -80,6 +106,7 @@ int main(void)
         TEST(a_crowd_of_calls_is_served_over_many_turns),
         TEST(slow_calls_get_half_of_the_loop),
         TEST(a_call_past_the_limit_is_refused),
+        TEST(a_sweep_that_waits_its_turn_fails_when_the_master_changes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
