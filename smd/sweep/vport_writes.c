@@ -261,6 +261,16 @@ void vports_activate(struct pass *pass)
     }
 }
 
+/* If not, a change in the physical port's table may be another master's doing. */
+static bool has_set_vport_keys(const struct pass *pass, const struct port *physical)
+{
+    EACH(write, pass->block_writes)
+        if (write->key.attribute == ATTR_VPORT_PKEY_TABLE && write->key.port == physical->number &&
+            pass->topology->ports.items[write->port].node == physical->node)
+            return true;
+    return false;
+}
+
 static void on_read_back(struct pass *pass, struct port *port, const struct smp_reply *reply)
 {
     struct vport_host *host = vport_host_of(pass, port);
@@ -277,7 +287,8 @@ static void on_read_back(struct pass *pass, struct port *port, const struct smp_
     }
     for (unsigned slot = 0; believed && is_physical && slot < PKEYS_PER_BLOCK; slot++)
         if (pkey_in_block(believed, slot) != pkey_in_block(reply->data, slot)) {
-            vport_surprise(pass, host, 0, IS_CERTAIN,
+            vport_surprise(pass, host, 0,
+                           has_set_vport_keys(pass, port) ? IS_CERTAIN : MAY_BE_A_RACE,
                            "expected Sets of VPortPKeyTable to leave 0x%04x at index %u of the "
                            "physical port's table, and got 0x%04x",
                            pkey_in_block(believed, slot), key.modifier * PKEYS_PER_BLOCK + slot,

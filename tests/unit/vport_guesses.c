@@ -159,6 +159,26 @@ static void a_function_that_stops_on_its_way_up_is_no_surprise(void **state)
     assert_true(adapter_of("h1")->is_enabled);
 }
 
+static void give_the_port_a_key(const struct port *entry, const struct umad_smp *smp)
+{
+    if (be16toh(smp->attr_id) != ATTR_VPORT_INFO)
+        return;
+    devices.hardware->sees_set = NULL;
+    node_store_block(port_node(devices.fabric, entry), pkey_block_key(devices.fabric, entry, 0),
+                     (uint8_t[BLOCK_SIZE]){0xff, 0xff, 0x80, 0x05});
+}
+
+/* As the master of a split's other side may. */
+static void a_key_that_another_sm_wrote_is_not_blamed_on_the_adapter(void **state)
+{
+    devices_start();
+    devices.hardware->sees_set = give_the_port_a_key;
+    const struct vport_function *function = start_vm("h1", 1, VM(1));
+    follow_traps();
+    assert_null(devices.hardware->sees_set);
+    assert_int_equal(function->state, PORT_ACTIVE);
+}
+
 static void the_probe_says_which_guesses_hold_and_writes_nothing(void **state)
 {
     static const char *const said[] = {
@@ -201,6 +221,7 @@ int main(void)
         VPORT_TEST(a_sweep_tries_again),
         VPORT_TEST(on_a_proven_port_a_surprise_costs_one_function),
         VPORT_TEST(a_function_that_stops_on_its_way_up_is_no_surprise),
+        VPORT_TEST(a_key_that_another_sm_wrote_is_not_blamed_on_the_adapter),
         VPORT_TEST(the_probe_says_which_guesses_hold_and_writes_nothing),
     };
 
