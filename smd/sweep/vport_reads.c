@@ -390,6 +390,7 @@ static void on_failed(struct pass *pass, struct vport_host *host, struct block_k
 
     if (reply->outcome == SMP_UNANSWERED) {
         pass_fail(pass, host->port, reply, "read the virtual ports of");
+        pass->vports->may_miss_lids |= !host->is_proven;
         forget_blocks(node_of(pass, host), key.port, ATTR_VPORT_STATE, ANY_INDEX);
         vport_surprise(pass, host, 0, MAY_BE_A_RACE,
                        "expected an answer to %s with modifier 0x%08x, and got none", name,

@@ -153,7 +153,7 @@ static void admit_host(struct pass *pass, struct vport_host *host, struct model 
         return;
     if (!host->was_enabled)
         host->may_enable = takes_turn(pass, model->one_is_enabled, &model->tries_enabling);
-    else if (has_vport(pass, host, false))
+    else if (has_vport(pass, host, false) && !pass->vports->may_miss_lids)
         host->may_activate = takes_turn(pass, model->one_is_active, &model->tries_activating);
 }
 

@@ -34,7 +34,8 @@ struct vport_work {
     struct vport_wish *wishes; /* by their place in that list */
     size_t unaddressed;
     unsigned lid_limit;
-    bool have_moved; /* some function is not where it was published, or has another LID */
+    bool have_moved;    /* some function is not where it was published, or has another LID */
+    bool may_miss_lids; /* a silent port may have running functions that this master never saw */
     size_t surprises_named;
 };
 

@@ -1,6 +1,7 @@
 /* Virtual ports on the strict model: how they come up, and what they keep. */
 #include "tests/support/vport_rig.h"
 
+#include "fabric/lids.h"
 #include "smd/sweep/sweeper.h"
 #include "tests/support/adaptive_model.h"
 
@@ -163,6 +164,24 @@ static void a_vm_that_moves_keeps_its_lid_and_keys(void **state)
     assert_memory_equal(new->pkeys_at_activation, old->pkeys, sizeof(old->pkeys));
     assert_true(vms_talk("h3", 9, "h5", 1, 0x8010));
     assert_false(port_membership(devices.fabric, devices_facing("h1"), 0x10));
+}
+
+/* A master that this one never heard from has given it the first LID that is free. */
+static void a_vm_that_cannot_be_read_for_a_while_keeps_its_lid(void **state)
+{
+    devices_start();
+    uint16_t lid = (uint16_t)(lids_top(devices.fabric) + 1);
+    struct vport_function *running = start_vm("h1", 1, VM(1)), *new = start_vm("h3", 1, VM(2));
+
+    running->state = PORT_ACTIVE;
+    running->lid = lid;
+    adapter_of("h1")->quirk = DROPS_VPORT_SMPS;
+    world_run(devices.world, 2500);
+    adapter_of("h1")->quirk = VPORTS_AS_GUESSED;
+    follow_traps();
+    assert_int_equal(running->lid, lid);
+    assert_int_equal(new->state, PORT_ACTIVE);
+    assert_int_not_equal(new->lid, lid);
 }
 
 static void the_next_user_of_a_function_inherits_nothing(void **state)
@@ -329,6 +348,7 @@ int main(void)
         VPORT_TEST(a_cluster_without_a_store_adopts_those_that_run),
         VPORT_TEST(a_restart_keeps_the_routes_as_its_own),
         VPORT_TEST(a_vm_that_moves_keeps_its_lid_and_keys),
+        VPORT_TEST(a_vm_that_cannot_be_read_for_a_while_keeps_its_lid),
         VPORT_TEST(the_next_user_of_a_function_inherits_nothing),
         VPORT_TEST(sets_of_ports_tell_virtual_from_physical),
         VPORT_TEST(a_pod_gets_a_partition_that_named_it_before_it_started),
