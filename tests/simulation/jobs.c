@@ -12,6 +12,9 @@ void change_job(struct run *run, struct site *site)
 
     if (job->stage == CREATED) {
         note(run, CHANGE_JOB_END, site->settings.name);
+        /* A partition that only the other side of a split has outlives its job. */
+        if (run->was_recabled && !job->is_on_all)
+            job->pkey = 0;
         job->stage = DELETING;
         site_ask(site, "job-end", json_pack("{ss}", "name", names[index]), order_on_answer, job);
     } else if (job->stage == UNASKED || job->stage == DELETED) {
