@@ -49,11 +49,34 @@ static bool has_inactive_cable(const struct topology *topology)
     return false;
 }
 
+/* A master's port names itself as the SM, and goes on doing so when that master has died. */
+static bool has_gained_a_master(const struct topology *known, const struct topology *found)
+{
+    EACH_PORT(port, found)
+        if (port_is_end(port) && !topology_find_port(known, port->guid) &&
+            (!port->number || port->state == PORT_ACTIVE) && field(port->info, IB_PORT_LID_F) &&
+            field(port->info, IB_PORT_LID_F) == field(port->info, IB_PORT_SMLID_F))
+            return true;
+    return false;
+}
+
+static guid_list nodes_known_before(const struct topology *known, const struct topology *found)
+{
+    guid_list nodes = {0};
+
+    EACH_NODE(node, found)
+        if (topology_find_node(known, node->guid))
+            PUSH(nodes, node->guid);
+    return nodes;
+}
+
 guid_list islands_rejoined(const struct topology *known, const struct topology *found,
                            uint64_t own_guid)
 {
     if (!has_inactive_cable(found))
         return (guid_list){0};
+    if (has_gained_a_master(known, found))
+        return nodes_known_before(known, found);
     bool *was_joined = NULL, *is_joined = mark_mainland(found, own_guid);
     guid_list nodes = {0};
 

@@ -5,7 +5,8 @@
 #include "fabric/topology.h"
 
 /* The nodes that Active links joined to this port's switch in `known`, and no longer do in `found`.
- * A switch whose tables are forgotten anyway is left out. The caller frees `items`. */
+ * A switch whose tables are forgotten anyway is left out. If `found` has gained another master's
+ * port, it is every node of both, since that master can reach them. The caller frees `items`. */
 guid_list islands_rejoined(const struct topology *known, const struct topology *found,
                            uint64_t own_guid);
 

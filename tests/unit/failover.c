@@ -482,6 +482,20 @@ static void a_split_that_the_last_master_never_saw_has_both_sides_read_back(void
     settle_under(second);
 }
 
+/* It may have written across the cable that healed the split, though it never answers a poll. */
+static void a_merge_with_a_master_that_has_just_died_has_both_sides_read_back(void **state)
+{
+    for (unsigned uplink = 3; uplink <= 4; uplink++)
+        hardware_unplug(hardware, port("leaf2", uplink));
+    world_run(world, 3000);
+    assert_true(first->serving_since && third->serving_since);
+    start_counting();
+    hardware_plug(hardware, port("leaf2", 3));
+    site_kill(third);
+    settle_under(first);
+    assert_true(hardware->gets[UMAD_SM_ATTR_LINEAR_FT] >= 5);
+}
+
 static void split_leaf1_briefly(void)
 {
     for (unsigned uplink = 3; uplink <= 4; uplink++)
@@ -937,6 +951,7 @@ int main(void)
         TEST(a_split_that_no_survey_saw_has_the_other_side_read_back),
         TEST(a_mirror_from_the_other_side_of_a_split_is_not_believed),
         TEST(a_split_that_the_last_master_never_saw_has_both_sides_read_back),
+        TEST(a_merge_with_a_master_that_has_just_died_has_both_sides_read_back),
         TEST(a_set_that_hides_the_master_of_a_split_is_followed_by_reregistration),
         TEST(a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard),
         TEST(a_master_that_restarts_unannounced_is_asked_before_it_is_replaced),
