@@ -104,7 +104,7 @@ void policy_unref(const struct policy *policy)
 bool policy_partitions_fabric(const struct policy *policy)
 {
     return policy->has_partition_file || policy->partitions.list.count > 1 ||
-           tenants_totals(policy->tenants)->keys ||
+           tenants_totals(policy->tenants)->keys || policy->is_incomplete ||
            (policy->other_side && policy_partitions_fabric(policy->other_side));
 }
 

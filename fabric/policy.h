@@ -64,7 +64,7 @@ void policy_unref(const struct policy *policy);
  * caller owns one reference. */
 struct policy *policy_with_tenants(const struct policy *policy, const struct tenants *tenants);
 
-/* Whether anyone has asked for partitions. */
+/* Whether anyone has asked for partitions, or may have in a part of the policy that is lost. */
 bool policy_partitions_fabric(const struct policy *policy);
 /* Whether a key that a port holds is taken from it unless the policy grants it. */
 bool policy_governs(const struct policy *policy, uint16_t pkey);

@@ -167,18 +167,51 @@ static void a_switch_port_that_fell_to_init_gets_its_tables_again(void **state)
     }
 }
 
-static void a_new_link_comes_up_while_the_policy_is_lost(void **state)
+static void lose_the_policy(void)
 {
     Smd__Damage damage = SMD__DAMAGE__INIT;
+
+    damage.unnamed = true;
+    struct blob *packed = message_pack(&damage.base);
+    replica_restore(devices.master->member->replica, DAMAGE_KEY, packed);
+    blob_unref(packed);
+}
+
+static void a_new_link_comes_up_while_the_policy_is_lost(void **state)
+{
     struct port *host = devices_host("h5");
 
     hardware_unplug(devices.hardware, host);
     devices_start();
     devices_run("partition-create", "{\"pkey\": \"0x12\", \"members\": [\"h1\"]}");
-    damage.unnamed = true;
-    struct blob *packed = message_pack(&damage.base);
-    replica_restore(devices.master->member->replica, DAMAGE_KEY, packed);
-    blob_unref(packed);
+    lose_the_policy();
+    hardware_plug(devices.hardware, host);
+    world_run(devices.world, 1000);
+    assert_int_equal(host->state, PORT_ACTIVE);
+    assert_int_equal(port_membership(devices.fabric, host, PKEY_DEFAULT), LIMITED_MEMBER);
+}
+
+static bool refuses_pkey_writes(const struct port *entry, const struct umad_smp *smp)
+{
+    return entry == devices_host("h5") && smp->method == UMAD_METHOD_SET &&
+           be16toh(smp->attr_id) == UMAD_SM_ATTR_PKEY_TABLE;
+}
+
+/* What is left of the policy names no partition, but the part that is lost may have. */
+static void a_lost_policy_keeps_a_port_down_until_it_takes_its_keys(void **state)
+{
+    struct port *host = devices_host("h5");
+
+    hardware_unplug(devices.hardware, host);
+    devices_start();
+    lose_the_policy();
+    devices.hardware->refuses = refuses_pkey_writes;
+    hardware_plug(devices.hardware, host);
+    world_run(devices.world, 1000);
+    assert_int_equal(host->state, PORT_INIT);
+    hardware_unplug(devices.hardware, host);
+    world_run(devices.world, 1000);
+    devices.hardware->refuses = NULL;
     hardware_plug(devices.hardware, host);
     world_run(devices.world, 1000);
     assert_int_equal(host->state, PORT_ACTIVE);
@@ -464,6 +497,7 @@ int main(void)
         DEVICE_TEST_ON_ITS_OWN_FABRIC(master_sm_sl_is_the_sl_of_the_path_to_the_master),
         DEVICE_TEST(a_switch_port_that_fell_to_init_gets_its_tables_again),
         DEVICE_TEST(a_new_link_comes_up_while_the_policy_is_lost),
+        DEVICE_TEST(a_lost_policy_keeps_a_port_down_until_it_takes_its_keys),
         DEVICE_TEST(the_audit_mends_keys_and_qos),
         DEVICE_TEST(a_link_that_was_forced_slow_trains_fast_again),
         DEVICE_TEST(the_all_ports_form_of_sl2vl_is_off_by_default),
