@@ -42,6 +42,7 @@ struct world {
         stream_lag_ms;    /* added to the network's millisecond; set it before any member starts */
     bool pkeys_escaped;   /* a stall has caught such a write past the fence */
     bool escape_was_lost; /* a member has ended before any master heard of such a write */
+    bool polls_name_no_sender; /* as those of OpenSM and of release 0.1 */
     unsigned vl15_drops;
     unsigned backlogged; /* requests that a kernel had no room for, and queued */
     unsigned terms;      /* how often some member has become master */

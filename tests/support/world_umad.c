@@ -61,6 +61,8 @@ static void reach_device(struct world *world, struct packet *packet)
         return;
     packet->port = port_end(world->hardware.fabric, entry);
     if (is_for_sm && site_at(world, packet->port)) {
+        if (world->polls_name_no_sender && smp->method == UMAD_METHOD_GET)
+            set_field64(smp->data, IB_SMINFO_GUID_F, 0);
         smp->hop_ptr = smp->hop_cnt + 1;
         reach_kernel(world, packet);
     } else if (smp->method != UMAD_METHOD_TRAP && hardware_answer(&world->hardware, entry, smp)) {

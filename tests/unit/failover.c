@@ -547,6 +547,7 @@ static void a_newcomer_waits_out_the_lease_of_a_master_that_it_never_heard(void 
 
 static void a_master_that_restarts_unannounced_is_asked_before_it_is_replaced(void **state)
 {
+    world->polls_name_no_sender = true;
     first->off_network = true;
     site_freeze(third, 5000);
     site_kill(first);
@@ -913,6 +914,7 @@ static void a_standby_that_is_polled_from_beyond_its_mirror_reads_the_fabric_bac
     for (millis end = world->now + 5000; !hardware->gets[UMAD_SM_ATTR_LINEAR_FT];
          world_run(world, 1))
         assert_true(world->now < end);
+    assert_false(roles_mirror_is_current(third->member->cluster));
     site_kill(first);
     site_kill(second);
     world_run(world, 2);
