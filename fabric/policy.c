@@ -402,15 +402,25 @@ bool policy_fits_vls(const struct policy *policy, struct vl_use vl_use, struct e
     return true;
 }
 
-bool policy_accepts_sm(const struct policy *policy, uint64_t port_guid, uint64_t sm_key)
+/* Once no change is under way, a key that was given up admits nobody. */
+static bool is_on_sm_ring(const struct policy *policy, uint64_t key)
 {
     const struct key_ring *ring = &policy->sm_key;
+
+    EACH(dropped, policy->dropped_sm_keys)
+        if (key == *dropped && (!policy->keys_settled || ring->next != ring->current))
+            return true;
+    return key == ring->current || key == ring->next ||
+           (key == ring->previous && !policy->keys_settled);
+}
+
+bool policy_accepts_sm(const struct policy *policy, uint64_t port_guid, uint64_t sm_key)
+{
     bool allowed = !policy->allowed_sms.count;
 
     EACH(guid, policy->allowed_sms)
         allowed |= *guid == port_guid;
-    return (allowed && (sm_key == ring->current || sm_key == ring->next ||
-                        (sm_key == ring->previous && !policy->keys_settled))) ||
+    return (allowed && is_on_sm_ring(policy, sm_key)) ||
            (policy->other_side && policy_accepts_sm(policy->other_side, port_guid, sm_key));
 }
 

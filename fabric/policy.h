@@ -12,6 +12,14 @@ struct key_ring {
     uint64_t previous, current, next;
 };
 
+/* Of the keys that were replaced before their change had ended, this many are remembered. */
+enum { MOST_DROPPED_KEYS = 3 };
+
+struct dropped_keys {
+    uint64_t items[MOST_DROPPED_KEYS];
+    size_t count;
+};
+
 enum enforcement { ENFORCE_NOTHING, ENFORCE_INBOUND, ENFORCE_OUTBOUND, ENFORCE_BOTH };
 
 struct policy {
@@ -46,6 +54,7 @@ struct policy {
     struct qos_rules qos_rules;
 
     struct key_ring m_key, sm_key;
+    struct dropped_keys dropped_sm_keys;
     uint64_t sa_key;
     guid_list allowed_sms; /* empty allows any */
     unsigned m_key_protection, m_key_lease_s;

@@ -56,37 +56,82 @@ void keys_try_all(struct policy_manager *manager)
     free(keys.items);
 }
 
-static void note_if_dropped(Smd__PolicyVersion *version, uint64_t key)
-{
-    bool is_tried = !key || key == version->m_key || key == version->previous_m_key ||
-                    key == version->files->m_key;
+/* What a version says of its M_Keys, or of its SM_Keys. */
+struct stored_ring {
+    struct key_ring keys;
+    const uint64_t *dropped;
+    size_t dropped_count;
+};
 
-    for (size_t i = 0; i < version->n_dropped_m_keys; i++)
-        is_tried |= key == version->dropped_m_keys[i];
-    if (!is_tried && version->n_dropped_m_keys < MOST_DROPPED_KEYS)
-        version->dropped_m_keys[version->n_dropped_m_keys++] = key;
+static struct stored_ring m_key_ring(const Smd__PolicyVersion *version)
+{
+    return (struct stored_ring){{version->previous_m_key, version->m_key, version->files->m_key},
+                                version->dropped_m_keys,
+                                version->n_dropped_m_keys};
+}
+
+/* Unlike the previous M_Key, the previous SM_Key leaves the ring when the change ends. */
+static struct stored_ring sm_key_ring(const Smd__PolicyVersion *version)
+{
+    uint64_t previous = version->keys_settled ? version->sm_key : version->previous_sm_key;
+
+    return (struct stored_ring){{previous, version->sm_key, version->files->sm_key},
+                                version->dropped_sm_keys,
+                                version->n_dropped_sm_keys};
+}
+
+static void note_if_dropped(struct dropped_keys *dropped, struct key_ring ring, uint64_t key)
+{
+    bool is_kept = !key || key == ring.previous || key == ring.current || key == ring.next;
+
+    EACH(earlier, *dropped)
+        is_kept |= key == *earlier;
+    if (!is_kept && dropped->count < MOST_DROPPED_KEYS)
+        dropped->items[dropped->count++] = key;
 }
 
 /* The list ends with the change, when every port that answers has the current key. */
-size_t keys_list_dropped(const Smd__PolicyVersion *version, Smd__PolicyHeads parents,
-                         uint64_t dropped[MOST_DROPPED_KEYS])
+static struct dropped_keys list_dropped(const Smd__PolicyVersion *version, Smd__PolicyHeads parents,
+                                        struct stored_ring (*ring_of)(const Smd__PolicyVersion *))
 {
-    Smd__PolicyVersion child = *version;
+    struct key_ring ring = ring_of(version).keys;
+    struct dropped_keys dropped = {0};
 
-    child.dropped_m_keys = dropped;
-    child.n_dropped_m_keys = 0;
-    if (parents.n_versions == 1 && child.keys_settled && !parents.versions[0]->keys_settled)
-        return 0;
+    if (parents.n_versions == 1 && version->keys_settled && !parents.versions[0]->keys_settled)
+        return dropped;
     for (size_t i = 0; i < parents.n_versions; i++) {
-        const Smd__PolicyVersion *parent = parents.versions[i];
+        struct stored_ring parent = ring_of(parents.versions[i]);
 
-        note_if_dropped(&child, parent->m_key);
-        note_if_dropped(&child, parent->files->m_key);
-        note_if_dropped(&child, parent->keys_settled ? 0 : parent->previous_m_key);
-        for (size_t j = 0; j < parent->n_dropped_m_keys; j++)
-            note_if_dropped(&child, parent->dropped_m_keys[j]);
+        note_if_dropped(&dropped, ring, parent.keys.current);
+        note_if_dropped(&dropped, ring, parent.keys.next);
+        if (!parents.versions[i]->keys_settled)
+            note_if_dropped(&dropped, ring, parent.keys.previous);
+        for (size_t j = 0; j < parent.dropped_count; j++)
+            note_if_dropped(&dropped, ring, parent.dropped[j]);
     }
-    return child.n_dropped_m_keys;
+    return dropped;
+}
+
+void keys_list_dropped(Smd__PolicyVersion *version, Smd__PolicyHeads parents,
+                       struct dropped_keys *m_keys, struct dropped_keys *sm_keys)
+{
+    *m_keys = list_dropped(version, parents, m_key_ring);
+    *sm_keys = list_dropped(version, parents, sm_key_ring);
+    version->dropped_m_keys = m_keys->items;
+    version->n_dropped_m_keys = m_keys->count;
+    version->dropped_sm_keys = sm_keys->items;
+    version->n_dropped_sm_keys = sm_keys->count;
+}
+
+struct dropped_keys keys_dropped_sm_keys(Smd__PolicyHeads heads)
+{
+    struct dropped_keys dropped = {0};
+
+    for (size_t side = 0; side < heads.n_versions; side++)
+        for (size_t i = 0; i < heads.versions[side]->n_dropped_sm_keys; i++)
+            note_if_dropped(&dropped, (struct key_ring){0},
+                            heads.versions[side]->dropped_sm_keys[i]);
+    return dropped;
 }
 
 void keys_use_next(Smd__PolicyVersion *draft)

@@ -14,11 +14,11 @@ void keys_try_all(struct policy_manager *manager);
 /* On the master: takes the next step, if it is due. */
 void keys_advance(struct policy_manager *manager);
 
-enum { MOST_DROPPED_KEYS = 3 };
-/* Lists the M_Keys that leave the ring with this version while ports may hold them, the latest
- * first, and returns how many. A master that has since died may have used even a next key. */
-size_t keys_list_dropped(const Smd__PolicyVersion *version, Smd__PolicyHeads parents,
-                         uint64_t dropped[MOST_DROPPED_KEYS]);
+/* Lists the keys that leave the ring with this version while they may be in use, the latest first.
+ * A master that is cut off may have used even a next key. The version borrows the two lists. */
+void keys_list_dropped(Smd__PolicyVersion *version, Smd__PolicyHeads parents,
+                       struct dropped_keys *m_keys, struct dropped_keys *sm_keys);
+struct dropped_keys keys_dropped_sm_keys(Smd__PolicyHeads heads);
 
 /* Makes a draft's next keys its current ones. */
 void keys_use_next(Smd__PolicyVersion *draft);

@@ -43,6 +43,7 @@ void policy_manager_refresh(void *context)
 
         policy->may_be_stale = may_be_stale;
         policy->is_incomplete = is_incomplete;
+        policy->dropped_sm_keys = keys_dropped_sm_keys(policy_heads(manager->stores.versions));
         report_contested(manager, now->tenants, tenants);
         policy_install(manager->parts.policy, policy);
         keys_try_all(manager);

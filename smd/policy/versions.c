@@ -136,7 +136,8 @@ static Smd__PolicyVersion content_of(const Smd__PolicyVersion *version)
     Smd__PolicyVersion content = *version;
 
     content.id = content.number = content.time_ms = content.inlined_in = 0;
-    content.n_ancestors = content.n_retired = content.n_dropped_m_keys = 0;
+    content.n_ancestors = content.n_retired = 0;
+    content.n_dropped_m_keys = content.n_dropped_sm_keys = 0;
     content.author = content.summary = content.added = "";
     content.inlined = NULL;
     return content;
@@ -495,10 +496,10 @@ static void append(struct policy_versions *versions, const Smd__PolicyVersion *d
                    const char *author, const char *summary)
 {
     Smd__PolicyVersion version = *draft;
-    uint64_t ancestors[MOST_ANCESTORS], dropped[MOST_DROPPED_KEYS];
+    uint64_t ancestors[MOST_ANCESTORS];
+    struct dropped_keys m_keys, sm_keys;
 
-    version.dropped_m_keys = dropped;
-    version.n_dropped_m_keys = keys_list_dropped(draft, policy_heads(versions), dropped);
+    keys_list_dropped(&version, policy_heads(versions), &m_keys, &sm_keys);
     version.number = policy_head(versions)->number + 1;
     version.inlined_in = version.number;
     version.ancestors = ancestors;

@@ -223,6 +223,28 @@ static void a_next_key_that_a_reload_replaces_is_still_tried(void **state)
     assert_int_equal(dropped_keys_on(second), 0);
 }
 
+static bool second_accepts_sm_key(uint64_t key)
+{
+    return policy_accepts_sm(policy_current(second->member->policy), first->port.guid, key);
+}
+
+/* Each change waits for h4. A master that had been cut off after h4 stored the first would use it.
+ */
+static void a_next_sm_key_that_a_reload_replaces_is_accepted_while_keys_change(void **state)
+{
+    site_kill(third);
+    reload_with(first, "sm_key", "2");
+    reload_with(first, "sm_key", "3");
+    assert_true(second_accepts_sm_key(2));
+    reload_with(first, "sm_key", "1");
+    assert_false(second_accepts_sm_key(2) || second_accepts_sm_key(3));
+    reload_with(first, "sm_key", "4");
+    site_start(third);
+    world_run(world, 3000);
+    assert_true(second_accepts_sm_key(4));
+    assert_false(second_accepts_sm_key(1) || second_accepts_sm_key(2) || second_accepts_sm_key(3));
+}
+
 /* No stream of records brings the version, since the member that has it is not its master. */
 static void a_member_that_lacks_a_version_asks_at_once(void **state)
 {
@@ -448,6 +470,7 @@ int main(void)
         TEST(no_death_during_a_change_of_key_locks_the_cluster_out),
         TEST(a_successor_that_missed_the_change_to_the_next_key_tries_it),
         TEST(a_next_key_that_a_reload_replaces_is_still_tried),
+        TEST(a_next_sm_key_that_a_reload_replaces_is_accepted_while_keys_change),
         TEST(a_member_that_lacks_a_version_asks_at_once),
         TEST(a_successor_tries_no_key_that_has_been_replaced),
         TEST(a_port_that_was_away_is_opened_with_the_previous_key),
